@@ -1,0 +1,1 @@
+"""Reproducible environments and regression hunting for GPU machine-learning stacks."""

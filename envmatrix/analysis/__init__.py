@@ -1,0 +1,1 @@
+"""Numbers in, verdicts out. Pure, so that simulations drive the code that users run."""

@@ -1,0 +1,58 @@
+"""The rule that turns a comparison into a finding, an all-clear or another round."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from envmatrix.analysis.evidence import Contrast, Evidence
+from envmatrix.model.measurement import Case, Failure
+
+FALSE_FINDINGS = 0.01
+"""The chance of any false finding in a whole run, over all its comparisons and all looks."""
+
+FEWEST_ROUNDS = 2
+MOST_ROUNDS = 20
+
+_PATIENCE = 6  # rounds after which a step that is just under the threshold is let go
+_GRACE = 0.05
+
+Decision = Literal["found", "cleared", "open"]
+
+
+def decide(change: Contrast | None, threshold: float, comparisons: int) -> Decision:
+    """Whether a change, with the sought direction positive, is over a threshold such as 0.2."""
+    if change is None or change.rounds < FEWEST_ROUNDS:
+        return "open"
+    limit, margin = math.log1p(threshold), change.margin()
+    if change.mean >= limit:
+        # Over all looks from the second round on, these shares add up to one.
+        tail = FALSE_FINDINGS / comparisons / (change.rounds * (change.rounds - 1))
+        is_real = change.mean > change.margin(tail)
+        # A real but small change must not be talked up by one lucky round.
+        return "found" if is_real and change.mean - margin > limit / 2 else "open"
+    ceiling = math.log1p(threshold + _GRACE) if change.rounds >= _PATIENCE else limit
+    return "cleared" if change.mean + margin < ceiling else "open"
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Whether a case runs in a stack. One failure is only a suspicion."""
+
+    state: Literal["unseen", "untried", "works", "suspect", "broken"]
+    failure: Failure | None = None
+
+
+def standing(evidence: Evidence, stack: int, case: Case, confirm_alone: bool = False) -> Standing:
+    seen = evidence.sightings(stack, case)
+    if not seen:
+        return Standing("unseen")
+    failures = [(s.alone, s.measurement.failure) for s in seen if s.measurement.failure]
+    if len(failures) < len(seen):
+        return Standing("works")
+    failure = failures[-1][1]
+    if failure.untried:
+        return Standing("untried", failure)
+    is_confirmed = len(failures) > 1 and (not confirm_alone or any(a for a, _ in failures))
+    return Standing("broken" if is_confirmed else "suspect", failure)

@@ -1,0 +1,166 @@
+"""Estimates with intervals, from rounds.
+
+A round is one sample: steps within a process are not independent, and whole processes differ by
+several percent. All arithmetic is on logarithms, so that a ratio is a difference.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from envmatrix.model.measurement import Case, Measurement, Round
+from envmatrix.model.results import Estimate
+
+Levels = dict[int, float]
+"""The log of each stack's step time, in one round."""
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A mean of logs, with what it takes to bound it."""
+
+    mean: float
+    error: float
+    freedom: int
+    rounds: int
+
+    def margin(self, tail: float = 0.025) -> float:
+        return _quantile(self.freedom, tail) * self.error if self.freedom else math.inf
+
+    def __neg__(self) -> Contrast:
+        return Contrast(-self.mean, self.error, self.freedom, self.rounds)
+
+    @property
+    def estimate(self) -> Estimate:
+        margin = min(self.margin(), 50)
+        interval = (math.exp(self.mean - margin), math.exp(self.mean + margin))
+        return Estimate(math.exp(self.mean), interval if self.freedom else None, self.rounds)
+
+
+@dataclass(frozen=True)
+class Sighting:
+    round: int
+    alone: bool
+    measurement: Measurement
+
+
+class Evidence:
+    """Every round of a run, arranged for comparing stacks."""
+
+    def __init__(self, rounds: Iterable[Round] = ()) -> None:
+        self.rounds = 0
+        self._sightings: dict[tuple[int, Case], list[Sighting]] = defaultdict(list)
+        self._levels: dict[tuple[Case, bool], dict[int, Levels]] = defaultdict(dict)
+        self._pooled: dict[tuple[Case, bool], tuple[float, int]] = {}
+        for measured in rounds:
+            self.add(measured)
+
+    def add(self, measured: Round) -> None:
+        timed: dict[Case, dict[int, Sequence[float]]] = defaultdict(dict)
+        for measurement in measured.measurements:
+            sighting = Sighting(self.rounds, measured.alone, measurement)
+            self._sightings[measurement.stack, measurement.case].append(sighting)
+            if measurement.seconds and not measurement.failure:
+                timed[measurement.case][measurement.stack] = measurement.seconds
+        for case, seconds in timed.items():
+            self._levels[case, measured.alone][self.rounds] = levels(seconds, measured.alone)
+            self._pooled.pop((case, measured.alone), None)
+        self.rounds += 1
+
+    def sightings(self, stack: int, case: Case) -> list[Sighting]:
+        return self._sightings.get((stack, case), [])
+
+    def meetings(self, case: Case, first: int, second: int, alone: bool) -> int:
+        """The rounds in which both were tried, whatever came of it."""
+        seen = {s.round for s in self.sightings(first, case) if s.alone == alone}
+        return sum(sighting.round in seen for sighting in self.sightings(second, case))
+
+    def contrast(self, case: Case, before: int, after: int, alone: bool) -> Contrast | None:
+        """After over before, from the rounds that had both."""
+        rounds = self._levels[case, alone].values()
+        own = _sample([r[after] - r[before] for r in rounds if before in r and after in r])
+        if own is None or own.rounds < 2:
+            return own
+        if (case, alone) not in self._pooled:
+            self._pooled[case, alone] = _pooled_variance(list(rounds))
+        variance, freedom = self._pooled[case, alone]
+        pooled = math.sqrt(2 * variance / own.rounds)
+        # The other stacks lend their degrees of freedom, unless this pair is noisier than they.
+        if pooled >= own.error:
+            return Contrast(own.mean, pooled, freedom, own.rounds)
+        return Contrast(own.mean, own.error, min(freedom, own.freedom + 2), own.rounds)
+
+    def time(self, stack: int, case: Case) -> Contrast | None:
+        return _sample(list(self._by_round(stack, case).values()))
+
+    def quotient(self, stack: int, over: Case, under: Case) -> Contrast | None:
+        """One case over another in the same worker, such as fp32 over fp16."""
+        top, bottom = self._by_round(stack, over), self._by_round(stack, under)
+        return _sample([top[number] - bottom[number] for number in top if number in bottom])
+
+    def _by_round(self, stack: int, case: Case) -> dict[int, float]:
+        rounds = self._levels[case, False] | self._levels[case, True]
+        return {number: found[stack] for number, found in rounds.items() if stack in found}
+
+
+def levels(seconds: dict[int, Sequence[float]], alone: bool) -> Levels:
+    """One number for each stack, from its turns.
+
+    What a pass has in common is the machine's speed at that moment. It is taken out first, and
+    then the turns that something interrupted are trimmed.
+    """
+    logs = {stack: [math.log(max(s, 1e-12)) for s in times] for stack, times in seconds.items()}
+    if alone:
+        return {stack: _trimmed_mean(values) for stack, values in logs.items()}
+    centres = {stack: _trimmed_mean(values) for stack, values in logs.items()}
+    passes = zip(*([v - centres[s] for v in values] for s, values in logs.items()), strict=False)
+    moments = [_trimmed_mean(offsets) for offsets in passes]
+    return {
+        stack: _trimmed_mean([v - moment for v, moment in zip(values, moments, strict=False)])
+        + _trimmed_mean(moments)
+        for stack, values in logs.items()
+    }
+
+
+def _trimmed_mean(values: Sequence[float]) -> float:
+    cut = (len(values) + 1) // 4
+    kept = sorted(values)[cut : len(values) - cut]
+    return sum(kept) / len(kept)
+
+
+def _sample(values: Sequence[float]) -> Contrast | None:
+    if not (count := len(values)):
+        return None
+    mean = sum(values) / count
+    variance = sum((value - mean) ** 2 for value in values) / max(count - 1, 1)
+    return Contrast(mean, math.sqrt(variance / count), count - 1, count)
+
+
+def _pooled_variance(rounds: list[Levels]) -> tuple[float, int]:
+    """What is left after fitting a level to each stack and each round, and its freedom."""
+    import numpy as np
+
+    column = {stack: i for i, stack in enumerate({stack for found in rounds for stack in found})}
+    designs, values = [], []
+    for found in rounds:
+        # Centring within a round fits that round's level.
+        design = np.zeros((len(found), len(column)))
+        design[range(len(found)), [column[stack] for stack in found]] = 1
+        designs.append(design - design.mean(axis=0))
+        value = np.fromiter(found.values(), float)
+        values.append(value - value.mean())
+    matrix, observed = np.vstack(designs), np.concatenate(values)
+    fit, _, rank, _ = np.linalg.lstsq(matrix, observed, rcond=1e-9)
+    freedom = len(observed) - len(rounds) - int(rank)
+    return float(((observed - matrix @ fit) ** 2).sum()) / max(freedom, 1), freedom
+
+
+@lru_cache(maxsize=4096)
+def _quantile(freedom: int, tail: float) -> float:
+    from scipy.special import stdtrit
+
+    return float(-stdtrit(freedom, tail))

@@ -1,0 +1,79 @@
+"""Comparing two stacks on the evidence so far."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from envmatrix.analysis.decide import MOST_ROUNDS, Decision, Standing, decide, standing
+from envmatrix.analysis.evidence import Contrast, Evidence
+from envmatrix.model.measurement import Case, Request
+from envmatrix.model.results import Direction, Kind, Step
+
+
+@dataclass(frozen=True)
+class Question:
+    workloads: tuple[str, ...]
+    precision: str = "fp16"
+    find: Direction = "regression"
+    threshold: float = 0.2
+    alone: bool = False  # only one worker fits at a time
+    confirm_alone: bool = False  # workers that share a GPU can slow each other
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.find == "regression" else -1
+
+
+@dataclass(frozen=True)
+class Judgement:
+    step: Step
+    decision: Decision
+    change: Contrast | None = None  # positive in the sought direction
+    request: Request | None = None  # None once more rounds would not help
+    unconfirmed: bool = False
+
+
+class Judge:
+    def __init__(self, evidence: Evidence, question: Question, comparisons: int) -> None:
+        self.evidence = evidence
+        self.question = question
+        self._comparisons = comparisons
+
+    def standing(self, stack: int, case: Case) -> Standing:
+        return standing(self.evidence, stack, case, self.question.confirm_alone)
+
+    def compare(self, case: Case, before: int, after: int) -> Judgement:
+        question = self.question
+        # Memory may have run short midway, leaving some pairs with rounds of the other sort.
+        alone = question.alone and self._at(case, before, after, False).decision == "open"
+        first = self._at(case, before, after, alone)
+        if alone or first.decision != "found" or not question.confirm_alone:
+            return first
+        second = self._at(case, before, after, alone=True)
+        if second.change is None:
+            return replace(second, step=replace(first.step, kind=None))
+        if second.decision == "cleared":
+            return replace(second, step=replace(first.step, kind=None), unconfirmed=True)
+        return second
+
+    def is_reversal(self, judged: Judgement) -> bool:
+        change = judged.change and -judged.change
+        return decide(change, self.question.threshold, self._comparisons) == "found"
+
+    def _at(self, case: Case, before: int, after: int, alone: bool) -> Judgement:
+        ratio = self.evidence.contrast(case, before, after, alone)
+        change = ratio if self.question.sign > 0 else ratio and -ratio
+        decision = decide(change, self.question.threshold, self._comparisons)
+        kind: Kind = "slower" if self.question.sign > 0 else "faster"
+        step = Step(
+            case,
+            before,
+            after,
+            kind if decision == "found" else None,
+            ratio.estimate if ratio else None,
+        )
+        is_worthwhile = self.evidence.meetings(case, before, after, alone) < MOST_ROUNDS
+        request = Request((before, after), case.workload, alone)
+        return Judgement(
+            step, decision, change, request if decision == "open" and is_worthwhile else None
+        )

@@ -1,0 +1,213 @@
+"""Searching a path of stacks for the steps at which something changes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+
+from envmatrix.analysis.evidence import Contrast, Evidence
+from envmatrix.analysis.judge import Judge, Judgement, Question
+from envmatrix.model.measurement import CONTROL, Case, Request
+from envmatrix.model.results import Finding, Kind, Step, Verdict
+
+SHORT_RANGE = 12
+"""Up to this many stacks are all measured. A longer range is sampled, and then searched."""
+
+_CONTROL_ROUNDS = 4  # spent at most on a step that could only be a note
+
+
+class Search:
+    """Asks for rounds until every step is decided. The stacks are numbered along the path."""
+
+    def __init__(self, length: int, question: Question) -> None:
+        self.question = question
+        count = min(length, SHORT_RANGE)
+        self.visited = sorted({round(i * (length - 1) / (count - 1)) for i in range(count)})
+
+    def assess(self, evidence: Evidence) -> tuple[Verdict, list[Request]]:
+        """The verdict so far, and the rounds that could still change it."""
+        while True:
+            review = _Review(evidence, self.question, self.visited)
+            gaps = {
+                gap for finding in review.findings if (gap := self._inside(finding)) is not None
+            }
+            if not gaps:
+                return review.verdict(), list(dict.fromkeys(review.requests))
+            self.visited = sorted({*self.visited, *gaps})
+
+    def _inside(self, finding: Finding) -> int | None:
+        """The stack to try next, if a finding spans some that were passed over."""
+        step = finding.step
+        unseen = [s for s in range(step.before + 1, step.after) if s not in self.visited]
+        return unseen[len(unseen) // 2] if unseen and not finding.gradual else None
+
+
+class _Review:
+    """One look at the evidence."""
+
+    def __init__(self, evidence: Evidence, question: Question, path: list[int]) -> None:
+        self.findings: list[Finding] = []
+        self.requests: list[Request] = []
+        self._question, self._path = question, path
+        self._steps: list[Step] = []
+        self._asides: list[Step] = []
+        self._judged: list[Judgement] = []
+        # Any two stacks could be compared in the end, since a drift may start and stop anywhere.
+        self._judge = Judge(evidence, question, len(question.workloads) * math.comb(len(path), 2))
+        for workload in question.workloads:
+            self._examine(Case(workload, question.precision))
+            if question.precision != CONTROL:
+                self._examine_control(Case(workload, CONTROL))
+        self.findings.sort(key=lambda finding: finding.step.after)
+        # The earliest first, so that stacks which cannot all be seated are taken in order.
+        self.requests.sort(key=lambda request: (request.alone, request.stacks))
+
+    def verdict(self) -> Verdict:
+        question, judge = self._question, self._judge
+        undecided = [judged.step for judged in self._judged if judged.decision == "open"]
+        cleared = [j.change for j in self._judged if j.decision == "cleared" and j.change]
+        cases = [Case(workload, question.precision) for workload in question.workloads]
+        states = {s: {judge.standing(s, case).state for case in cases} for s in self._path}
+        has_gaps = any(found - {"works", "broken"} for found in states.values())
+        working = [stack for stack, found in states.items() if "works" in found]
+        is_clear = bool(working) and not undecided and not has_gaps
+        last_good = None
+        if question.find == "regression" and self.findings:
+            last_good = min(finding.step.before for finding in self.findings)
+        elif question.find == "regression" and is_clear:
+            last_good = working[-1]
+        return Verdict(
+            question.find if self.findings else "none" if is_clear else "inconclusive",
+            tuple(self.findings),
+            tuple(self._steps),
+            tuple(undecided),
+            tuple(self._asides),
+            tuple(judged.step for judged in self._judged if judged.unconfirmed),
+            max((math.exp(change.mean + change.margin()) for change in cleared), default=None),
+            last_good,
+        )
+
+    def _examine(self, case: Case) -> None:
+        for step in self._changes_of_state(case):
+            if (step.kind == "fixed") == (self._question.find == "fix"):
+                self.findings.append(self._state_finding(step))
+            else:
+                self._asides.append(step)
+        for stack in self._path:
+            if (state := self._judge.standing(stack, case).state) in ("unseen", "suspect"):
+                alone = self._question.alone or (
+                    state == "suspect" and self._question.confirm_alone
+                )
+                self.requests.append(Request((stack,), case.workload, alone))
+        neighbours = self._neighbours(case)
+        drifts = [] if any(j.request for j in neighbours) else list(self._drifts(case, neighbours))
+        for judged in neighbours + drifts:
+            self._judged.append(judged)
+            if judged.request:
+                self.requests.append(judged.request)
+            elif judged.decision == "found":
+                self.findings.append(self._time_finding(judged.step, gradual=judged in drifts))
+            elif self._judge.is_reversal(judged):
+                kind: Kind = "faster" if self._question.sign > 0 else "slower"
+                self._asides.append(replace(judged.step, kind=kind))
+
+    def _examine_control(self, case: Case) -> None:
+        covered = {
+            (finding.step.before, finding.step.after)
+            for finding in self.findings
+            if finding.step.case.workload == case.workload
+        }
+        steps = [
+            step
+            for step in self._changes_of_state(case)
+            if (step.kind == "fixed") == (self._question.find == "fix")
+        ]
+        for judged in self._neighbours(case):
+            change = judged.change
+            if judged.decision == "found":
+                steps.append(judged.step)
+            elif (
+                judged.request
+                and change
+                and change.mean >= math.log1p(self._question.threshold)
+                and self._judge.evidence.meetings(
+                    case, judged.step.before, judged.step.after, judged.request.alone
+                )
+                < _CONTROL_ROUNDS
+            ):
+                self.requests.append(judged.request)
+        self._asides += [step for step in steps if (step.before, step.after) not in covered]
+
+    def _neighbours(self, case: Case) -> list[Judgement]:
+        """Each stack against the last one before it that runs."""
+        running = [
+            s for s in self._path if self._judge.standing(s, case).state in ("works", "unseen")
+        ]
+        judged = [self._judge.compare(case, before, after) for before, after in pairwise(running)]
+        self._steps += [judgement.step for judgement in judged]
+        return judged
+
+    def _changes_of_state(self, case: Case) -> Iterator[Step]:
+        standings = [(stack, self._judge.standing(stack, case)) for stack in self._path]
+        known = [(stack, found) for stack, found in standings if found.state in ("works", "broken")]
+        for (before, was), (after, now) in pairwise(known):
+            if now.failure and not was.failure:
+                kind = now.failure.kind
+                named: Kind = kind if kind in ("numerics", "cpu-fallback") else "fails"
+                yield Step(case, before, after, named, failure=now.failure)
+            elif was.failure and not now.failure:
+                yield Step(case, before, after, "fixed", failure=was.failure)
+
+    def _drifts(self, case: Case, neighbours: list[Judgement]) -> Iterator[Judgement]:
+        """Runs of small steps that add up to more than the threshold."""
+        limit = math.log1p(self._question.threshold)
+        runs: list[list[tuple[Step, Contrast]]] = [[]]
+        for judged in neighbours:
+            if judged.change is None or judged.decision == "found":
+                runs.append([])
+            else:
+                runs[-1].append((judged.step, judged.change))
+        for run in runs:
+            # Of the spans over the threshold, the one with the most change for its length.
+            spans = [
+                (total - (j - i) * limit / 8, i, j)
+                for i in range(len(run))
+                for j in range(i + 1, len(run))
+                if (total := sum(change.mean for _, change in run[i : j + 1])) >= limit
+            ]
+            if spans:
+                _, first, last = max(spans)
+                yield self._judge.compare(case, run[first][0].before, run[last][0].after)
+
+    def _time_finding(self, step: Step, gradual: bool) -> Finding:
+        assert step.kind
+        assert step.ratio
+        question, judge = self._question, self._judge
+        control = None
+        specific: bool | None = False
+        if question.precision != CONTROL:
+            case = Case(step.case.workload, CONTROL)
+            control = judge.compare(case, step.before, step.after).step.ratio
+            specific = None
+            if control:
+                relative = (step.ratio.value / control.value) ** question.sign
+                specific = relative >= 1 + question.threshold
+        later = (stack for stack in self._path if stack > step.after)
+        recovered = next(
+            (s for s in later if judge.compare(step.case, step.before, s).decision == "cleared"),
+            None,
+        )
+        return Finding(step, step.kind, control, specific, gradual, recovered)
+
+    def _state_finding(self, step: Step) -> Finding:
+        assert step.kind
+        failing = step.before if step.kind == "fixed" else step.after
+        control = self._judge.standing(failing, Case(step.case.workload, CONTROL))
+        wanted = "broken" if step.kind == "fixed" else "works"
+        later = (stack for stack in self._path if stack > step.after)
+        recovered = next(
+            (s for s in later if self._judge.standing(s, step.case).state == wanted), None
+        )
+        return Finding(step, step.kind, None, control.state == "works", recovered=recovered)

@@ -1,0 +1,1 @@
+"""From a lock to an environment that commands can run in."""

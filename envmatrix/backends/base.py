@@ -1,0 +1,20 @@
+"""What every backend offers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from envmatrix.model.lock import Cost, Device, Environment, Lock
+
+
+class Backend(Protocol):
+    def cost(self, locks: Sequence[Lock], device: Device) -> Cost:
+        """What building these would download and occupy, given what is built."""
+
+    def claim(self, lock: Lock, device: Device) -> AbstractContextManager[list[int]]:
+        """Keep an environment from eviction. Gives the descriptors that hold the claim."""
+
+    def build(self, lock: Lock, device: Device) -> Environment:
+        """Build a claimed environment, unless it is built and whole."""

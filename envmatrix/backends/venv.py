@@ -1,0 +1,166 @@
+"""Locks as virtualenvs, installed by uv with hard links into its cache."""
+
+from __future__ import annotations
+
+import csv
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from envmatrix.backends import toolkit
+from envmatrix.errors import BuildFailed, EnvmatrixError
+from envmatrix.locking.supply import Supply
+from envmatrix.model import versions
+from envmatrix.model.lock import Cost, Device, Environment, Lock
+from envmatrix.store import records
+
+_FILES = "files.json"
+
+# Without this, `pip` inside an environment would be the host's, and change the wrong thing.
+_PIP = """#!/bin/sh
+case "$1" in list|freeze|show|check) exec "${ENVMATRIX_UV:-uv}" --quiet --no-cache pip "$@" ;; esac
+echo "This environment is locked and shares its files. Add packages with --with or -r." >&2
+exit 2
+"""
+
+# An overlay is on PYTHONPATH, where Python would not read the .pth files of editable projects.
+_OVERLAY = "import os, site\nsite.addsitedir(os.path.dirname(__file__))\n"
+
+
+class VenvBackend:
+    def __init__(self, supply: Supply) -> None:
+        self._supply = supply
+        self._shelf = supply.shelf
+
+    def cost(self, locks: Sequence[Lock], device: Device) -> Cost:
+        unbuilt = [lock for lock in locks if not self._shelf.is_recorded(lock.key(device))]
+        parts = {part for lock in locks for part in lock.parts(device)}
+        have = self._unpacked() if unbuilt else set()
+        wheels = (f for lock in unbuilt for f in lock.files(device) if f.kind != "conda")
+        return Cost.of(
+            [file for file in wheels if file.sha256 not in have]
+            + [f for part in parts if not self._shelf.is_recorded(part.key) for f in part.files]
+        )
+
+    @contextmanager
+    def claim(self, lock: Lock, device: Device) -> Iterator[list[int]]:
+        keys = [lock.key(device), *(part.key for part in lock.parts(device))]
+        with ExitStack() as claims:
+            yield [claims.enter_context(self._shelf.claim(key)) for key in keys]
+
+    def build(self, lock: Lock, device: Device) -> Environment:
+        cuda_cache = str(self._shelf.home.cuda_cache)
+        key = lock.key(device)
+        path = self._shelf.path(key)
+        if lock.existing and not (lock.packages or lock.sources):
+            return Environment(
+                lock.existing.python, device, cuda_cache, False, None, None, lock.variables
+            )
+        if device == "gpu" and lock.framework and not lock.gpu:
+            raise BuildFailed(
+                f"{lock.name} declares no CUDA", "name one, as in cuda=12.5,cudnn=9.3"
+            )
+        prefixes = [self._supply.install(part) for part in lock.parts(device)]
+        if not self._shelf.is_sound(key):
+            with self._shelf.writing():
+                if not self._shelf.is_sound(key):
+                    self._make(lock, device, prefixes)
+        self._shelf.touch(key)
+        has_cuda = (path / "cuda").exists()
+        return Environment(
+            python=lock.existing.python if lock.existing else str(path / "bin" / "python"),
+            device=device,
+            cuda_cache=cuda_cache,
+            managed=not lock.existing,
+            cuda=str(path / "cuda") if has_cuda else None,
+            overlay=str(_site_packages(path)) if lock.existing else None,
+            variables=lock.variables,
+        )
+
+    def _make(self, lock: Lock, device: Device, prefixes: list[Path]) -> None:
+        key, disk = lock.key(device), self._supply.disk
+        if self._shelf.is_recorded(key):
+            self._supply.progress.say(f"Files of {lock.name} have gone missing; building it again")
+            self._shelf.remove(key)
+        disk.make_room(self.cost([lock], device).occupy, lock.name)
+        self._supply.progress.status(f"Building {lock.name}")
+        python = Path(lock.existing.python) if lock.existing else prefixes[0] / "bin" / "python"
+        files = lock.files(device)
+
+        def fill(path: Path) -> None:
+            self._install(lock, device, python, path)
+            if files != lock.files("cpu"):
+                toolkit.assemble(path / "cuda", _site_packages(path), prefixes[1:])
+            if lock.existing:
+                (_site_packages(path) / "sitecustomize.py").write_text(_OVERLAY)
+            elif not (pip := path / "bin" / "pip").exists():
+                pip.write_text(_PIP)
+                pip.chmod(0o755)
+            records.write(path / _FILES, {"sha256": [file.sha256 for file in files]})
+
+        label = lock.name + (" (gpu)" if files != lock.files("cpu") else "")
+        self._shelf.build(key, label, fill, [part.key for part in lock.parts(device)])
+        disk.make_room(0, lock.name)  # the estimate may have been low
+
+    def _install(self, lock: Lock, device: Device, python: Path, path: Path) -> None:
+        uv, doing = self._supply.uv, f"build {lock.name}"
+        series = versions.series(lock.python)
+        files = [file for file in lock.files(device) if file.kind != "conda"]
+        hashed = [
+            f"{f.name}=={f.version} --hash=sha256:{f.sha256}" for f in files if f.kind == "wheel"
+        ]
+        others = [
+            self._supply.wheel(f, python, series).as_uri() for f in files if f.kind == "sdist"
+        ]
+        others += [
+            f"-e {source.location}" if source.editable else f"{source.name} @ {source.location}"
+            for source in lock.sources
+        ]
+
+        def attempt(*flags: str) -> None:
+            self._shelf.remove(path.name)
+            uv.run(doing, "venv", "--no-project", "--python", python, path)
+            for lines, checks in ((hashed, ["--require-hashes", *flags]), (others, [])):
+                if lines:
+                    listing = path / "requirements.txt"
+                    listing.write_text("\n".join(lines), encoding="utf-8")
+                    options = ("--no-deps", "--python", str(path / "bin" / "python"), *checks)
+                    uv.run(doing, "pip", "install", "-r", listing.as_uri(), *options)
+                    listing.unlink()
+
+        # A purge may have damaged uv's cache as well, and uv would link what is left of it.
+        cached = self._unpacked()
+        is_cached = all(file.sha256 in cached for file in files)
+        try:
+            attempt(*(["--offline"] if is_cached else []))
+            damaged = _incomplete(_site_packages(path))
+        except EnvmatrixError as error:
+            if not (is_cached or isinstance(error, BuildFailed)):
+                raise
+            self._supply.disk.sweep()
+            attempt()
+            damaged = _incomplete(_site_packages(path))
+        if damaged:
+            uv.run(doing, "cache", "clean", *damaged)
+            attempt()
+
+    def _unpacked(self) -> set[str]:
+        """The hashes of the wheels that some environment already links to."""
+        found = (records.read(path) for path in self._shelf.home.built.glob(f"*/{_FILES}"))
+        return {sha256 for record in found if record for sha256 in record["sha256"]}
+
+
+def _site_packages(venv: Path) -> Path:
+    return next(venv.glob("lib/python3*/site-packages"))
+
+
+def _incomplete(site: Path) -> list[str]:
+    """The packages that lack a file of their RECORD."""
+    damaged = []
+    for record in site.glob("*.dist-info/RECORD"):
+        with record.open(encoding="utf-8", newline="") as rows:
+            names = [row[0] for row in csv.reader(rows) if len(row) > 1 and row[1]]
+        if not all(os.path.lexists(f"{site}/{name}") for name in names):
+            damaged.append(record.parent.name.partition("-")[0])
+    return damaged

@@ -1,0 +1,69 @@
+"""The command line. A command parses options, calls one workflow and renders its result.
+
+Workflows and reports are imported inside each command, so that `--help` starts at once.
+"""
+
+from __future__ import annotations
+
+import errno
+import signal
+import sys
+
+import click
+
+from envmatrix.cli import environments, measuring
+from envmatrix.cli.terminal import TERMINAL
+from envmatrix.errors import INTERRUPTED, EnvmatrixError, Unavailable
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="envmatrix")
+def envmatrix() -> None:
+    """Find the release that made your training slow.
+
+    \b
+    Example:
+      envmatrix bisect --from tf2.9 --to tf2.14
+
+    \b
+    A STACK is any of:
+      tf2.14                 a release, with its CUDA and its day's dependencies
+      tf2.17.1,keras=3.4.1   with overrides: packages, python, cuda, cudnn
+      tf2.10.1@2024-07-01    with the dependencies of another day
+      tf-nightly@2026-11-02  a nightly
+      py3.9,pandas=1.3.0     no framework
+      current, or a folder   an existing environment, used in place
+    """
+
+
+for command in (*measuring.COMMANDS, *environments.COMMANDS):
+    envmatrix.add_command(command)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        code = envmatrix.main(prog_name="envmatrix", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        code = error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        TERMINAL.say("Interrupted. What was built is kept, so the same command goes on from there.")
+        code = INTERRUPTED
+    except EnvmatrixError as error:
+        code = TERMINAL.fail(error)
+    except OSError as error:
+        code = TERMINAL.fail(_explained(error))
+    sys.exit(code)
+
+
+def _explained(error: OSError) -> EnvmatrixError:
+    from envmatrix.store.disk import no_space
+    from envmatrix.store.home import Home
+
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return no_space(error.filename or Home.default().cache, "it is full")
+    return Unavailable(
+        f"{error.filename}: {error.strerror}" if error.filename else str(error),
+        "check the permissions, or set ENVMATRIX_HOME to a folder that you can write to",
+    )

@@ -1,0 +1,111 @@
+"""`bisect` and `run`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from envmatrix.cli import options as shared
+from envmatrix.cli.terminal import TERMINAL
+from envmatrix.errors import INCONCLUSIVE, UNAVAILABLE, BadInput
+from envmatrix.model import units
+
+
+@click.command(short_help="Find the release at which training got slower, or broke.")
+@click.option("--from", "first", metavar="STACK", help="The older end of the range.")
+@click.option("--to", "last", metavar="STACK", help="The newer end.")
+@shared.matrix
+@click.option(
+    "--find",
+    type=click.Choice(["regression", "fix"], case_sensitive=False),
+    default="regression",
+    show_default=True,
+    help="A fix is a step that is faster, or starts to work.",
+)
+@shared.quantity(
+    "--threshold", units.parse_share, "PERCENT", "The smallest step that counts.", default="20%"
+)
+@shared.quantity(
+    "--budget",
+    units.parse_duration,
+    "TIME",
+    "Start no round after this much measuring.",
+    default="10m",
+)
+@shared.measuring
+@shared.building
+@shared.as_json
+def bisect(first: str | None, last: str | None, matrix: str | None, **options: Any) -> int:
+    """Measure every release from one stack to another, and name each step that is slower or
+    starts to fail.
+
+    \b
+    Examples:
+      envmatrix bisect --from tf2.9 --to tf2.14
+      envmatrix bisect --from tf2.9 --to current --workload model.py
+    """
+    from envmatrix.report import documents, verdict
+    from envmatrix.workflows import route, stacks
+    from envmatrix.workflows.bisect import Goal, bisect
+
+    dependencies, method = shared.dependencies(options), shared.method(options)
+    start = None if first is None else stacks.named(first, dependencies, "--from")
+    stop = None if last is None else stacks.named(last, dependencies, "--to")
+    workspace = shared.workspace(options)
+    if matrix:
+        path = route.through(stacks.of_matrix(matrix, dependencies, TERMINAL), start, stop)
+    elif start and stop:
+        path = route.between(workspace.resolver, start, stop)
+    else:
+        raise BadInput("a bisect needs two ends", "give --from and --to, or --matrix FILE")
+    goal = Goal(options["find"], options["threshold"], options["budget"])
+    result = bisect(workspace, path, method, goal, shared.command_line())
+    flags = shared.dependency_flags(options)
+    TERMINAL.show(
+        result, options["as_json"], documents.bisection, lambda r: verdict.render(r, flags)
+    )
+    if result.verdict.answer != "inconclusive":
+        return 0
+    return INCONCLUSIVE if result.verdict.undecided or result.is_cut_short else UNAVAILABLE
+
+
+@click.command(short_help="Benchmark stacks: step time, and speed-up over fp32.")
+@click.argument("names", metavar="[STACK]...", nargs=-1)
+@shared.matrix
+@click.option(
+    "--rounds",
+    type=click.IntRange(1, 1000),
+    default=3,
+    metavar="N",
+    show_default=True,
+    help="More rounds give narrower intervals.",
+)
+@shared.measuring
+@shared.building
+@shared.as_json
+def run(names: tuple[str, ...], matrix: str | None, rounds: int, **options: Any) -> int:
+    """Time training steps in each stack, at fp32 and at a lower precision.
+
+    \b
+    Example:
+      envmatrix run tf2.14 tf2.17 --workload conv --workload model.py
+
+    \b
+    A workload file defines one of these:
+      def make_step(precision): ...  returns a function that takes one step
+      def model(): ...               returns a Keras model; dataset() may give
+                                     its (x, y) batches
+    """
+    from envmatrix.report import documents, table
+    from envmatrix.workflows import stacks
+    from envmatrix.workflows.run import run
+
+    chosen = stacks.chosen(names, matrix, shared.dependencies(options), TERMINAL)
+    method = shared.method(options)
+    result = run(shared.workspace(options), chosen, method, rounds, shared.command_line())
+    TERMINAL.show(result, options["as_json"], documents.table, table.render)
+    return UNAVAILABLE if result.unmeasured else 0
+
+
+COMMANDS = (bisect, run)

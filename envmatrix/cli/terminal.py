@@ -1,0 +1,65 @@
+"""Results go to stdout; progress and errors go to stderr."""
+
+from __future__ import annotations
+
+import json
+import shutil
+import sys
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+import click
+
+from envmatrix.errors import EnvmatrixError
+from envmatrix.model import units
+from envmatrix.model.secrets import redact
+
+T = TypeVar("T")
+
+_QUIET_SECONDS = 20  # between status lines in a log, where they cannot be overwritten
+
+
+class Terminal:
+    """It draws only when told to: an animation would take time from the workers."""
+
+    def __init__(self) -> None:
+        self._has_status = False
+        self._last_line = time.monotonic()
+
+    def say(self, text: str) -> None:
+        self._erase()
+        click.echo(redact(text), err=True)
+        self._last_line = time.monotonic()
+
+    def status(self, text: str, remaining: float | None = None) -> None:
+        self._erase()
+        if remaining is not None:
+            text += f"; about {units.duration(remaining)} left"
+        if text and sys.stderr.isatty():
+            click.echo(text[: shutil.get_terminal_size().columns - 1], err=True, nl=False)
+            self._has_status = True
+        elif text and time.monotonic() - self._last_line > _QUIET_SECONDS:
+            self.say(text)
+
+    def show(
+        self, result: T, as_json: bool, document: Callable[[T], object], text: Callable[[T], str]
+    ) -> None:
+        self._erase()
+        click.echo(redact(json.dumps(document(result), indent=2) if as_json else text(result)))
+
+    def fail(self, error: EnvmatrixError) -> int:
+        self.say(f"{click.style('error:', fg='red', bold=True)} {error.message}")
+        if error.hint:
+            self.say(f"hint: {error.hint}")
+        if error.log:
+            self.say(f"log: {error.log}")
+        return error.exit_code
+
+    def _erase(self) -> None:
+        if self._has_status:
+            click.echo("\r\x1b[K", err=True, nl=False)
+            self._has_status = False
+
+
+TERMINAL = Terminal()

@@ -1,0 +1,1 @@
+"""This machine: its GPU, its memory and its processes."""

@@ -1,0 +1,82 @@
+"""Finding the GPU that a run will use."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from contextlib import suppress
+
+from envmatrix.errors import Unavailable
+from envmatrix.model.measurement import Gpu
+
+_CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
+
+
+def find_gpu() -> Gpu | None:
+    """The first GPU that CUDA_VISIBLE_DEVICES allows, or None if there is none."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0].strip()
+    if not (visible.isdecimal() or visible.startswith(("GPU-", "MIG-"))):
+        return None
+    # Some containers get the CUDA driver without NVML.
+    return _from_nvml(visible) or _from_cuda_driver(visible)
+
+
+def _from_nvml(visible: str) -> Gpu | None:
+    try:
+        ctypes.CDLL("libnvidia-ml.so.1")  # saves importing pynvml on a host with no driver
+    except OSError:
+        return None
+    import pynvml
+
+    try:
+        pynvml.nvmlInit()
+    except pynvml.NVMLError_LibRmVersionMismatch:
+        raise Unavailable(
+            "this host has a GPU, but its NVIDIA libraries do not match the loaded driver",
+            "reboot after a driver upgrade, or pass --device cpu",
+        ) from None
+    except pynvml.NVMLError:
+        return None
+    try:
+        if visible.isdecimal():
+            handle = pynvml.nvmlDeviceGetHandleByIndex(int(visible))
+        else:
+            handle = pynvml.nvmlDeviceGetHandleByUUID(visible)
+        exclusive = False
+        with suppress(pynvml.NVMLError):
+            mode = pynvml.nvmlDeviceGetComputeMode(handle)
+            exclusive = mode == pynvml.NVML_COMPUTEMODE_EXCLUSIVE_PROCESS
+        return Gpu(
+            pynvml.nvmlDeviceGetName(handle),
+            # NVML and CUDA number devices differently, so workers are given the UUID.
+            pynvml.nvmlDeviceGetUUID(handle),
+            "{}.{}".format(*pynvml.nvmlDeviceGetCudaComputeCapability(handle)),
+            pynvml.nvmlDeviceGetMemoryInfo(handle).free,
+            pynvml.nvmlSystemGetDriverVersion(),
+            exclusive,
+        )
+    except pynvml.NVMLError:
+        return None
+    finally:
+        with suppress(pynvml.NVMLError):
+            pynvml.nvmlShutdown()
+
+
+def _from_cuda_driver(visible: str) -> Gpu | None:
+    device, major, minor = ctypes.c_int(), ctypes.c_int(), ctypes.c_int()
+    name, memory = ctypes.create_string_buffer(256), ctypes.c_size_t()
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+        failed = (
+            driver.cuInit(0)
+            or driver.cuDeviceGet(ctypes.byref(device), 0)
+            or driver.cuDeviceGetName(name, len(name), device)
+            or driver.cuDeviceGetAttribute(ctypes.byref(major), _CAPABILITY_MAJOR, device)
+            or driver.cuDeviceGetAttribute(ctypes.byref(minor), _CAPABILITY_MINOR, device)
+            or driver.cuDeviceTotalMem_v2(ctypes.byref(memory), device)
+        )
+    except (OSError, AttributeError):
+        return None
+    if failed:
+        return None
+    return Gpu(name.value.decode(), visible, f"{major.value}.{minor.value}", memory.value)

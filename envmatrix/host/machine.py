@@ -1,0 +1,35 @@
+"""The platform, cores and memory that this process may use."""
+
+from __future__ import annotations
+
+import os
+import platform
+from contextlib import suppress
+from pathlib import Path
+
+from envmatrix.errors import Unavailable
+
+
+def require_linux() -> None:
+    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+        raise Unavailable(
+            f"this command needs Linux on x86-64, not {platform.system()} on {platform.machine()}",
+            "on Windows, use WSL2; `envmatrix matrix` works anywhere",
+        )
+
+
+def cores() -> list[int]:
+    return sorted(os.sched_getaffinity(0))
+
+
+def free_memory() -> int:
+    """What is available, within the limit of our container or Slurm job."""
+    import psutil
+
+    limits = [int(psutil.virtual_memory().available)]
+    with suppress(OSError):
+        group = Path(Path("/proc/self/cgroup").read_text().strip().rpartition("::")[2])
+        for folder in (group, *group.parents):
+            with suppress(OSError, ValueError):  # no such controller, or "max"
+                limits.append(int(Path(f"/sys/fs/cgroup{folder}/memory.max").read_text()))
+    return min(limits)

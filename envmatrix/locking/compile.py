@@ -1,0 +1,162 @@
+"""One resolution by uv, and its answer as locked files."""
+
+from __future__ import annotations
+
+import datetime
+import hashlib
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+import tomli
+from packaging import tags
+from packaging.utils import parse_wheel_filename
+
+from envmatrix.errors import BuildFailed
+from envmatrix.locking.index import local_path
+from envmatrix.locking.supply import Supply
+from envmatrix.model import versions
+from envmatrix.model.lock import LockedFile, Source
+from envmatrix.model.secrets import redact
+
+# Fixed, so that a lock does not depend on the host that made it.
+_GLIBC = 28
+# Oldest first: of several wheels, the one that runs on the most hosts is locked.
+_PLATFORMS = [
+    *("manylinux1_x86_64", "manylinux2010_x86_64", "manylinux2014_x86_64"),
+    *(f"manylinux_2_{minor}_x86_64" for minor in range(5, _GLIBC + 1)),
+    "linux_x86_64",
+]
+
+
+@dataclass(frozen=True)
+class Question:
+    what: str
+    python: str
+    interpreter: str | Path
+    requirements: Sequence[str]
+    constraints: Sequence[str] = ()
+    overrides: Sequence[str] = ()
+    excludes: Sequence[str] = ()
+    preferences: Sequence[str] = ()
+    date: datetime.date | None = None
+    undated: Sequence[str] = ()  # packages that may be newer than the date
+    flags: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Answer:
+    files: tuple[LockedFile, ...]
+    sources: tuple[Source, ...] = ()
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return {file.name: file.version for file in self.files}
+
+
+def ask(supply: Supply, question: Question) -> Answer:
+    if not question.requirements:
+        return Answer(())
+    with supply.uv.scratch() as folder:
+        arguments = [
+            *("--python", str(question.interpreter), "--python-version", question.python),
+            *("--python-platform", f"x86_64-manylinux_2_{_GLIBC}", *question.flags),
+        ]
+        for option in ("constraints", "overrides", "excludes"):
+            if lines := getattr(question, option):
+                arguments += [f"--{option}", _listed(folder / f"{option}.txt", lines)]
+        if question.date:
+            arguments += ["--exclude-newer", f"{question.date}T23:59:59Z"]
+            arguments += [f"--exclude-newer-package={name}=false" for name in question.undated]
+        command = ["pip", "compile", _listed(folder / "in.txt", question.requirements), *arguments]
+        if question.preferences:
+            # uv keeps what an earlier output has, where it can. That output then pins the lock.
+            earlier = _listed(folder / "out.txt", question.preferences)
+            supply.uv.run(f"resolve {question.what}", *command, "-o", earlier)
+            command += ["--constraints", earlier]
+        output = supply.uv.run(
+            f"resolve {question.what}", *command, "--format", "pylock.toml", "--generate-hashes"
+        )
+    return _read(supply, tomli.loads(output).get("packages", []), question.python)
+
+
+def _listed(path: Path, lines: Sequence[str]) -> str:
+    path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+    return path.as_uri() if " " in str(path) and path.name != "out.txt" else str(path)
+
+
+def _read(supply: Supply, packages: list[dict[str, Any]], python: str) -> Answer:
+    sources = [_source(p) for p in packages if p.keys() & {"vcs", "archive", "directory"}]
+    named = {source.name for source in sources}
+    chosen = dict(_choose(p, python) for p in packages if p["name"] not in named)
+
+    def sized(file: LockedFile) -> LockedFile:
+        return file if file.size else replace(file, size=supply.index.size(chosen[file]))
+
+    with ThreadPoolExecutor(8) as pool:
+        return Answer(tuple(sorted(pool.map(sized, chosen))), tuple(sorted(sources)))
+
+
+def _choose(package: dict[str, Any], python: str) -> tuple[LockedFile, str]:
+    """The one file of a package to lock, and where it is today."""
+    ranks = _tag_ranks(versions.numbers(python)[:2])
+    usable = [
+        (min(fitting), _filename(wheel), wheel)
+        for wheel in package.get("wheels", ())
+        if (fitting := [ranks[t] for t in parse_wheel_filename(_filename(wheel))[3] if t in ranks])
+    ]
+    file = min(usable, key=lambda item: item[:2])[2] if usable else package.get("sdist")
+    if not file:
+        raise BuildFailed(f"{package['name']} {package['version']} has no file for this platform")
+    sha256 = file.get("hashes", {}).get("sha256")
+    if not sha256 and (path := local_path(_address(file))):
+        sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
+    if not sha256:
+        raise BuildFailed(f"the package index gives no SHA-256 hash for {_filename(file)}")
+    locked = LockedFile(
+        package["name"],
+        package["version"],
+        "wheel" if usable else "sdist",
+        _filename(file),
+        sha256,
+        file.get("size", 0),
+    )
+    return locked, _address(file)
+
+
+def _source(package: dict[str, Any]) -> Source:
+    if vcs := package.get("vcs"):
+        location = f"{vcs['type']}+{vcs['url']}@{vcs['commit-id']}"
+        subdirectory = vcs.get("subdirectory")
+    else:
+        file = package.get("archive") or package["directory"]
+        location = file.get("url") or Path(file["path"]).as_uri()
+        subdirectory = file.get("subdirectory")
+        if (sha256 := file.get("hashes", {}).get("sha256")) and not subdirectory:
+            location = f"{location.partition('#')[0]}#sha256={sha256}"
+    if subdirectory:
+        location += f"#subdirectory={subdirectory}"
+    return Source(package["name"], package.get("version", ""), redact(location))
+
+
+def _address(file: dict[str, Any]) -> str:
+    return str(file.get("url") or file["path"])
+
+
+def _filename(file: dict[str, Any]) -> str:
+    return str(file.get("name") or unquote(urlsplit(_address(file)).path).rpartition("/")[2])
+
+
+@cache
+def _tag_ranks(python: tuple[int, ...]) -> dict[tags.Tag, int]:
+    interpreter = f"cp{python[0]}{python[1]}"
+    abi = interpreter + ("m" if python < (3, 8) else "")
+    ordered = [
+        *tags.cpython_tags(python, [abi], _PLATFORMS),
+        *tags.compatible_tags(python, interpreter, _PLATFORMS),
+    ]
+    return {tag: rank for rank, tag in reversed(list(enumerate(ordered)))}

@@ -1,0 +1,108 @@
+"""Environments that envmatrix did not build: what they hold, and what to lay over them."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+from envmatrix.errors import BadInput, Unavailable
+from envmatrix.host import processes
+from envmatrix.locking.supply import Supply
+from envmatrix.matrix import catalogue, rules
+from envmatrix.matrix.names import canonical
+from envmatrix.model import versions
+from envmatrix.model.lock import CudaGroup, Lock
+from envmatrix.model.stack import PREFIXES, Existing, Stack
+
+_DESCRIBE = (
+    "import json, sys; "
+    "print(json.dumps(['%d.%d.%d' % sys.version_info[:3], sys.prefix, sys.path[1:]]))"
+)
+
+
+def inspect(existing: Existing) -> Lock:
+    try:
+        done = processes.run([existing.python, "-B", "-c", _DESCRIBE], timeout=60)
+        python, prefix, search_path = json.loads(done.stdout.splitlines()[-1])
+    except (OSError, ValueError, IndexError, subprocess.TimeoutExpired):
+        raise Unavailable(
+            f"the Python of {existing.label} does not start", f"try running {existing.python}"
+        ) from None
+    if versions.numbers(python) < (3, 7):
+        raise BadInput(f"{existing.label} has Python {python}; envmatrix needs 3.7 or newer")
+    installed = dict(item for folder in reversed(search_path) for item in _packages(Path(folder)))
+    conda = dict(
+        path.stem.rsplit("-", 2)[:2] for path in Path(prefix).glob("conda-meta/*-*-*.json")
+    )
+    framework, version = next(
+        (
+            (name, installed[alias])
+            for name in PREFIXES
+            for alias in catalogue.framework(name).aliases
+            if alias in installed
+        ),
+        (None, None),
+    )
+    cuda = next((v for n, v in installed.items() if rules.RUNTIME_WHEEL.fullmatch(n)), None)
+    cudnn = next((v for n, v in installed.items() if rules.CUDNN_WHEEL.fullmatch(n)), None)
+    cuda = cuda or conda.get("cudatoolkit") or conda.get("cuda-version", "")
+    return Lock(
+        existing.label,
+        framework,
+        version,
+        python,
+        gpu=CudaGroup(cuda, cudnn or conda.get("cudnn", ""), ()),
+        existing=existing,
+        installed=tuple(sorted(installed.items())),
+    )
+
+
+def _packages(folder: Path) -> list[tuple[str, str]]:
+    """By their folders' names, which is many times quicker than reading their metadata."""
+    names = (path.stem.split("-") for path in folder.glob("*-*.*-info"))
+    return [(canonical(parts[0]), parts[1]) for parts in names if len(parts) > 1]
+
+
+def overlaid(supply: Supply, stack: Stack, base: Lock) -> tuple[Lock, list[str]]:
+    """Add what the stack asks for and the environment lacks, holding what it has."""
+    from packaging.requirements import Requirement
+
+    from envmatrix.locking import wishes
+    from envmatrix.locking.compile import Question, ask
+
+    assert base.existing
+    installed, overrides = dict(base.installed), dict(stack.overrides)
+    stack = replace(stack, framework=base.framework)
+    wanted = wishes.gather(supply, stack, base.existing.python, overrides)
+    missing = [
+        requirement
+        for requirement in (
+            *(Requirement(wishes.pin(name, version)) for name, version in overrides.items()),
+            *wanted.requirements,
+        )
+        if requirement.extras
+        or requirement.url
+        or (have := installed.get(wishes.name_of(requirement))) is None
+        or not requirement.specifier.contains(have, prereleases=True)
+    ]
+    answer = ask(
+        supply,
+        Question(
+            stack.name,
+            base.python,
+            base.existing.python,
+            [*map(str, missing)],
+            constraints=[*map(str, wanted.constraints)],
+            excludes=catalogue.framework(base.framework).aliases if base.framework else (),
+            preferences=[f"{n}=={v}" for n, v in installed.items() if versions.is_dotted(v)],
+        ),
+    )
+    added = tuple(file for file in answer.files if installed.get(file.name) != file.version)
+    notices = wanted.notices + [
+        f"{file.name} {file.version} is laid over its {installed[file.name]}"
+        for file in added
+        if file.name in installed and file.name not in overrides
+    ]
+    return replace(base, packages=added, sources=(*answer.sources, *wanted.editables)), notices

@@ -1,0 +1,53 @@
+"""Telling from an installer's output whose fault a failure is."""
+
+from __future__ import annotations
+
+import re
+import time
+from contextlib import suppress
+
+from envmatrix.errors import BuildFailed, EnvmatrixError, Impossible, Unavailable
+from envmatrix.model.lock import digest
+from envmatrix.model.secrets import redact
+from envmatrix.store.disk import no_space
+from envmatrix.store.home import Home
+
+_FULL = re.compile(r"No space left on device|Disk quota exceeded|os error (28|122)\b")
+_NETWORK = re.compile(
+    r"error sending request|Request failed after|dns error|timed out|connection (reset|closed)"
+    r"|HTTP status (client error \((401|403|407|429)|server error)|invalid peer certificate"
+    r"|could not be queried|returned a 403|error decoding response body|Network connectivity"
+    r"|could not find subdir",
+    re.I,
+)
+_CONFLICT = re.compile(r"No solution found|Cannot solve the request")
+
+
+def classify(home: Home, doing: str, output: str, source: str) -> EnvmatrixError:
+    """The error for a failed job, with its whole output in a log."""
+    output = redact(output)
+    if _FULL.search(output):
+        return no_space(home.cache, f"it filled up while trying to {doing}")
+    path = home.logs / f"{time.strftime('%Y%m%d-%H%M%S')}-{digest(output)[:6]}.log"
+    log = None
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(output, encoding="utf-8")
+        log = str(path)
+    causes = _causes(output)
+    if _NETWORK.search(output):
+        hint = f"check the network, your proxy, and the {source} settings"
+        where = re.search(r"https?://[^\s/)`'\"]+", output)
+        place = where[0] if where else "the package index"
+        return Unavailable(f"cannot reach {place} to {doing}: {causes[-1]}", hint, log=log)
+    if _CONFLICT.search(output):
+        hint = "check the names, and loosen or drop one of these versions"
+        return Impossible(f"cannot {doing}: {causes[-1]}", hint, log=log)
+    return BuildFailed(f"cannot {doing}: {': '.join(causes[:2])}", log=log)
+
+
+def _causes(output: str) -> list[str]:
+    """The error and its chain of causes, without warnings and hints."""
+    report = output[max(output.find("error: "), 0) :].partition("\n\n")[0]
+    parts = re.split(r"^\s*(?:error|cause): ", report, flags=re.M)
+    return [" ".join(part.split())[:600] for part in parts if part.strip()] or ["no reason given"]

@@ -1,0 +1,34 @@
+"""Answers from the network, kept so that a stack that was resolved once needs it no more."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from envmatrix.model.lock import digest
+from envmatrix.store import codec, records
+from envmatrix.store.shelf import Shelf
+
+T = TypeVar("T")
+
+
+class Memo:
+    def __init__(self, shelf: Shelf, refresh: bool) -> None:
+        self._shelf = shelf
+        self._refresh = refresh
+        self._fresh: set[str] = set()
+
+    def recall(self, kind: type[T], question: object, find: Callable[[], T]) -> T:
+        name = f"{kind.__name__.lower()}-{digest(question)}.json"
+        path = self._shelf.home.resolved / name
+        stale = self._refresh and name not in self._fresh
+        if stale or (record := records.read(path)) is None:
+            with self._shelf.writing():
+                # Another process may have answered while we waited; both must use one answer.
+                if stale or (record := records.read(path)) is None:
+                    answer: Any = find()
+                    records.write(path, dataclasses.asdict(answer))
+                    self._fresh.add(name)
+                    return answer  # type: ignore[no-any-return]
+        return codec.restore(kind, record)

@@ -1,0 +1,101 @@
+"""Releases that the catalogue does not have: newer ones, candidates and nightlies."""
+
+from __future__ import annotations
+
+import datetime
+import re
+import sys
+from dataclasses import replace
+
+from packaging.version import Version
+
+from envmatrix.errors import BadInput
+from envmatrix.locking.compile import Question, ask
+from envmatrix.locking.supply import Supply
+from envmatrix.matrix import catalogue, names, rules
+from envmatrix.model import versions
+from envmatrix.model.stack import NIGHTLY, Release
+
+_LINUX_WHEEL = re.compile(r"-cp3(\d+)-cp3\d+m?-manylinux.*x86_64\.whl")
+
+
+def published(supply: Supply, framework: str, nightly: bool) -> list[Release]:
+    """What the index has for Linux, oldest first."""
+    known = catalogue.framework(framework)
+    distribution = known.nightly if nightly else known.distribution
+    pythons: dict[Version, set[str]] = {}
+    for file in supply.index.files(distribution):
+        if wheel := _LINUX_WHEEL.search(file.filename):
+            pythons.setdefault(file.version, set()).add(f"3.{wheel[1]}")
+    return [
+        Release(
+            framework,
+            distribution,
+            str(version),
+            _nightly_date(version) or date,
+            tuple(sorted(pythons[version], key=versions.numbers)),
+        )
+        for version, date in supply.index.dates(distribution).items()
+        if version in pythons
+    ]
+
+
+def look_up(supply: Supply, framework: str, version: str, on: datetime.date | None) -> Release:
+    is_nightly = version == NIGHTLY or Version(version).is_devrelease
+    listed = published(supply, framework, is_nightly)
+    if version == NIGHTLY:
+        return _with_metadata(supply, _last_nightly(listed, on or datetime.date.today()))
+    if versions.is_dotted(version) and len(versions.numbers(version)) < 3:
+        final = [r for r in listed if not Version(r.version).is_prerelease]
+        row = [r for r in final if versions.matches(version, r.version)]
+        found = [r for r in row if not (on and r.date and r.date > on)] or row[:1]
+    else:
+        found = [release for release in listed if release.version == version]
+    if not found:
+        raise names.unknown_release(framework, version)
+    release = found[-1]
+    sibling = catalogue.framework(framework).matching(versions.series(release.version))
+    if sibling and not is_nightly:
+        return replace(sibling, version=release.version, date=release.date, pythons=release.pythons)
+    return _with_metadata(supply, release)
+
+
+def _nightly_date(version: Version) -> datetime.date | None:
+    try:
+        return datetime.datetime.strptime(str(version.dev), "%Y%m%d").date()
+    except ValueError:
+        return None
+
+
+def _last_nightly(listed: list[Release], on: datetime.date) -> Release:
+    dated = sorted((release.date, i) for i, release in enumerate(listed) if release.date)
+    if earlier := [i for date, i in dated if date <= on]:
+        return listed[earlier[-1]]
+    raise BadInput(
+        f"the package index has no nightly from {on} or before",
+        f"its oldest is from {dated[0][0]}" if dated else "use an index that has tf-nightly",
+    )
+
+
+def _with_metadata(supply: Supply, release: Release) -> Release:
+    """The lowest CUDA wheels that a release accepts are the ones that it was built against."""
+    question = Question(
+        f"the CUDA of {release.distribution} {release.version}",
+        rules.preferred_python(release.pythons),
+        sys.executable,
+        [f"{release.distribution}=={release.version}"],
+    )
+    others = ask(supply, question).versions.keys() - {release.distribution}
+    lowest = replace(
+        question,
+        requirements=[f"{release.distribution}[and-cuda]=={release.version}"],
+        excludes=sorted(others),
+        flags=["--resolution", "lowest"],
+    )
+    wheels = {n: v for n, v in ask(supply, lowest).versions.items() if n.startswith("nvidia-")}
+    return replace(
+        release,
+        cuda=next((v for n, v in wheels.items() if rules.RUNTIME_WHEEL.fullmatch(n)), None),
+        cudnn=next((v for n, v in wheels.items() if rules.CUDNN_WHEEL.fullmatch(n)), None),
+        cuda_wheels=tuple(wheels.items()),
+    )

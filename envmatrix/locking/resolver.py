@@ -1,0 +1,159 @@
+"""From a stack to its lock."""
+
+from __future__ import annotations
+
+import dataclasses
+import datetime
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from envmatrix.locking import existing
+from envmatrix.locking.memo import Memo
+from envmatrix.locking.supply import Supply
+from envmatrix.matrix import catalogue, rules
+from envmatrix.model import versions
+from envmatrix.model.lock import CudaGroup, Lock, LockedFile
+from envmatrix.model.stack import NIGHTLY, Release, Stack
+
+_PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
+
+
+@dataclass(frozen=True)
+class Resolution:
+    lock: Lock
+    notices: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    files: tuple[LockedFile, ...]
+
+
+class Resolver:
+    """The modules that use the network are imported only when the memo has no answer."""
+
+    def __init__(self, supply: Supply, refresh: bool = False) -> None:
+        self._supply = supply
+        self._memo = Memo(supply.shelf, refresh)
+
+    def release(self, stack: Stack) -> Release | None:
+        """The framework's release that a stack names."""
+        framework, version = stack.framework, stack.version
+        if not framework or not version:
+            return None
+        if known := rules.catalogued(stack):
+            return known
+
+        def look_up() -> Release:
+            from envmatrix.locking import releases
+
+            return releases.look_up(self._supply, framework, version, stack.date)
+
+        day = stack.date or (datetime.date.today() if version == NIGHTLY else None)
+        return self._memo.recall(Release, (framework, version, day), look_up)
+
+    def releases(self, framework: str, until: str) -> list[Release]:
+        """Every final release up to a version, which may be beyond the catalogue."""
+        known = catalogue.framework(framework)
+        last = versions.numbers(known.releases[-1].version)
+        if versions.numbers(until)[:2] <= (last[0], last[1] + 1):
+            return list(known.releases)
+        from envmatrix.locking import releases
+
+        listed = releases.published(self._supply, framework, nightly=False)
+        newer = [r for r in listed if versions.is_dotted(r.version) and known.is_beyond(r.version)]
+        return [*known.releases, *newer]
+
+    def lock(self, stack: Stack) -> Lock:
+        # Neither of these changes a file, and a variable may hold a secret.
+        plain = replace(stack, variables=(), driver=None)
+        if stack.existing:
+            resolution = self._in_place(plain)
+        else:
+            release = self.release(stack)
+            components = rules.settle(stack, release)
+            if release and stack.version != NIGHTLY:
+                stack = replace(stack, version=release.version)
+                plain = replace(plain, version=release.version)
+            asked = replace(plain, python=components.python, cuda=None, cudnn=None)
+            resolution = self._memo.recall(
+                Resolution,
+                (dataclasses.astuple(asked), release and release.version, _projects(stack)),
+                lambda: self._resolve(plain, release, components.python),
+            )
+            gpu = self.cuda(components.gpu) if components.gpu else None
+            resolution = replace(resolution, lock=replace(resolution.lock, gpu=gpu))
+        for notice in resolution.notices:
+            self._supply.progress.say(f"{stack.name}: {notice}")
+        return replace(
+            resolution.lock, name=stack.name, variables=stack.variables, driver=stack.driver
+        )
+
+    def cuda(self, parts: rules.CudaParts) -> CudaGroup:
+        return self._memo.recall(CudaGroup, (parts.wheels, parts.conda), lambda: self._cuda(parts))
+
+    def interpreter(self, python: str) -> tuple[LockedFile, ...]:
+        def solve() -> Interpreter:
+            from envmatrix.locking import conda
+
+            # Not PyPy, and not the free-threaded build.
+            minor = versions.numbers(python)[1]
+            spec = f"python {python}.* " + (f"*_cp3{minor}" if minor >= 13 else "*_cpython")
+            return Interpreter(conda.solve(self._supply.shelf.home, [spec], f"Python {python}"))
+
+        return self._memo.recall(Interpreter, python, solve).files
+
+    def _in_place(self, stack: Stack) -> Resolution:
+        assert stack.existing
+        base = existing.inspect(stack.existing)
+        if not stack.dependencies and not stack.overrides:
+            return Resolution(base, ())
+
+        def resolve() -> Resolution:
+            lock, notices = existing.overlaid(self._supply, stack, base)
+            return Resolution(lock, tuple(notices))
+
+        question = (dataclasses.astuple(stack), base.python, base.installed, _projects(stack))
+        return self._memo.recall(Resolution, question, resolve)
+
+    def _resolve(self, stack: Stack, release: Release | None, python: str) -> Resolution:
+        from envmatrix.locking import packages
+
+        self._supply.progress.status(f"Resolving {stack.name}")
+        files = self.interpreter(python)
+        python = next(file.version for file in files if file.name == "python")
+        with self._supply.interpreter(files) as interpreter:
+            answer, notices = packages.resolve(self._supply, stack, release, python, interpreter)
+        version = release.version if release else None
+        lock = Lock("", stack.framework, version, python, files, answer.files, answer.sources)
+        return Resolution(lock, tuple(notices))
+
+    def _cuda(self, parts: rules.CudaParts) -> CudaGroup:
+        from envmatrix.locking import conda, wishes
+        from envmatrix.locking.compile import Question, ask
+
+        what = f"CUDA {parts.cuda}" + (f" and cuDNN {parts.cudnn}" if parts.cudnn else "")
+        self._supply.progress.status(f"Resolving {what}")
+        pins = [wishes.pin(name, version) for name, version in parts.wheels]
+        question = Question(what, "3.10", sys.executable, pins, flags=["--no-deps"])
+        files = list(ask(self._supply, question).files)
+        if wanted := dict(parts.conda):
+            # The toolkit is always in the question: it decides which build of cuDNN fits.
+            asked = {"cudatoolkit": versions.series(parts.cuda)} | wanted
+            specs = [f"{name} {version}.*" for name, version in asked.items()]
+            files += (
+                f for f in conda.solve(self._supply.shelf.home, specs, what) if f.name in wanted
+            )
+        cudnn = (
+            f.version for f in files if f.name == "cudnn" or rules.CUDNN_WHEEL.fullmatch(f.name)
+        )
+        return CudaGroup(parts.cuda, next(cudnn, ""), tuple(sorted(files)))
+
+
+def _projects(stack: Stack) -> list[bytes]:
+    """What decides the dependencies of the editable projects."""
+    paths = (
+        Path(folder, name) for folder in stack.dependencies.editables for name in _PROJECT_FILES
+    )
+    return [path.read_bytes() for path in paths if path.is_file()]

@@ -1,0 +1,1 @@
+"""From what users write (names, matrices, requirements) to stacks. Works offline."""

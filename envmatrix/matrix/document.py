@@ -1,0 +1,105 @@
+"""A YAML file read as text with line numbers.
+
+Loading it would turn 2.10 into 2.1 and let a repeated key win silently, so we walk the composed
+nodes. Only the shapes that a caller asks for are visited, which leaves aliases nothing to expand.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import yaml
+
+from envmatrix.errors import BadInput, suggest
+
+MAX_ITEMS = 1000
+
+
+@dataclass(frozen=True)
+class Node:
+    source: str
+    raw: yaml.Node
+
+    @property
+    def place(self) -> str:
+        return f"{self.source}:{self.raw.start_mark.line + 1}"
+
+    @property
+    def is_empty(self) -> bool:
+        return self.raw.tag.endswith(":null")
+
+    def error(self, message: str, hint: str | None = None) -> BadInput:
+        return BadInput(message, hint).at(self.place)
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Point any bad input in the block at this node."""
+        try:
+            yield
+        except BadInput as error:
+            raise error.at(self.place) from None
+
+    def text(self, what: str) -> str:
+        if not isinstance(self.raw, yaml.ScalarNode) or self.is_empty or "\0" in self.raw.value:
+            raise self.error(f"{what} needs a single value")
+        return str(self.raw.value).strip()
+
+    def items(self, what: str) -> list[Node]:
+        """A list's items. A single value counts as a list of one."""
+        if not isinstance(self.raw, yaml.SequenceNode):
+            return [] if self.is_empty else [self]
+        self._check_length(what)
+        return [Node(self.source, item) for item in self.raw.value]
+
+    def mapping(self, what: str, keys: Collection[str] | None = None) -> dict[str, Node]:
+        """A mapping's entries. Given `keys`, it may have no others, and case does not matter."""
+        if self.is_empty:
+            return {}
+        if not isinstance(self.raw, yaml.MappingNode):
+            raise self.error(f"{what} needs entries of the form `key: value`")
+        self._check_length(what)
+        entries: dict[str, Node] = {}
+        lines: dict[str, int] = {}
+        for raw_key, raw_value in self.raw.value:
+            node = Node(self.source, raw_key)
+            key = node.text("a key").lower() if keys else node.text("a key")
+            if keys and key not in keys:
+                raise node.error(f"unknown key {key!r} in {what}", suggest(key, keys))
+            if key in entries:
+                raise node.error(
+                    f"{key!r} is given twice in {what}", f"merge it with line {lines[key]}"
+                )
+            entries[key], lines[key] = Node(self.source, raw_value), raw_key.start_mark.line + 1
+        return entries
+
+    def _check_length(self, what: str) -> None:
+        if len(self.raw.value) > MAX_ITEMS:
+            raise self.error(f"{what} is over the limit of {MAX_ITEMS} entries")
+
+
+def compose(text: str, source: str) -> Node:
+    try:
+        root = yaml.compose(text, yaml.SafeLoader)
+    except yaml.MarkedYAMLError as error:
+        line = (error.problem_mark.line if error.problem_mark else 0) + 1
+        raise BadInput(f"{source}:{line}: not valid YAML: {error.problem}", _hint(error)) from None
+    except yaml.YAMLError:
+        raise BadInput(f"{source} has control characters", "save it as plain text") from None
+    except (RecursionError, ValueError, OverflowError):
+        raise BadInput(f"{source} is nested too deeply, or has a broken escape") from None
+    if root is None:
+        raise BadInput(f"{source} is empty")
+    return Node(source, root)
+
+
+def _hint(error: yaml.MarkedYAMLError) -> str:
+    problem = error.problem or ""
+    if "'\\t'" in problem:
+        return "use spaces: YAML allows no tabs here"
+    if "mapping values" in problem or "document start" in problem:
+        return "check the line above too; a title or comment must start with #"
+    if "'>'" in problem or "block scalar" in (error.context or ""):
+        return 'put a range in quotes: ">=2.9,<2.15"'
+    return "check the indentation, quotes and brackets on this line and the one above"

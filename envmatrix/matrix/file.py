@@ -1,0 +1,173 @@
+"""Matrix files: reading and checking them."""
+
+from __future__ import annotations
+
+import math
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from envmatrix.errors import BadInput, suggest
+from envmatrix.matrix import catalogue, document, names, requirements
+from envmatrix.matrix.document import Node
+from envmatrix.matrix.text import read_text
+from envmatrix.model import versions
+from envmatrix.model.stack import PREFIXES, Pairs
+
+FORMAT = "1"
+AXES = (*PREFIXES, "cuda", "cudnn", "driver", "python")
+MAX_COMBINATIONS = 20_000
+MAX_RULES = 200
+
+_KEYS = ("name", "format", "axes", "include", "exclude", "packages", "env")
+
+
+@dataclass(frozen=True)
+class Value:
+    text: str
+    place: str
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An `include` or `exclude` entry, or one combination of the axes."""
+
+    values: dict[str, Value]
+    place: str
+    packages: tuple[str, ...] = ()
+    variables: Pairs = ()
+
+
+@dataclass(frozen=True)
+class Matrix:
+    name: str
+    axes: dict[str, list[Value]]
+    include: list[Entry]
+    exclude: list[Entry]
+    shared: Entry  # the packages and variables of every stack
+
+
+def ready_matrices() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(catalogue.MATRICES.glob("*.yaml"))}
+
+
+def read_matrix(name: str) -> Matrix:
+    """Read a file, or the ready matrix of that name."""
+    ready = ready_matrices()
+    if os.path.exists(name):  # noqa: PTH110  (pathlib raises on a long name)
+        return parse_matrix(read_text(Path(name)), name)
+    if name not in ready:
+        raise BadInput(f"there is no file or ready matrix {name!r}", suggest(name, ready))
+    return parse_matrix(read_text(ready[name]), name)
+
+
+def parse_matrix(text: str, source: str) -> Matrix:
+    root = document.compose(text, source)
+    _check_top(root)
+    top = root.mapping("a matrix", _KEYS)
+    axes = top["axes"].mapping("axes", AXES) if "axes" in top else {}
+    values = {axis: _axis(axis, node) for axis, node in axes.items()}
+    if (count := math.prod(map(len, values.values()))) > MAX_COMBINATIONS:
+        raise top["axes"].error(
+            f"{count:,} combinations are over the limit of {MAX_COMBINATIONS:,}", "split the matrix"
+        )
+    matrix = Matrix(
+        top["name"].text("name") if "name" in top else Path(source).stem,
+        values,
+        _entries(top, "include", (*AXES, "packages", "env")),
+        _entries(top, "exclude", AXES),
+        _entry({key: top[key] for key in ("packages", "env") if key in top}, root),
+    )
+    if not matrix.axes and not matrix.include:
+        raise root.error("the matrix has no stacks", "add `axes: {tensorflow: [2.13, 2.14]}`")
+    return matrix
+
+
+def _check_top(root: Node) -> None:
+    """Two faults that would otherwise be reported as an unknown key."""
+    for key, node in root.mapping("a matrix").items():
+        if key.lower() == "format" and node.text("format") != FORMAT:
+            raise node.error(f"this envmatrix reads matrix format {FORMAT} only", "upgrade it")
+        if key.lower() in AXES:
+            raise node.error(f"{key} is an axis", "indent it under `axes:`")
+
+
+def _axis(axis: str, node: Node) -> list[Value]:
+    values: dict[str, Value] = {}
+    for item in node.items(axis):
+        for text in _versions(axis, item):
+            if text in values:
+                raise item.error(f"{axis} {text} is given twice", "keep one of them")
+            values[text] = Value(text, item.place)
+    if not values:
+        raise node.error(f"{axis} has no values", "list some, or leave the axis out")
+    return list(values.values())
+
+
+def _versions(axis: str, node: Node) -> list[str]:
+    text = node.text(axis)
+    if not text.startswith(tuple("<>=!~")):
+        return [_version(axis, node)]
+    try:
+        wanted = SpecifierSet(text)
+    except InvalidSpecifier:
+        raise node.error(f"cannot read the range {text!r}", 'write it like ">=2.9,<2.15"') from None
+    if found := _in_range(axis, wanted):
+        return found
+    raise node.error(f"no known {axis} version is in the range {text}", "list the versions instead")
+
+
+def _in_range(axis: str, wanted: SpecifierSet) -> list[str]:
+    """The newest known version of each series in the range, where `<=2.14` takes in 2.14.1."""
+    toolkits = catalogue.toolkits()
+    known = {
+        **{name: [r.version for r in catalogue.framework(name).releases] for name in PREFIXES},
+        "python": catalogue.pythons(),
+        "cuda": [toolkit.version for toolkit in toolkits],
+        "cudnn": {v for toolkit in toolkits for v in toolkit.conda_cudnn + toolkit.wheel_cudnn},
+    }.get(axis, [])
+    newest = {
+        versions.series(version): version
+        for version in sorted(known, key=versions.numbers)
+        if all(
+            bound.contains(versions.series(version) if bound.version.count(".") < 2 else version)
+            for bound in wanted
+        )
+    }
+    return list(newest.values() if axis in PREFIXES else newest)
+
+
+def _version(axis: str, node: Node) -> str:
+    text = node.text(axis)
+    with node.blamed():
+        if axis in PREFIXES:
+            return names.release_version(axis, text.lower())
+        return names.component_version(axis, text)
+
+
+def _entries(top: dict[str, Node], what: str, keys: tuple[str, ...]) -> list[Entry]:
+    nodes = top[what].items(what) if what in top else []
+    if len(nodes) > MAX_RULES:
+        raise top[what].error(f"{what} is over the limit of {MAX_RULES} entries")
+    entries = []
+    for node in nodes:
+        if not (fields := node.mapping(what, keys)):
+            raise node.error(f"this {what} entry is empty", "write it like {tensorflow: 2.15}")
+        entries.append(_entry(fields, node))
+    return entries
+
+
+def _entry(fields: dict[str, Node], node: Node) -> Entry:
+    packages, variables = [], []
+    for item in fields["packages"].items("packages") if "packages" in fields else []:
+        text = item.text("a package")
+        with item.blamed():
+            packages.append(requirements.requirement(text))
+    for name, value in fields["env"].mapping("env").items() if "env" in fields else []:
+        with value.blamed():
+            names.variable_name(name)
+        variables.append((name, value.text(name)))
+    values = {k: Value(_version(k, v), v.place) for k, v in fields.items() if k in AXES}
+    return Entry(values, node.place, tuple(packages), tuple(variables))

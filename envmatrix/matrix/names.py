@@ -1,0 +1,191 @@
+"""Stack names: `tf2.10.1@2024-07-01,keras=3.4.1`, `py3.9,pandas=1.3.0`, `current`, a folder."""
+
+from __future__ import annotations
+
+import datetime
+import os
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.version import InvalidVersion, Version
+
+from envmatrix.errors import BadInput, suggest
+from envmatrix.matrix import catalogue
+from envmatrix.model import versions
+from envmatrix.model.stack import NIGHTLY, PREFIXES, Existing, Stack, looks_like_variable
+
+COMPONENTS = ("python", "cuda", "cudnn", "driver")
+MAX_LENGTH = 4096
+
+_FRAMEWORKS = {word: name for name, short in PREFIXES.items() for word in (name, short)}
+_HEAD = re.compile(r"(?P<word>[a-z]+)(?:-|={1,2}| )?(?P<version>nightly|[0-9][0-9a-z.]{0,40})")
+_DATED = re.compile(r"(?P<rest>.*)@(?P<date>[0-9][0-9./-]*)", re.S)
+_FORMS = "a stack looks like tf2.14, tf2.17.1,keras=3.4.1, py3.9,pandas=1.3.0, current or a folder"
+
+
+def parse_stack(text: str) -> Stack:
+    if len(text) > MAX_LENGTH:
+        raise BadInput(f"a stack's name is over the limit of {MAX_LENGTH} characters")
+    # A folder's name may have commas and at signs of its own.
+    if "/" in text and os.path.isdir(text):  # noqa: PTH112  (pathlib raises on a long name)
+        return Stack(existing=_in_folder(text))
+    parts, date = [], None
+    for part in text.split(","):
+        dated = _DATED.fullmatch(part.strip())
+        if dated and not _is_variable(part.partition("=")[0].strip()):
+            if date:
+                raise BadInput(f"{text!r} has two dates")
+            part, date = dated["rest"], _parse_date(dated["date"])
+        parts.append(part.strip())
+    stack = replace(_parse_head(parts[0]), date=date)
+    for setting in parts[1:]:
+        stack = _apply(stack, setting)
+    if stack.existing and (stack.date or stack.python or stack.cuda or stack.cudnn):
+        raise BadInput(
+            f"{stack.existing.label} is used in place, so its date, Python and CUDA are fixed",
+            "name a release instead, such as tf2.14,cudnn=8.9",
+        )
+    return stack
+
+
+def _parse_head(head: str) -> Stack:
+    if head.lower() == "current":
+        return Stack(existing=_current())
+    found = _HEAD.fullmatch(head.lower())
+    if found and found["word"] in _FRAMEWORKS:
+        framework = _FRAMEWORKS[found["word"]]
+        return Stack(framework, release_version(framework, found["version"]))
+    if found and found["word"] in ("py", "python"):
+        return Stack(python=component_version("python", found["version"]))
+    if os.path.isdir(folder := os.path.expanduser(head)):  # noqa: PTH111, PTH112
+        return Stack(existing=_in_folder(folder))
+    if os.path.isfile(head):  # noqa: PTH113
+        raise BadInput(
+            f"{head} is a file, not a stack",
+            f"use --matrix {head} for a matrix, or -r {head} for requirements",
+        )
+    if found and versions.is_dotted(found["version"]) and len(found["word"]) > 1:
+        words = [f"{word}{found['version']}" for word in (*PREFIXES.values(), "py")]
+        raise BadInput(f"unknown stack {head!r}", suggest(head, words))
+    hint = f"did you mean tf{head}?" if versions.is_dotted(head) else _FORMS
+    raise BadInput(f"unknown stack {head!r}", hint)
+
+
+def release_version(framework: str, text: str) -> str:
+    """Check a framework's version against the catalogue, as far as it can tell."""
+    if text == NIGHTLY:
+        return text
+    known = catalogue.framework(framework)
+    short = PREFIXES[framework]
+    try:
+        version = str(Version(text))
+    except InvalidVersion:
+        raise BadInput(
+            f"{text!r} is not a {known.title} version", "write it like 2.14 or 2.14.1"
+        ) from None
+    if len(versions.numbers(version)) < 2:
+        example = versions.series(known.releases[-1].version)
+        raise BadInput(f"{short}{text} could be many releases", f"name one: {short}{example}")
+    if known.matching(version) or known.is_beyond(version):
+        return version
+    raise unknown_release(framework, version)
+
+
+def unknown_release(framework: str, version: str) -> BadInput:
+    known = catalogue.framework(framework)
+    short = PREFIXES[framework]
+    row = [
+        r.version for r in known.releases if versions.matches(versions.series(version), r.version)
+    ]
+    if row:
+        hint = f"its releases are {', '.join(row)}; {short}{versions.series(version)} is the newest"
+    else:
+        first, last = (versions.series(r.version) for r in (known.releases[0], known.releases[-1]))
+        hint = f"the known releases run from {short}{first} to {short}{last}"
+    return BadInput(f"there is no {known.title} {version}", hint)
+
+
+def component_version(component: str, text: str) -> str:
+    if not versions.is_dotted(text):
+        raise BadInput(f"{text!r} is not a {component} version", "use numbers and dots only")
+    if component == "python" and (len(numbers := versions.numbers(text)) < 2 or numbers < (3, 7)):
+        raise BadInput(f"cannot use Python {text}", "name a Python from 3.7 on, such as 3.10")
+    return text
+
+
+def variable_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        raise BadInput(f"{name!r} cannot name a variable", "use letters, digits and underscores")
+    return name
+
+
+def canonical(package: str) -> str:
+    # `packaging.utils` has this too, but importing it costs every `exec` 30 ms.
+    return re.sub(r"[-_.]+", "-", package).lower()
+
+
+def _is_variable(key: str) -> bool:
+    return key.startswith("env.") or looks_like_variable(key)
+
+
+def _apply(stack: Stack, setting: str) -> Stack:
+    key, equals, value = (word.strip() for word in setting.partition("="))
+    if not (key and equals):
+        raise BadInput(f"cannot read the override {setting!r}", "write it like keras=3.4.1")
+    if _is_variable(key):
+        name = variable_name(key.removeprefix("env."))
+        _only_once(name, dict(stack.variables).get(name))
+        return replace(stack, variables=tuple(sorted([*stack.variables, (name, value)])))
+    key, value = canonical(key), value.removeprefix("=").strip()
+    if key in COMPONENTS:
+        _only_once(key, getattr(stack, key))
+        return replace(stack, **{key: component_version(key, value)})  # type: ignore[arg-type]
+    if key in _FRAMEWORKS:
+        _only_once(key, stack.version or stack.existing)
+        framework = _FRAMEWORKS[key]
+        return replace(stack, framework=framework, version=release_version(framework, value))
+    try:
+        Version(value)
+    except InvalidVersion:
+        key = ""
+    if not re.fullmatch(r"[a-z0-9]([a-z0-9-]*[a-z0-9])?", key):
+        raise BadInput(
+            f"cannot read the override {setting!r}",
+            "write a package like keras=3.4.1, a range with --with, and a variable as env.NAME=1",
+        )
+    _only_once(key, dict(stack.overrides).get(key))
+    return replace(stack, overrides=tuple(sorted([*stack.overrides, (key, value)])))
+
+
+def _only_once(key: str, earlier: object) -> None:
+    if earlier is not None:
+        raise BadInput(f"{key} is given twice", "keep one of them")
+
+
+def _parse_date(text: str) -> datetime.date:
+    try:
+        return datetime.datetime.strptime(text, "%Y-%m-%d").date()
+    except ValueError:
+        raise BadInput(f"{text!r} is not a date", "write it like 2024-07-01") from None
+
+
+def _current() -> Existing:
+    # Not our own interpreter: envmatrix may be installed apart from the user's work.
+    python = shutil.which("python") or shutil.which("python3")
+    if active := os.environ.get("VIRTUAL_ENV"):
+        python = shutil.which("python", path=Path(active, "bin")) or python
+    if not python:
+        raise BadInput("`current` needs a python on PATH", "activate it, or name its folder")
+    return Existing("current", str(Path(python).absolute()))
+
+
+def _in_folder(folder: str) -> Existing:
+    python = Path(folder, "bin", "python").absolute()
+    if not python.exists():
+        raise BadInput(
+            f"{folder} is not a working virtualenv or conda environment: it has no bin/python",
+            "name the folder that holds bin/, or add a project to a stack with -e",
+        )
+    return Existing(folder, str(python))

@@ -1,0 +1,107 @@
+"""The user's own dependencies: `--with`, `-r` and `-e`."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from envmatrix.errors import BadInput
+from envmatrix.matrix.text import read_text
+from envmatrix.model.progress import Progress
+from envmatrix.model.secrets import redact
+from envmatrix.model.stack import Dependencies
+
+MAX_FILES = 100
+
+_OPTION = re.compile(r"(--[a-z-]+|-[a-z])[\s=]*(.*)")
+
+
+def requirement(text: str) -> str:
+    """Check one PEP 508 requirement, and give it in its normal form."""
+    from packaging.requirements import InvalidRequirement, Requirement
+
+    shown = redact(text)
+    if shown != text:
+        raise BadInput(
+            f"{shown} has credentials, which would end up in the lock",
+            "put them in ~/.netrc or a git credential helper",
+        )
+    try:
+        parsed = Requirement(text.strip())
+    except (InvalidRequirement, RecursionError):
+        parsed = None
+    if not parsed or not str(parsed).isprintable():
+        raise BadInput(
+            f"{text[:200]!r} is not a requirement",
+            "write it like pillow, numpy<2, pandas==1.5.3 or name @ URL; for a folder use -e",
+        )
+    return str(parsed)
+
+
+def editable(folder: Path) -> str:
+    if not any(os.access(folder / name, os.R_OK) for name in ("pyproject.toml", "setup.py")):
+        raise BadInput(f"{folder} is not a Python project: it has no pyproject.toml or setup.py")
+    return str(folder.resolve())
+
+
+def gather(
+    packages: Iterable[str], files: Iterable[Path], folders: Iterable[Path], progress: Progress
+) -> Dependencies:
+    found = Dependencies(
+        requirements=tuple(requirement(package) for package in packages),
+        editables=tuple(editable(folder) for folder in folders),
+    )
+    reader = _Reader(progress)
+    for file in files:
+        reader.read(file, "requirements")
+    return found + Dependencies(**{key: tuple(value) for key, value in reader.found.items()})
+
+
+class _Reader:
+    """Reads pip's requirements files, following `-r` and `-c`."""
+
+    def __init__(self, progress: Progress) -> None:
+        self.found: dict[str, list[str]] = {"requirements": [], "constraints": [], "editables": []}
+        self._seen: set[tuple[str, str]] = set()
+        self._progress = progress
+
+    def read(self, path: Path, into: str) -> None:
+        if (visit := (os.path.realpath(path), into)) in self._seen:
+            return
+        self._seen.add(visit)
+        if len(self._seen) > MAX_FILES:
+            raise BadInput(f"the requirements include over the limit of {MAX_FILES} files")
+        for number, line in _logical_lines(read_text(path)):
+            try:
+                self._take(line, path, into)
+            except BadInput as error:
+                raise error.at(f"{path}:{number}") from None
+
+    def _take(self, line: str, path: Path, into: str) -> None:
+        option = _OPTION.fullmatch(line)
+        if not option:
+            self.found[into].append(requirement(re.sub(r"\s--hash[=\s]\S+", "", line)))
+        elif option[1] in ("-r", "--requirement"):
+            self.read(path.parent / option[2], into)
+        elif option[1] in ("-c", "--constraint"):
+            self.read(path.parent / option[2], "constraints")
+        elif option[1] in ("-e", "--editable"):
+            self.found["editables"].append(editable(Path(option[2])))
+        else:
+            self._progress.say(
+                f"{path}: ignoring {option[1]}; indexes come from your pip or uv settings"
+            )
+
+
+def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Lines without comments, joined at backslashes, with the number of the last."""
+    pieces: list[str] = []
+    for number, raw in enumerate([*text.splitlines(), ""], start=1):
+        piece = re.split(r"(?:^|\s)#", raw, maxsplit=1)[0].strip()
+        pieces.append(piece.removesuffix("\\"))
+        if not piece.endswith("\\"):
+            if line := " ".join(pieces).strip():
+                yield number, line
+            pieces = []

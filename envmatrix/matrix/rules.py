@@ -1,0 +1,203 @@
+"""Which Python, CUDA, cuDNN and driver can work with a release, and which files that takes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from envmatrix.errors import BadInput, Impossible
+from envmatrix.matrix import catalogue
+from envmatrix.matrix.catalogue import Toolkit
+from envmatrix.model import versions
+from envmatrix.model.stack import NIGHTLY, Pairs, Release, Stack, StackSummary
+
+RUNTIME_WHEEL = re.compile(r"nvidia-cuda-runtime(-cu\d+)?")
+CUDNN_WHEEL = re.compile(r"nvidia-cudnn(-cu\d+)?")
+
+
+@dataclass(frozen=True)
+class CudaParts:
+    cuda: str
+    cudnn: str  # empty in a stack with no framework, unless it names one
+    wheels: Pairs
+    conda: Pairs
+    driver: str | None  # the oldest that runs it
+
+
+@dataclass(frozen=True)
+class Components:
+    python: str
+    gpu: CudaParts | None
+
+
+def settle(stack: Stack, release: Release | None) -> Components:
+    """Fill in what a stack leaves open. Raises Impossible if it cannot work."""
+    if release and release.date and stack.date and stack.date < release.date:
+        raise Impossible(
+            f"{_title(release)} came out on {release.date}, after {stack.date}",
+            "give a later date, or leave it out",
+        )
+    python, gpu = _python(stack, release), _cuda(stack, release)
+    if stack.driver and gpu and gpu.driver and not versions.at_least(stack.driver, gpu.driver):
+        raise Impossible(
+            f"driver {stack.driver} is too old for CUDA {versions.series(gpu.cuda)}",
+            f"use driver {gpu.driver} or newer",
+        )
+    return Components(python, gpu)
+
+
+def catalogued(stack: Stack) -> Release | None:
+    if not stack.framework or not stack.version or stack.version == NIGHTLY:
+        return None
+    return catalogue.framework(stack.framework).matching(stack.version, stack.date)
+
+
+def summarise(stack: Stack) -> StackSummary:
+    """What the catalogue alone can say of a stack. Raises Impossible if it cannot work."""
+    release = catalogued(stack)
+    if stack.existing or (stack.framework and not release):
+        return as_asked(stack)
+    parts = settle(stack, release)
+    return replace(
+        as_asked(stack),
+        python=parts.python,
+        cuda=parts.gpu.cuda if parts.gpu else None,
+        cudnn=(parts.gpu and parts.gpu.cudnn) or None,
+    )
+
+
+def as_asked(stack: Stack) -> StackSummary:
+    if release := catalogued(stack):
+        stack = replace(stack, version=release.version)
+    return StackSummary(
+        stack.name,
+        stack.framework,
+        stack.version,
+        stack.python,
+        stack.cuda,
+        stack.cudnn,
+        stack.driver,
+        stack.overrides,
+        stack.variables,
+    )
+
+
+def preferred_python(pythons: Iterable[str]) -> str:
+    order = [versions.series(python) for python in catalogue.pythons()]
+    ranked = sorted(pythons, key=versions.numbers)
+    return min(ranked, key=lambda python: order.index(python) if python in order else len(order))
+
+
+def _title(release: Release) -> str:
+    return f"{catalogue.framework(release.framework).title} {release.version}"
+
+
+def _python(stack: Stack, release: Release | None) -> str:
+    wanted = stack.python or preferred_python(release.pythons if release else ())
+    if release and versions.series(wanted) not in release.pythons:
+        raise Impossible(
+            f"{_title(release)} has no wheel for Python {wanted}",
+            f"use python {', '.join(release.pythons)}, or leave it out",
+        )
+    return versions.newest(wanted, catalogue.pythons()) or wanted
+
+
+def _cuda(stack: Stack, release: Release | None) -> CudaParts | None:
+    wanted = stack.cuda or (release and release.cuda)
+    if not wanted:
+        if stack.cudnn:
+            raise BadInput(f"{stack.name} names a cuDNN but no CUDA", "add one, such as cuda=12.3")
+        return None
+    cudnn = stack.cudnn or (release and release.cudnn)
+    own = dict(release.cuda_wheels if release else ())
+    if release and not stack.cuda and any(map(RUNTIME_WHEEL.fullmatch, own)):
+        return _from_metadata(release, wanted, cudnn or "")
+
+    toolkit = _toolkit(wanted)
+    if release:
+        _check_cuda(toolkit, release)
+    wheels = {n: v for n, v in own.items() if not CUDNN_WHEEL.fullmatch(n)} | dict(toolkit.wheels)
+    wheels |= {name: version for name, version in own.items() if "nccl" in name}
+    conda = {"cudatoolkit": toolkit.version} if toolkit.conda else {}
+    if cudnn:
+        known = versions.newest(cudnn, toolkit.conda_cudnn + toolkit.wheel_cudnn)
+        if release:
+            _check_cudnn(known or cudnn, release)
+        cudnn = known or _beyond_catalogue(cudnn, toolkit)
+        if cudnn in toolkit.conda_cudnn:
+            conda["cudnn"] = cudnn
+        else:
+            wheels[f"nvidia-cudnn-cu{versions.numbers(toolkit.version)[0]}"] = cudnn
+    return CudaParts(
+        toolkit.version, cudnn or "", tuple(wheels.items()), tuple(conda.items()), toolkit.driver
+    )
+
+
+def _from_metadata(release: Release, cuda: str, cudnn: str) -> CudaParts:
+    _check_cudnn(cudnn, release)
+    wheels = tuple((n, cudnn if CUDNN_WHEEL.fullmatch(n) else v) for n, v in release.cuda_wheels)
+    major = cuda.partition(".")[0]
+    drivers = [t.driver for t in catalogue.toolkits() if versions.matches(major, t.version)]
+    return CudaParts(cuda, cudnn, wheels, (), next(iter(drivers), None))
+
+
+def _toolkit(wanted: str) -> Toolkit:
+    known = {toolkit.version: toolkit for toolkit in catalogue.toolkits()}
+    if version := versions.newest(wanted, known):
+        return known[version]
+    near = versions.newest(versions.series(wanted), known)
+    listed = ", ".join(versions.series(version) for version in known)
+    raise Impossible(
+        f"there is no CUDA {wanted} to install",
+        f"use cuda {versions.series(near)}, which is {near}" if near else f"use one of: {listed}",
+    )
+
+
+def _check_cuda(toolkit: Toolkit, release: Release) -> None:
+    built = versions.series(release.cuda or "")
+    if built not in toolkit.line:
+        line = next((t.line for t in catalogue.toolkits() if built in t.line), (built,))
+        raise Impossible(
+            f"{_title(release)} cannot load CUDA {versions.series(toolkit.version)}: "
+            f"it was built against {built}",
+            f"use cuda {_span(line)}, or leave it out",
+        )
+
+
+def _check_cudnn(cudnn: str, release: Release) -> None:
+    """TensorFlow wants the same major, and at least the minor that it was built against."""
+    if not release.cudnn:
+        return
+    have, built = versions.numbers(cudnn), versions.numbers(release.cudnn)
+    if have[0] == built[0] and versions.at_least(cudnn, versions.series(release.cudnn)):
+        return
+    usable = {
+        versions.series(version)
+        for toolkit in catalogue.toolkits()
+        for version in toolkit.conda_cudnn + toolkit.wheel_cudnn
+        if built[:2] <= versions.numbers(version) < (built[0] + 1,)
+    }
+    raise Impossible(
+        f"cuDNN {versions.series(cudnn)} is too {'new' if have[0] > built[0] else 'old'} for "
+        f"{_title(release)}, which was built against {versions.series(release.cudnn)}",
+        f"use cudnn {_span(usable or [versions.series(release.cudnn)])}, or leave it out",
+    )
+
+
+def _beyond_catalogue(cudnn: str, toolkit: Toolkit) -> str:
+    """A cuDNN newer than any that we know is left for the index to find."""
+    known = sorted(toolkit.conda_cudnn + toolkit.wheel_cudnn, key=versions.numbers)
+    is_current = toolkit.line == catalogue.toolkits()[-1].line
+    if is_current and versions.numbers(cudnn) > versions.numbers(known[-1]):
+        return cudnn
+    near = [version for version in known if versions.matches(versions.series(cudnn), version)]
+    raise Impossible(
+        f"there is no cuDNN {cudnn} for CUDA {versions.series(toolkit.version)}",
+        f"use one of: {', '.join(near or dict.fromkeys(map(versions.series, known)))}",
+    )
+
+
+def _span(series: Iterable[str]) -> str:
+    ordered = sorted(series, key=versions.numbers)
+    return ordered[0] if len(ordered) == 1 else f"{ordered[0]} to {ordered[-1]}"

@@ -1,0 +1,30 @@
+"""Reading a file that a user wrote."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from envmatrix.errors import BadInput
+from envmatrix.model import units
+
+MAX_BYTES = 1_000_000
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > MAX_BYTES:
+        raise BadInput(f"{path} is over the limit of {units.size(MAX_BYTES)}")
+    return data
+
+
+def read_text(path: Path) -> str:
+    from charset_normalizer import from_bytes
+
+    decoded = from_bytes(read_bytes(path)).best()
+    if decoded is None:
+        raise BadInput(f"{path} is not a text file", "save it as UTF-8")
+    return str(decoded)

@@ -1,0 +1,157 @@
+"""A lock: a stack resolved to exact files, the same on any host."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from envmatrix.model.stack import Existing, Pairs, StackSummary
+
+Device = Literal["cpu", "gpu"]
+
+
+def digest(*values: object) -> str:
+    """A short identity for values that JSON can hold."""
+    return hashlib.sha256(json.dumps(values, default=str).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True, order=True)
+class LockedFile:
+    """A file named by its hash, with no address, so that any mirror can supply it."""
+
+    name: str
+    version: str
+    kind: Literal["wheel", "sdist", "conda"]
+    filename: str  # for conda, with its subdirectory
+    sha256: str
+    size: int  # 0 if the index would not tell
+
+
+@dataclass(frozen=True)
+class Cost:
+    download: int
+    occupy: int
+
+    @classmethod
+    def of(cls, files: Iterable[LockedFile]) -> Cost:
+        distinct = set(files)
+        return cls(
+            sum(file.size for file in distinct),
+            int(sum(file.size * _growth(file) for file in distinct)),
+        )
+
+
+def _growth(file: LockedFile) -> float:
+    """Bytes on disk for each byte downloaded, bytecode included: TensorFlow is 2.4 to 3.3."""
+    if file.name.startswith("nvidia-"):
+        return 2.0
+    return 4.0 if file.kind == "conda" else 3.0
+
+
+@dataclass(frozen=True)
+class Part:
+    """Conda packages that are installed once, for all the environments that use them."""
+
+    key: str
+    label: str
+    files: tuple[LockedFile, ...]
+
+    @classmethod
+    def python(cls, files: Sequence[LockedFile]) -> Part:
+        version = next(file.version for file in files if file.name == "python")
+        key = digest([file.sha256 for file in files])
+        return cls(f"python-{key}", f"Python {version}", tuple(files))
+
+    @classmethod
+    def cuda(cls, file: LockedFile) -> Part:
+        return cls(f"cuda-{file.sha256[:16]}", f"{file.name} {file.version}", (file,))
+
+
+@dataclass(frozen=True, order=True)
+class Source:
+    """A package that no index serves: a folder, a git commit or an archive's address."""
+
+    name: str
+    version: str
+    location: str
+    editable: bool = False
+
+
+@dataclass(frozen=True)
+class CudaGroup:
+    """The files that only a GPU needs."""
+
+    cuda: str
+    cudnn: str
+    files: tuple[LockedFile, ...]
+
+
+@dataclass(frozen=True)
+class Lock:
+    name: str
+    framework: str | None
+    version: str | None
+    python: str
+    interpreter: tuple[LockedFile, ...] = ()
+    packages: tuple[LockedFile, ...] = ()
+    sources: tuple[Source, ...] = ()
+    gpu: CudaGroup | None = None
+    driver: str | None = None
+    variables: Pairs = ()
+    # With `existing`, the packages above are laid over what that environment has `installed`.
+    existing: Existing | None = None
+    installed: Pairs = ()
+
+    def files(self, device: Device) -> tuple[LockedFile, ...]:
+        """Everything to install for a device, but the interpreter."""
+        chosen = {file.name: file for file in self.packages}
+        if device == "gpu" and self.gpu:
+            chosen |= {file.name: file for file in self.gpu.files}
+        return tuple(sorted(chosen.values()))
+
+    def key(self, device: Device) -> str:
+        """The identity of the environment: the files installed, and nothing else."""
+        hashes = [file.sha256 for file in (*self.interpreter, *self.files(device))]
+        sources = [(source.location, source.version) for source in self.sources]
+        base = self.existing and (self.existing.python, self.python)
+        return f"env-{digest(hashes, sources, base)}"
+
+    def parts(self, device: Device) -> tuple[Part, ...]:
+        """The shared Python, and then the shared CUDA packages."""
+        cuda = [Part.cuda(file) for file in self.files(device) if file.kind == "conda"]
+        return (Part.python(self.interpreter), *cuda) if self.interpreter else ()
+
+    @property
+    def versions(self) -> dict[str, str]:
+        locked: tuple[LockedFile | Source, ...] = (*self.packages, *self.sources)
+        return dict(self.installed) | {package.name: package.version for package in locked}
+
+    @property
+    def summary(self) -> StackSummary:
+        return StackSummary(
+            self.name,
+            self.framework,
+            self.version,
+            self.python,
+            (self.gpu and self.gpu.cuda) or None,
+            (self.gpu and self.gpu.cudnn) or None,
+            self.driver,
+            tuple(sorted(self.versions.items())),
+            self.variables,
+        )
+
+
+@dataclass(frozen=True)
+class Environment:
+    """A lock, built for a device: all that a node needs to start a process in it."""
+
+    python: str
+    device: Device
+    cuda_cache: str
+    managed: bool  # false for an existing environment
+    cuda: str | None = None  # a folder laid out like a CUDA toolkit
+    overlay: str | None = None  # packages laid over an existing environment
+    variables: Pairs = ()

@@ -1,0 +1,130 @@
+"""Rounds: what is to be measured, and what came of it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from envmatrix.model.lock import Device, Environment
+
+CONTROL = "fp32"
+PRECISIONS = ("fp16", "bf16", CONTROL)
+BUILT_IN = ("dense", "conv", "depthwise", "upsample", "norm", "attention")
+
+FailureKind = Literal[
+    "build",
+    "driver",
+    "import",
+    "error",
+    "crash",
+    "timeout",
+    "memory",
+    "cpu-fallback",
+    "numerics",
+]
+
+
+@dataclass(frozen=True)
+class Gpu:
+    name: str
+    selector: str  # for CUDA_VISIBLE_DEVICES
+    capability: str
+    free_memory: int
+    driver: str | None = None
+    exclusive: bool = False  # only one process at a time may use it
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    path: str | None = None  # None if built in
+
+
+@dataclass(frozen=True, order=True)
+class Case:
+    workload: str
+    precision: str
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: FailureKind
+    reason: str
+    log: str | None = None
+
+    @property
+    def untried(self) -> bool:
+        """The stack never got to run, so this says nothing for or against it."""
+        return self.kind in ("build", "driver")
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """What a worker really had loaded."""
+
+    device: Device
+    gpu: str | None = None
+    framework: str | None = None
+    cuda: str | None = None
+    cudnn: str | None = None
+    driver: str | None = None
+    libraries: tuple[str, ...] = ()
+    foreign: tuple[str, ...] = ()  # CUDA libraries from outside the environment
+    import_seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One case in one stack, in one round. Stacks are numbered by the run."""
+
+    stack: int
+    case: Case
+    seconds: tuple[float, ...] = ()  # per step, for each turn
+    failure: Failure | None = None
+    runtime: Runtime | None = None
+    device: Device | None = None  # where this case's tensors were
+    dtype: str | None = None  # what most of its heavy operations computed in
+    first_loss: float | None = None
+    loss_finite: bool | None = None
+    warmup_seconds: float | None = None  # tracing, compiling and autotuning
+    xla: bool | None = None
+    tf32: bool | None = None
+
+
+@dataclass(frozen=True)
+class Round:
+    """Times are only ever compared within one round."""
+
+    measurements: tuple[Measurement, ...]
+    alone: bool = False  # the workers ran one after another
+
+
+@dataclass(frozen=True)
+class Request:
+    """A workload that needs another round, with these stacks together."""
+
+    stacks: tuple[int, ...]
+    workload: str
+    alone: bool = False
+
+
+@dataclass(frozen=True)
+class Seat:
+    stack: int
+    framework: str | None
+    environment: Environment
+    cases: tuple[Case, ...]
+    log: str
+    startup_timeout: float
+
+
+@dataclass(frozen=True)
+class RoundPlan:
+    seats: tuple[Seat, ...]
+    workloads: tuple[Workload, ...]
+    gpu: Gpu | None
+    threads: int | None  # None keeps the framework's default
+    alone: bool
+    timeout: float
+    folder: str  # the working folder
+    seed: int

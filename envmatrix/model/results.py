@@ -1,0 +1,175 @@
+"""What the workflows return."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from envmatrix.model.lock import Device
+from envmatrix.model.measurement import Case, Failure, Gpu, Measurement, Runtime
+from envmatrix.model.stack import StackSummary
+
+Direction = Literal["regression", "fix"]
+Kind = Literal["slower", "faster", "fails", "fixed", "numerics", "cpu-fallback"]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value with its 95% interval, which a single round cannot give."""
+
+    value: float
+    interval: tuple[float, float] | None
+    rounds: int
+
+
+@dataclass(frozen=True)
+class Timing:
+    """One case in one stack, over all rounds."""
+
+    stack: int
+    case: Case
+    latest: Measurement  # for what was loaded and computed
+    seconds: Estimate | None = None
+    speedup: Estimate | None = None  # over the fp32 control
+    failure: Failure | None = None
+
+
+@dataclass(frozen=True)
+class Step:
+    """One case, from one stack to a later one."""
+
+    case: Case
+    before: int
+    after: int
+    kind: Kind | None = None  # None if nothing was found
+    ratio: Estimate | None = None
+    failure: Failure | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    step: Step
+    kind: Kind
+    control: Estimate | None = None  # the same step at fp32
+    precision_specific: bool | None = None  # None if the control could not run
+    gradual: bool = False  # spread over several releases, none of which is over the threshold
+    recovered: int | None = None  # the first later stack that is as good as before
+
+
+@dataclass(frozen=True)
+class Verdict:
+    answer: Literal["regression", "fix", "none", "inconclusive"]
+    findings: tuple[Finding, ...]
+    steps: tuple[Step, ...]  # between neighbours, at every precision
+    undecided: tuple[Step, ...]
+    asides: tuple[Step, ...]  # found, but in the control alone or in the other direction
+    unconfirmed: tuple[Step, ...]  # seen on a shared GPU, but not with the workers alone
+    ruled_out: float | None  # no cleared step is beyond this ratio, at 95%
+    last_good: int | None
+
+
+@dataclass(frozen=True)
+class Table:
+    """The result of `run`, and the evidence under a verdict."""
+
+    run: str
+    folder: str
+    device: Device
+    gpu: Gpu | None
+    precision: str
+    workloads: tuple[str, ...]
+    stacks: dict[int, StackSummary]  # in order
+    timings: tuple[Timing, ...]
+    rounds: int
+    seconds: float
+    notes: tuple[str, ...]
+
+    def timing(self, stack: int, case: Case) -> Timing | None:
+        return next((t for t in self.timings if (t.stack, t.case) == (stack, case)), None)
+
+    @property
+    def unmeasured(self) -> list[int]:
+        """The stacks that gave no time at all."""
+        timed = {timing.stack for timing in self.timings if timing.seconds}
+        return [stack for stack in self.stacks if stack not in timed]
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    stack: StackSummary
+    reason: str
+
+
+@dataclass(frozen=True)
+class Listing:
+    """The result of `matrix`."""
+
+    name: str
+    stacks: tuple[StackSummary, ...]
+    excluded: tuple[Exclusion, ...]
+
+
+@dataclass(frozen=True)
+class Bisection:
+    verdict: Verdict
+    table: Table
+    find: Direction
+    threshold: float
+    excluded: tuple[Exclusion, ...]
+    is_cut_short: bool  # by the budget
+
+
+@dataclass(frozen=True)
+class Build:
+    """The result of `build` for one stack."""
+
+    stack: StackSummary
+    device: Device
+    python: str | None = None
+    runtime: Runtime | None = None
+    ptxas: str | None = None
+    libdevice: str | None = None
+    quirks: tuple[str, ...] = ()
+    failure: Failure | None = None
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A built environment, or a Python or CUDA that environments share."""
+
+    key: str
+    label: str
+    kind: str  # env, python or cuda
+    path: str
+    last_used: float
+    size: int = 0
+    own_size: int = 0  # what no other entry shares
+
+
+@dataclass(frozen=True)
+class PastRun:
+    run: str
+    command: str
+    answer: str | None  # None if it never finished
+    path: str
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """The result of `list`."""
+
+    stored: tuple[Stored, ...]
+    runs: tuple[PastRun, ...]
+    size: int
+    folder: str
+
+
+@dataclass(frozen=True)
+class Collection:
+    """The result of `gc`."""
+
+    removed: tuple[Stored, ...]
+    in_use: tuple[Stored, ...]
+    freed: int
+    size: int
+    dry_run: bool

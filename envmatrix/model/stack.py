@@ -1,0 +1,122 @@
+"""A stack: what the user asks for."""
+
+from __future__ import annotations
+
+import datetime
+from dataclasses import dataclass, field
+
+from envmatrix.model.secrets import shown_value
+
+Pairs = tuple[tuple[str, str], ...]
+
+NIGHTLY = "nightly"
+PREFIXES = {"tensorflow": "tf"}
+
+
+@dataclass(frozen=True)
+class Dependencies:
+    """The user's own packages, which join any stack."""
+
+    requirements: tuple[str, ...] = ()
+    constraints: tuple[str, ...] = ()
+    editables: tuple[str, ...] = ()  # absolute folders
+
+    def __add__(self, other: Dependencies) -> Dependencies:
+        return Dependencies(
+            tuple(dict.fromkeys(self.requirements + other.requirements)),
+            tuple(dict.fromkeys(self.constraints + other.constraints)),
+            tuple(dict.fromkeys(self.editables + other.editables)),
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self.requirements or self.editables)
+
+
+@dataclass(frozen=True)
+class Existing:
+    """An environment that envmatrix did not build, and never changes."""
+
+    label: str  # `current`, or the folder as typed
+    python: str  # its interpreter
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Versions are as typed and may be partial. None leaves the choice to the catalogue."""
+
+    framework: str | None = None
+    version: str | None = None
+    date: datetime.date | None = None
+    python: str | None = None
+    cuda: str | None = None
+    cudnn: str | None = None
+    driver: str | None = None
+    overrides: Pairs = ()
+    variables: Pairs = ()
+    dependencies: Dependencies = field(default_factory=Dependencies)
+    existing: Existing | None = None
+
+    @property
+    def name(self) -> str:
+        """The name that parses back to this stack, but for the user's own dependencies."""
+        python = self.python
+        if self.existing:
+            head = self.existing.label
+        elif self.framework:
+            separator = "-" if self.version == NIGHTLY else ""
+            head = f"{PREFIXES[self.framework]}{separator}{self.version}"
+        else:
+            head, python = f"py{python}", None
+        if self.date:
+            head += f"@{self.date}"
+        settings = [
+            ("python", python),
+            ("cuda", self.cuda),
+            ("cudnn", self.cudnn),
+            ("driver", self.driver),
+            *self.overrides,
+            *((_as_key(key), shown_value(key, value)) for key, value in self.variables),
+        ]
+        return ",".join([head, *(f"{key}={value}" for key, value in settings if value is not None)])
+
+
+def looks_like_variable(key: str) -> bool:
+    """TF_USE_LEGACY_KERAS is a variable, and KERAS or ml_dtypes a package."""
+    return key.isupper() and "_" in key
+
+
+def _as_key(variable: str) -> str:
+    return variable if looks_like_variable(variable) else f"env.{variable}"
+
+
+@dataclass(frozen=True)
+class Release:
+    """One release of a framework."""
+
+    framework: str
+    distribution: str  # its name on the package index
+    version: str
+    date: datetime.date | None
+    pythons: tuple[str, ...]
+    cuda: str | None = None  # None outside the catalogue: its own metadata says
+    cudnn: str | None = None
+    cuda_wheels: Pairs = ()  # beyond the toolkit's own
+    kernels: tuple[str, ...] = ()  # compute capabilities that it has native code for
+    constraints: tuple[str, ...] = ()  # keep out what broke it within days of its release
+    companions: Pairs = ()
+    quirks: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class StackSummary:
+    """A stack as it appears in results. What is not known is None."""
+
+    name: str
+    framework: str | None
+    version: str | None
+    python: str | None = None
+    cuda: str | None = None
+    cudnn: str | None = None
+    driver: str | None = None
+    packages: Pairs = ()
+    variables: Pairs = ()

@@ -1,0 +1,122 @@
+"""The worker: answers one JSON line for each that it reads, and ends when its input closes."""
+
+from __future__ import annotations
+
+import gc
+import importlib
+import json
+import os
+import re
+import select
+import signal
+import sys
+import time
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from . import libraries
+from .case import Case
+from .framework import Framework
+
+_NOISE = re.compile(
+    r"\s*$|\s*File \"|\s{5,}|in user code|in converted code|.*Exception encountered when calling"
+    r"|Graph execution error|Detected at node|Node: |\s*<stack traces|\s+\S+\.py:\d+"
+)
+
+
+class Server:
+    """Each public method is a request."""
+
+    def __init__(self) -> None:
+        self._framework = Framework("cpu", None, None)
+        self._cases: dict[str, Case] = {}
+
+    def start(
+        self, framework: str | None, device: str, threads: int | None, memory: int | None
+    ) -> dict[str, Any]:
+        started = time.perf_counter()
+        # Collecting garbage among a framework's modules only slows its import and its tracing.
+        gc.disable()
+        if framework:
+            adapter = importlib.import_module(f".{framework}_adapter", __package__).Adapter
+            self._framework = adapter(device, threads, memory)
+        gc.freeze()
+        gc.enable()
+        return {
+            "framework": self._framework.version(),
+            "gpus": self._framework.gpus(),
+            "import_seconds": time.perf_counter() - started,
+        }
+
+    def build(self, case: str, workload: str, path: str | None, precision: str) -> dict[str, Any]:
+        self._cases[case] = Case(self._framework, workload, path, precision)
+        return {}
+
+    def warm(self, case: str) -> dict[str, Any]:
+        return self._cases[case].warm()
+
+    def burst(self, case: str, seconds: float, lead_in: float) -> dict[str, Any]:
+        return self._cases[case].burst(seconds, lead_in)
+
+    def pin(self, cores: list[int]) -> dict[str, Any]:
+        for thread in Path("/proc/self/task").iterdir():
+            with suppress(ProcessLookupError):
+                os.sched_setaffinity(int(thread.name), cores)
+        return {}
+
+    def loaded(self) -> dict[str, Any]:
+        return libraries.loaded()
+
+    def load_cuda(self, folder: str) -> dict[str, Any]:
+        return libraries.load_all(Path(folder))
+
+
+def main() -> None:
+    # The workload gets no input, and what it prints goes to the log with stderr.
+    requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    _guard(requests.fileno(), replies.fileno())
+    server = Server()
+    for line in requests:
+        request = json.loads(line)
+        try:
+            reply = getattr(server, request.pop("do"))(**request)
+        except (Exception, SystemExit) as error:
+            traceback.print_exc()
+            full = isinstance(error, MemoryError) or "ResourceExhausted" in type(error).__name__
+            reply = {"error": explain(error), "memory": full}
+        sys.stdout.flush()
+        sys.stderr.flush()
+        print(json.dumps(reply), file=replies, flush=True)
+    os._exit(0)
+
+
+def explain(error: BaseException) -> str:
+    """An error in one line. TensorFlow buries the reason under a stack trace of its own."""
+    name = type(error).__name__
+    lines = re.sub(r"\x1b\[[0-9;]*m", "", str(error)).splitlines()
+    reason = next((line.strip() for line in lines if not _NOISE.match(line)), "")
+    reason = re.sub(rf"^{name}: ", "", reason)
+    return f"{name}: {reason[:300]}" if reason else name
+
+
+def _guard(requests: int, replies: int) -> None:
+    """Fork a process that kills the worker and its children once nobody holds their input.
+
+    The worker cannot watch for that itself: it may be hung, or stopped between turns.
+    """
+    group = os.getpgrp()
+    if group != os.getpid() or os.fork():
+        return
+    try:
+        os.setpgid(0, 0)
+        os.close(replies)
+        watch = select.poll()
+        watch.register(requests, select.POLLHUP)
+        watch.poll()
+        os.killpg(group, signal.SIGKILL)
+    finally:
+        os._exit(0)

@@ -1,0 +1,108 @@
+"""Training steps for Keras 2 and Keras 3."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from .framework import Unsupported
+
+_BATCH = 32
+
+
+def benchmark_step(model: Any, inputs: Any, scaled: bool) -> Callable[[], Any]:
+    """Forward, loss, gradients and update, without XLA."""
+    sgd = tf.keras.optimizers.SGD
+    # The optimizers of 2.11 to 2.15 compile themselves on a GPU unless told not to.
+    plain = {"jit_compile": False} if "jit_compile" in inspect.signature(sgd).parameters else {}
+    # Slow enough that the gradients never shrink to denormals, which change a CPU's timing.
+    optimizer = sgd(learning_rate=1e-5, **plain)
+    if scaled:
+        mixed = tf.keras.mixed_precision
+        if hasattr(mixed, "LossScaleOptimizer"):
+            optimizer = mixed.LossScaleOptimizer(optimizer)
+        else:
+            optimizer = mixed.experimental.LossScaleOptimizer(optimizer, "dynamic")
+    keras_2 = hasattr(optimizer, "get_scaled_loss")
+    targets = tf.identity(np.random.RandomState(1).rand(inputs.shape[0], 8).astype("float32"))
+    weights = model.trainable_variables
+
+    def step() -> Any:
+        with tf.GradientTape() as tape:
+            loss = objective = tf.reduce_mean(tf.square(model(inputs, training=True) - targets))
+            if scaled:
+                objective = (optimizer.get_scaled_loss if keras_2 else optimizer.scale_loss)(loss)
+        gradients = tape.gradient(objective, weights)
+        if keras_2:  # Keras 3 unscales them as it applies them
+            gradients = optimizer.get_unscaled_gradients(gradients)
+        optimizer.apply_gradients(list(zip(gradients, weights)))
+        return loss
+
+    # AutoGraph would only add seconds of tracing: there is no control flow to convert.
+    traced: Callable[[], Any] = tf.function(step, autograph=False)
+    return traced
+
+
+def keras_step(model: Any, dataset: Iterable[Any] | None) -> Callable[[], Any]:
+    """One step as `fit` takes it, with the model's own `compile` or the release's defaults."""
+    if not hasattr(model, "train_on_batch"):
+        raise Unsupported("model() must return a Keras model")
+    is_compiled = getattr(model, "optimizer", None) is not None
+    batches = _endless(dataset if dataset is not None else [_synthetic(model)])
+    inputs, *rest = next(batches)
+    model(inputs)  # builds a subclassed model
+    if not is_compiled:
+        labels = tf.nest.flatten(rest)[0]
+        is_classes = labels.dtype.is_integer and (len(labels.shape) == 1 or labels.shape[-1] == 1)
+        classes = tf.keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+        model.compile(optimizer="sgd", loss=classes if is_classes else "mse")
+    if not hasattr(model, "train_step"):
+        return lambda: model.train_on_batch(*next(batches))
+    compiled = getattr(model, "jit_compile", None) or getattr(model, "_jit_compile", None)
+    step = model.train_step
+    if not model.run_eagerly:
+        step = tf.function(step, **({"jit_compile": True} if compiled else {}))
+    return lambda: step(next(batches))
+
+
+def _endless(dataset: Iterable[Any]) -> Iterator[Any]:
+    seen: list[Any] = []
+    is_one_shot = isinstance(dataset, Iterator)
+    while True:
+        is_empty = True
+        for batch in dataset:
+            is_empty = False
+            tensors = tf.nest.map_structure(tf.convert_to_tensor, tuple(batch))
+            if is_one_shot and len(seen) < 16:
+                seen.append(tensors)
+            yield tensors
+        if is_empty:
+            raise Unsupported("dataset() gave no batches")
+        if is_one_shot:  # a generator that ran out: go round its first batches
+            dataset, is_one_shot = seen, False
+
+
+def _synthetic(model: Any) -> tuple[Any, Any]:
+    specs = getattr(model, "inputs", None)
+    if not specs or any(None in tuple(spec.shape)[1:] for spec in specs):
+        raise Unsupported("the model's input shape is not fixed, so the workload needs dataset()")
+    random = np.random.RandomState(0)
+
+    def batch(spec: Any) -> Any:
+        shape = (spec.shape[0] or _BATCH, *spec.shape[1:])
+        return tf.identity(tf.cast(random.rand(*shape), spec.dtype))
+
+    inputs = [batch(spec) for spec in specs] if len(specs) > 1 else batch(specs[0])
+    loss = getattr(model, "loss", None)
+    is_sparse = "sparse" in str(getattr(loss, "name", loss)).lower()
+
+    def target(output: Any) -> Any:
+        if is_sparse:
+            return tf.identity(random.randint(output.shape[-1], size=tuple(output.shape)[:-1]))
+        return tf.identity(random.rand(*output.shape).astype("float32"))
+
+    return inputs, tf.nest.map_structure(target, model(inputs))

@@ -1,0 +1,212 @@
+"""Results as JSON. The keys are a public interface: add to them, and never change one."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from envmatrix.model.measurement import Failure, Runtime
+from envmatrix.model.results import (
+    Bisection,
+    Build,
+    Collection,
+    Estimate,
+    Exclusion,
+    Finding,
+    Inventory,
+    Listing,
+    Step,
+    Stored,
+    Table,
+    Timing,
+)
+from envmatrix.model.secrets import shown_value
+from envmatrix.model.stack import StackSummary
+from envmatrix.report import verdict as verdict_text
+
+Document = dict[str, Any]
+
+_HEAD = {"format": 1}
+
+
+def listing(result: Listing) -> Document:
+    return _HEAD | {
+        "name": result.name,
+        "stacks": [_stack(stack) for stack in result.stacks],
+        "excluded": [_exclusion(exclusion) for exclusion in result.excluded],
+    }
+
+
+def builds(results: Sequence[Build]) -> Document:
+    return _HEAD | {
+        "stacks": [_stack(build.stack) for build in results],
+        "builds": [
+            {
+                "stack": build.stack.name,
+                "device": build.device,
+                "python": build.python,
+                "loaded": _runtime(build.runtime),
+                "ptxas": build.ptxas,
+                "libdevice": build.libdevice,
+                "quirks": list(build.quirks),
+                "failure": _failure(build.failure),
+            }
+            for build in results
+        ],
+    }
+
+
+def table(result: Table) -> Document:
+    gpu = result.gpu
+    return _HEAD | {
+        "run": result.run,
+        "device": result.device,
+        "gpu": gpu and {"name": gpu.name, "capability": gpu.capability, "driver": gpu.driver},
+        "precision": result.precision,
+        "workloads": list(result.workloads),
+        "rounds": result.rounds,
+        "seconds": round(result.seconds, 1),
+        "stacks": [_stack(stack) for stack in result.stacks.values()],
+        "results": [_timing(timing, result) for timing in result.timings],
+        "notes": list(result.notes),
+    }
+
+
+def bisection(result: Bisection) -> Document:
+    verdict, measured = result.verdict, result.table
+    last_good = verdict.last_good
+    return {
+        **_HEAD,
+        "verdict": verdict.answer,
+        "answer": verdict_text.answer(result),
+        "find": result.find,
+        "threshold": result.threshold,
+        "findings": [_finding(finding, measured) for finding in verdict.findings],
+        "last_good": None if last_good is None else _stack(measured.stacks[last_good]),
+        "ruled_out": verdict.ruled_out,
+        "steps": [_step(step, measured) for step in verdict.steps],
+        "undecided": [_step(step, measured) for step in verdict.undecided],
+        "excluded": [_exclusion(exclusion) for exclusion in result.excluded],
+        **table(measured),
+        "notes": verdict_text.notes(result),
+    }
+
+
+def inventory(result: Inventory) -> Document:
+    return _HEAD | {
+        "environments": [_stored(stored) for stored in result.stored if stored.kind == "env"],
+        "shared": [_stored(stored) for stored in result.stored if stored.kind != "env"],
+        "runs": [dataclasses.asdict(run) for run in result.runs],
+        "size": result.size,
+        "folder": result.folder,
+    }
+
+
+def collection(result: Collection) -> Document:
+    return _HEAD | {
+        "removed": [_stored(stored) for stored in result.removed],
+        "in_use": [_stored(stored) for stored in result.in_use],
+        "freed": result.freed,
+        "size": result.size,
+        "dry_run": result.dry_run,
+    }
+
+
+def _stack(stack: StackSummary) -> Document:
+    return {
+        "name": stack.name,
+        "framework": stack.framework,
+        "version": stack.version,
+        "python": stack.python,
+        "cuda": stack.cuda,
+        "cudnn": stack.cudnn,
+        "driver": stack.driver,
+        "packages": dict(stack.packages),
+        "env": {name: shown_value(name, value) for name, value in stack.variables},
+    }
+
+
+def _exclusion(exclusion: Exclusion) -> Document:
+    return _stack(exclusion.stack) | {"reason": exclusion.reason}
+
+
+def _estimate(key: str, estimate: Estimate | None, interval: str = "interval") -> Document:
+    return {key: estimate and estimate.value, interval: estimate and estimate.interval}
+
+
+def _timing(timing: Timing, measured: Table) -> Document:
+    seen = timing.latest
+    return {
+        "stack": measured.stacks[timing.stack].name,
+        "workload": timing.case.workload,
+        "precision": timing.case.precision,
+        **_estimate("seconds", timing.seconds),
+        **_estimate("speedup", timing.speedup, "speedup_interval"),
+        "rounds": timing.seconds.rounds if timing.seconds else 0,
+        "warmup_seconds": seen.warmup_seconds,
+        "device": seen.device or (seen.runtime and seen.runtime.device),
+        "dtype": seen.dtype,
+        "loss_finite": seen.loss_finite,
+        "xla": seen.xla,
+        "tf32": seen.tf32,
+        "loaded": _runtime(seen.runtime),
+        "failure": _failure(timing.failure),
+    }
+
+
+def _step(step: Step, measured: Table) -> Document:
+    return {
+        "workload": step.case.workload,
+        "precision": step.case.precision,
+        "before": measured.stacks[step.before].name,
+        "after": measured.stacks[step.after].name,
+        **_estimate("ratio", step.ratio),
+        "rounds": step.ratio.rounds if step.ratio else 0,
+    }
+
+
+def _finding(finding: Finding, measured: Table) -> Document:
+    step, recovered = finding.step, finding.recovered
+    return {
+        "kind": finding.kind,
+        **_step(step, measured),
+        "before": _stack(measured.stacks[step.before]),
+        "after": _stack(measured.stacks[step.after]),
+        "precision_specific": finding.precision_specific,
+        **_estimate("control_ratio", finding.control, "control_interval"),
+        "gradual": finding.gradual,
+        "until": None if recovered is None else _stack(measured.stacks[recovered]),
+        "failure": _failure(step.failure),
+        "causes": [],
+    }
+
+
+def _runtime(runtime: Runtime | None) -> Document | None:
+    if not runtime:
+        return None
+    return {
+        "device": runtime.device,
+        "gpu": runtime.gpu,
+        "framework": runtime.framework,
+        "cuda": runtime.cuda,
+        "cudnn": runtime.cudnn,
+        "driver": runtime.driver,
+        "libraries": list(runtime.libraries),
+        "foreign": list(runtime.foreign),
+    }
+
+
+def _failure(failure: Failure | None) -> Document | None:
+    return dataclasses.asdict(failure) if failure else None
+
+
+def _stored(stored: Stored) -> Document:
+    return {
+        "name": stored.label,
+        "kind": stored.kind,
+        "path": stored.path,
+        "last_used": round(stored.last_used),
+        "size": stored.size,
+        "own_size": stored.own_size,
+    }

@@ -1,0 +1,1 @@
+"""From environments to measurements: workers that take turns."""

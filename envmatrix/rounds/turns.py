@@ -1,0 +1,91 @@
+"""A round: fresh workers, warmed up, then timed one at a time in short bursts.
+
+A machine's speed drifts over seconds and minutes. Bursts that are milliseconds apart see the same
+machine, so their ratio is several times less noisy than that of one process after another.
+"""
+
+from __future__ import annotations
+
+import random
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass, replace
+
+from envmatrix.host import machine
+from envmatrix.model.measurement import Case, Measurement, Round, RoundPlan, Seat
+from envmatrix.rounds import memory
+from envmatrix.rounds.player import Player
+
+Tick = Callable[[str, float], None]
+"""Told what is going on, and the share of the round that is done."""
+
+
+@dataclass(frozen=True)
+class Pace:
+    burst: float
+    lead_in: float
+    passes: int
+
+
+_PACES = {"cpu": Pace(0.025, 0.002, 10), "gpu": Pace(0.2, 0.05, 6)}
+_FEWEST_PASSES = 3
+_SECONDS_PER_CASE = 5.0  # for each worker: long steps get fewer passes
+
+
+def play(plan: RoundPlan, tick: Tick) -> Round:
+    if not plan.alone:
+        return Round(tuple(_together(plan, plan.seats, tick)), alone=len(plan.seats) == 1)
+    # In ABBA order, a steady drift falls on every stack alike.
+    order = (*plan.seats, *reversed(plan.seats))
+    merged: dict[tuple[int, Case], Measurement] = {}
+    for done, seat in enumerate(order):
+
+        def share(doing: str, fraction: float, done: int = done) -> None:
+            tick(doing, (done + fraction) / len(order))
+
+        for new in _together(plan, [seat], share):
+            old = merged.get((new.stack, new.case))
+            if old is None or (new.failure and not old.failure):
+                merged[new.stack, new.case] = new
+            elif not old.failure:
+                merged[new.stack, new.case] = replace(new, seconds=old.seconds + new.seconds)
+    return Round(tuple(merged.values()), alone=True)
+
+
+def _together(plan: RoundPlan, seats: Sequence[Seat], tick: Tick) -> list[Measurement]:
+    cores = machine.cores()
+    shared = cores[-plan.threads :] if plan.threads and not plan.gpu else []
+    players = [Player(seat, plan, memory.gpu_cap(plan.gpu, len(seats)), shared) for seat in seats]
+    # On a GPU they warm up one at a time, or autotuning would time its rivals too.
+    with ThreadPoolExecutor(1 if plan.gpu else len(cores)) as pool:
+        try:
+            tick("warming up", 0.0)
+            warming = [pool.submit(player.prepare) for player in players]
+            for done, future in enumerate(as_completed(warming), start=1):
+                future.result()
+                tick("warming up", done / len(players) / 2)
+            _take_turns(players, plan, tick)
+            return [measurement for player in players for measurement in player.finish()]
+        finally:
+            for player in players:
+                player.dismiss()
+            pool.shutdown(cancel_futures=True)
+            for player in players:
+                player.close()
+
+
+def _take_turns(players: list[Player], plan: RoundPlan, tick: Tick) -> None:
+    """Each pass gives every worker one burst of every case, in a new order."""
+    pace, shuffler = _PACES["gpu" if plan.gpu else "cpu"], random.Random(plan.seed)
+    spent = {case: 0.0 for player in players for case in player.seat.cases}
+    for done in range(pace.passes):
+        for case in spent:
+            playing = [player for player in players if player.is_playing(case)]
+            if done >= _FEWEST_PASSES and spent[case] >= _SECONDS_PER_CASE * len(playing):
+                continue
+            started = time.monotonic()
+            for player in shuffler.sample(playing, len(playing)):
+                player.turn(case, pace.burst, pace.lead_in)
+            spent[case] += time.monotonic() - started
+        tick("taking turns", 0.5 + (done + 1) / pace.passes / 2)

@@ -1,0 +1,1 @@
+"""What envmatrix keeps on disk, and how it stays sound and within its limit."""

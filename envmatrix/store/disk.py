@@ -1,0 +1,179 @@
+"""Measuring the cache, and making room in it."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from envmatrix.errors import Unavailable
+from envmatrix.model import units
+from envmatrix.model.progress import Progress
+from envmatrix.model.results import Collection, Stored
+from envmatrix.store.shelf import Shelf
+
+HEADROOM = 200_000_000
+"""Left free on the disk, for logs and for everyone else."""
+
+
+def usage(*folders: Path) -> int:
+    """Bytes on disk, with a hard-linked file counted once."""
+    return sum(dict(file for folder in folders for file in _files(str(folder))).values())
+
+
+def _files(folder: str) -> Iterator[tuple[int, int]]:
+    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
+        for entry in entries:
+            with suppress(FileNotFoundError):
+                yield entry.inode(), entry.stat(follow_symlinks=False).st_blocks * 512
+            if entry.is_dir(follow_symlinks=False):
+                yield from _files(entry.path)
+
+
+def no_space(place: Path | str, detail: str) -> Unavailable:
+    return Unavailable(
+        f"not enough disk space under {place}: {detail}",
+        "run `envmatrix gc --all`, or set ENVMATRIX_HOME to a folder on a larger disk",
+    )
+
+
+class Disk:
+    def __init__(self, shelf: Shelf, limit: int | None, progress: Progress) -> None:
+        self.limit = limit
+        self._shelf = shelf
+        self._home = shelf.home
+        self._progress = progress
+
+    def measured(self) -> list[Stored]:
+        """Every entry with its size, least recently used first."""
+        files = {stored: dict(_files(stored.path)) for stored in self._shelf.contents()}
+        owners = Counter(inode for sizes in files.values() for inode in sizes)
+        return [
+            replace(
+                stored,
+                size=sum(sizes.values()),
+                own_size=sum(size for inode, size in sizes.items() if owners[inode] == 1),
+            )
+            for stored, sizes in files.items()
+        ]
+
+    def capacity(self) -> int:
+        """The most that the cache could hold."""
+        room = self.free() + usage(self._home.cache)
+        return min(room, self.limit) if self.limit is not None else room
+
+    def free(self) -> int:
+        self._home.cache.mkdir(parents=True, exist_ok=True)
+        return shutil.disk_usage(self._home.cache).free - HEADROOM
+
+    def make_room(self, needed: int, purpose: str) -> None:
+        """Evict what was least recently used until `needed` more bytes fit."""
+        with self._shelf.writing():
+            if self._fits(needed):
+                return
+            # Nothing is evicted for a build that could not fit in an empty cache either.
+            if needed <= self.capacity():
+                self.sweep()
+                for stored in self._evictions():
+                    if self._fits(needed):
+                        return
+                    if self._evict(stored):
+                        self._progress.say(f"Evicted {stored.label} to make room")
+                        self.sweep()
+                if self._fits(needed):
+                    return
+            detail = f"{purpose} needs about {units.size(needed)} more"
+            if needed > self.free():
+                free = units.size(max(self.free(), 0))
+                raise no_space(self._home.cache, f"{detail}, and {free} is free")
+            raise Unavailable(
+                f"{detail}, which does not fit in --max-disk {units.size(self.limit or 0)} "
+                "beside what is in use",
+                "raise --max-disk",
+            )
+
+    def collect(self, older_than: float, dry_run: bool) -> Collection:
+        """Remove what is unused for that many seconds, and then more until within the limit."""
+        with self._shelf.writing():
+            before = usage(self._home.cache)
+            sizes = {stored.key: stored for stored in self.measured()}
+            if not dry_run:
+                self.sweep()
+            size = usage(self._home.cache)
+            removed: list[Stored] = []
+            in_use = []
+            for stored in self._evictions(removed if dry_run else []):
+                is_over = self.limit is not None and size > self.limit
+                if not is_over and time.time() - stored.last_used < older_than:
+                    continue
+                if not self._evict(stored, dry_run):
+                    in_use.append(sizes[stored.key])
+                    continue
+                removed.append(sizes[stored.key])
+                if dry_run:
+                    size = before - self._held_only_by(removed)
+                else:
+                    self.sweep()
+                    size = usage(self._home.cache) if self.limit is not None else size
+            if not dry_run:
+                if not self._shelf.contents():
+                    self._remove_downloads()
+                size = usage(self._home.cache)
+            return Collection(tuple(removed), tuple(in_use), before - size, size, dry_run)
+
+    def sweep(self) -> None:
+        """Remove what crashes left behind, and unpacked wheels that no environment links to."""
+        with self._shelf.writing():
+            built = {stored.key for stored in self._shelf.contents()}
+            for path in self._home.built.glob("*"):
+                if path.name not in built:
+                    self._shelf.remove(path.name)
+            # uv can only drop all of a package's versions at once, which would cost the
+            # environments that stay their shared files. It fetches a missing archive again.
+            unlinked = [
+                archive
+                for archive in self._home.uv.glob("archive-v*/*")
+                if not any(file.stat().st_nlink > 1 for file in archive.glob("*.dist-info/*"))
+            ]
+            leftovers = (*self._home.uv.glob(".tmp*"), self._home.scratch, self._home.archives)
+            for path in (*unlinked, *leftovers):
+                shutil.rmtree(path, ignore_errors=True)
+
+    def _fits(self, needed: int) -> bool:
+        if needed > self.free():
+            return False
+        return self.limit is None or usage(self._home.cache) + needed <= self.limit
+
+    def _evictions(self, as_if_gone: list[Stored] | None = None) -> Iterator[Stored]:
+        """Entries that nothing left on the shelf needs, least recently used first."""
+        offered: set[str] = set()
+        while True:
+            gone = {stored.key for stored in as_if_gone or ()}
+            left = {s: needs for s, needs in self._shelf.contents().items() if s.key not in gone}
+            needed = {key for needs in left.values() for key in needs}
+            stored = next((s for s in left if s.key not in needed | offered), None)
+            if stored is None:
+                return
+            offered.add(stored.key)
+            yield stored
+
+    def _evict(self, stored: Stored, dry_run: bool = False) -> bool:
+        with self._shelf.if_idle(stored.key) as idle:
+            if idle and not dry_run:
+                self._shelf.remove(stored.key)
+            return idle
+
+    def _held_only_by(self, entries: list[Stored]) -> int:
+        paths = {stored.key: Path(stored.path) for stored in self._shelf.contents()}
+        staying = (path for key, path in paths.items() if key not in {s.key for s in entries})
+        return usage(*paths.values()) - usage(*staying)
+
+    def _remove_downloads(self) -> None:
+        home = self._home
+        for path in (home.uv, home.channels, home.wheels, home.cuda_cache):
+            shutil.rmtree(path, ignore_errors=True)

@@ -1,0 +1,153 @@
+"""Built things: environments, and the Pythons and CUDA packages that they share.
+
+An entry is a folder. It counts as built only once its record is in it, which is written last, and
+only while none of its files has gone: scratch file systems purge files one by one, by age.
+
+Two kinds of lock keep processes apart. Whoever uses an entry holds a shared claim on it, and
+whoever changes the cache holds the one writer's lock. The kernel drops both when a process dies.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from envmatrix.model.progress import Progress
+from envmatrix.model.results import Stored
+from envmatrix.store import records
+from envmatrix.store.home import Home
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+_RECORD = "envmatrix.json"
+
+
+class Shelf:
+    def __init__(self, home: Home, progress: Progress) -> None:
+        self.home = home
+        self._progress = progress
+
+    def path(self, key: str) -> Path:
+        return self.home.built / key
+
+    def is_recorded(self, key: str) -> bool:
+        return (self.path(key) / _RECORD).exists()
+
+    def is_sound(self, key: str) -> bool:
+        record = records.read(self.path(key) / _RECORD)
+        if record is None:
+            return False
+        root = f"{self.path(key)}/"
+        try:
+            return all(
+                _count(os.listdir(root + folder)) >= count  # noqa: PTH208  (thousands of them)
+                for folder, count in record["census"].items()
+            )
+        except OSError:
+            return False
+
+    @contextmanager
+    def claim(self, key: str) -> Iterator[int]:
+        """Keep an entry from eviction, built or not. Gives the descriptor that holds the claim."""
+        import fcntl
+
+        with self._claim_file(key) as descriptor:
+            fcntl.flock(descriptor, fcntl.LOCK_SH)
+            yield descriptor
+
+    def touch(self, key: str) -> None:
+        with suppress(OSError):  # someone else's cache still works; it only ages
+            os.utime(self.path(key) / _RECORD)
+
+    @cached_property
+    def _writer(self) -> BaseFileLock:
+        from filelock import FileLock
+
+        self.home.claims.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.home.claims / "writer")
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        from filelock import Timeout
+
+        try:
+            self._writer.acquire(timeout=1)
+        except Timeout:
+            self._progress.say("Waiting for another envmatrix to finish building")
+            self._writer.acquire()
+        try:
+            yield
+        finally:
+            self._writer.release()
+
+    def build(
+        self, key: str, label: str, fill: Callable[[Path], None], needs: Sequence[str] = ()
+    ) -> None:
+        """Have `fill` make the entry in its final place, since none of them can be moved."""
+        path = self.path(key)
+        with self.writing():
+            self.remove(key)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                fill(path)
+                census = {
+                    os.path.relpath(folder, path): _count(folders + files)
+                    for folder, folders, files in os.walk(path)
+                    if not folder.endswith("__pycache__")
+                }
+                records.write(path / _RECORD, {"label": label, "needs": needs, "census": census})
+            except BaseException:
+                self.remove(key)
+                raise
+
+    def remove(self, key: str) -> None:
+        (self.path(key) / _RECORD).unlink(missing_ok=True)
+        if self.path(key).exists():
+            shutil.rmtree(self.path(key))
+
+    @contextmanager
+    def if_idle(self, key: str) -> Iterator[bool]:
+        """Whether nobody claims the entry. If so, nobody can until the block ends."""
+        import fcntl
+
+        with self._claim_file(key) as descriptor:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                idle = False
+            else:
+                idle = True
+            yield idle
+
+    def contents(self) -> dict[Stored, list[str]]:
+        """Every built entry with the keys that it needs, least recently used first."""
+        found = {}
+        for path in self.home.built.glob(f"*/{_RECORD}"):
+            with suppress(FileNotFoundError):  # another process evicted it just now
+                used, key = path.stat().st_mtime, path.parent.name
+                if record := records.read(path):
+                    kind = key.partition("-")[0]
+                    found[Stored(key, record["label"], kind, str(path.parent), used)] = record[
+                        "needs"
+                    ]
+        return dict(sorted(found.items(), key=lambda item: item[0].last_used))
+
+    @contextmanager
+    def _claim_file(self, key: str) -> Iterator[int]:
+        # Never deleted: two processes could then hold locks on two files of one name.
+        self.home.claims.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(self.home.claims / key, os.O_RDWR | os.O_CREAT, 0o666)
+        try:
+            yield descriptor
+        finally:
+            os.close(descriptor)
+
+
+def _count(names: list[str]) -> int:
+    return len(names) - ("__pycache__" in names) - (_RECORD in names)

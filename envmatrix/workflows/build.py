@@ -1,0 +1,55 @@
+"""Building stacks."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from envmatrix.errors import BuildFailed, Impossible
+from envmatrix.matrix import rules
+from envmatrix.model.lock import Lock
+from envmatrix.model.measurement import Failure
+from envmatrix.model.results import Build
+from envmatrix.model.stack import Stack
+from envmatrix.rounds.check import check
+from envmatrix.workflows.workspace import Workspace
+
+
+def build(workspace: Workspace, stacks: Sequence[Stack]) -> list[Build]:
+    """Build each stack and check that it loads. One that fails does not stop the others."""
+    device = workspace.device
+    resolved = [resolve(workspace, stack, is_alone=len(stacks) == 1) for stack in stacks]
+    workspace.announce([lock for lock in resolved if isinstance(lock, Lock)])
+    workspace.home.logs.mkdir(parents=True, exist_ok=True)
+    builds = []
+    for stack, lock in zip(stacks, resolved, strict=True):
+        if isinstance(lock, Failure):
+            builds.append(Build(rules.as_asked(stack), device, failure=lock))
+            continue
+        with workspace.backend.claim(lock, device):
+            try:
+                environment = workspace.backend.build(lock, device)
+            except BuildFailed as error:
+                builds.append(Build(lock.summary, device, failure=as_failure(error)))
+                continue
+            workspace.progress.status(f"Checking {lock.name}")
+            log = workspace.home.logs / f"{lock.key(device)}.log"
+            log.unlink(missing_ok=True)
+            checked = check(lock, environment, workspace.gpu, log)
+            release = rules.catalogued(stack)
+            builds.append(replace(checked, quirks=release.quirks if release else ()))
+    return builds
+
+
+def resolve(workspace: Workspace, stack: Stack, is_alone: bool) -> Lock | Failure:
+    """A stack's lock. Among several stacks, one that cannot be resolved is a result."""
+    try:
+        return workspace.resolver.lock(stack)
+    except (Impossible, BuildFailed) as error:
+        if is_alone:
+            raise
+        return as_failure(error)
+
+
+def as_failure(error: Impossible | BuildFailed) -> Failure:
+    return Failure("build", error.message, error.log)

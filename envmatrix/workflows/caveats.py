@@ -1,0 +1,71 @@
+"""What a reader should know before trusting the numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from envmatrix.matrix import catalogue
+from envmatrix.model import versions
+from envmatrix.model.lock import Lock
+from envmatrix.model.measurement import CONTROL, Gpu
+from envmatrix.model.results import Table, Timing
+from envmatrix.model.stack import StackSummary
+
+_DTYPES = {"fp16": "float16", "bf16": "bfloat16", CONTROL: "float32"}
+
+
+def of_run(
+    stacks: dict[int, StackSummary], timings: Sequence[Timing], gpu: Gpu | None
+) -> Iterator[str]:
+    if not gpu and any(stack.framework for stack in stacks.values()):
+        yield "Measured on a CPU: these numbers tell nothing about CUDA, cuDNN or tensor cores."
+    grouped: dict[str, dict[str, None]] = {}
+    for timing in timings:
+        for text in _about(timing):
+            grouped.setdefault(text, {})[stacks[timing.stack].name] = None
+    for text, names in grouped.items():
+        yield f"In {', '.join(names)}, {text}."
+    for stack in stacks.values():
+        is_old = gpu and not versions.at_least(gpu.capability, "7.5")
+        if gpu and is_old and stack.cudnn and versions.at_least(stack.cudnn, "9.11"):
+            yield f"cuDNN {stack.cudnn} no longer supports the {gpu.name}; use cudnn=9.10.2."
+
+
+def _about(timing: Timing) -> Iterator[str]:
+    case, seen = timing.case, timing.latest
+    if timing.seconds and seen.dtype not in (None, _DTYPES[case.precision]):
+        yield f"{case.workload} computed in {seen.dtype} when asked for {case.precision}"
+    if timing.seconds and timing.failure:
+        yield f"{case.workload} failed in some {case.precision} rounds: {timing.failure.reason}"
+    if seen.runtime and seen.runtime.foreign:
+        yield f"libraries came from outside the stack: {', '.join(seen.runtime.foreign)}"
+
+
+def slower_all_along(table: Table) -> Iterator[str]:
+    """A search finds changes, and is blind to a precision that never paid off."""
+
+    def never_pays(workload: str) -> bool:
+        found = [t for t in table.timings if t.case.workload == workload and t.speedup]
+        return len(found) > 1 and all(t.speedup and t.speedup.value < 0.95 for t in found)
+
+    if slow := [workload for workload in table.workloads if never_pays(workload)]:
+        which = "every workload" if len(slow) == len(table.workloads) > 1 else ", ".join(slow)
+        usual = " That is usual on a CPU." if table.device == "cpu" else ""
+        yield f"{table.precision} is slower than fp32 all along the range, for {which}.{usual}"
+
+
+def compiles_ptx(lock: Lock, gpu: Gpu | None) -> str | None:
+    """A warning, if the GPU is of a later generation than any that the release has code for."""
+    if not (gpu and lock.framework and lock.version):
+        return None
+    release = catalogue.framework(lock.framework).matching(lock.version)
+    if not release:
+        return None
+    # The rows without this list are all from before the A100.
+    newest = versions.numbers(release.kernels[-1] if release.kernels else "7.0")
+    if versions.numbers(gpu.capability)[0] <= newest[0]:
+        return None
+    return (
+        f"{lock.name} has no native code for the {gpu.name}: its first start compiles PTX, "
+        "which takes minutes and is not in its step times."
+    )

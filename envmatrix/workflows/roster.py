@@ -1,0 +1,82 @@
+"""The stacks of a run, by number: each resolved once, and built when a round needs it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from contextlib import ExitStack
+
+from envmatrix.errors import BuildFailed
+from envmatrix.matrix import rules
+from envmatrix.model import versions
+from envmatrix.model.lock import Cost, Environment, Lock
+from envmatrix.model.measurement import Failure
+from envmatrix.model.stack import Stack, StackSummary
+from envmatrix.workflows.build import as_failure, resolve
+from envmatrix.workflows.workspace import Workspace
+
+
+class Roster:
+    def __init__(self, workspace: Workspace, stacks: Iterable[Stack]) -> None:
+        self.stacks = list(stacks)
+        self.locks: dict[int, Lock] = {}
+        self.failures: dict[int, Failure] = {}
+        self._workspace = workspace
+        self._claims: dict[int, ExitStack] = {}
+        self._disk_capacity: int | None = None
+
+    def summary(self, number: int) -> StackSummary:
+        lock = self.locks.get(number)
+        return lock.summary if lock else rules.as_asked(self.stacks[number])
+
+    def resolve(self, numbers: Iterable[int], essential: Collection[int] = ()) -> None:
+        """Lock those that are new, and say what building them will take."""
+        new = [n for n in dict.fromkeys(numbers) if n not in self.locks and n not in self.failures]
+        for number in sorted(new, key=lambda number: number not in essential):
+            stack = self.stacks[number]
+            outcome = self._other_driver(stack) or resolve(
+                self._workspace, stack, number in essential
+            )
+            if isinstance(outcome, Failure):
+                self.failures[number] = outcome
+            else:
+                self.locks[number] = outcome
+        self._workspace.announce([self.locks[number] for number in new if number in self.locks])
+
+    def fits_on_disk(self, numbers: Iterable[int]) -> bool:
+        workspace, device = self._workspace, self._workspace.device
+        locks = [self.locks[number] for number in numbers]
+        missing = workspace.backend.cost(locks, device).occupy
+        if not missing or (workspace.disk.limit is None and missing < workspace.disk.free()):
+            return True
+        self._disk_capacity = self._disk_capacity or workspace.disk.capacity()
+        files = (file for lock in locks for file in (*lock.interpreter, *lock.files(device)))
+        return Cost.of(files).occupy <= self._disk_capacity
+
+    def build(self, numbers: Collection[int]) -> dict[int, Environment]:
+        """The environments of those that build. Only stacks outside this round may be evicted."""
+        backend, device = self._workspace.backend, self._workspace.device
+        if backend.cost([self.locks[number] for number in numbers], device).occupy:
+            self.release(keep=numbers)
+        for number in set(numbers) - self._claims.keys():
+            self._claims[number] = ExitStack()
+            self._claims[number].enter_context(backend.claim(self.locks[number], device))
+        built = {}
+        for number in numbers:
+            try:
+                built[number] = backend.build(self.locks[number], device)
+            except BuildFailed as error:
+                self.failures[number] = as_failure(error)
+        return built
+
+    def release(self, keep: Collection[int] = ()) -> None:
+        for number in self._claims.keys() - set(keep):
+            self._claims.pop(number).close()
+
+    def _other_driver(self, stack: Stack) -> Failure | None:
+        """A driver cannot be installed: a stack that names one needs a host that has it."""
+        gpu = self._workspace.gpu
+        driver = gpu and gpu.driver
+        if not stack.driver or (driver and versions.matches(stack.driver, driver)):
+            return None
+        here = f"has {driver}" if driver else "does not tell its own" if gpu else "uses no GPU"
+        return Failure("driver", f"it needs driver {stack.driver}, and this host {here}")

@@ -1,0 +1,52 @@
+"""Which stacks a command is about."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from envmatrix.errors import BadInput
+from envmatrix.matrix import rules
+from envmatrix.matrix.expand import Expansion, expand
+from envmatrix.matrix.file import read_matrix
+from envmatrix.matrix.names import parse_stack
+from envmatrix.model.progress import Progress
+from envmatrix.model.results import Listing
+from envmatrix.model.stack import Dependencies, Stack
+
+
+def list_matrix(file: str) -> Listing:
+    matrix = read_matrix(file)
+    expansion = expand(matrix)
+    return Listing(matrix.name, tuple(map(rules.summarise, expansion.stacks)), expansion.excluded)
+
+
+def named(name: str, dependencies: Dependencies, place: str | None = None) -> Stack:
+    """Parse a name, and refuse a stack that cannot work before anything is downloaded."""
+    try:
+        stack = parse_stack(name)
+        rules.summarise(stack)
+    except BadInput as error:
+        place = place or (name if name not in error.message and len(name) < 200 else None)
+        raise (error.at(place) if place else error) from None
+    return replace(stack, dependencies=dependencies)
+
+
+def of_matrix(file: str, dependencies: Dependencies, progress: Progress) -> Expansion:
+    expansion = expand(read_matrix(file))
+    if expansion.excluded:
+        count = len(expansion.excluded)
+        progress.say(f"Leaving out {count} of the combinations; `envmatrix matrix {file}` says why")
+    stacks = (replace(s, dependencies=s.dependencies + dependencies) for s in expansion.stacks)
+    return replace(expansion, stacks=tuple(stacks))
+
+
+def chosen(
+    names: Sequence[str], matrix: str | None, dependencies: Dependencies, progress: Progress
+) -> list[Stack]:
+    stacks = [named(name, dependencies) for name in names]
+    if matrix:
+        stacks += of_matrix(matrix, dependencies, progress).stacks
+    if not stacks:
+        raise BadInput("no stack was named", "name one, such as tf2.14, or pass --matrix FILE")
+    return stacks

@@ -1,0 +1,65 @@
+"""What every workflow that builds has at hand."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Literal
+
+from envmatrix.backends.base import Backend
+from envmatrix.backends.venv import VenvBackend
+from envmatrix.host import machine
+from envmatrix.host.gpu import find_gpu
+from envmatrix.locking.resolver import Resolver
+from envmatrix.locking.supply import Supply
+from envmatrix.model import units
+from envmatrix.model.lock import Device, Lock
+from envmatrix.model.measurement import Gpu
+from envmatrix.model.progress import Progress
+from envmatrix.store.disk import Disk
+from envmatrix.store.home import Home
+from envmatrix.store.shelf import Shelf
+
+
+class Workspace:
+    def __init__(
+        self,
+        progress: Progress,
+        device: Device | Literal["auto"] = "auto",
+        max_disk: int | None = None,
+        refresh: bool = False,
+    ) -> None:
+        machine.require_linux()
+        self.progress = progress
+        self.home = Home.default()
+        self.shelf = Shelf(self.home, progress)
+        self.disk = Disk(self.shelf, max_disk, progress)
+        self.supply = Supply(self.shelf, self.disk, progress)
+        self.resolver = Resolver(self.supply, refresh)
+        self.backend: Backend = VenvBackend(self.supply)
+        self._asked = device
+
+    @cached_property
+    def gpu(self) -> Gpu | None:
+        """This host's GPU, unless the CPU was asked for."""
+        return None if self._asked == "cpu" else find_gpu()
+
+    @property
+    def device(self) -> Device:
+        if self._asked == "auto":
+            return "gpu" if self.gpu else "cpu"
+        return self._asked
+
+    def announce(self, locks: Sequence[Lock]) -> None:
+        """Say what building these will take, before it starts."""
+        cost = self.backend.cost(locks, self.device)
+        if not cost.download:
+            return
+        unbuilt = [lock for lock in locks if self.backend.cost([lock], self.device).download]
+        what = unbuilt[0].name if len(unbuilt) == 1 else f"{len(unbuilt)} stacks"
+        limit = self.disk.limit
+        self.progress.say(
+            f"Building {what}: {units.size(cost.download)} to download, "
+            f"about {units.size(cost.occupy)} on disk"
+            + (f", within a limit of {units.size(limit)}" if limit is not None else "")
+        )

@@ -1,0 +1,1 @@
+"""Ready matrices, shipped as `envmatrix.matrices`."""

@@ -1,0 +1,1 @@
+"""Releases, and the CUDA components that they need, as data."""
