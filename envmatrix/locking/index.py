@@ -30,6 +30,7 @@ UNREACHABLE_HINT = "check the network, your proxy, and the index in your pip or 
 class IndexFile:
     filename: str
     url: str
+    sha256: str | None
     version: Version
     uploaded: datetime.date | None
     yanked: bool
@@ -140,7 +141,10 @@ def _readable(project: str, packages: list[pypi_simple.DistributionPackage]) -> 
             with suppress(InvalidVersion):
                 uploaded = package.upload_time.date() if package.upload_time else None
                 version = Version(package.version)
-                yield IndexFile(package.filename, package.url, version, uploaded, package.is_yanked)
+                sha256 = package.digests.get("sha256")
+                yield IndexFile(
+                    package.filename, package.url, sha256, version, uploaded, package.is_yanked
+                )
 
 
 @contextmanager

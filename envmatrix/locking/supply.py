@@ -87,9 +87,10 @@ class Supply:
         listed = [found for found in self.index.files(file.name) if found.filename == file.filename]
         if not listed:
             raise BuildFailed(f"{file.filename} is no longer on the package index")
+        found = next((found for found in listed if found.sha256 == file.sha256), listed[0])
         with self.uv.scratch() as folder:
             draft, checksum = folder / "archive", hashlib.sha256()
-            with self.index.open(listed[0].url) as source, draft.open("wb") as target:
+            with self.index.open(found.url) as source, draft.open("wb") as target:
                 while block := source.read(1 << 20):
                     checksum.update(block)
                     target.write(block)

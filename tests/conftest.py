@@ -1,0 +1,137 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from indexes import LocalIndex
+
+TESTS = Path(__file__).parent
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150)
+settings.load_profile("seeded")
+
+
+def unavailable(reason):
+    """What a test needs is missing: a fault in CI, and a reason to skip anywhere else."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+    return found
+
+
+class Cli:
+    """The real command, in a process and a home of its own."""
+
+    def __init__(self, home, folder):
+        self.home = home
+        self.folder = folder
+        self.environ = {k: v for k, v in os.environ.items() if not k.startswith("ENVMATRIX_")}
+        self.environ["ENVMATRIX_HOME"] = str(home)
+
+    def start(self, *arguments, **variables):
+        return subprocess.Popen(
+            [sys.executable, "-m", "envmatrix", *map(str, arguments)],
+            env=self.environ | {name: str(value) for name, value in variables.items()},
+            cwd=self.folder,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def __call__(self, *arguments, code=0, stdin="", **variables):
+        process = self.start(*arguments, **variables)
+        out, err = process.communicate(stdin)
+        assert "Traceback" not in err, err
+        assert process.returncode == code, out + err
+        return subprocess.CompletedProcess(arguments, code, out, err)
+
+    def json(self, command, *arguments, **settings):
+        return json.loads(self(command, "--json", *arguments, **settings).stdout)
+
+    def python(self, stack, code, *options, **variables):
+        done = self("exec", stack, *options, "--", "python", "-c", code, **variables)
+        return done.stdout.strip()
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        return path
+
+    def use_index(self, url):
+        self.environ = {k: v for k, v in self.environ.items() if not k.startswith(("PIP_", "UV_"))}
+        self.environ |= {"PIP_CONFIG_FILE": os.devnull, "PIP_INDEX_URL": url}
+        self.environ |= {"XDG_CONFIG_HOME": str(self.folder), "UV_HTTP_RETRIES": "0"}
+
+
+@pytest.fixture
+def cli(tmp_path):
+    home = tmp_path / "a home, é"
+    yield Cli(home, tmp_path)
+    shutil.rmtree(home, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def real_home(tmp_path_factory):
+    """One cache for the real stacks. ENVMATRIX_TEST_HOME keeps it between runs."""
+    kept = os.environ.get("ENVMATRIX_TEST_HOME")
+    home = Path(kept) if kept else tmp_path_factory.mktemp("home")
+    yield home
+    if not kept:
+        shutil.rmtree(home)
+
+
+@pytest.fixture(scope="session")
+def online(real_home):
+    probe = Cli(real_home, TESTS).start("build", "py3.10", "--with", "six", "--device", "cpu")
+    _, err = probe.communicate()
+    if "cannot reach" in err:
+        unavailable(f"the package indexes are out of reach: {err}")
+
+
+@pytest.fixture
+def real(online, real_home, tmp_path):
+    """The command on the real package indexes."""
+    cli = Cli(real_home, tmp_path)
+    cli.environ |= {"ENVMATRIX_MAX_DISK": "20GB"}
+    return cli
+
+
+@pytest.fixture
+def index(online, cli):
+    """A small index on loopback, which `cli` then uses. Python still comes from conda-forge."""
+    with LocalIndex() as served:
+        cli.use_index(served.url)
+        yield served
+
+
+@pytest.fixture(scope="session")
+def standins(tmp_path_factory):
+    """Folders to put on the library path: one with the CUDA driver, and one with NVML."""
+    if not shutil.which("cc"):
+        unavailable("the stand-in NVIDIA libraries need a C compiler")
+    folders = {}
+    for name, soname in (("cuda", "libcuda.so.1"), ("nvml", "libnvidia-ml.so.1")):
+        folders[name] = tmp_path_factory.mktemp(name)
+        source, target = TESTS / "standins" / f"{name}.c", folders[name] / soname
+        subprocess.run(["cc", "-shared", "-fPIC", "-o", target, source], check=True)
+    return folders
+
+
+@pytest.fixture(scope="session")
+def plain(tmp_path_factory):
+    """An existing environment with nothing in it, for workloads that need no framework."""
+    folder = tmp_path_factory.mktemp("plain") / "venv"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    return str(folder)

@@ -1,0 +1,65 @@
+import subprocess
+import sys
+
+import pytest
+
+from envmatrix.cli import envmatrix
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("bisect --from tf2.14 --to tf2.9", "hint: use --from tf2.9 --to tf2.14"),
+        ("bisect --from tf2.9@2024-02-01 --to tf2.9@2023-02-01", "reversed"),
+        ("bisect --from tf2.9 --to tf2.16.0", "error: --to: there is no TensorFlow 2.16.0"),
+        ("bisect --from tf2.9", "needs two ends"),
+        ("bisect --from tf2.9 --to tf2.14 --threshold 1.5", "--threshold: cannot read"),
+        ("bisect --from tf2.9 --to tf2.14 --budget 0s", "above zero"),
+        ("bisect --matrix cuda-11 --from tf2.9", "has no stack like tf2.9"),
+        ("run tf2.12,cudnn=8.1", "tf2.12,cudnn=8.1: cuDNN 8.1 is too old"),
+        ("run tf2.9 --workload dens", "did you mean dense?"),
+        ("run tf2.9 --workload missing.py", "cannot read missing.py"),
+        ("run tf2.9 --workload broken.py", "broken.py:2:"),
+        ("run tf2.9 --workload empty.py", "neither make_step"),
+        ("run py3.10", "no framework"),
+        ("run", "no stack"),
+        ("build tf2.9 -e .", "not a Python project"),
+        ("build tf2.9 -r missing.txt", "cannot read missing.txt"),
+        ("build empty.py", "is a file"),
+        ("build .", "no bin/python"),
+        ("matrix cuda11", "did you mean cuda-11?"),
+    ],
+)
+def test_bad_input_is_exit_2_before_anything_is_downloaded(cli, arguments, message):
+    cli.write("broken.py", "\ndef make_step(:\n")
+    cli.write("empty.py", "")
+    done = cli(*arguments.split(), code=2)
+    assert message in done.stderr
+    assert done.stdout == ""
+    assert not (cli.home / "cache").exists()
+
+
+def test_a_home_that_cannot_be_written_is_exit_4(cli):
+    blocked = cli.write("file", "")
+    assert "ENVMATRIX_HOME" in cli("build", "tf2.9", code=4, ENVMATRIX_HOME=blocked).stderr
+
+
+@pytest.mark.parametrize("command", envmatrix.commands)
+def test_each_help_has_an_example_and_fits_the_terminal(cli, command):
+    text = cli(command, "--help").stdout
+    assert f"  envmatrix {command}" in text
+    assert max(map(len, text.splitlines())) <= 80
+
+
+@pytest.mark.parametrize(
+    ("module", "unwanted"),
+    [
+        ("envmatrix.cli", {"yaml", "packaging", "numpy", "requests", "dataclasses"}),
+        ("envmatrix.workflows.enter", {"numpy", "requests", "pydantic", "rattler", "filelock"}),
+    ],
+)
+def test_start_up_imports_nothing_heavy(module, unwanted):
+    code = f"import sys, {module}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert module in loaded
+    assert not unwanted & set(loaded)

@@ -1,0 +1,165 @@
+"""The real search and statistics, on made-up times."""
+
+import math
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from envmatrix.analysis.evidence import Evidence, levels
+from envmatrix.analysis.judge import Question
+from envmatrix.analysis.search import Search
+from envmatrix.analysis.timings import cases_of
+from envmatrix.model.measurement import Case, Failure, Measurement, Round
+
+FP16 = Case("a", "fp16")
+
+
+def search(truth, length=6, noise=0.02, seed=0, **question):
+    """`truth(stack, case, alone)` gives a time or a Failure."""
+    rng, evidence = random.Random(seed), Evidence()
+    walk = Search(length, Question(**{"workloads": ("a",), **question}))
+    while True:
+        verdict, requests = walk.assess(evidence)
+        if not requests:
+            return verdict, walk, evidence
+        alone, machine = requests[0].alone, rng.lognormvariate(0, 0.5)
+        seats = {(s, r.workload) for r in requests if r.alone == alone for s in r.stacks}
+        measured = []
+        for stack, workload in sorted(seats):
+            for case in cases_of(workload, walk.question.precision):
+                found = truth(stack, case, alone)
+                if isinstance(found, Failure):
+                    measured.append(Measurement(stack, case, failure=found))
+                else:
+                    seconds = found * machine * rng.lognormvariate(0, noise)
+                    measured.append(Measurement(stack, case, (seconds,)))
+        evidence.add(Round(tuple(measured), alone))
+
+
+def fp16(*times):
+    return lambda stack, case, alone: times[stack] if case == FP16 else 1
+
+
+def spans(verdict):
+    return [(f.kind, f.step.before, f.step.after) for f in verdict.findings]
+
+
+def test_no_change_is_an_answer_with_a_bound():
+    verdict, _, evidence = search(fp16(1, 1, 1, 1, 1, 1))
+    assert (verdict.answer, verdict.findings, verdict.last_good) == ("none", (), 5)
+    assert 1 < verdict.ruled_out < 1.2
+    assert evidence.rounds <= 3
+
+
+def test_a_bad_release_between_good_ends_is_found():
+    verdict, *_ = search(fp16(1, 1, 2, 1, 1, 1))
+    assert spans(verdict) == [("slower", 1, 2)]
+    (finding,) = verdict.findings
+    assert finding.step.ratio.interval[0] < 2 < finding.step.ratio.interval[1]
+    assert (finding.precision_specific, finding.recovered, verdict.last_good) == (True, 3, 1)
+    assert [(step.kind, step.after) for step in verdict.asides] == [("faster", 3)]
+
+
+def test_every_step_is_reported():
+    assert spans(search(fp16(1, 1.5, 1.5, 1.5, 3, 3))[0]) == [("slower", 0, 1), ("slower", 3, 4)]
+
+
+def test_a_fix_is_the_other_way():
+    verdict, *_ = search(fp16(9, 9, 9, 1, 1, 3), find="fix")
+    assert (verdict.answer, spans(verdict)) == ("fix", [("faster", 2, 3)])
+    assert verdict.findings[0].step.ratio.value == pytest.approx(1 / 9, rel=0.1)
+
+
+def test_a_step_in_both_precisions_is_not_specific():
+    verdict, *_ = search(lambda stack, case, alone: 2 if stack > 2 else 1)
+    assert [finding.precision_specific for finding in verdict.findings] == [False]
+    assert verdict.asides == ()
+
+
+def test_a_step_in_the_control_alone_is_only_a_note():
+    verdict, *_ = search(lambda stack, case, alone: 2 if stack > 2 and case != FP16 else 1)
+    assert verdict.answer == "none"
+    assert [(s.case.precision, s.kind, s.after) for s in verdict.asides] == [("fp32", "slower", 3)]
+
+
+def test_small_steps_that_add_up_are_a_range():
+    verdict, *_ = search(fp16(1, 1, 1.12, 1.25, 1.4, 1.4), noise=0.005)
+    assert spans(verdict) == [("slower", 1, 4)]
+    assert verdict.findings[0].gradual
+
+
+@pytest.mark.parametrize(
+    ("failure", "kind"),
+    [("import", "fails"), ("numerics", "numerics"), ("cpu-fallback", "cpu-fallback")],
+)
+def test_a_release_that_starts_to_fail_is_found_and_bridged(failure, kind):
+    verdict, *_ = search(fp16(1, 1, Failure(failure, "no"), 2, 2, 2))
+    assert spans(verdict) == [(kind, 1, 2), ("slower", 1, 3)]
+
+
+def test_one_failure_blames_nobody():
+    faults = iter([Failure("crash", "once")])
+    verdict, *_ = search(
+        lambda stack, case, _: next(faults, 1) if (stack, case) == (3, FP16) else 1
+    )
+    assert verdict.answer == "none"
+
+
+def test_a_stack_that_was_not_built_is_neither_blamed_nor_cleared():
+    verdict, *_ = search(lambda stack, case, alone: Failure("build", "no") if stack == 2 else 1)
+    assert (verdict.answer, verdict.findings, verdict.last_good) == ("inconclusive", (), None)
+
+
+def test_too_much_noise_is_inconclusive():
+    verdict, *_ = search(fp16(1, 1, 1, 1, 1, 1), noise=0.6)
+    assert verdict.answer == "inconclusive"
+    assert verdict.undecided
+
+
+@pytest.mark.parametrize("step", [1, 57, 169])
+def test_a_long_range_is_sampled_and_then_searched(step):
+    verdict, walk, _ = search(lambda stack, case, alone: 2 if stack >= step else 1, length=170)
+    assert spans(verdict) == [("slower", step - 1, step)]
+    assert len(walk.visited) <= 17
+
+
+def test_on_a_gpu_a_finding_must_hold_with_the_workers_alone():
+    def crowded(stack, case, alone):
+        return 2 if stack == 5 and not alone else 1
+
+    assert spans(search(crowded)[0]) == [("slower", 4, 5)]
+    verdict, *_ = search(crowded, confirm_alone=True)
+    assert (verdict.answer, [step.after for step in verdict.unconfirmed]) == ("none", [5])
+    assert spans(search(fp16(1, 1, 1, 2, 2, 2), confirm_alone=True)[0]) == [("slower", 2, 3)]
+
+
+def test_many_comparisons_and_looks_blame_nobody():
+    flat = {"truth": lambda *_: 1, "workloads": tuple("abcdef"), "noise": 0.07}
+    assert not any(search(**flat, seed=seed)[0].findings for seed in range(40))
+
+
+@pytest.mark.parametrize("noisy", [1, 3])
+def test_intervals_cover_the_truth_even_for_a_noisy_release(noisy):
+    rng, covered = random.Random(1), 0
+    for _ in range(1000):
+        noise = [0.03 * (noisy if stack == 2 else 1) for stack in range(6)]
+        evidence = Evidence(
+            Round(tuple(Measurement(s, FP16, (rng.lognormvariate(0, noise[s]),)) for s in range(6)))
+            for _ in range(3)
+        )
+        low, high = evidence.contrast(FP16, 1, 2, alone=False).estimate.interval
+        covered += low < 1 < high
+    assert 930 <= covered <= 995
+
+
+@given(st.lists(st.floats(0.1, 10), min_size=3, max_size=10), st.floats(0.1, 10))
+def test_the_machines_drift_cancels_within_a_round(drift, ratio):
+    found = levels({0: drift, 1: [moment * ratio for moment in drift]}, alone=False)
+    assert found[1] - found[0] == pytest.approx(math.log(ratio), abs=1e-9)
+
+
+def test_an_interrupted_turn_does_not_move_a_round():
+    found = levels({0: [1.0] * 10, 1: [1.0] * 9 + [50.0]}, alone=False)
+    assert found[1] == pytest.approx(found[0])

@@ -1,0 +1,158 @@
+"""Real TensorFlow. The cases marked `full` build many releases."""
+
+import ast
+import json
+from pathlib import Path
+
+import pytest
+from indexes import LocalIndex
+
+from envmatrix.locking.index import Index
+from envmatrix.locking.settings import package_indexes
+from envmatrix.matrix import catalogue
+from envmatrix.model import versions
+from envmatrix.model.measurement import BUILT_IN
+
+WORKLOADS = Path(__file__).parent / "workloads"
+NEWEST = f"tf{catalogue.framework('tensorflow').releases[-1].version}"
+DTYPES = {"fp32": "float32", "fp16": "float16", "bf16": "bfloat16"}
+CPU = ("--device", "cpu")
+
+
+def full(*values):
+    return pytest.param(*values, marks=pytest.mark.full)
+
+
+def steps(document):
+    return [(f["kind"], f["workload"], f["after"]["version"]) for f in document["findings"]]
+
+
+@pytest.mark.parametrize(
+    ("stack", "precision"),
+    [
+        ("tf2.15", "fp16"),
+        ("tf2.16", "fp16"),
+        ("tf2.16", "bf16"),
+        *(full(f"tf2.{minor}", "fp16") for minor in (1, 3, 4, 7, 11)),
+        full(NEWEST, "fp16"),
+        full(NEWEST, "bf16"),
+    ],
+)
+def test_the_standard_benchmark_trains_in_the_precision_asked_for(real, stack, precision):
+    found = real.json("run", stack, "--precision", precision, "--rounds", 1, *CPU)
+    assert [result["workload"] for result in found["results"][::2]] == list(BUILT_IN)
+    for result in found["results"]:
+        assert result["failure"] is None
+        assert result["dtype"] == DTYPES[result["precision"]]
+        assert (result["device"], result["loss_finite"], result["xla"]) == ("cpu", True, False)
+        assert result["loaded"]["framework"] == found["stacks"][0]["version"]
+    assert any("nothing about CUDA" in note for note in found["notes"])
+
+
+@pytest.mark.parametrize("stack", ["tf2.15", "tf2.16", full("tf2.1"), full("tf2.4"), full(NEWEST)])
+def test_both_forms_of_workload_file_run(real, stack):
+    files = ["synthetic.py", "own_data.py", "stays_fp32.py"]
+    options = [word for name in files for word in ("--workload", WORKLOADS / name)]
+    found = real.json("run", stack, *options, "--rounds", 1, *CPU)
+    half = [result for result in found["results"] if result["precision"] == "fp16"]
+    assert [(r["failure"], r["loss_finite"]) for r in half] == [(None, True)] * 3
+    assert [result["dtype"] for result in half] == ["float16", "float16", "float32"]
+    assert any("computed in float32 when asked for fp16" in note for note in found["notes"])
+
+
+@pytest.mark.parametrize(("first", "last"), [("tf2.15", "tf2.16"), full("tf2.14", "tf2.17")])
+def test_the_fix_to_dense_in_fp16_is_found_at_2_16(real, first, last):
+    ends = ("--from", first, "--to", last)
+    found = real.json("bisect", *ends, "--find", "fix", "--workload", "dense", *CPU)
+    assert found["verdict"] == "fix"
+    assert ("faster", "dense", "2.16.2") in steps(found)
+    assert found["findings"][0]["precision_specific"]
+
+
+@pytest.mark.full
+def test_the_slowdown_of_norm_in_bf16_is_found_at_2_16(real):
+    found = real.json("bisect", "--from", "tf2.14", "--to", "tf2.17", "--precision", "bf16", *CPU)
+    assert ("slower", "norm", "2.16.2") in steps(found)
+
+
+@pytest.mark.full
+def test_one_bad_release_between_good_ends_is_found(real):
+    workload = ("--workload", WORKLOADS / "slow_in_2_11.py")
+    found = real.json("bisect", "--from", "tf2.9", "--to", "tf2.14", *workload, *CPU)
+    assert steps(found) == [("slower", "slow_in_2_11.py", "2.11.1")]
+    (finding,) = found["findings"]
+    assert (finding["precision_specific"], finding["until"]["version"]) == (True, "2.12.1")
+    assert found["last_good"]["version"] == "2.10.1"
+
+
+def test_a_broken_import_is_a_finding_with_its_reason(real):
+    real.write("broken.py", "def make_step(precision):\n    return int\n")
+    ends = ("--from", "tf2.16", "--to", "tf2.16,TF_USE_LEGACY_KERAS=1")  # without tf-keras
+    (finding,) = real.json("bisect", *ends, "--workload", "broken.py", *CPU)["findings"]
+    assert (finding["kind"], finding["failure"]["kind"]) == ("fails", "import")
+    assert "ImportError" in finding["failure"]["reason"]
+
+
+def test_the_users_pins_on_the_framework_give_way(real):
+    real.write("r.txt", "tensorflow-gpu==2.9.1\nkeras==2.9.0\ntensorflow-text==2.9.0\ntqdm\n")
+    done = real("build", "tf2.15", "-r", "r.txt", "--json", *CPU)
+    packages = json.loads(done.stdout)["stacks"][0]["packages"]
+    assert [packages[name] for name in ("tensorflow", "keras", "tensorflow-text", "tqdm")] == [
+        "2.15.1",
+        "2.15.0",
+        "2.15.0",
+        "4.66.2",
+    ]
+    assert done.stderr.count("gives way") == 3
+
+
+def test_an_index_without_dates_gives_the_same_packages(real):
+    dated = real.json("build", "tf2.15", *CPU)["stacks"]
+    upstream = Index(package_indexes())
+    with LocalIndex() as undated:
+        undated.has_dates = False
+        undated.upstream = lambda name: [
+            {"filename": file.filename, "url": file.url, "hashes": {"sha256": file.sha256}}
+            for file in upstream.files(name)
+            if file.url.startswith("http") and not file.yanked
+        ]
+        real.use_index(undated.url)
+        assert real.json("build", "tf2.15", "--refresh", *CPU)["stacks"] == dated
+        assert ("GET", "/simple/numpy/") in undated.requests
+
+
+@pytest.mark.parametrize(
+    "stack", ["tf2.16.1", *map(full, ["tf2.4", "tf2.9", "tf2.12", "tf2.14", NEWEST])]
+)
+def test_tensorflow_registers_the_gpu_with_the_stacks_own_cuda(real, standins, stack):
+    found = real.json("build", stack, "--device", "gpu", LD_LIBRARY_PATH=standins["cuda"])
+    (locked,), (build,) = found["stacks"], found["builds"]
+    assert build["loaded"]["gpu"] == "Stand-in A100"
+    assert versions.matches(build["loaded"]["cuda"], locked["cuda"])
+    assert versions.matches(build["loaded"]["cudnn"], locked["cudnn"])
+    assert build["loaded"]["foreign"] == []
+    assert build["ptxas"]
+    assert Path(build["libdevice"]).stat().st_size
+    # A login node has no GPU, and builds for one all the same.
+    hidden = real.json("build", stack, "--device", "gpu", CUDA_VISIBLE_DEVICES="")["builds"][0]
+    assert (hidden["loaded"]["gpu"], hidden["loaded"]["cudnn"]) == (None, build["loaded"]["cudnn"])
+
+
+def test_a_stack_that_cannot_use_the_gpu_is_never_a_quiet_cpu_run(real, standins):
+    without_cuda = Path(real.json("build", "tf2.15", *CPU)["builds"][0]["python"]).parent.parent
+    found = real.json("run", without_cuda, code=4, LD_LIBRARY_PATH=standins["cuda"])
+    assert (found["device"], found["stacks"][0]["version"]) == ("gpu", "2.15.1")
+    assert {result["failure"]["kind"] for result in found["results"]} == {"cpu-fallback"}
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("stack", ["tf1.15", "tf2.0", "tf2.6.1", "tf2.7.2", "tf-nightly"])
+def test_the_oldest_the_newest_and_the_awkward_releases_import(real, stack):
+    assert real.json("build", stack, *CPU)["builds"][0]["loaded"]["framework"]
+
+
+def test_the_probe_is_python_3_7():
+    files = list((Path(__file__).parent.parent / "envmatrix" / "probe").glob("*.py"))
+    assert files
+    for path in files:
+        ast.parse(path.read_text(), feature_version=(3, 7))
