@@ -7,6 +7,7 @@ several percent. All arithmetic is on logarithms, so that a ratio is a differenc
 from __future__ import annotations
 
 import math
+import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -88,23 +89,22 @@ class Evidence:
         if (case, alone) not in self._pooled:
             self._pooled[case, alone] = _pooled_variance(list(rounds))
         variance, freedom = self._pooled[case, alone]
-        pooled = math.sqrt(2 * variance / own.rounds)
-        # The other stacks lend their degrees of freedom, unless this pair is noisier than they.
-        if pooled >= own.error:
-            return Contrast(own.mean, pooled, freedom, own.rounds)
-        return Contrast(own.mean, own.error, min(freedom, own.freedom + 2), own.rounds)
+        return _strengthened(own, 2 * variance, freedom)
 
     def time(self, stack: int, case: Case) -> Contrast | None:
-        return _sample(list(self._by_round(stack, case).values()))
+        return _among_peers(stack, list(self._rounds(case).values()))
 
     def quotient(self, stack: int, over: Case, under: Case) -> Contrast | None:
         """One case over another in the same worker, such as fp32 over fp16."""
-        top, bottom = self._by_round(stack, over), self._by_round(stack, under)
-        return _sample([top[number] - bottom[number] for number in top if number in bottom])
+        top, bottom = self._rounds(over), self._rounds(under)
+        quotients = [
+            {s: top[number][s] - bottom[number][s] for s in top[number].keys() & bottom[number]}
+            for number in top.keys() & bottom
+        ]
+        return _among_peers(stack, quotients)
 
-    def _by_round(self, stack: int, case: Case) -> dict[int, float]:
-        rounds = self._levels[case, False] | self._levels[case, True]
-        return {number: found[stack] for number, found in rounds.items() if stack in found}
+    def _rounds(self, case: Case) -> dict[int, Levels]:
+        return self._levels[case, False] | self._levels[case, True]
 
 
 def levels(seconds: dict[int, Sequence[float]], alone: bool) -> Levels:
@@ -138,6 +138,34 @@ def _sample(values: Sequence[float]) -> Contrast | None:
     mean = sum(values) / count
     variance = sum((value - mean) ** 2 for value in values) / max(count - 1, 1)
     return Contrast(mean, math.sqrt(variance / count), count - 1, count)
+
+
+def _strengthened(own: Contrast, variance: float, freedom: int) -> Contrast:
+    """The larger of a sample's own error and the pooled one.
+
+    The other stacks lend it only one or two degrees of freedom. With all of theirs, the interval
+    for a release that is three times noisier than the rest holds the truth in just 91% of runs.
+    """
+    pooled = math.sqrt(variance / own.rounds)
+    lent = 2 if pooled >= own.error else 1
+    return Contrast(own.mean, max(pooled, own.error), min(freedom, own.freedom + lent), own.rounds)
+
+
+def _among_peers(stack: int, rounds: list[Levels]) -> Contrast | None:
+    """One stack's own level. Unlike a ratio of two stacks, it moves with each round's luck."""
+    rounds = [found for found in rounds if stack in found]
+    own = _sample([found[stack] for found in rounds])
+    peers = set.intersection(*map(set, rounds)) if rounds else set()
+    if own is None or own.rounds < 2 or len(peers) < 2:
+        return own
+    rounds = [{peer: found[peer] for peer in peers} for found in rounds]
+    common = statistics.variance(statistics.fmean(found.values()) for found in rounds)
+    residual, freedom = _pooled_variance(rounds)
+    residual *= 1 - 1 / len(peers)
+    # Satterthwaite's degrees of freedom for a sum of two variances.
+    weight = common**2 / own.freedom + residual**2 / freedom
+    freedom = max(int((common + residual) ** 2 / weight), 1) if weight else own.freedom
+    return _strengthened(own, common + residual, freedom)
 
 
 def _pooled_variance(rounds: list[Levels]) -> tuple[float, int]:

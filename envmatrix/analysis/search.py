@@ -15,7 +15,7 @@ from envmatrix.model.results import Finding, Kind, Step, Verdict
 SHORT_RANGE = 12
 """Up to this many stacks are all measured. A longer range is sampled, and then searched."""
 
-_CONTROL_ROUNDS = 4  # spent at most on a step that could only be a note
+_NOTE_ROUNDS = 3
 
 
 class Search:
@@ -112,6 +112,8 @@ class _Review:
             elif self._judge.is_reversal(judged):
                 kind: Kind = "faster" if self._question.sign > 0 else "slower"
                 self._asides.append(replace(judged.step, kind=kind))
+            else:
+                self._follow_up(judged, sign=-1)
 
     def _examine_control(self, case: Case) -> None:
         covered = {
@@ -125,20 +127,19 @@ class _Review:
             if (step.kind == "fixed") == (self._question.find == "fix")
         ]
         for judged in self._neighbours(case):
-            change = judged.change
             if judged.decision == "found":
                 steps.append(judged.step)
-            elif (
-                judged.request
-                and change
-                and change.mean >= math.log1p(self._question.threshold)
-                and self._judge.evidence.meetings(
-                    case, judged.step.before, judged.step.after, judged.request.alone
-                )
-                < _CONTROL_ROUNDS
-            ):
-                self.requests.append(judged.request)
+            else:
+                self._follow_up(judged, sign=1)
         self._asides += [step for step in steps if (step.before, step.after) not in covered]
+
+    def _follow_up(self, judged: Judgement, sign: int) -> None:
+        """A few more rounds for a step that looks large, but could only be a note."""
+        step, alone = judged.step, judged.request.alone if judged.request else self._question.alone
+        if judged.change and sign * judged.change.mean >= math.log1p(self._question.threshold):
+            met = self._judge.evidence.meetings(step.case, step.before, step.after, alone)
+            if met < _NOTE_ROUNDS:
+                self.requests.append(Request((step.before, step.after), step.case.workload, alone))
 
     def _neighbours(self, case: Case) -> list[Judgement]:
         """Each stack against the last one before it that runs."""

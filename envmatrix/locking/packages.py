@@ -50,16 +50,21 @@ def resolve(
         pins = [pin(name, version) for name, version in overrides.items()]
         pinned = {*overrides, *(name_of(r) for r in wanted.requirements if _is_exact(r))}
         limits = [*map(str, wanted.constraints)]
+        kept = [str(guard) for guard in guards if name_of(guard) not in pinned]
         full = replace(
             base,
             requirements=[*base.requirements, *pins, *map(str, wanted.requirements)],
-            constraints=limits + [str(guard) for guard in guards if name_of(guard) not in pinned],
+            constraints=limits + kept,
             undated=[*base.undated, *pinned],
         )
         yield full, None
         if full.requirements == base.requirements and not limits:
             return
-        own = ask(supply, replace(base, constraints=[*map(str, guards)])).versions
+        try:  # the stack as it is without the user's own packages
+            named = [*base.requirements, *pins]
+            own = ask(supply, replace(full, requirements=named, constraints=kept)).versions
+        except Impossible:
+            own = ask(supply, replace(base, constraints=[*map(str, guards)])).versions
         held = [f"{name}=={version}" for name, version in own.items()]
         full = replace(full, date=None, constraints=limits, preferences=held)
         if date or ceilings:

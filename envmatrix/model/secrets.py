@@ -6,9 +6,9 @@ import re
 
 _SECRET_NAME = re.compile(r"TOKEN(?!IZER)|SECRET|PASSW|CREDENTIAL|AUTH|(^|_)KEY($|_)", re.I)
 _IN_URL = re.compile(
-    r"(?<=://)(?!git@)[^/\s]+(?=@)"  # user and password
+    r"(?<=://)(?!git@)[^/\s\"]+(?=@)"  # user and password
     r"|(?<=/t/)[\w-]{8,}(?=/)"  # a conda channel's token
-    r"|(?:(?<=token=)|(?<=signature=))[^&\s]+",
+    r"|(?:(?<=[?&]token=)|(?<=signature=))[\w%.+/=-]+",
     re.I,
 )
 MASK = "****"

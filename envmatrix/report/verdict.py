@@ -150,7 +150,7 @@ def _changes(result: Bisection) -> Cells:
         if step and step.ratio:
             return layout.spread(step.ratio) + ("*" if step.kind else "")
         if timing and timing.seconds:
-            return f"{layout.figure(timing.seconds.value * 1000)} ms"
+            return "base"
         return "fails" if timing and timing.failure and not timing.failure.untried else "-"
 
     return cell
