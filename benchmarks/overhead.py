@@ -1,6 +1,6 @@
-"""What envmatrix itself costs: start-up, `exec`, and the main job's time and memory.
+"""What envmatrix itself costs: start-up, `exec`, a hybrid, and the main job's time and memory.
 
-    python benchmarks/overhead.py [--main-job]
+python benchmarks/overhead.py [--main-job]
 """
 
 import json
@@ -11,9 +11,15 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
+
+from envmatrix.matrix.names import parse_stack
+from envmatrix.model.progress import Silent
+from envmatrix.workflows.build import build
+from envmatrix.workflows.workspace import Workspace
 
 ENVMATRIX = str(Path(sys.executable).with_name("envmatrix"))
 
@@ -28,6 +34,24 @@ def side_by_side(label: str, ours: list[str], bare: list[str]) -> None:
     pairs = [(seconds(ours), seconds(bare)) for _ in range(30)]
     mine, theirs = (statistics.median(times) * 1000 for times in zip(*pairs, strict=True))
     print(f"{label}: {mine:.0f} ms, against {theirs:.0f} ms for bare Python ({mine / theirs:.1f}x)")
+
+
+def hybrid() -> None:
+    """A built stack with one small package in another release, as the search for causes makes."""
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["ENVMATRIX_HOME"] = home
+        workspace = Workspace(Silent(), "cpu")
+        (built,) = build(workspace, [parse_stack("tf2.14")])
+        lock = workspace.resolver.lock(parse_stack("tf2.14"))
+        started = time.perf_counter()
+        older = workspace.resolver.exactly(lock.python, [("six", "1.15.0")])
+        lock = replace(lock, packages=(*(f for f in lock.packages if f.name != "six"), *older))
+        python = workspace.backend.build(lock, "cpu").python
+        ready = time.perf_counter() - started
+        first, usual = (seconds([p, "-c", "import tensorflow"]) for p in (python, built.python))
+        print(
+            f"hybrid: ready in {ready:.1f} s; its first import takes {first / usual:.2f}x as long"
+        )
 
 
 def main_job(label: str, home: str) -> None:
@@ -51,7 +75,10 @@ def main() -> None:
     built = subprocess.check_output([ENVMATRIX, "build", "tf2.14", "--json"])
     python = json.loads(built)["builds"][0]["python"]
     side_by_side("--help", [ENVMATRIX, "--help"], [sys.executable, "-c", ""])
-    side_by_side("exec", [ENVMATRIX, "exec", "tf2.14", "--", "python", "-c", ""], [python, "-c", ""])
+    side_by_side(
+        "exec", [ENVMATRIX, "exec", "tf2.14", "--", "python", "-c", ""], [python, "-c", ""]
+    )
+    hybrid()
     if "--main-job" in sys.argv:
         with tempfile.TemporaryDirectory() as home:
             main_job("cold", home)

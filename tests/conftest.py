@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 
+import clock
 import pytest
 from hypothesis import settings
 from indexes import LocalIndex
@@ -135,3 +136,22 @@ def plain(tmp_path_factory):
     folder = tmp_path_factory.mktemp("plain") / "venv"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
     return str(folder)
+
+
+@pytest.fixture
+def workload(cli):
+    def write(body):
+        cli.write("work.py", clock.source(body))
+        return "--workload", "work.py"
+
+    return write
+
+
+@pytest.fixture
+def stacks(plain):
+    return [f"{plain},MY_STACK={name}" for name in "abc"]
+
+
+@pytest.fixture
+def ends(stacks):
+    return "--from", stacks[0], "--to", stacks[1]

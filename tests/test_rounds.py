@@ -1,7 +1,4 @@
-"""Real workers, on workloads that need no framework.
-
-The workloads here set the worker's clock, so that no result depends on a quiet machine.
-"""
+"""Real workers, on workloads that need no framework."""
 
 import json
 import signal
@@ -10,60 +7,14 @@ from pathlib import Path
 
 import psutil
 import pytest
+from clock import notes
 from conftest import wait_for
-
-CLOCK = """
-import os, signal, subprocess, sys, threading, time
-if not hasattr(time, "now"):
-    time.now = 0.0
-    time.perf_counter = lambda: time.now
-STACK = os.environ.get("MY_STACK")
-
-def spend(seconds):
-    time.now += seconds * (1 + os.getpid() % 7 / 1000)
-
-def note(*words):
-    with open("notes", "a") as file:
-        print(*words, file=file)
-
-def make_step(precision):
-    def step():
-        spend(0.01)
-        return body(precision)
-    return step
-
-def body(precision):
-"""
-
-
-@pytest.fixture
-def workload(cli):
-    def write(body, name="work.py"):
-        cli.write(name, CLOCK + "".join(f"    {line}\n" for line in body.splitlines()))
-        return "--workload", name
-
-    return write
-
-
-@pytest.fixture
-def stacks(plain):
-    return [f"{plain},MY_STACK={name}" for name in "abc"]
-
-
-@pytest.fixture
-def ends(stacks):
-    return "--from", stacks[0], "--to", stacks[1]
 
 
 @pytest.fixture
 def gpu(cli, standins):
     cli.environ["LD_LIBRARY_PATH"] = str(standins["nvml"])
     cli.environ.pop("CUDA_VISIBLE_DEVICES", None)
-
-
-def notes(cli):
-    path = cli.folder / "notes"
-    return [line.split() for line in path.read_text().splitlines()] if path.exists() else []
 
 
 def by_case(document):
@@ -230,3 +181,64 @@ def test_a_secret_variable_reaches_the_worker_and_no_file(cli, workload, plain):
     assert json.loads(done.stdout)["results"][0]["failure"] is None
     written = "".join(path.read_text() for path in cli.home.rglob("*") if path.is_file())
     assert "s3cr3t" not in done.stdout + done.stderr + written
+
+
+def test_peak_memory_can_regress(cli, workload, ends):
+    work = workload("bytearray(b'x') * (90_000_000 if (STACK, precision) == ('b', 'fp16') else 1)")
+    found = cli.json("bisect", *ends, *work, "--metric", "memory", "--no-causes")
+    (finding,) = found["findings"]
+    assert (finding["kind"], finding["precision_specific"], finding["causes"]) == (
+        "memory",
+        True,
+        [],
+    )
+    peaks = [result["peak_bytes"] for result in found["results"]]
+    assert peaks[3] - peaks[1] == pytest.approx(90e6, rel=0.05)
+
+
+def test_a_loss_that_leaves_the_controls_is_a_finding(cli, workload, ends):
+    work = workload("return {'a': 1.01, 'b': 3.0}[STACK] if precision == 'fp16' else 1.0")
+    (finding,) = cli.json("bisect", *ends, *work)["findings"]
+    assert (finding["kind"], finding["causes"][0]["component"]) == ("numerics", "MY_STACK")
+    assert "200% away" in finding["failure"]["reason"]
+    always = workload("return 3.0 if precision == 'fp16' else 1.0")
+    assert cli.json("bisect", *ends, *always)["verdict"] == "none"
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_the_same_command_resumes_and_a_finished_run_is_never_reused(cli, workload, plain, number):
+    pause = "len(set(open('notes'))) == 3 and os.path.exists('pause') and time.sleep(999)"
+    command = ("run", plain, *workload(f"note(os.getpid())\n{pause}"), "--rounds", 4)
+    cli.write("pause", "")
+    first = cli.start(*command)
+    wait_for(lambda: len({pid for (pid,) in notes(cli)}) == 3)
+    first.send_signal(number)
+    first.communicate()
+    (cli.folder / "pause").unlink()
+    resumed = cli.json(*command)
+    assert (resumed["rounds"], len({pid for (pid,) in notes(cli)})) == (4, 5)
+    assert cli.json(*command)["run"] != resumed["run"]
+    assert len({pid for (pid,) in notes(cli)}) == 9
+
+
+def test_a_run_is_not_resumed_once_its_workload_has_changed(cli, workload, plain):
+    first = cli.start("run", plain, *workload("note('in'); time.sleep(999)"))
+    wait_for(lambda: notes(cli))
+    first.kill()
+    first.communicate()
+    cli("run", plain, *workload("pass"))
+    assert sorted(str(run["answer"]) for run in cli.json("list")["runs"]) == [
+        "1 of 1 measured",
+        "None",
+    ]
+
+
+def test_two_runs_on_one_device_take_turns(cli, workload, stacks):
+    work = workload("note(STACK)\nwhile not os.path.exists('go'): time.sleep(0.01)")
+    first = cli.start("run", stacks[0], *work, "--rounds", 1)
+    wait_for(lambda: notes(cli))
+    second = cli.start("run", stacks[1], *work, "--rounds", 1)
+    assert "Waiting for another envmatrix" in second.stderr.readline()
+    cli.write("go", "")
+    assert [bool(process.communicate()[0]) for process in (first, second)] == [True, True]
+    assert [stack for (stack,), _ in groupby(notes(cli))] == ["a", "b"]

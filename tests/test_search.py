@@ -6,36 +6,18 @@ import random
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from simulation import SimulatedLab, lognormal
 
 from envmatrix.analysis.evidence import Evidence, levels
 from envmatrix.analysis.judge import Question
-from envmatrix.analysis.search import Search
-from envmatrix.analysis.timings import cases_of
 from envmatrix.model.measurement import Case, Failure, Measurement, Round
 
 FP16 = Case("a", "fp16")
 
 
 def search(truth, length=6, noise=0.02, seed=0, **question):
-    """`truth(stack, case, alone)` gives a time or a Failure."""
-    rng, evidence = random.Random(seed), Evidence()
-    walk = Search(length, Question(**{"workloads": ("a",), **question}))
-    while True:
-        verdict, requests = walk.assess(evidence)
-        if not requests:
-            return verdict, walk, evidence
-        alone, machine = requests[0].alone, rng.lognormvariate(0, 0.5)
-        seats = {(s, r.workload) for r in requests if r.alone == alone for s in r.stacks}
-        measured = []
-        for stack, workload in sorted(seats):
-            for case in cases_of(workload, walk.question.precision):
-                found = truth(stack, case, alone)
-                if isinstance(found, Failure):
-                    measured.append(Measurement(stack, case, failure=found))
-                else:
-                    seconds = found * machine * rng.lognormvariate(0, noise)
-                    measured.append(Measurement(stack, case, (seconds,)))
-        evidence.add(Round(tuple(measured), alone))
+    lab = SimulatedLab(truth, lognormal(noise, seed), Question(**{"workloads": ("a",), **question}))
+    return *lab.search(length), lab.evidence
 
 
 def fp16(*times):

@@ -17,10 +17,22 @@ WORKLOADS = Path(__file__).parent / "workloads"
 NEWEST = f"tf{catalogue.framework('tensorflow').releases[-1].version}"
 DTYPES = {"fp32": "float32", "fp16": "float16", "bf16": "bfloat16"}
 CPU = ("--device", "cpu")
+DENSE = Path(__file__).parent.parent / "benchmarks" / "dense.py"
+FIT = """
+import time, numpy, tensorflow as tf
+model = tf.keras.Sequential([tf.keras.layers.Dense(1)])
+model.compile("sgd", "mse")
+pause = tf.keras.callbacks.LambdaCallback(on_train_batch_begin=lambda *_, **__: time.sleep(0.1))
+model.fit(numpy.ones((9999, 1)), numpy.ones(9999), batch_size=1, epochs=9999, callbacks=[pause])
+"""
 
 
 def full(*values):
     return pytest.param(*values, marks=pytest.mark.full)
+
+
+def causes(finding):
+    return [(cause["component"], cause["before"], cause["after"]) for cause in finding["causes"]]
 
 
 def steps(document):
@@ -63,7 +75,7 @@ def test_both_forms_of_workload_file_run(real, stack):
 @pytest.mark.parametrize(("first", "last"), [("tf2.15", "tf2.16"), full("tf2.14", "tf2.17")])
 def test_the_fix_to_dense_in_fp16_is_found_at_2_16(real, first, last):
     ends = ("--from", first, "--to", last)
-    found = real.json("bisect", *ends, "--find", "fix", "--workload", "dense", *CPU)
+    found = real.json("bisect", *ends, "--find", "fix", "--workload", "dense", "--no-causes", *CPU)
     assert found["verdict"] == "fix"
     assert ("faster", "dense", "2.16.2") in steps(found)
     assert found["findings"][0]["precision_specific"]
@@ -72,17 +84,75 @@ def test_the_fix_to_dense_in_fp16_is_found_at_2_16(real, first, last):
 @pytest.mark.full
 def test_the_slowdown_of_norm_in_bf16_is_found_at_2_16(real):
     found = real.json("bisect", "--from", "tf2.14", "--to", "tf2.17", "--precision", "bf16", *CPU)
-    assert ("slower", "norm", "2.16.2") in steps(found)
+    (finding,) = [f for f in found["findings"] if f["workload"] == "norm"]
+    assert (finding["kind"], finding["after"]["version"]) == ("slower", "2.16.1")
+    (cause,) = finding["causes"]
+    assert (cause["component"], "keras" in cause["with"]) == ("tensorflow", True)
+    assert "Legacy Keras" in [remedy["what"] for remedy in finding["remedies"] if remedy["works"]]
+
+
+@pytest.mark.full
+def test_the_fix_to_dense_comes_with_tensorflow_2_16_1(real):
+    ends = ("--from", "tf2.15.1", "--to", "tf2.16.2")
+    (finding,) = real.json("bisect", *ends, "--find", "fix", "--workload", DENSE, *CPU)["findings"]
+    assert finding["precision_specific"]
+    assert causes(finding) == [("tensorflow", "2.15.1", "2.16.1")]
+
+
+@pytest.mark.full
+def test_dense_has_no_regression_from_2_9_to_2_14(real):
+    found = real.json("bisect", "--from", "tf2.9", "--to", "tf2.14", "--workload", DENSE, *CPU)
+    assert (found["verdict"], len(found["stacks"])) == ("none", 6)
+
+
+@pytest.mark.full
+def test_keras_3_6_alone_breaks_bilinear_upsampling_in_bf16(real):
+    ends = ("--from", "tf2.16.2,keras=3.4.1", "--to", "tf2.17.1,keras=3.6.0")
+    workload = ("--workload", WORKLOADS / "resize.py", "--precision", "bf16")
+    (finding,) = real.json("bisect", *ends, *workload, *CPU)["findings"]
+    assert finding["failure"]["reason"].startswith("ValueError")
+    assert causes(finding) == [("keras", "3.5.0", "3.6.0")]
+    working = [r["stack"]["packages"]["keras"] for r in finding["remedies"] if r["works"]]
+    assert {"3.5.0", "3.7.0"} <= set(working)
+
+
+@pytest.mark.full
+def test_numpy_2_alone_breaks_the_import_of_2_10(real):
+    found = real.json(
+        "bisect", "--from", "tf2.10.1@2024-06-01", "--to", "tf2.10.1@2024-07-01", *CPU
+    )
+    assert [causes(finding) for finding in found["findings"]] == [
+        [("numpy", "1.26.4", "2.0.0")]
+    ] * 6
+
+
+def test_keras_own_progress_bar_gives_the_step_time(real):
+    real.write("fit.py", FIT)
+    found = real.json(
+        "run",
+        "tf2.15",
+        "tf2.16",
+        "--rounds",
+        1,
+        "--extract",
+        "keras",
+        *CPU,
+        "--",
+        "python",
+        "fit.py",
+    )
+    assert [result["seconds"] > 0.09 for result in found["results"]] == [True, True]
 
 
 @pytest.mark.full
 def test_one_bad_release_between_good_ends_is_found(real):
     workload = ("--workload", WORKLOADS / "slow_in_2_11.py")
     found = real.json("bisect", "--from", "tf2.9", "--to", "tf2.14", *workload, *CPU)
-    assert steps(found) == [("slower", "slow_in_2_11.py", "2.11.1")]
+    assert steps(found) == [("slower", "slow_in_2_11.py", "2.11.0")]
     (finding,) = found["findings"]
     assert (finding["precision_specific"], finding["until"]["version"]) == (True, "2.12.1")
     assert found["last_good"]["version"] == "2.10.1"
+    assert causes(finding) == [("tensorflow", "2.10.1", "2.11.0")]
 
 
 def test_a_broken_import_is_a_finding_with_its_reason(real):
@@ -91,6 +161,7 @@ def test_a_broken_import_is_a_finding_with_its_reason(real):
     (finding,) = real.json("bisect", *ends, "--workload", "broken.py", *CPU)["findings"]
     assert (finding["kind"], finding["failure"]["kind"]) == ("fails", "import")
     assert "ImportError" in finding["failure"]["reason"]
+    assert causes(finding) == [("TF_USE_LEGACY_KERAS", None, "1")]
 
 
 def test_the_users_pins_on_the_framework_give_way(real):

@@ -66,7 +66,8 @@ class Evidence:
             sighting = Sighting(self.rounds, measured.alone, measurement)
             self._sightings[measurement.stack, measurement.case].append(sighting)
             if measurement.seconds and not measurement.failure:
-                timed[measurement.case][measurement.stack] = measurement.seconds
+                peak = measurement.peak_bytes  # taken only when memory is the metric
+                timed[measurement.case][measurement.stack] = [peak] if peak else measurement.seconds
         for case, seconds in timed.items():
             self._levels[case, measured.alone][self.rounds] = levels(seconds, measured.alone)
             self._pooled.pop((case, measured.alone), None)
@@ -90,6 +91,13 @@ class Evidence:
             self._pooled[case, alone] = _pooled_variance(list(rounds))
         variance, freedom = self._pooled[case, alone]
         return _strengthened(own, 2 * variance, freedom)
+
+    def across(self, before: tuple[int, Case], after: tuple[int, Case]) -> Contrast | None:
+        """After over before, where the two may differ in precision as well."""
+        (old, old_case), (new, new_case) = before, after
+        bottom, top = self._rounds(old_case), self._rounds(new_case)
+        shared = (n for n in top.keys() & bottom if new in top[n] and old in bottom[n])
+        return _sample([top[n][new] - bottom[n][old] for n in shared])
 
     def time(self, stack: int, case: Case) -> Contrast | None:
         return _among_peers(stack, list(self._rounds(case).values()))

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from envmatrix.analysis.decide import MOST_ROUNDS, Decision, Standing, decide, standing
 from envmatrix.analysis.evidence import Contrast, Evidence
-from envmatrix.model.measurement import Case, Request
-from envmatrix.model.results import Direction, Kind, Step
+from envmatrix.model.measurement import CONTROL, Case, Metric, Request, has_control
+from envmatrix.model.results import Direction, Finding, Kind, Step
 
 
 @dataclass(frozen=True)
@@ -16,8 +16,17 @@ class Question:
     precision: str = "fp16"
     find: Direction = "regression"
     threshold: float = 0.2
+    metric: Metric = "time"
     alone: bool = False  # only one worker fits at a time
     confirm_alone: bool = False  # workers that share a GPU can slow each other
+
+    @property
+    def kinds(self) -> tuple[Kind, Kind]:
+        """What a step in the sought direction is called, and one in the other."""
+        up_and_down: tuple[Kind, Kind] = ("slower", "faster")
+        if self.metric == "memory":
+            up_and_down = ("memory", "fixed")
+        return up_and_down if self.sign > 0 else up_and_down[::-1]
 
     @property
     def sign(self) -> int:
@@ -56,6 +65,27 @@ class Judge:
             return replace(second, step=replace(first.step, kind=None), unconfirmed=True)
         return second
 
+    def with_control(self, finding: Finding) -> Finding:
+        """Add how fp32 fared over the same step."""
+        step, question = finding.step, self.question
+        if not has_control(step.case.precision):
+            return replace(
+                finding, precision_specific=False if step.case.precision == CONTROL else None
+            )
+        case = Case(step.case.workload, CONTROL)
+        if not step.ratio:
+            failing = step.before if step.kind == "fixed" else step.after
+            return replace(
+                finding, precision_specific=self.standing(failing, case).state == "works"
+            )
+        control = self.compare(case, step.before, step.after).step.ratio
+        if not control:
+            return replace(finding, control=None, precision_specific=None)
+        relative = (step.ratio.value / control.value) ** question.sign
+        return replace(
+            finding, control=control, precision_specific=relative >= 1 + question.threshold
+        )
+
     def is_reversal(self, judged: Judgement) -> bool:
         change = judged.change and -judged.change
         return decide(change, self.question.threshold, self._comparisons) == "found"
@@ -64,7 +94,7 @@ class Judge:
         ratio = self.evidence.contrast(case, before, after, alone)
         change = ratio if self.question.sign > 0 else ratio and -ratio
         decision = decide(change, self.question.threshold, self._comparisons)
-        kind: Kind = "slower" if self.question.sign > 0 else "faster"
+        kind = self.question.kinds[0]
         step = Step(
             case,
             before,

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise
 
+from envmatrix.analysis import numerics
 from envmatrix.analysis.evidence import Contrast, Evidence
 from envmatrix.analysis.judge import Judge, Judgement, Question
-from envmatrix.model.measurement import CONTROL, Case, Request
+from envmatrix.model.measurement import CONTROL, Case, Request, has_control
 from envmatrix.model.results import Finding, Kind, Step, Verdict
 
 SHORT_RANGE = 12
@@ -25,17 +26,18 @@ class Search:
         self.question = question
         count = min(length, SHORT_RANGE)
         self.visited = sorted({round(i * (length - 1) / (count - 1)) for i in range(count)})
+        self._wide: dict[tuple[Case, int, int], Finding] = {}  # those that are being narrowed
 
     def assess(self, evidence: Evidence) -> tuple[Verdict, list[Request]]:
         """The verdict so far, and the rounds that could still change it."""
         while True:
             review = _Review(evidence, self.question, self.visited)
-            gaps = {
-                gap for finding in review.findings if (gap := self._inside(finding)) is not None
-            }
+            gaps = {f: gap for f in review.findings if (gap := self._inside(f)) is not None}
             if not gaps:
+                review.fall_back_on(reversed(self._wide.values()))
                 return review.verdict(), list(dict.fromkeys(review.requests))
-            self.visited = sorted({*self.visited, *gaps})
+            self._wide |= {(f.step.case, f.step.before, f.step.after): f for f in gaps}
+            self.visited = sorted({*self.visited, *gaps.values()})
 
     def _inside(self, finding: Finding) -> int | None:
         """The stack to try next, if a finding spans some that were passed over."""
@@ -58,11 +60,21 @@ class _Review:
         self._judge = Judge(evidence, question, len(question.workloads) * math.comb(len(path), 2))
         for workload in question.workloads:
             self._examine(Case(workload, question.precision))
-            if question.precision != CONTROL:
+            if has_control(question.precision):
                 self._examine_control(Case(workload, CONTROL))
         self.findings.sort(key=lambda finding: finding.step.after)
         # The earliest first, so that stacks which cannot all be seated are taken in order.
         self.requests.sort(key=lambda request: (request.alone, request.stacks))
+
+    def fall_back_on(self, earlier: Iterable[Finding]) -> None:
+        """A finding stands for as long as narrowing it has given nothing better."""
+        for finding in earlier:
+            wide = finding.step
+            if not any(
+                step.case == wide.case and step.before < wide.after and step.after > wide.before
+                for step in (found.step for found in self.findings)
+            ):
+                self.findings.append(finding)
 
     def verdict(self) -> Verdict:
         question, judge = self._question, self._judge
@@ -92,7 +104,7 @@ class _Review:
     def _examine(self, case: Case) -> None:
         for step in self._changes_of_state(case):
             if (step.kind == "fixed") == (self._question.find == "fix"):
-                self.findings.append(self._state_finding(step))
+                self.findings.append(self._finding(step))
             else:
                 self._asides.append(step)
         for stack in self._path:
@@ -108,10 +120,9 @@ class _Review:
             if judged.request:
                 self.requests.append(judged.request)
             elif judged.decision == "found":
-                self.findings.append(self._time_finding(judged.step, gradual=judged in drifts))
+                self.findings.append(self._finding(judged.step, gradual=judged in drifts))
             elif self._judge.is_reversal(judged):
-                kind: Kind = "faster" if self._question.sign > 0 else "slower"
-                self._asides.append(replace(judged.step, kind=kind))
+                self._asides.append(replace(judged.step, kind=self._question.kinds[1]))
             else:
                 self._follow_up(judged, sign=-1)
 
@@ -160,6 +171,10 @@ class _Review:
                 yield Step(case, before, after, named, failure=now.failure)
             elif was.failure and not now.failure:
                 yield Step(case, before, after, "fixed", failure=was.failure)
+            elif strayed := numerics.strays(self._judge.evidence, case, before, after):
+                yield Step(case, before, after, "numerics", failure=strayed)
+            elif strayed := numerics.strays(self._judge.evidence, case, after, before):
+                yield Step(case, before, after, "fixed", failure=strayed)
 
     def _drifts(self, case: Case, neighbours: list[Judgement]) -> Iterator[Judgement]:
         """Runs of small steps that add up to more than the threshold."""
@@ -182,33 +197,18 @@ class _Review:
                 _, first, last = max(spans)
                 yield self._judge.compare(case, run[first][0].before, run[last][0].after)
 
-    def _time_finding(self, step: Step, gradual: bool) -> Finding:
+    def _finding(self, step: Step, gradual: bool = False) -> Finding:
         assert step.kind
-        assert step.ratio
-        question, judge = self._question, self._judge
-        control = None
-        specific: bool | None = False
-        if question.precision != CONTROL:
-            case = Case(step.case.workload, CONTROL)
-            control = judge.compare(case, step.before, step.after).step.ratio
-            specific = None
-            if control:
-                relative = (step.ratio.value / control.value) ** question.sign
-                specific = relative >= 1 + question.threshold
         later = (stack for stack in self._path if stack > step.after)
-        recovered = next(
-            (s for s in later if judge.compare(step.case, step.before, s).decision == "cleared"),
-            None,
+        recovered = next((stack for stack in later if self._is_as_before(step, stack)), None)
+        return self._judge.with_control(
+            Finding(step, step.kind, gradual=gradual, recovered=recovered)
         )
-        return Finding(step, step.kind, control, specific, gradual, recovered)
 
-    def _state_finding(self, step: Step) -> Finding:
-        assert step.kind
-        failing = step.before if step.kind == "fixed" else step.after
-        control = self._judge.standing(failing, Case(step.case.workload, CONTROL))
-        wanted = "broken" if step.kind == "fixed" else "works"
-        later = (stack for stack in self._path if stack > step.after)
-        recovered = next(
-            (s for s in later if self._judge.standing(s, step.case).state == wanted), None
-        )
-        return Finding(step, step.kind, None, control.state == "works", recovered=recovered)
+    def _is_as_before(self, step: Step, stack: int) -> bool:
+        if step.ratio:
+            return self._judge.compare(step.case, step.before, stack).decision == "cleared"
+        state = self._judge.standing(stack, step.case).state
+        evidence = self._judge.evidence
+        is_sound = state == "works" and not numerics.strays(evidence, step.case, step.before, stack)
+        return state == "broken" if step.kind == "fixed" else is_sound

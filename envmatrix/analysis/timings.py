@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 
 from envmatrix.analysis.decide import standing
 from envmatrix.analysis.evidence import Evidence
-from envmatrix.model.measurement import CONTROL, Case, Request
+from envmatrix.model.measurement import CONTROL, Case, Request, has_control
 from envmatrix.model.results import Timing
 
 
 def cases_of(workload: str, precision: str) -> list[Case]:
     """The control first, so that nothing that the other precision sets can reach it."""
-    return [Case(workload, name) for name in dict.fromkeys((CONTROL, precision))]
+    return [Case(workload, name) for name in [CONTROL] * has_control(precision) + [precision]]
 
 
 def rounds_wanted(
@@ -46,8 +46,8 @@ def timings(
                     stack,
                     case,
                     latest=next((m for m in reversed(seen) if not m.failure), seen[-1]),
-                    seconds=time.estimate if time else None,
-                    speedup=gain.estimate if gain and case.precision != CONTROL else None,
+                    amount=time.estimate if time else None,
+                    speedup=gain.estimate if gain and has_control(case.precision) else None,
                     failure=next((m.failure for m in reversed(seen) if m.failure), None),
                 )
             )

@@ -18,3 +18,6 @@ class Backend(Protocol):
 
     def build(self, lock: Lock, device: Device) -> Environment:
         """Build a claimed environment, unless it is built and whole."""
+
+    def packages(self, environment: Environment) -> list[str]:
+        """The folders where its packages are installed, in the order that Python looks."""

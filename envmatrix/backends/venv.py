@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import csv
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from envmatrix.backends import toolkit
+from envmatrix.backends import installed, toolkit
 from envmatrix.errors import BuildFailed, EnvmatrixError
+from envmatrix.locking import existing
 from envmatrix.locking.supply import Supply
 from envmatrix.model import versions
 from envmatrix.model.lock import Cost, Device, Environment, Lock
+from envmatrix.model.stack import Existing
 from envmatrix.store import records
 
 _FILES = "files.json"
@@ -78,6 +78,12 @@ class VenvBackend:
             variables=lock.variables,
         )
 
+    def packages(self, environment: Environment) -> list[str]:
+        if environment.managed:
+            return [str(_site_packages(Path(environment.python).parent.parent))]
+        own = existing.describe(Existing(environment.python, environment.python))[2]
+        return [*filter(None, [environment.overlay]), *own]
+
     def _make(self, lock: Lock, device: Device, prefixes: list[Path]) -> None:
         key, disk = lock.key(device), self._supply.disk
         if self._shelf.is_recorded(key):
@@ -90,6 +96,7 @@ class VenvBackend:
 
         def fill(path: Path) -> None:
             self._install(lock, device, python, path)
+            installed.borrow_bytecode(_site_packages(path), self._shelf.home.built)
             if files != lock.files("cpu"):
                 toolkit.assemble(path / "cuda", _site_packages(path), prefixes[1:])
             if lock.existing:
@@ -134,13 +141,13 @@ class VenvBackend:
         is_cached = all(file.sha256 in cached for file in files)
         try:
             attempt(*(["--offline"] if is_cached else []))
-            damaged = _incomplete(_site_packages(path))
+            damaged = installed.incomplete(_site_packages(path))
         except EnvmatrixError as error:
             if not (is_cached or isinstance(error, BuildFailed)):
                 raise
             self._supply.disk.sweep()
             attempt()
-            damaged = _incomplete(_site_packages(path))
+            damaged = installed.incomplete(_site_packages(path))
         if damaged:
             uv.run(doing, "cache", "clean", *damaged)
             attempt()
@@ -153,14 +160,3 @@ class VenvBackend:
 
 def _site_packages(venv: Path) -> Path:
     return next(venv.glob("lib/python3*/site-packages"))
-
-
-def _incomplete(site: Path) -> list[str]:
-    """The packages that lack a file of their RECORD."""
-    damaged = []
-    for record in site.glob("*.dist-info/RECORD"):
-        with record.open(encoding="utf-8", newline="") as rows:
-            names = [row[0] for row in csv.reader(rows) if len(row) > 1 and row[1]]
-        if not all(os.path.lexists(f"{site}/{name}") for name in names):
-            damaged.append(record.parent.name.partition("-")[0])
-    return damaged

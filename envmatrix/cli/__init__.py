@@ -48,7 +48,7 @@ def main() -> None:
         error.show()
         code = error.exit_code
     except (click.Abort, KeyboardInterrupt):
-        TERMINAL.say("Interrupted. What was built is kept, so the same command goes on from there.")
+        TERMINAL.say("Interrupted. The same command goes on from here.")
         code = INTERRUPTED
     except EnvmatrixError as error:
         code = TERMINAL.fail(error)

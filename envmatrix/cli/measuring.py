@@ -12,7 +12,9 @@ from envmatrix.errors import INCONCLUSIVE, UNAVAILABLE, BadInput
 from envmatrix.model import units
 
 
-@click.command(short_help="Find the release at which training got slower, or broke.")
+@click.command(
+    cls=shared.Measuring, short_help="Find the release at which training got slower, or broke."
+)
 @click.option("--from", "first", metavar="STACK", help="The older end of the range.")
 @click.option("--to", "last", metavar="STACK", help="The newer end.")
 @shared.matrix
@@ -33,17 +35,21 @@ from envmatrix.model import units
     "Start no round after this much measuring.",
     default="10m",
 )
+@click.option(
+    "--no-causes", is_flag=True, help="Stop at the release: no patches, causes or remedies."
+)
 @shared.measuring
 @shared.building
 @shared.as_json
 def bisect(first: str | None, last: str | None, matrix: str | None, **options: Any) -> int:
     """Measure every release from one stack to another, and name each step that is slower or
-    starts to fail.
+    starts to fail, the component that caused it, and a remedy that was tried.
 
     \b
     Examples:
       envmatrix bisect --from tf2.9 --to tf2.14
       envmatrix bisect --from tf2.9 --to current --workload model.py
+      envmatrix bisect --from tf2.9 --to tf2.14 --extract keras -- python fit.py
     """
     from envmatrix.report import documents, verdict
     from envmatrix.workflows import route, stacks
@@ -59,7 +65,7 @@ def bisect(first: str | None, last: str | None, matrix: str | None, **options: A
         path = route.between(workspace.resolver, start, stop)
     else:
         raise BadInput("a bisect needs two ends", "give --from and --to, or --matrix FILE")
-    goal = Goal(options["find"], options["threshold"], options["budget"])
+    goal = Goal(options["find"], options["threshold"], options["budget"], not options["no_causes"])
     result = bisect(workspace, path, method, goal, shared.command_line())
     flags = shared.dependency_flags(options)
     TERMINAL.show(
@@ -70,7 +76,9 @@ def bisect(first: str | None, last: str | None, matrix: str | None, **options: A
     return INCONCLUSIVE if result.verdict.undecided or result.is_cut_short else UNAVAILABLE
 
 
-@click.command(short_help="Benchmark stacks: step time, and speed-up over fp32.")
+@click.command(
+    cls=shared.Measuring, short_help="Benchmark stacks: step time, and speed-up over fp32."
+)
 @click.argument("names", metavar="[STACK]...", nargs=-1)
 @shared.matrix
 @click.option(

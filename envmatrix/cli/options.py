@@ -17,11 +17,24 @@ from envmatrix.model.secrets import redact_command
 
 if TYPE_CHECKING:
     from envmatrix.model.stack import Dependencies
-    from envmatrix.workflows.bench import Method
+    from envmatrix.workflows.method import Method
     from envmatrix.workflows.workspace import Workspace
 
 F = TypeVar("F", bound=Callable[..., Any])
 Options = dict[str, Any]
+
+
+class Measuring(click.Command):
+    """What follows `--` is the command to time, and not more stacks."""
+
+    def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
+        cut = args.index("--") if "--" in args else len(args)
+        rest = super().parse_args(context, args[:cut])
+        context.params["command"] = tuple(args[cut + 1 :])
+        return rest
+
+    def collect_usage_pieces(self, context: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(context), "[-- COMMAND...]"]
 
 
 def quantity(
@@ -132,6 +145,35 @@ def measuring(command: F) -> F:
             help="fp32 always runs too, as the control.",
         ),
         click.option(
+            "--metric",
+            type=click.Choice(["time", "memory"], case_sensitive=False),
+            default="time",
+            show_default=True,
+            help="Step time, or peak memory.",
+        ),
+        click.option(
+            "--extract",
+            metavar="REGEX",
+            help="Time a COMMAND by the time or rate that this finds in its output, and stop it "
+            "early. `keras` reads Keras's progress bar.",
+        ),
+        click.option(
+            "--warmup",
+            type=click.IntRange(0),
+            default=2,
+            metavar="N",
+            show_default=True,
+            help="Extracted samples to skip.",
+        ),
+        click.option(
+            "--samples",
+            type=click.IntRange(1),
+            default=10,
+            metavar="N",
+            show_default=True,
+            help="Extracted samples to keep.",
+        ),
+        click.option(
             "--threads",
             type=click.IntRange(1, 4096),
             metavar="N",
@@ -176,11 +218,24 @@ def dependency_flags(options: Options) -> list[str]:
 
 
 def method(options: Options) -> Method:
+    from envmatrix.model.measurement import AS_IS, Command
     from envmatrix.workflows import workloads
-    from envmatrix.workflows.bench import Method
+    from envmatrix.workflows.method import Method
 
-    chosen = workloads.chosen(options["workloads"])
-    return Method(chosen, options["precision"], options["threads"], options["timeout"])
+    precision = options["precision"]
+    if not options["command"]:
+        if options["extract"]:
+            raise BadInput("--extract needs a command", "add one, as in -- python train.py")
+        chosen = workloads.chosen(options["workloads"])
+    elif options["workloads"]:
+        raise BadInput("give --workload or a command, not both")
+    else:
+        command = Command(
+            options["command"], options["extract"], options["warmup"], options["samples"]
+        )
+        chosen = (workloads.of_command(command),)
+        precision = precision if workloads.reads_precision(command) else AS_IS
+    return Method(chosen, precision, options["threads"], options["timeout"], options["metric"])
 
 
 def command_line() -> str:

@@ -9,10 +9,8 @@ from envmatrix.rounds.turns import Tick
 
 
 class Executor(Protocol):
-    def gpu(self) -> Gpu | None:
-        """The GPU that rounds would run on."""
-
     def capacity(self, gpu: Gpu | None) -> int:
         """How many workers fit side by side."""
 
-    def play(self, plan: RoundPlan, tick: Tick) -> Round: ...
+    def play(self, plan: RoundPlan, tick: Tick) -> Round:
+        """Play a round, and say how long it took once it had the device."""

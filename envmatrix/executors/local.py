@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from envmatrix.host.gpu import find_gpu
+import time
+from dataclasses import replace
+
+from envmatrix.host.device_lock import device_turn
 from envmatrix.model.measurement import Gpu, Round, RoundPlan
+from envmatrix.model.progress import Progress
 from envmatrix.rounds import memory, turns
 
 
 class LocalExecutor:
-    def gpu(self) -> Gpu | None:
-        return find_gpu()
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
 
     def capacity(self, gpu: Gpu | None) -> int:
         return memory.capacity(gpu)
 
     def play(self, plan: RoundPlan, tick: turns.Tick) -> Round:
-        return turns.play(plan, tick)
+        with device_turn(plan.gpu, self._progress):
+            started = time.monotonic()
+            return replace(turns.play(plan, tick), seconds=time.monotonic() - started)

@@ -22,7 +22,8 @@ _DESCRIBE = (
 )
 
 
-def inspect(existing: Existing) -> Lock:
+def describe(existing: Existing) -> tuple[str, str, list[str]]:
+    """An interpreter's version, its prefix, and the folders that it imports from."""
     try:
         done = processes.run([existing.python, "-B", "-c", _DESCRIBE], timeout=60)
         python, prefix, search_path = json.loads(done.stdout.splitlines()[-1])
@@ -30,6 +31,11 @@ def inspect(existing: Existing) -> Lock:
         raise Unavailable(
             f"the Python of {existing.label} does not start", f"try running {existing.python}"
         ) from None
+    return python, prefix, search_path
+
+
+def inspect(existing: Existing) -> Lock:
+    python, prefix, search_path = describe(existing)
     if versions.numbers(python) < (3, 7):
         raise BadInput(f"{existing.label} has Python {python}; envmatrix needs 3.7 or newer")
     installed = dict(item for folder in reversed(search_path) for item in _packages(Path(folder)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import datetime
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -26,7 +27,7 @@ class Resolution:
 
 
 @dataclass(frozen=True)
-class Interpreter:
+class Files:
     files: tuple[LockedFile, ...]
 
 
@@ -94,15 +95,47 @@ class Resolver:
         return self._memo.recall(CudaGroup, (parts.wheels, parts.conda), lambda: self._cuda(parts))
 
     def interpreter(self, python: str) -> tuple[LockedFile, ...]:
-        def solve() -> Interpreter:
+        def solve() -> Files:
             from envmatrix.locking import conda
 
             # Not PyPy, and not the free-threaded build.
             minor = versions.numbers(python)[1]
             spec = f"python {python}.* " + (f"*_cp3{minor}" if minor >= 13 else "*_cpython")
-            return Interpreter(conda.solve(self._supply.shelf.home, [spec], f"Python {python}"))
+            return Files(conda.solve(self._supply.shelf.home, [spec], f"Python {python}"))
 
-        return self._memo.recall(Interpreter, python, solve).files
+        return self._memo.recall(Files, python, solve).files
+
+    def exactly(
+        self,
+        python: str,
+        pins: Sequence[tuple[str, str]],
+        beside: Sequence[tuple[str, str]] | None = None,
+    ) -> tuple[LockedFile, ...]:
+        """The files of these very releases; `beside` others, with what they need as well."""
+
+        def find() -> Files:
+            from envmatrix.locking.compile import Question, ask
+
+            question = Question(
+                ", ".join(f"{name} {version}" for name, version in pins),
+                python,
+                sys.executable,
+                [f"{name}=={version}" for name, version in pins],
+                constraints=[f"{name}=={version}" for name, version in beside or ()],
+                flags=["--no-deps"] * (beside is None),
+            )
+            return Files(ask(self._supply, question).files)
+
+        return self._memo.recall(Files, (python, pins, beside), find).files if pins else ()
+
+    def versions(self, package: str) -> list[str]:
+        """A package's final releases, oldest first."""
+        return [str(v) for v in self._supply.index.dates(package) if not v.is_prerelease]
+
+    def nightlies(self, framework: str) -> list[Release]:
+        from envmatrix.locking import releases
+
+        return releases.published(self._supply, framework, nightly=True)
 
     def _in_place(self, stack: Stack) -> Resolution:
         assert stack.existing

@@ -4,38 +4,54 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from packaging.version import Version
 
 from envmatrix.matrix import rules
 from envmatrix.model import versions
-from envmatrix.model.stack import Release, Stack
+from envmatrix.model.stack import NIGHTLY, Release, Stack
 
 
-def releases_between(releases: Sequence[Release], first: str, last: str) -> list[Release]:
-    """The newest patch of each series in between; within one series, every patch."""
-    inside = [r for r in releases if Version(first) < Version(r.version) < Version(last)]
-    ends = {versions.series(first), versions.series(last)}
-    if len(ends) == 1:
-        return inside
-    newest = {versions.series(release.version): release for release in inside}
-    return [release for series, release in newest.items() if series not in ends]
+def main_stops(numbers: Sequence[str]) -> set[int]:
+    """The positions to measure first: both ends, and the newest patch of each series between.
+
+    Within one series that is every patch, and among nightlies every one.
+    """
+    ends = {versions.series(numbers[0]), versions.series(numbers[-1])}
+    if len(ends) == 1 or all("dev" in number for number in numbers):
+        return set(range(len(numbers)))
+    newest = {versions.series(number): position for position, number in enumerate(numbers)}
+    return {0, len(numbers) - 1, *(at for series, at in newest.items() if series not in ends)}
 
 
 def stack_between(first: Stack, last: Stack, release: Release) -> Stack:
-    """A release on the way from one stack to another, with whatever both of them ask for."""
-    shared = {
-        field: getattr(first, field)
+    """A release on the way from one stack to another."""
+    stack = replace(_shared(first, last), framework=release.framework, existing=None)
+    if Version(release.version).is_devrelease:
+        return replace(stack, version=NIGHTLY, date=release.date)
+    return replace(stack, version=release.version)
+
+
+def with_override(first: Stack, last: Stack, package: str, version: str) -> Stack:
+    """A package's release on the way from one stack to another."""
+    stack = _shared(first, last)
+    overrides = tuple(sorted((*stack.overrides, (package, versions.exact(version)))))
+    return replace(stack, overrides=overrides, python=stack.python or first.python)
+
+
+def _shared(first: Stack, last: Stack) -> Stack:
+    """Whatever both of them ask for."""
+    differing: dict[str, Any] = {
+        field: None
         for field in ("date", "python", "cuda", "cudnn", "driver")
-        if getattr(first, field) == getattr(last, field)
+        if getattr(first, field) != getattr(last, field)
     }
-    return Stack(
-        release.framework,
-        release.version,
+    return replace(
+        first,
         overrides=tuple(pair for pair in first.overrides if pair in last.overrides),
         variables=tuple(pair for pair in first.variables if pair in last.variables),
-        dependencies=first.dependencies,
-        **shared,
+        **differing,
     )
 
 

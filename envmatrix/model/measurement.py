@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
 from envmatrix.model.lock import Device, Environment
 
 CONTROL = "fp32"
-PRECISIONS = ("fp16", "bf16", CONTROL)
+AS_IS = "as is"  # the precision of a command that never asks for one
 BUILT_IN = ("dense", "conv", "depthwise", "upsample", "norm", "attention")
 
+Metric = Literal["time", "memory"]
 FailureKind = Literal[
     "build",
     "driver",
@@ -24,6 +26,10 @@ FailureKind = Literal[
 ]
 
 
+def has_control(precision: str) -> bool:
+    return precision not in (CONTROL, AS_IS)
+
+
 @dataclass(frozen=True)
 class Gpu:
     name: str
@@ -35,9 +41,22 @@ class Gpu:
 
 
 @dataclass(frozen=True)
+class Command:
+    arguments: tuple[str, ...]
+    extract: str | None = None  # a pattern, or `keras`; None for the wall time
+    warmup: int = 2  # samples to skip
+    samples: int = 10
+
+
+@dataclass(frozen=True)
 class Workload:
     name: str
-    path: str | None = None  # None if built in
+    path: str | None = None
+    command: Command | None = None
+
+    @property
+    def is_built_in(self) -> bool:
+        return not self.path and not self.command
 
 
 @dataclass(frozen=True, order=True)
@@ -56,6 +75,11 @@ class Failure:
     def untried(self) -> bool:
         """The stack never got to run, so this says nothing for or against it."""
         return self.kind in ("build", "driver")
+
+    @property
+    def signature(self) -> tuple[str, str]:
+        """What two failures share if they are the same one: all but paths and numbers."""
+        return self.kind, re.sub(r"/\S+|0x[0-9a-f]+|[0-9]+", "", self.reason)
 
 
 @dataclass(frozen=True)
@@ -84,7 +108,9 @@ class Measurement:
     runtime: Runtime | None = None
     device: Device | None = None  # where this case's tensors were
     dtype: str | None = None  # what most of its heavy operations computed in
-    first_loss: float | None = None
+    peak_bytes: int | None = None
+    is_rate: bool | None = None  # a command's samples were rates, and `seconds` their inverses
+    losses: tuple[float, ...] = ()  # of the first steps
     loss_finite: bool | None = None
     warmup_seconds: float | None = None  # tracing, compiling and autotuning
     xla: bool | None = None
@@ -97,6 +123,7 @@ class Round:
 
     measurements: tuple[Measurement, ...]
     alone: bool = False  # the workers ran one after another
+    seconds: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -106,6 +133,7 @@ class Request:
     stacks: tuple[int, ...]
     workload: str
     alone: bool = False
+    precisions: tuple[str, ...] = ()  # the run's own and its control, unless given
 
 
 @dataclass(frozen=True)
@@ -128,3 +156,4 @@ class RoundPlan:
     timeout: float
     folder: str  # the working folder
     seed: int
+    metric: Metric = "time"

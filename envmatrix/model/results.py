@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 from envmatrix.model.lock import Device
-from envmatrix.model.measurement import Case, Failure, Gpu, Measurement, Runtime
+from envmatrix.model.measurement import Case, Failure, Gpu, Measurement, Metric, Runtime
 from envmatrix.model.stack import StackSummary
 
 Direction = Literal["regression", "fix"]
-Kind = Literal["slower", "faster", "fails", "fixed", "numerics", "cpu-fallback"]
+Kind = Literal["slower", "faster", "fails", "fixed", "numerics", "cpu-fallback", "memory"]
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Timing:
     stack: int
     case: Case
     latest: Measurement  # for what was loaded and computed
-    seconds: Estimate | None = None
+    amount: Estimate | None = None  # seconds for each step, or peak bytes
     speedup: Estimate | None = None  # over the fp32 control
     failure: Failure | None = None
 
@@ -47,6 +49,31 @@ class Step:
 
 
 @dataclass(frozen=True)
+class Cause:
+    """A component that carries a change. A version is None where it is absent."""
+
+    component: str
+    before: str | None
+    after: str | None
+    share: float
+    inseparable: tuple[str, ...] = ()  # could not be swapped apart from it
+    only_with: tuple[str, ...] = ()  # other causes, without which it does nothing
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """A way out that was tried."""
+
+    what: str
+    stack: StackSummary
+    precision: str
+    works: bool
+    ratio: Estimate | None = None  # over the last good stack
+    failure: Failure | None = None
+    edit: str | None = None  # what it takes in the user's code
+
+
+@dataclass(frozen=True)
 class Finding:
     step: Step
     kind: Kind
@@ -54,6 +81,16 @@ class Finding:
     precision_specific: bool | None = None  # None if the control could not run
     gradual: bool = False  # spread over several releases, none of which is over the threshold
     recovered: int | None = None  # the first later stack that is as good as before
+    causes: tuple[Cause, ...] = ()
+    remedies: tuple[Remedy, ...] = ()
+    hybrids: int = 0
+
+
+def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+    """Failures, and then the largest changes. Among equals, the earliest."""
+    return sorted(
+        findings, key=lambda f: -abs(math.log(f.step.ratio.value)) if f.step.ratio else -math.inf
+    )
 
 
 @dataclass(frozen=True)
@@ -77,6 +114,7 @@ class Table:
     device: Device
     gpu: Gpu | None
     precision: str
+    metric: Metric
     workloads: tuple[str, ...]
     stacks: dict[int, StackSummary]  # in order
     timings: tuple[Timing, ...]
@@ -90,7 +128,7 @@ class Table:
     @property
     def unmeasured(self) -> list[int]:
         """The stacks that gave no time at all."""
-        timed = {timing.stack for timing in self.timings if timing.seconds}
+        timed = {timing.stack for timing in self.timings if timing.amount}
         return [stack for stack in self.stacks if stack not in timed]
 
 
@@ -117,6 +155,7 @@ class Bisection:
     threshold: float
     excluded: tuple[Exclusion, ...]
     is_cut_short: bool  # by the budget
+    path: tuple[int, ...]  # the stacks of the search, without those that only narrowed a step
 
 
 @dataclass(frozen=True)

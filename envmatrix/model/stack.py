@@ -75,7 +75,7 @@ class Stack:
             ("cudnn", self.cudnn),
             ("driver", self.driver),
             *self.overrides,
-            *((_as_key(key), shown_value(key, value)) for key, value in self.variables),
+            *((variable_key(key), shown_value(key, value)) for key, value in self.variables),
         ]
         return ",".join([head, *(f"{key}={value}" for key, value in settings if value is not None)])
 
@@ -85,7 +85,7 @@ def looks_like_variable(key: str) -> bool:
     return key.isupper() and "_" in key
 
 
-def _as_key(variable: str) -> str:
+def variable_key(variable: str) -> str:
     return variable if looks_like_variable(variable) else f"env.{variable}"
 
 

@@ -40,3 +40,8 @@ def at_least(version: str, floor: str) -> bool:
 
 def newest(wanted: str, versions: Iterable[str]) -> str | None:
     return max((v for v in versions if matches(wanted, v)), key=numbers, default=None)
+
+
+def exact(version: str) -> str:
+    """A release as an override names it: 1.2 would mean the newest 1.2.x, so it is 1.2.0."""
+    return version + ".0" * (3 - len(numbers(version))) if is_dotted(version) else version

@@ -15,7 +15,8 @@ from typing import Any
 
 from .framework import Framework, Unsupported
 
-_WARM_SECONDS = 0.03
+_FIRST_STEPS = 16
+_WARM_SECONDS = 0.15
 
 
 class Case:
@@ -35,17 +36,18 @@ class Case:
     def warm(self) -> dict[str, Any]:
         self._framework.use(self._precision)
         first = self._time(1)
-        first_loss = self._number()
+        losses = [self._number()]
         evidence = self._framework.evidence(self._objects + _new_objects(), self._loss)
         self._objects = []
-        # Some functions trace again on their second call, so that one is not the estimate either.
-        self._estimate = self._time(1)
-        if self._estimate < 1:
+        # Some functions trace again on their second call, so a third is taken for the estimate.
+        spent = 0.0
+        while len(losses) < _FIRST_STEPS and (len(losses) < 3 or spent < _WARM_SECONDS):
             self._estimate = self._time(1)
-            self._estimate = self._time(self._steps_in(_WARM_SECONDS))
+            spent += self._estimate
+            losses.append(self._number())
         return {
             "warmup_seconds": self._build_seconds + first,
-            "first_loss": first_loss if first_loss is None or math.isfinite(first_loss) else None,
+            "losses": [loss for loss in losses if loss is not None and math.isfinite(loss)],
             "loss_finite": self._finite(),
             **evidence,
         }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Callable
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -41,6 +42,11 @@ class Framework:
 
     def number(self, loss: Any) -> float | None:
         return float(loss) if isinstance(loss, numbers.Real) else None
+
+    def peak_memory(self) -> int:
+        """Of the whole process. Not getrusage, whose peak is inherited from our parent."""
+        status = Path("/proc/self/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024
 
     def evidence(self, objects: list[Any], loss: Any) -> dict[str, Any]:
         """What a case really used, told from the objects that it made."""

@@ -26,7 +26,7 @@ def loaded() -> dict[str, Any]:
     # The driver's file is named after its version.
     named = re.search(r"\.so\.(\d{3,}\.[\d.]+)$", driver or "")
     return {
-        "cuda": _cuda_version(cudart) if cudart else None,
+        "cuda": _cuda_version(cudart, first("cublas")) if cudart else None,
         "cudnn": _cudnn_version(cudnn) if cudnn else None,
         "driver": named and named.group(1),
         "libraries": found,
@@ -50,15 +50,17 @@ def load_all(toolkit: Path) -> dict[str, Any]:
     return {"ptxas": version and version.group(1), "libdevice": str(libdevice[0])}
 
 
-def _cuda_version(path: str) -> str | None:
+def _cuda_version(path: str, cublas: str | None) -> str | None:
     number = ctypes.c_int()
     with suppress(OSError, AttributeError):
         ctypes.CDLL(path).cudaRuntimeGetVersion(ctypes.byref(number))
-    if number.value:
-        return f"{number.value // 1000}.{number.value % 1000 // 10}"
-    # Some runtimes answer only with a driver.
+    # Before 12, the runtime answers only with a driver. The toolkit's cuBLAS always does.
+    with suppress(OSError, AttributeError):
+        if cublas and not number.value:
+            number.value = ctypes.CDLL(cublas).cublasGetCudartVersion()
     named = re.search(r"\.so\.(\d+\.\d+)\.\d+$", path)
-    return named.group(1) if named else None
+    told = f"{number.value // 1000}.{number.value % 1000 // 10}" if number.value else None
+    return told or (named.group(1) if named else None)
 
 
 def _cudnn_version(path: str) -> str:

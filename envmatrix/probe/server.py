@@ -16,7 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import libraries
+from . import command, libraries
 from .case import Case
 from .framework import Framework
 
@@ -59,6 +59,12 @@ class Server:
 
     def burst(self, case: str, seconds: float, lead_in: float) -> dict[str, Any]:
         return self._cases[case].burst(seconds, lead_in)
+
+    def peak(self) -> dict[str, Any]:
+        return {"peak_bytes": self._framework.peak_memory()}
+
+    def command(self, **request: Any) -> dict[str, Any]:
+        return command.run(**request)
 
     def pin(self, cores: list[int]) -> dict[str, Any]:
         for thread in Path("/proc/self/task").iterdir():

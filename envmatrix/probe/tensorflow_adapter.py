@@ -30,6 +30,8 @@ class Adapter(Framework):
         if self._gpus and memory:
             limit = config.VirtualDeviceConfiguration(memory_limit=memory >> 20)
             config.set_virtual_device_configuration(self._gpus[0], [limit])
+        if os.environ.get("ENVMATRIX_JIT_COMPILE") == "0":
+            _never_compile()
         tf.keras.layers  # noqa: B018  (Keras is imported on first use, and may be what is broken)
 
     def version(self) -> str:
@@ -76,6 +78,13 @@ class Adapter(Framework):
         except (TypeError, ValueError, NotImplementedError):
             return None
 
+    def peak_memory(self) -> int:
+        if not self._gpus:
+            return super().peak_memory()
+        if not hasattr(tf.config.experimental, "get_memory_info"):
+            raise Unsupported("a GPU's peak memory can be read from TensorFlow 2.5 on")
+        return int(tf.config.experimental.get_memory_info("GPU:0")["peak"])
+
     def evidence(self, objects: list[Any], loss: Any) -> dict[str, Any]:
         def of(kind: type) -> list[Any]:
             # Not isinstance, which would wake every lazily loaded module among them.
@@ -108,3 +117,9 @@ class Adapter(Framework):
             "xla": bool(compiled or clustered),
             "tf32": bool(tf32()),
         }
+
+
+def _never_compile() -> None:
+    """Act as if the workload passed `jit_compile=False` everywhere, to try that as a remedy."""
+    function = tf.function
+    tf.function = lambda *given, jit_compile=None, **named: function(*given, **named)

@@ -6,16 +6,18 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-from envmatrix.model.measurement import Failure, Runtime
+from envmatrix.model.measurement import AS_IS, Failure, Runtime
 from envmatrix.model.results import (
     Bisection,
     Build,
+    Cause,
     Collection,
     Estimate,
     Exclusion,
     Finding,
     Inventory,
     Listing,
+    Remedy,
     Step,
     Stored,
     Table,
@@ -23,6 +25,7 @@ from envmatrix.model.results import (
 )
 from envmatrix.model.secrets import shown_value
 from envmatrix.model.stack import StackSummary
+from envmatrix.report import findings
 from envmatrix.report import verdict as verdict_text
 
 Document = dict[str, Any]
@@ -63,7 +66,8 @@ def table(result: Table) -> Document:
         "run": result.run,
         "device": result.device,
         "gpu": gpu and {"name": gpu.name, "capability": gpu.capability, "driver": gpu.driver},
-        "precision": result.precision,
+        "precision": _precision(result.precision),
+        "metric": result.metric,
         "workloads": list(result.workloads),
         "rounds": result.rounds,
         "seconds": round(result.seconds, 1),
@@ -140,10 +144,10 @@ def _timing(timing: Timing, measured: Table) -> Document:
     return {
         "stack": measured.stacks[timing.stack].name,
         "workload": timing.case.workload,
-        "precision": timing.case.precision,
-        **_estimate("seconds", timing.seconds),
+        "precision": _precision(timing.case.precision),
+        **_estimate("seconds" if measured.metric == "time" else "peak_bytes", timing.amount),
         **_estimate("speedup", timing.speedup, "speedup_interval"),
-        "rounds": timing.seconds.rounds if timing.seconds else 0,
+        "rounds": timing.amount.rounds if timing.amount else 0,
         "warmup_seconds": seen.warmup_seconds,
         "device": seen.device or (seen.runtime and seen.runtime.device),
         "dtype": seen.dtype,
@@ -158,7 +162,7 @@ def _timing(timing: Timing, measured: Table) -> Document:
 def _step(step: Step, measured: Table) -> Document:
     return {
         "workload": step.case.workload,
-        "precision": step.case.precision,
+        "precision": _precision(step.case.precision),
         "before": measured.stacks[step.before].name,
         "after": measured.stacks[step.after].name,
         **_estimate("ratio", step.ratio),
@@ -178,8 +182,38 @@ def _finding(finding: Finding, measured: Table) -> Document:
         "gradual": finding.gradual,
         "until": None if recovered is None else _stack(measured.stacks[recovered]),
         "failure": _failure(step.failure),
-        "causes": [],
+        "causes": [_cause(cause) for cause in finding.causes],
+        "hybrids": finding.hybrids,
+        "remedies": [_remedy(remedy) for remedy in finding.remedies],
     }
+
+
+def _cause(cause: Cause) -> Document:
+    return {
+        "component": cause.component,
+        "before": cause.before,
+        "after": cause.after,
+        "share": cause.share,
+        "with": list(cause.inseparable),
+        "only_with": list(cause.only_with),
+    }
+
+
+def _remedy(remedy: Remedy) -> Document:
+    return {
+        "what": remedy.what,
+        "works": remedy.works,
+        "stack": _stack(remedy.stack),
+        "precision": _precision(remedy.precision),
+        **_estimate("ratio", remedy.ratio),
+        "failure": _failure(remedy.failure),
+        "edit": remedy.edit,
+        "command": findings.use(remedy.stack) if remedy.works else None,
+    }
+
+
+def _precision(precision: str) -> str | None:
+    return None if precision == AS_IS else precision
 
 
 def _runtime(runtime: Runtime | None) -> Document | None:

@@ -6,9 +6,11 @@ import math
 import textwrap
 from collections.abc import Iterable, Sequence
 
+from envmatrix.model.measurement import AS_IS, Metric
 from envmatrix.model.results import Estimate
 
 WIDTH = 80
+WORDS = {"time": ("slower", "faster"), "memory": ("larger in memory", "smaller in memory")}
 
 
 def paragraph(text: str, first: str = "", rest: str | None = None) -> str:
@@ -50,6 +52,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
 
 
+def at(precision: str) -> str:
+    """` in fp16`, or nothing for a command that has no precision."""
+    return "" if precision == AS_IS else f" in {precision}"
+
+
 def figure(value: float) -> str:
     """Two or three significant digits, with no exponent."""
     if value >= 10:
@@ -66,11 +73,11 @@ def spread(estimate: Estimate, scale: float = 1, unit: str = "") -> str:
     return f"{text} ±{max(reach, 0.01):.0%}" if reach < 0.995 else f"{text} ±?"
 
 
-def factor(estimate: Estimate) -> str:
+def factor(estimate: Estimate, metric: Metric) -> str:
     """A ratio of times in words: 2.70x slower (2.41 to 3.10)."""
     is_slower = estimate.value >= 1
     power = 1 if is_slower else -1
-    text = f"{figure(estimate.value**power)}x {'slower' if is_slower else 'faster'}"
+    text = f"{figure(estimate.value**power)}x {WORDS[metric][not is_slower]}"
     if not estimate.interval:
         return f"{text} (one round)"
     low, high = sorted(end**power for end in estimate.interval)

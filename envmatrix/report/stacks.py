@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 import time
 from collections.abc import Sequence
 
@@ -66,7 +67,8 @@ def inventory(result: Inventory) -> str:
         for s in sorted(result.stored, key=lambda stored: stored.kind != "env")
     ]
     runs = [
-        [run.run, run.answer or "unfinished", run.command] for run in result.runs[-_RECENT_RUNS:]
+        [run.run, run.answer or "unfinished", textwrap.shorten(run.command, 40, placeholder=" ...")]
+        for run in result.runs[-_RECENT_RUNS:]
     ]
     older = len(result.runs) - len(runs)
     return layout.sections(

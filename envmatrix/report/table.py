@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from envmatrix.model import units
-from envmatrix.model.measurement import CONTROL, Case, Failure
+from envmatrix.model.measurement import CONTROL, Case, Failure, has_control
 from envmatrix.model.results import Table, Timing
 from envmatrix.report import layout
+
+TITLES = {"time": ("step time", "speed-up"), "memory": ("peak memory", "saving")}
 
 _FAILURES = {
     "build": "cannot be built",
@@ -18,9 +20,12 @@ _FAILURES = {
 
 
 def render(table: Table) -> str:
-    precisions = list(dict.fromkeys((CONTROL, table.precision)))
-    has_gain = len(precisions) > 1
-    rows = [["", *(f"{precision} step" for precision in precisions), *["speed-up"] * has_gain]]
+    has_gain = has_control(table.precision)
+    precisions = [CONTROL] * has_gain + [table.precision]
+    amount, saving = TITLES[table.metric]
+    rows = [
+        ["", *(amount + layout.at(precision) for precision in precisions), *[saving] * has_gain]
+    ]
     for number, stack in table.stacks.items():
         if number in table.unmeasured:
             continue
@@ -29,7 +34,7 @@ def render(table: Table) -> str:
             found = [table.timing(number, Case(workload, precision)) for precision in precisions]
             gain = found[-1] and found[-1].speedup
             cells = [layout.spread(gain, unit="x") if gain else "-"] * has_gain
-            rows.append([f"  {workload}", *map(_time, found), *cells])
+            rows.append([f"  {workload}", *(_amount(timing, table) for timing in found), *cells])
     return layout.sections(
         layout.paragraph(_answer(table)),
         layout.columns(rows) if len(rows) > 1 else "",
@@ -54,11 +59,11 @@ def failures(table: Table) -> Iterator[str]:
     """Each failure once, with every case that it hit."""
     hit: dict[tuple[int, Failure], list[Case]] = {}
     for timing in table.timings:
-        if timing.failure and not timing.seconds:
+        if timing.failure and not timing.amount:
             hit.setdefault((timing.stack, timing.failure), []).append(timing.case)
     for (stack, failure), cases in hit.items():
         is_total = len(cases) == sum(timing.stack == stack for timing in table.timings)
-        which = ", ".join(f"{case.workload} {case.precision}" for case in cases)
+        which = ", ".join(case.workload + layout.at(case.precision) for case in cases)
         verb = _FAILURES.get(failure.kind, "fails") if is_total else f"fails at {which}"
         yield explained(f"{table.stacks[stack].name} {verb}", failure)
 
@@ -76,13 +81,14 @@ def _answer(table: Table) -> str:
     count = layout.counted(total, "stack")
     text = f"Measured {count}." if measured == total else f"Measured {measured} of {count}."
     gains = [timing.speedup.value for timing in table.timings if timing.speedup]
-    if gains:
+    if gains and table.metric == "time":
         span = " to ".join(dict.fromkeys(f"{layout.figure(g)}x" for g in (min(gains), max(gains))))
         text += f" {table.precision} runs at {span} the speed of fp32."
     return text
 
 
-def _time(timing: Timing | None) -> str:
-    if timing and timing.seconds:
-        return layout.spread(timing.seconds, 1000, " ms")
+def _amount(timing: Timing | None, table: Table) -> str:
+    if timing and timing.amount:
+        scale, unit = (1000, " ms") if table.metric == "time" else (1e-6, " MB")
+        return layout.spread(timing.amount, scale, unit)
     return "fails" if timing else "-"

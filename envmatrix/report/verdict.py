@@ -4,29 +4,28 @@ from __future__ import annotations
 
 import math
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
-from envmatrix.model.measurement import CONTROL, Case
-from envmatrix.model.results import Bisection, Finding, Step, Table
-from envmatrix.report import layout
+from envmatrix.model.measurement import BUILT_IN, CONTROL, Case
+from envmatrix.model.results import Bisection, Table, worst_first
+from envmatrix.report import findings, layout
 from envmatrix.report import table as table_text
-
-_VERBS = {
-    "fails": "starts to fail",
-    "fixed": "starts to work",
-    "numerics": "loses its finite loss",
-    "cpu-fallback": "falls back to the CPU",
-}
 
 
 def render(result: Bisection, options: Sequence[str] = ()) -> str:
     """`options` are the user's own that a further command needs too."""
     table = result.table
+    amount, saving = table_text.TITLES[table.metric]
     return layout.sections(
         layout.paragraph(answer(result)),
-        layout.bullets(_details(result)),
-        _grid(table, f"{table.precision} step time, over the row above", _changes(result)),
-        _grid(table, f"{table.precision} speed-up over fp32", _gains(table)),
+        layout.bullets(findings.details(result)),
+        *(findings.remedies(finding, table, options) for finding in result.verdict.findings),
+        _grid(
+            result,
+            f"{amount.capitalize()}{layout.at(table.precision)}, over the row above",
+            _changes(result),
+        ),
+        _grid(result, f"{saving.capitalize()} of {table.precision} over fp32", _gains(table)),
         "\n".join(table_text.failures(table)),
         layout.bullets(notes(result)),
         table_text.method(table),
@@ -39,13 +38,16 @@ def answer(result: Bisection) -> str:
     names = [stack.name for stack in table.stacks.values()]
     span = f"from {names[0]} to {names[-1]}"
     if verdict.findings:
-        main = _main(verdict.findings)
+        main = worst_first(verdict.findings)[0]
         more = len({(f.step.before, f.step.after) for f in verdict.findings}) - 1
         others = f", and {layout.counted(more, 'more step')} changed too" if more else ""
         where = table.stacks[main.step.after].name
-        return f"{verdict.answer.capitalize()} in {where}: {_change(main.step, table)}{others}."
-    if not any(t.seconds for t in table.timings if t.case.precision == table.precision):
-        return f"No answer: nothing ran in {table.precision} in any stack {span}."
+        change = findings.change(main.step, table)
+        blamed = [findings.release(cause) for cause in main.causes]
+        because = f", because of {layout.listed(blamed)}" if blamed else ""
+        return f"{verdict.answer.capitalize()} in {where}: {change}{because}{others}."
+    if not any(t.amount for t in table.timings if t.case.precision == table.precision):
+        return f"No answer: nothing ran{layout.at(table.precision)} in any stack {span}."
     if verdict.answer == "inconclusive":
         if verdict.undecided:
             why = f"{layout.counted(len(verdict.undecided), 'comparison')} could not be decided"
@@ -59,8 +61,8 @@ def answer(result: Bisection) -> str:
     workloads = layout.listed(list(dict.fromkeys(compared)), "or")
     return (
         f"No {result.find} {span}: no step makes {workloads} "
-        f"more than {bound}% {'slower' if result.find == 'regression' else 'faster'} "
-        f"in {table.precision}."
+        f"more than {bound}% {layout.WORDS[table.metric][result.find == 'fix']}"
+        f"{layout.at(table.precision)}."
     )
 
 
@@ -70,71 +72,14 @@ def notes(result: Bisection) -> list[str]:
     for step in verdict.asides:
         is_control = step.case.precision == CONTROL != table.precision
         lead = "In the fp32 control alone, at" if is_control else "At"
-        found.append(f"{lead} {table.stacks[step.after].name}, {_change(step, table)}.")
+        found.append(f"{lead} {table.stacks[step.after].name}, {findings.change(step, table)}.")
     found += (
-        f"At {table.stacks[step.after].name}, {_change(step, table)} on a shared GPU, "
+        f"At {table.stacks[step.after].name}, {findings.change(step, table)} on a shared GPU, "
         "but not with each worker alone."
         for step in verdict.unconfirmed
     )
     found += (f"{left.stack.name} was left out: {left.reason}." for left in result.excluded[:12])
     return [*found, *table.notes]
-
-
-def _main(findings: Sequence[Finding]) -> Finding:
-    """The worst finding of the earliest step."""
-    return min(
-        findings,
-        key=lambda f: (
-            f.step.after,
-            -abs(math.log(f.step.ratio.value)) if f.step.ratio else -math.inf,
-        ),
-    )
-
-
-def _change(step: Step, table: Table) -> str:
-    subject = f"{step.case.workload} in {step.case.precision}"
-    if step.ratio:
-        size, _, interval = layout.factor(step.ratio).partition(" (")
-        return f"{subject} is {size} than in {table.stacks[step.before].name} ({interval}"
-    return f"{subject} {_VERBS[step.kind or 'fails']}"
-
-
-def _details(result: Bisection) -> Iterator[str]:
-    verdict, table = result.verdict, result.table
-    # A broken import is the same finding for every workload.
-    alike: dict[str, list[str]] = {}
-    for finding in verdict.findings:
-        alike.setdefault(_evidence(finding, table), []).append(finding.step.case.workload)
-    for text, workloads in alike.items():
-        yield f"{', '.join(workloads)}, {text}"
-    for step in verdict.undecided[:6]:
-        seen = f"{layout.factor(step.ratio)} so far" if step.ratio else "not measured yet"
-        yield f"{step.case.workload}, {_span(step, table)}: undecided, {seen}."
-    if verdict.findings and verdict.last_good is not None:
-        yield f"The last good stack is {table.stacks[verdict.last_good].name}."
-
-
-def _span(step: Step, table: Table) -> str:
-    return f"{table.stacks[step.before].name} to {table.stacks[step.after].name}"
-
-
-def _evidence(finding: Finding, table: Table) -> str:
-    step = finding.step
-    text = layout.factor(step.ratio) if step.ratio else _VERBS[finding.kind]
-    if finding.gradual:
-        text += ", in small steps"
-    parts = [f"{_span(step, table)}: {text}."]
-    if table.precision != CONTROL:
-        specific = f"This is specific to {table.precision}:" if finding.precision_specific else None
-        if finding.control:
-            lead = specific or f"This is not specific to {table.precision}:"
-            parts.append(f"{lead} fp32 is {layout.factor(finding.control)}.")
-        elif not step.ratio:
-            parts.append(f"{specific} fp32 runs." if specific else "So does fp32.")
-    if finding.recovered is not None:
-        again = "lost" if finding.kind in ("faster", "fixed") else "good"
-        parts.append(f"It is {again} again in {table.stacks[finding.recovered].name}.")
-    return " ".join(parts)
 
 
 Cells = Callable[[int, str], str]
@@ -149,7 +94,7 @@ def _changes(result: Bisection) -> Cells:
         step, timing = steps.get((stack, case)), table.timing(stack, case)
         if step and step.ratio:
             return layout.spread(step.ratio) + ("*" if step.kind else "")
-        if timing and timing.seconds:
+        if timing and timing.amount:
             return "base"
         return "fails" if timing and timing.failure and not timing.failure.untried else "-"
 
@@ -164,12 +109,13 @@ def _gains(table: Table) -> Cells:
     return cell
 
 
-def _grid(table: Table, title: str, cell: Cells) -> str:
+def _grid(result: Bisection, title: str, cell: Cells) -> str:
     """Stacks down and workloads across, in as many blocks as the width takes."""
-    body = {w: [cell(stack, w) for stack in table.stacks] for w in table.workloads}
+    table = result.table
+    body = {w: [cell(stack, w) for stack in result.path] for w in table.workloads}
     if not any(text[0].isdigit() for texts in body.values() for text in texts):
         return ""
-    names = ["", *(stack.name for stack in table.stacks.values())]
+    names = ["", *(table.stacks[stack].name for stack in result.path)]
     blocks, room = [[names]], layout.WIDTH - max(map(len, names))
     for workload, texts in body.items():
         column = [workload, *texts]
@@ -189,13 +135,13 @@ def _next(result: Bisection, options: Sequence[str]) -> str:
 
     if verdict.findings:
         if verdict.last_good is None:
-            why, good = "to work with the fix", _main(verdict.findings).step.after
+            why, good = "to work with the fix", worst_first(verdict.findings)[0].step.after
         else:
             why, good = "to work in the last good stack", verdict.last_good
-        return command(why, "exec", table.stacks[good].name, *options, "--", "python", "train.py")
+        return f"Next, {why}:\n  {findings.use(table.stacks[good], options)}"
     if verdict.undecided:
         return "Next: run it again with a larger --budget, or on a quieter machine."
-    if verdict.answer == "none" and not any(name.endswith(".py") for name in table.workloads):
+    if verdict.answer == "none" and set(table.workloads) <= set(BUILT_IN):
         ends = ("--from", names[0], "--to", names[-1])
         extra = ("--precision", table.precision) * (table.precision != "fp16")
         extra += ("--find", "fix") * (result.find == "fix")

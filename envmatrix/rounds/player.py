@@ -48,6 +48,8 @@ class Player:
                 self._worker.ask("pin", self._plan.timeout, cores=self._cores)
                 self._is_pinned = True
             reply = self._ask("burst", case, self._plan.timeout, seconds=seconds, lead_in=lead_in)
+            if self._plan.metric == "memory":
+                self._update(case, **self._worker.ask("peak", self._plan.timeout))
         except WorkerFailure as error:
             if not self._survives(case, error):
                 self.prepare()
@@ -110,7 +112,8 @@ class Player:
 
     def _warm(self, case: Case) -> bool:
         try:
-            self._record(case, **self._ask("warm", case, self.seat.startup_timeout))
+            seen = self._ask("warm", case, self.seat.startup_timeout)
+            self._record(case, **seen | {"losses": tuple(seen["losses"])})
         except WorkerFailure as error:
             return self._survives(case, error)
         return True

@@ -15,6 +15,7 @@ from dataclasses import dataclass, replace
 from envmatrix.host import machine
 from envmatrix.model.measurement import Case, Measurement, Round, RoundPlan, Seat
 from envmatrix.rounds import memory
+from envmatrix.rounds.commands import run as run_command
 from envmatrix.rounds.player import Player
 
 Tick = Callable[[str, float], None]
@@ -34,17 +35,28 @@ _SECONDS_PER_CASE = 5.0  # for each worker: long steps get fewer passes
 
 
 def play(plan: RoundPlan, tick: Tick) -> Round:
-    if not plan.alone:
+    commands = {w.name: w.command for w in plan.workloads if w.command}
+    if not (plan.alone or commands or plan.metric == "memory"):
         return Round(tuple(_together(plan, plan.seats, tick)), alone=len(plan.seats) == 1)
-    # In ABBA order, a steady drift falls on every stack alike.
-    order = (*plan.seats, *reversed(plan.seats))
+    order = list(plan.seats)
+    if commands or plan.metric == "memory":  # a process for each case
+        cases = dict.fromkeys(case for seat in order for case in seat.cases)
+        order = [replace(seat, cases=(c,)) for c in cases for seat in order if c in seat.cases]
+    # In ABBA order, a steady drift falls on every stack alike. Memory does not drift.
+    if len(order) > 1 and plan.metric == "time":
+        order += order[::-1]
     merged: dict[tuple[int, Case], Measurement] = {}
     for done, seat in enumerate(order):
 
         def share(doing: str, fraction: float, done: int = done) -> None:
             tick(doing, (done + fraction) / len(order))
 
-        for new in _together(plan, [seat], share):
+        if command := commands.get(seat.cases[0].workload):
+            share(f"run {done + 1} of {len(order)}", 0)
+            measured = [run_command(plan, seat, seat.cases[0], command)]
+        else:
+            measured = _together(plan, [seat], share)
+        for new in measured:
             old = merged.get((new.stack, new.case))
             if old is None or (new.failure and not old.failure):
                 merged[new.stack, new.case] = new

@@ -5,41 +5,71 @@ from __future__ import annotations
 import dataclasses
 import os
 import re
+import shutil
 import time
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from envmatrix.model.measurement import Round
 from envmatrix.model.results import PastRun
 from envmatrix.model.stack import StackSummary
-from envmatrix.store import records
+from envmatrix.store import codec, records
 from envmatrix.store.home import Home
+from envmatrix.store.shelf import Shelf
 
 
-@dataclass(frozen=True)
 class RunFolder:
-    path: Path
-    command: str
-
-    @classmethod
-    def start(cls, home: Home, command: str) -> RunFolder:
-        run = cls(home.runs / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}", command)
-        records.write(run.path / "run.json", {"command": command, "answer": None})
-        return run
+    def __init__(self, path: Path, command: str, identity: str) -> None:
+        self.path = path
+        self._head = {"command": command, "identity": identity}
 
     def log(self, stack: int, name: str) -> Path:
         return self.path / f"{stack}-{re.sub(r'[^A-Za-z0-9.]+', '-', name)[:60]}.log"
 
-    def add_stack(self, number: int, stack: StackSummary) -> None:
+    def add_stack(self, number: int, identity: str, stack: StackSummary) -> None:
         # Its name has the variables, with secrets masked.
         record = dataclasses.asdict(dataclasses.replace(stack, variables=()))
-        records.write(self.path / "stacks" / f"{number}.json", record)
+        records.write(self.path / "stacks" / f"{number}.json", record | {"identity": identity})
 
-    def add_round(self, number: int, measured: Round) -> None:
-        records.write(self.path / "rounds" / f"{number}.json", dataclasses.asdict(measured))
+    def stacks(self) -> dict[int, str]:
+        """The identity of each stack that has been measured."""
+        found = {
+            int(path.stem): records.read(path) for path in self.path.glob("stacks/[0-9]*.json")
+        }
+        return {number: record["identity"] for number, record in found.items() if record}
 
-    def finish(self, answer: str) -> None:
-        records.write(self.path / "run.json", {"command": self.command, "answer": answer})
+    def add_round(self, measured: Round) -> None:
+        number = len(list(self.path.glob("rounds/[0-9]*.json")))
+        records.write(self.path / "rounds" / f"{number:04}.json", dataclasses.asdict(measured))
+
+    def rounds(self) -> list[Round]:
+        found = map(records.read, sorted(self.path.glob("rounds/[0-9]*.json")))
+        return [codec.restore(Round, record) for record in found if record]
+
+    def mark(self, answer: str | None) -> None:
+        """With an answer, the run is finished, and is never resumed."""
+        records.write(self.path / "run.json", self._head | {"answer": answer})
+
+
+@contextmanager
+def open_run(shelf: Shelf, command: str, identity: str) -> Iterator[RunFolder]:
+    """The unfinished run of this identity, unless another process has it; else a new one."""
+    home = shelf.home
+    unfinished = [
+        path.parent.name
+        for path in sorted(home.runs.glob("*/run.json"), reverse=True)
+        if (run := records.read(path)) and (run.get("identity"), run["answer"]) == (identity, None)
+    ]
+    for name in (*unfinished, f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"):
+        with shelf.if_idle(f"run-{name}") as idle:
+            if idle:
+                folder = RunFolder(home.runs / name, command, identity)
+                folder.mark(None)
+                for scratch in folder.path.glob("*.tmp"):  # a killed command's {tmp}
+                    shutil.rmtree(scratch, ignore_errors=True)
+                yield folder
+                return
 
 
 def past_runs(home: Home) -> list[PastRun]:

@@ -1,234 +1,220 @@
-"""Turning requests for rounds into evidence: who is seated together, and when."""
+"""Turning requests for rounds into evidence, which is on disk as soon as it is made."""
 
 from __future__ import annotations
 
+import math
+import platform
 import random
 import time
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import astuple
 from pathlib import Path
 
 from envmatrix.analysis.evidence import Evidence
-from envmatrix.analysis.timings import cases_of, timings
+from envmatrix.analysis.symptom import OutOfBudget
+from envmatrix.analysis.timings import timings
 from envmatrix.errors import BadInput, Unavailable
 from envmatrix.executors.base import Executor
 from envmatrix.executors.local import LocalExecutor
 from envmatrix.model import units
-from envmatrix.model.lock import Environment
-from envmatrix.model.measurement import Measurement, Request, Round, RoundPlan, Seat, Workload
+from envmatrix.model.lock import Environment, digest
+from envmatrix.model.measurement import Case, Measurement, Request, Round, RoundPlan, Seat
 from envmatrix.model.results import Table
-from envmatrix.store.runs import RunFolder
-from envmatrix.workflows import caveats
+from envmatrix.store.runs import RunFolder, open_run
+from envmatrix.workflows import caveats, workloads
+from envmatrix.workflows.method import Method
 from envmatrix.workflows.roster import Roster
+from envmatrix.workflows.seating import Seating
 from envmatrix.workflows.workspace import Workspace
 
 _PTX_SECONDS = 1800
 
 
-@dataclass(frozen=True)
-class Method:
-    """How to measure."""
-
-    workloads: tuple[Workload, ...]
-    precision: str = "fp16"
-    threads: int | None = None
-    timeout: float = 300
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return tuple(workload.name for workload in self.workloads)
+@contextmanager
+def open_bench(
+    workspace: Workspace,
+    roster: Roster,
+    method: Method,
+    command: str,
+    *,
+    first: Iterable[int],
+    essential: Collection[int],
+    question: object,
+) -> Iterator[Bench]:
+    """Resolve the `first` stacks, and resume the run that asked the same here, if there is one."""
+    if workspace.device == "gpu" and not workspace.gpu:
+        raise Unavailable(
+            "--device gpu was asked for, but this host shows no NVIDIA GPU",
+            "check nvidia-smi and CUDA_VISIBLE_DEVICES, or pass --device cpu",
+        )
+    plain = next((s for s in roster.stacks.values() if not s.framework and not s.existing), None)
+    if plain and any(workload.is_built_in for workload in method.workloads):
+        raise BadInput(
+            f"{plain.name} has no framework for the standard benchmark",
+            "pass --workload FILE, or a command after --",
+        )
+    roster.resolve(first, essential)
+    gpu = workspace.gpu
+    identity = digest(
+        [platform.node(), gpu and (gpu.name, gpu.selector, gpu.driver), Path.cwd()],
+        [stack.name for stack in roster.stacks.values()],
+        [roster.identity(lock) for _, lock in sorted(roster.locks.items())],
+        [astuple(method), workloads.fingerprint(method.workloads), question],
+    )
+    try:
+        with open_run(workspace.shelf, command, identity) as folder:
+            yield Bench(workspace, roster, method, folder)
+    finally:
+        roster.release()
 
 
 class Bench:
-    def __init__(self, workspace: Workspace, roster: Roster, method: Method, command: str) -> None:
-        if workspace.device == "gpu" and not workspace.gpu:
-            raise Unavailable(
-                "--device gpu was asked for, but this host shows no NVIDIA GPU",
-                "check nvidia-smi and CUDA_VISIBLE_DEVICES, or pass --device cpu",
-            )
-        plain = next((s for s in roster.stacks if not s.framework and not s.existing), None)
-        if plain and not all(workload.path for workload in method.workloads):
-            raise BadInput(
-                f"{plain.name} has no framework for the standard benchmark", "pass --workload FILE"
-            )
-        self.evidence = Evidence()
+    def __init__(
+        self, workspace: Workspace, roster: Roster, method: Method, folder: RunFolder
+    ) -> None:
         self.roster = roster
         self.method = method
-        self.measuring = 0.0  # seconds, without building
-        self.folder = RunFolder.start(workspace.home, command)
+        self.folder = folder
+        self.budget = math.inf  # seconds of measuring, after which no round starts
+        self.purpose = ""  # what the rounds are for, in their progress lines
         self._workspace = workspace
-        self._executor: Executor = LocalExecutor()
-        self._capacity = self._executor.capacity(workspace.gpu)
-        self._workloads = {workload.name: workload for workload in method.workloads}
+        self._executor: Executor = LocalExecutor(workspace.progress)
+        self._seating = Seating(roster, method, self._executor.capacity(workspace.gpu))
         self._started = time.monotonic()
-        self._played = 0
         self._pace: float | None = None  # seconds for each case in each stack
-        self._notes: dict[str, None] = {}
+        self._warnings: dict[str, None] = {}
+
+        earlier = folder.rounds()
+        self.evidence = Evidence(earlier)
+        self._played = len(earlier)
+        self._spent = sum(measured.seconds for measured in earlier)
+        roster.remember(folder.stacks())
+        if earlier:
+            workspace.progress.say(f"Resuming run {folder.path.name} after round {len(earlier)}")
 
     @property
     def only_alone(self) -> bool:
-        return self._capacity < 2
+        return self._seating.only_alone
 
-    def measure(self, requests: Sequence[Request], rounds_after: int = 0) -> None:
+    def ask(self, *requests: Request, rounds_after: int = 0) -> None:
         """Play one round for the first request, and for all others that can share it."""
+        if self._spent >= self.budget:
+            raise OutOfBudget
         roster = self.roster
         roster.resolve(stack for request in requests for stack in request.stacks)
-        if self._record_failures():
-            return
-        seating, alone = self._seat(requests)
-        environments = roster.build(seating.keys())
-        if self._record_failures():
-            return
-        plan = self._plan(seating, environments, alone)
-        wanted = len(
-            {(stack, request.workload) for request in requests for stack in request.stacks}
-        )
-        share = sum(map(len, seating.values())) / wanted
-        measured = self._play(plan, rounds_left=(1 + rounds_after) / share - 1)
-        if self._was_crowded(measured):
-            self._capacity = 2 if self._capacity > 2 and len(plan.seats) > 2 else 1
-            self._workspace.progress.say("Memory ran short; trying again with fewer workers")
-            if not measured.alone:
-                return
-        for number in seating:
-            self.folder.add_stack(number, roster.summary(number))
-        self._keep(measured)
+        seats, alone = self._seating.seat(requests), requests[0].alone
+        # Everything is built before anything is timed.
+        environments = roster.build([stack for stack in seats if stack not in roster.failures])
+        measured = Round((), alone)
+        if environments:
+            wanted = {
+                (s, case) for r in requests for s in r.stacks for case in self.method.cases(r)
+            }
+            share = sum(map(len, seats.values())) / len(wanted)
+            plan = self._plan(seats, environments, alone)
+            measured = self._play(plan, rounds_left=(1 + rounds_after) / share - 1)
+            if self._seating.shrink(measured, self.evidence, on_gpu=bool(plan.gpu)):
+                self._workspace.progress.say(
+                    "Memory ran short; going on with fewer workers at once"
+                )
+                if not measured.alone:
+                    return
+            for number in environments:
+                lock = roster.locks[number]
+                self.folder.add_stack(number, roster.identity(lock), lock.summary)
+            self.folder.add_round(measured)
+        # These are not saved: a resumed run tries to build them again.
+        unbuilt = [
+            Measurement(stack, case, failure=roster.failures[stack])
+            for stack in seats.keys() - environments
+            for case in seats[stack]
+        ]
+        both = (*measured.measurements, *unbuilt)
+        self.evidence.add(Round(both, alone if unbuilt else measured.alone))
 
     def table(self, stacks: Iterable[int], notes: Iterable[str] = ()) -> Table:
         workspace, method = self._workspace, self.method
         summaries = {number: self.roster.summary(number) for number in stacks}
         found = timings(self.evidence, summaries, method.names, method.precision)
+        general = caveats.of_run(summaries, found, method, workspace.gpu)
         return Table(
             self.folder.path.name,
             str(self.folder.path),
             workspace.device,
             workspace.gpu,
             method.precision,
+            method.metric,
             method.names,
             summaries,
             tuple(found),
             self._played,
             time.monotonic() - self._started,
-            (*notes, *self._notes, *caveats.of_run(summaries, found, workspace.gpu)),
+            (*notes, *self._seating.notes, *self._warnings, *general),
         )
 
-    def _keep(self, measured: Round) -> None:
-        self.folder.add_round(self.evidence.rounds, measured)
-        self.evidence.add(measured)
-
-    def _record_failures(self) -> bool:
-        """Enter the stacks that never got to run, so that nothing asks for them again."""
-        cases = [case for name in self._workloads for case in cases_of(name, self.method.precision)]
-        new = [
-            Measurement(number, case, failure=failure)
-            for number, failure in self.roster.failures.items()
-            for case in cases
-            if not any(
-                s.measurement.failure == failure for s in self.evidence.sightings(number, case)
-            )
-        ]
-        if new:
-            self._keep(Round(tuple(new)))
-        return bool(new)
-
-    def _seat(self, requests: Sequence[Request]) -> tuple[dict[int, dict[str, None]], bool]:
-        """Each stack's workloads. A user's file gets workers of its own: it may change anything."""
-        first = requests[0]
-        path = self._workloads[first.workload].path
-        seating: dict[int, dict[str, None]] = {}
-        refused: set[tuple[int, ...]] = set()
-        for request in requests:
-            if (request.alone, self._workloads[request.workload].path) != (first.alone, path):
-                continue
-            joined = seating.keys() | set(request.stacks)
-            grows = 0 < len(seating) < len(joined)
-            if grows and (request.stacks in refused or not self._fits(joined, first.alone)):
-                refused.add(request.stacks)
-                continue
-            for stack in request.stacks:
-                seating.setdefault(stack, {})[request.workload] = None
-        return seating, first.alone
-
-    def _fits(self, stacks: set[int], alone: bool) -> bool:
-        if not alone and len(stacks) > self._capacity:
-            limit = f"{self._capacity} workers" if self._capacity > 1 else "one worker"
-            self._notes[f"Only {limit} fit at a time, so the stacks ran in groups."] = None
-            return False
-        if not self.roster.fits_on_disk(stacks):
-            self._notes["The disk cannot hold every stack at once, so they ran in groups."] = None
-            return False
-        return True
-
     def _plan(
-        self, seating: dict[int, dict[str, None]], environments: dict[int, Environment], alone: bool
+        self, cases: dict[int, list[Case]], environments: dict[int, Environment], alone: bool
     ) -> RoundPlan:
         method, gpu = self.method, self._workspace.gpu
-        if alone and self.only_alone:
-            self._notes["Workers ran one after another, which is noisier than taking turns."] = None
         seats = []
-        for number, names in sorted(seating.items()):
+        for number, environment in environments.items():
             lock = self.roster.locks[number]
             startup = method.timeout
             if warning := caveats.compiles_ptx(lock, gpu):
                 startup += _PTX_SECONDS
-                if warning not in self._notes:
+                if number < self.roster.given and warning not in self._warnings:
                     self._workspace.progress.say(warning)
-                self._notes[warning] = None
-            cases = [
-                c
-                for name in self._workloads
-                if name in names
-                for c in cases_of(name, method.precision)
-            ]
+                    self._warnings[warning] = None
             log = str(self.folder.log(number, lock.name))
             seats.append(
-                Seat(number, lock.framework, environments[number], tuple(cases), log, startup)
+                Seat(number, lock.framework, environment, tuple(cases[number]), log, startup)
             )
-        workloads = [
-            w for w in method.workloads if any(w.name in names for names in seating.values())
-        ]
-        is_standard = not any(workload.path for workload in workloads)
+        used = {case.workload for seat in seats for case in seat.cases}
+        chosen = tuple(workload for workload in method.workloads if workload.name in used)
+        is_standard = all(workload.is_built_in for workload in chosen)
         return RoundPlan(
             tuple(seats),
-            tuple(workloads),
+            chosen,
             gpu,
             method.threads or (1 if is_standard and not gpu else None),
-            alone and len(seats) > 1,
+            alone,
             method.timeout,
             str(Path.cwd()),
-            seed=random.getrandbits(32),
+            random.getrandbits(32),
+            method.metric,
         )
 
     def _play(self, plan: RoundPlan, rounds_left: float) -> Round:
-        progress, started = self._workspace.progress, time.monotonic()
+        progress = self._workspace.progress
         size = sum(len(seat.cases) + 4 for seat in plan.seats)  # an import costs some four cases
         self._played += 1
         title = f"Round {self._played}, {len(plan.seats)} stack{'s' * (len(plan.seats) > 1)}"
+        title += f", {self.purpose}" if self.purpose else ""
+        started: list[float] = []
 
         def tick(doing: str, done: float) -> None:
-            elapsed = time.monotonic() - started
+            started.append(time.monotonic())
+            elapsed = started[-1] - started[0]
             expected = self._pace * size if self._pace and done < 0.5 else done and elapsed / done
             remaining = max(expected - elapsed, 0) + expected * rounds_left if expected else None
             progress.status(f"{title}: {doing}", remaining)
 
         measured = self._executor.play(plan, tick)
-        seconds = time.monotonic() - started
-        self.measuring += seconds
-        self._pace = seconds / size
-        left = f"; about {units.duration(seconds * rounds_left)} left" if rounds_left > 0.01 else ""
-        progress.say(f"{title}: {units.duration(seconds)}{left}")
+        self._spent += measured.seconds
+        self._pace = measured.seconds / size
+        left = f"; about {units.duration(measured.seconds * rounds_left)} left"
+        progress.say(f"{title}: {units.duration(measured.seconds)}{left * (rounds_left > 0.01)}")
         return measured
 
-    def _was_crowded(self, measured: Round) -> bool:
-        """Whether workers have failed for being together."""
-        if not measured.alone:
-            return any(m.failure and m.failure.kind == "memory" for m in measured.measurements)
-        if not self._workspace.gpu or self.only_alone:
-            return False
-        # A GPU that is short of memory fails in many ways. They show by passing when alone.
-        earlier = [
-            self.evidence.sightings(m.stack, m.case) for m in measured.measurements if not m.failure
-        ]
-        return any(
-            seen and all(s.measurement.failure and not s.alone for s in seen) for seen in earlier
-        )
+    def announce_runs(self, stacks: int, rounds: int, at_least: bool) -> None:
+        """A command may be costly to run, so say first how often it will be."""
+        if any(workload.command for workload in self.method.workloads):
+            cases = len(self.method.cases(Request((), self.method.names[0])))
+            each = (
+                stacks * cases * (2 if self.method.metric == "time" and stacks * cases > 1 else 1)
+            )
+            self._workspace.progress.say(
+                f"The command will run {'at least ' * at_least}{each * rounds} times: "
+                f"{each} in each of {rounds} rounds"
+            )

@@ -1,4 +1,4 @@
-"""From a path of stacks to a verdict."""
+"""From a path of stacks to a verdict, its causes and a way out."""
 
 from __future__ import annotations
 
@@ -8,13 +8,15 @@ from dataclasses import dataclass, replace
 from envmatrix.analysis.decide import FEWEST_ROUNDS
 from envmatrix.analysis.judge import Question
 from envmatrix.analysis.search import Search
-from envmatrix.matrix.expand import Expansion
+from envmatrix.analysis.symptom import OutOfBudget
 from envmatrix.model import units
-from envmatrix.model.measurement import Case
 from envmatrix.model.results import Bisection, Direction, Verdict
 from envmatrix.workflows import caveats
-from envmatrix.workflows.bench import Bench, Method
+from envmatrix.workflows.bench import Bench, open_bench
+from envmatrix.workflows.inquiry import Inquiry
+from envmatrix.workflows.method import Method
 from envmatrix.workflows.roster import Roster
+from envmatrix.workflows.route import Route
 from envmatrix.workflows.workspace import Workspace
 
 
@@ -25,48 +27,75 @@ class Goal:
     find: Direction = "regression"
     threshold: float = 0.2
     budget: float = 600  # seconds of measuring
+    causes: bool = True
 
 
 def bisect(
-    workspace: Workspace, route: Expansion, method: Method, goal: Goal, command: str
+    workspace: Workspace, route: Route, method: Method, goal: Goal, command: str
 ) -> Bisection:
-    roster = Roster(workspace, route.stacks)
-    bench = Bench(workspace, roster, method, command)
+    roster, last = Roster(workspace, route.stacks), len(route.stacks) - 1
     question = Question(
-        method.names, method.precision, goal.find, goal.threshold, confirm_alone=bool(workspace.gpu)
+        method.names,
+        method.precision,
+        goal.find,
+        goal.threshold,
+        method.metric,
+        confirm_alone=bool(workspace.gpu),
     )
     search = Search(len(route.stacks), question)
-    try:
-        roster.resolve(search.visited, essential=(0, len(route.stacks) - 1))
-        verdict, is_cut_short = _search(bench, search, goal.budget)
-    finally:
-        roster.release()
-    notes = list(_notes(roster, search, goal, is_cut_short))
-    table = bench.table(search.visited, notes)
+    with open_bench(
+        workspace,
+        roster,
+        method,
+        command,
+        first=search.visited,
+        essential=(0, last),
+        question=goal.find,
+    ) as bench:
+        bench.budget = goal.budget
+        bench.announce_runs(len(search.visited), FEWEST_ROUNDS, at_least=True)
+        verdict, is_cut_short = _search(bench, search)
+        notes = list(_notes(roster, search, goal, is_cut_short))
+        order = list(search.visited)
+        if goal.causes and verdict.findings:
+            inquiry = Inquiry(workspace, bench, search.question, route, order)
+            verdict = inquiry.pursue(verdict)
+            notes += inquiry.notes
+            order = inquiry.order
+        table = bench.table(order, notes)
+        bench.folder.mark(verdict.answer)
     table = replace(table, notes=(*caveats.slower_all_along(table), *table.notes))
-    bench.folder.finish(verdict.answer)
-    return Bisection(verdict, table, goal.find, goal.threshold, route.excluded, is_cut_short)
+    return Bisection(
+        verdict,
+        table,
+        goal.find,
+        goal.threshold,
+        route.excluded,
+        is_cut_short,
+        tuple(search.visited),
+    )
 
 
-def _search(bench: Bench, search: Search, budget: float) -> tuple[Verdict, bool]:
+def _search(bench: Bench, search: Search) -> tuple[Verdict, bool]:
     """The verdict, and whether the budget ended before the questions did."""
     while True:
         search.question = replace(search.question, alone=bench.only_alone)
         verdict, requests = search.assess(bench.evidence)
-        if not requests or bench.measuring >= budget:
-            return verdict, bool(requests)
-        first = requests[0]
-        seen = bench.evidence.sightings(
-            first.stacks[-1], Case(first.workload, bench.method.precision)
-        )
-        bench.measure(requests, rounds_after=max(FEWEST_ROUNDS - len(seen) - 1, 0))
+        bench.roster.resolve(search.visited)
+        if not requests:
+            return verdict, False
+        seen = bench.evidence.sightings(requests[0].stacks[-1], bench.method.cases(requests[0])[-1])
+        try:
+            bench.ask(*requests, rounds_after=max(FEWEST_ROUNDS - len(seen) - 1, 0))
+        except OutOfBudget:
+            return verdict, True
 
 
 def _notes(roster: Roster, search: Search, goal: Goal, is_cut_short: bool) -> Iterator[str]:
     if is_cut_short:
         yield f"The budget of {units.duration(goal.budget)} ended before every step was decided."
-    if passed := [s.name for n, s in enumerate(roster.stacks) if n not in search.visited]:
-        names = ", ".join(passed) if len(passed) <= 12 else f"{len(passed)} stacks"
+    if passed := [roster.stacks[n].name for n in range(roster.given) if n not in search.visited]:
+        names = ", ".join(passed) if len(passed) <= 12 else f"the {len(passed)} other stacks"
         yield f"The range is long, so it was sampled. A fault confined to {names} would be missed."
     pythons = dict.fromkeys(roster.locks[n].python for n in search.visited if n in roster.locks)
     if len(pythons) > 1:

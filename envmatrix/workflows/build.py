@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from envmatrix.errors import BuildFailed, Impossible
+from envmatrix.errors import BadInput, BuildFailed, Impossible
 from envmatrix.matrix import rules
 from envmatrix.model.lock import Lock
 from envmatrix.model.measurement import Failure
@@ -51,5 +51,5 @@ def resolve(workspace: Workspace, stack: Stack, is_alone: bool) -> Lock | Failur
         return as_failure(error)
 
 
-def as_failure(error: Impossible | BuildFailed) -> Failure:
+def as_failure(error: BadInput | BuildFailed) -> Failure:
     return Failure("build", error.message, error.log)

@@ -7,18 +7,28 @@ from collections.abc import Iterator, Sequence
 from envmatrix.matrix import catalogue
 from envmatrix.model import versions
 from envmatrix.model.lock import Lock
-from envmatrix.model.measurement import CONTROL, Gpu
+from envmatrix.model.measurement import AS_IS, CONTROL, Gpu
 from envmatrix.model.results import Table, Timing
 from envmatrix.model.stack import StackSummary
+from envmatrix.workflows.method import Method
 
 _DTYPES = {"fp16": "float16", "bf16": "bfloat16", CONTROL: "float32"}
 
 
 def of_run(
-    stacks: dict[int, StackSummary], timings: Sequence[Timing], gpu: Gpu | None
+    stacks: dict[int, StackSummary], timings: Sequence[Timing], method: Method, gpu: Gpu | None
 ) -> Iterator[str]:
     if not gpu and any(stack.framework for stack in stacks.values()):
         yield "Measured on a CPU: these numbers tell nothing about CUDA, cuDNN or tensor cores."
+    if method.precision == AS_IS:
+        yield (
+            "The command reads neither {precision} nor ENVMATRIX_PRECISION, so it ran as it is, "
+            "and nothing is said of fp16 against fp32."
+        )
+    if any(timing.latest.is_rate for timing in timings):
+        yield "--extract found a rate, where more is faster. Times are for one of what it counts."
+    if gpu and method.metric == "memory" and any(w.command for w in method.workloads):
+        yield "A command's peak is that of the host's memory, not the GPU's."
     grouped: dict[str, dict[str, None]] = {}
     for timing in timings:
         for text in _about(timing):
@@ -33,9 +43,9 @@ def of_run(
 
 def _about(timing: Timing) -> Iterator[str]:
     case, seen = timing.case, timing.latest
-    if timing.seconds and seen.dtype not in (None, _DTYPES[case.precision]):
+    if timing.amount and seen.dtype not in (None, _DTYPES.get(case.precision)):
         yield f"{case.workload} computed in {seen.dtype} when asked for {case.precision}"
-    if timing.seconds and timing.failure:
+    if timing.amount and timing.failure:
         yield f"{case.workload} failed in some {case.precision} rounds: {timing.failure.reason}"
     if seen.runtime and seen.runtime.foreign:
         yield f"libraries came from outside the stack: {', '.join(seen.runtime.foreign)}"
@@ -48,7 +58,7 @@ def slower_all_along(table: Table) -> Iterator[str]:
         found = [t for t in table.timings if t.case.workload == workload and t.speedup]
         return len(found) > 1 and all(t.speedup and t.speedup.value < 0.95 for t in found)
 
-    if slow := [workload for workload in table.workloads if never_pays(workload)]:
+    if table.metric == "time" and (slow := list(filter(never_pays, table.workloads))):
         which = "every workload" if len(slow) == len(table.workloads) > 1 else ", ".join(slow)
         usual = " That is usual on a CPU." if table.device == "cpu" else ""
         yield f"{table.precision} is slower than fp32 all along the range, for {which}.{usual}"

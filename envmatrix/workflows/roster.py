@@ -2,31 +2,74 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import ExitStack
+from dataclasses import replace
 
-from envmatrix.errors import BuildFailed
+from envmatrix.errors import BadInput, BuildFailed
 from envmatrix.matrix import rules
 from envmatrix.model import versions
-from envmatrix.model.lock import Cost, Environment, Lock
+from envmatrix.model.lock import Cost, Environment, Lock, digest
 from envmatrix.model.measurement import Failure
 from envmatrix.model.stack import Stack, StackSummary
 from envmatrix.workflows.build import as_failure, resolve
 from envmatrix.workflows.workspace import Workspace
 
+_WORTH_SAYING = 20_000_000
+
 
 class Roster:
     def __init__(self, workspace: Workspace, stacks: Iterable[Stack]) -> None:
-        self.stacks = list(stacks)
+        self.stacks = dict(enumerate(stacks))
+        self.given = len(self.stacks)  # later numbers are hybrids, patch releases and remedies
         self.locks: dict[int, Lock] = {}
         self.failures: dict[int, Failure] = {}
         self._workspace = workspace
+        self._numbers: dict[str, int] = {}
         self._claims: dict[int, ExitStack] = {}
         self._disk_capacity: int | None = None
 
     def summary(self, number: int) -> StackSummary:
         lock = self.locks.get(number)
         return lock.summary if lock else rules.as_asked(self.stacks[number])
+
+    def named(self, number: int) -> Stack:
+        """A stack with its release in full, as results name it."""
+        stack = self.stacks[number]
+        release = rules.catalogued(stack)
+        return replace(stack, version=release.version) if release else stack
+
+    def identity(self, lock: Lock) -> str:
+        return digest(lock.key(self._workspace.device), lock.installed, lock.variables)
+
+    def remember(self, identities: dict[int, str]) -> None:
+        """Give stacks the numbers that they had before an interruption."""
+        self._numbers |= {identity: n for n, identity in identities.items() if n >= self.given}
+
+    def enrol(self, stack: Stack) -> int:
+        number = self.enrol_lock(lambda: self._workspace.resolver.lock(stack))
+        self.stacks.setdefault(number, stack)
+        return number
+
+    def enrol_lock(self, make: Callable[[], Lock]) -> int:
+        """A further stack's number. One that cannot be had gets a number and a failure."""
+        number = max(self.given - 1, *self._numbers.values(), *self.failures, 0) + 1
+        try:
+            lock = make()
+        except (BadInput, BuildFailed) as error:
+            self.failures[number] = as_failure(error)
+            return number
+        known = {self.identity(self.locks[n]): n for n in self.locks if n < self.given}
+        number = (self._numbers | known).get(self.identity(lock), number)
+        if number not in self.locks:
+            self._numbers[self.identity(lock)] = number
+            self.locks[number] = lock
+            if (
+                self._workspace.backend.cost([lock], self._workspace.device).download
+                > _WORTH_SAYING
+            ):
+                self._workspace.announce([lock])
+        return number
 
     def resolve(self, numbers: Iterable[int], essential: Collection[int] = ()) -> None:
         """Lock those that are new, and say what building them will take."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
 from packaging.version import InvalidVersion, Version
 
@@ -24,27 +24,78 @@ class _End:
     python: str | None
 
 
-def between(resolver: Resolver, first: Stack, last: Stack) -> Expansion:
-    """Both ends, and the framework's releases in between."""
+@dataclass(frozen=True)
+class Route:
+    stacks: tuple[Stack, ...]
+    excluded: tuple[Exclusion, ...] = ()
+    # Between two neighbours, by position. They are measured only to narrow a step.
+    patches: dict[tuple[int, int], list[Stack]] = field(default_factory=dict)
+
+
+def between(resolver: Resolver, first: Stack, last: Stack) -> Route:
+    """Both ends, and the releases in between: the framework's, or else one package's."""
     start, stop = _end(resolver, first), _end(resolver, last)
     _check_order(start, stop)
-    steps, excluded = [(first, start.release)], []
-    if start.framework and start.version and stop.version and start.framework == stop.framework:
-        known = resolver.releases(start.framework, until=stop.version)
-        for release in path.releases_between(known, start.version, stop.version):
-            stack = path.stack_between(first, last, release)
-            try:
-                rules.settle(stack, release)
-            except Impossible as error:
-                excluded.append(Exclusion(rules.as_asked(stack), error.message))
-            else:
-                steps.append((stack, release))
-    steps.append((last, stop.release))
+    steps = [(first, start.release), *_releases(resolver, start, stop), (last, stop.release)]
+    numbers = [start.version, *(r.version if r else None for _, r in steps[1:-1]), stop.version]
+    if len(steps) == 2 and start.version == stop.version and (name := _one_package(first, last)):
+        ends = [resolver.lock(stack).versions[name] for stack in (first, last)]
+        inside = [
+            v for v in resolver.versions(name) if Version(ends[0]) < Version(v) < Version(ends[1])
+        ]
+        steps[1:1] = [(path.with_override(first, last, name, v), start.release) for v in inside]
+        numbers = [ends[0], *inside, ends[1]]
     pythons = [end.python for end in (start, stop) if end.python]
-    return Expansion(tuple(path.on_one_python(steps, pythons)), tuple(excluded))
+    reasons = [None, *(_obstacle(*step) for step in steps[1:-1]), None]
+    placed = iter(
+        path.on_one_python([s for s, why in zip(steps, reasons, strict=True) if not why], pythons)
+    )
+    main = path.main_stops([number or "" for number in numbers])
+    stacks: list[Stack] = []
+    excluded = []
+    patches: dict[tuple[int, int], list[Stack]] = {}
+    for position, reason in enumerate(reasons):
+        if reason and position in main:
+            excluded.append(Exclusion(rules.as_asked(steps[position][0]), reason))
+        elif position in main:
+            stacks.append(next(placed))
+        elif not reason:
+            patches.setdefault((len(stacks) - 1, len(stacks)), []).append(next(placed))
+    return Route(tuple(stacks), tuple(excluded), patches)
 
 
-def through(matrix: Expansion, first: Stack | None, last: Stack | None) -> Expansion:
+def _releases(resolver: Resolver, start: _End, stop: _End) -> list[tuple[Stack, Release | None]]:
+    framework, low, high = start.framework, start.version, stop.version
+    if not (framework and low and high) or framework != stop.framework or low == high:
+        return []
+    is_nightly = Version(low).is_devrelease and Version(high).is_devrelease
+    known = (
+        resolver.nightlies(framework) if is_nightly else resolver.releases(framework, until=high)
+    )
+    return [
+        (path.stack_between(start.stack, stop.stack, release), release)
+        for release in known
+        if Version(low) < Version(release.version) < Version(high)
+    ]
+
+
+def _one_package(first: Stack, last: Stack) -> str | None:
+    """The package that both ends name in different releases, if there is just one."""
+    theirs = dict(last.overrides)
+    differing = [name for name, version in first.overrides if theirs.get(name, version) != version]
+    return differing[0] if len(differing) == 1 and first.existing == last.existing else None
+
+
+def _obstacle(stack: Stack, release: Release | None) -> str | None:
+    try:
+        if release and release.cuda:
+            rules.settle(stack, release)
+    except Impossible as error:
+        return error.message
+    return None
+
+
+def through(matrix: Expansion, first: Stack | None, last: Stack | None) -> Route:
     """A matrix's stacks in the order of their releases, from one that fits each end."""
     stacks = sorted(matrix.stacks, key=lambda s: versions.numbers(rules.as_asked(s).version or ""))
     start = _positions(stacks, first, "--from")[0]
@@ -54,7 +105,7 @@ def through(matrix: Expansion, first: Stack | None, last: Stack | None) -> Expan
             "a bisect needs two stacks, with --from before --to in the matrix",
             "swap the ends, or widen the matrix",
         )
-    return replace(matrix, stacks=tuple(stacks[start : stop + 1]))
+    return Route(tuple(stacks[start : stop + 1]), matrix.excluded)
 
 
 def _positions(stacks: list[Stack], end: Stack | None, option: str) -> list[int]:
@@ -62,8 +113,8 @@ def _positions(stacks: list[Stack], end: Stack | None, option: str) -> list[int]
         have = rules.summarise(stack)
         return end is None or all(
             wanted is None or wanted == found or (found and versions.matches(wanted, found))
-            for field in ("version", "python", "cuda", "cudnn", "driver")
-            for wanted, found in [(getattr(end, field), getattr(have, field))]
+            for key in ("version", "python", "cuda", "cudnn", "driver")
+            for wanted, found in [(getattr(end, key), getattr(have, key))]
         )
 
     is_plain = end is None or not (end.existing or end.overrides or end.variables or end.date)

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import ast
 import os
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from envmatrix.errors import BadInput, suggest
 from envmatrix.matrix.text import read_bytes
-from envmatrix.model.measurement import BUILT_IN, Workload
+from envmatrix.model.measurement import BUILT_IN, Command, Workload
+
+_MOST_SOURCES = 500
+_MENTIONS = re.compile(r"^\s*(?:from|import)\s.*", re.M)
 
 
 def chosen(names: Sequence[str]) -> tuple[Workload, ...]:
@@ -21,6 +26,54 @@ def chosen(names: Sequence[str]) -> tuple[Workload, ...]:
         Workload(os.path.relpath(w.path), w.path) if w.path and short.count(w.name) > 1 else w
         for w in workloads
     )
+
+
+def of_command(command: Command) -> Workload:
+    if command.extract and command.extract != "keras":
+        try:
+            re.compile(command.extract)
+        except (re.error, RecursionError, OverflowError) as error:
+            raise BadInput(
+                f"--extract: not a regular expression: {error}",
+                r"try --extract '([\d.]+) images/s', or --extract keras",
+            ) from None
+    scripts = [word for word in command.arguments[1:] if word.endswith((".py", ".sh"))]
+    return Workload(Path((*scripts, command.arguments[0])[0]).name, command=command)
+
+
+def reads_precision(command: Command) -> bool:
+    """Whether its arguments, its scripts or the local modules that they import mention it."""
+    texts = [*map(os.fsencode, command.arguments), *_sources(command.arguments).values()]
+    by_argument = any("{precision}" in argument for argument in command.arguments)
+    return by_argument or any(b"ENVMATRIX_PRECISION" in text for text in texts)
+
+
+def fingerprint(workloads: Sequence[Workload]) -> list[bytes]:
+    """The user's code: a run is not resumed once that has changed."""
+    words = [
+        word for w in workloads for word in (w.command.arguments if w.command else [w.path or ""])
+    ]
+    return list(_sources(words).values())
+
+
+def _sources(words: Sequence[str]) -> dict[str, bytes]:
+    """The scripts that some words name, and the local ones that those name in turn."""
+    found: dict[str, bytes] = {}
+    waiting = [(" ".join(words), ".", list(words))]
+    while waiting and len(found) < _MOST_SOURCES:
+        text, folder, whole = waiting.pop()
+        for word in dict.fromkeys((*whole, *re.findall(r"[\w./-]+", text))):
+            module = word.strip(".").replace(".", "/")
+            names = [f"{module}.py", f"{module}/__init__.py", f"{module}/__main__.py"]
+            names += [word] * (word in whole or word.endswith((".py", ".sh")))
+            for path in {os.path.normpath(Path(root, n)) for root in (folder, ".") for n in names}:
+                if path not in found and os.path.isfile(path):  # noqa: PTH113  (any word may be too long)
+                    with suppress(BadInput):  # a data set, say
+                        found[path] = read_bytes(Path(path))
+                        source = found[path].decode(errors="replace")
+                        lines = _MENTIONS.findall(source) if not path.endswith(".sh") else [source]
+                        waiting.append((" ".join(lines), str(Path(path).parent), []))
+    return dict(sorted(found.items()))
 
 
 def _workload(name: str) -> Workload:

@@ -1,0 +1,88 @@
+"""The real search and statistics, run against a known truth. The tests use this too."""
+
+import random
+from collections.abc import Callable, Iterable, Mapping
+
+from envmatrix.analysis.causes import CauseSearch, Culprit, Swaps
+from envmatrix.analysis.evidence import Evidence
+from envmatrix.analysis.judge import Question
+from envmatrix.analysis.search import Search
+from envmatrix.analysis.symptom import Symptom
+from envmatrix.analysis.timings import cases_of
+from envmatrix.model.measurement import Case, Failure, Measurement, Request, Round
+from envmatrix.model.results import Verdict
+
+Truth = Callable[[int, Case, bool], float | Failure]
+"""The step time of a case in a stack, with the workers alone or not."""
+
+Noise = Callable[[Case, int], list[list[float]]]
+"""For one case in one round: a factor for each turn of each of that many workers."""
+
+
+def lognormal(spread: float, seed: int) -> Noise:
+    rng = random.Random(seed)
+
+    def draw(case: Case, workers: int) -> list[list[float]]:
+        machine = rng.lognormvariate(0, 0.5)
+        return [[machine * rng.lognormvariate(0, spread)] for _ in range(workers)]
+
+    return draw
+
+
+class SimulatedLab:
+    def __init__(self, truth: Truth, noise: Noise, question: Question) -> None:
+        self.evidence = Evidence()
+        self.question = question
+        self._truth, self._noise = truth, noise
+
+    def ask(self, *requests: Request) -> None:
+        alone = requests[0].alone
+        seated: dict[Case, set[int]] = {}
+        for request in requests:
+            given = [Case(request.workload, precision) for precision in request.precisions]
+            for case in given or cases_of(request.workload, self.question.precision):
+                if request.alone == alone:
+                    seated.setdefault(case, set()).update(request.stacks)
+        measured = []
+        for case, stacks in seated.items():
+            for stack, turns in zip(sorted(stacks), self._noise(case, len(stacks)), strict=True):
+                found = self._truth(stack, case, alone)
+                if isinstance(found, Failure):
+                    measured.append(Measurement(stack, case, failure=found))
+                else:
+                    measured.append(Measurement(stack, case, tuple(found * turn for turn in turns)))
+        self.evidence.add(Round(tuple(measured), alone))
+
+    def search(self, length: int) -> tuple[Verdict, Search]:
+        search = Search(length, self.question)
+        while True:
+            verdict, requests = search.assess(self.evidence)
+            if not requests:
+                return verdict, search
+            self.ask(*requests)
+
+
+def find_causes(
+    cost: Callable[[Swaps], float | Failure],
+    needs: Mapping[str, Iterable[str]],
+    noise: Noise,
+    workloads: tuple[str, ...] = ("a",),
+    suspect: str | None = None,
+) -> tuple[list[Culprit], list[Swaps]]:
+    """Bisect two stacks whose first workload has that `cost`. Gives the causes and the hybrids."""
+    stacks: list[Swaps] = [frozenset(), frozenset(needs)]
+    case = Case(workloads[0], "fp16")
+
+    def stack_of(swaps: Swaps) -> int:
+        if swaps not in stacks:
+            stacks.append(swaps)
+        return stacks.index(swaps)
+
+    lab = SimulatedLab(
+        lambda s, c, _: cost(stacks[s]) if c == case else 1, noise, Question(workloads)
+    )
+    steps = [finding.step for finding in lab.search(2)[0].findings if finding.step.case == case]
+    if not steps:
+        return [], []
+    symptom = Symptom(lab, lab.question, steps[0])
+    return CauseSearch(needs, stack_of, symptom, suspect).culprits(), stacks[2:]

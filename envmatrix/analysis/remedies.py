@@ -1,0 +1,65 @@
+"""Whether a way out of a regression really works."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from envmatrix.analysis import numerics
+from envmatrix.analysis.decide import decide, standing
+from envmatrix.analysis.evidence import Evidence
+from envmatrix.analysis.judge import Question
+from envmatrix.analysis.symptom import Lab
+from envmatrix.model.measurement import Case, Failure, Request
+from envmatrix.model.results import Estimate, Step
+
+_MOST_ROUNDS = 6
+
+
+@dataclass(frozen=True)
+class Outcome:
+    works: bool
+    is_settled: bool
+    ratio: Estimate | None = None
+    failure: Failure | None = None
+
+
+def try_out(lab: Lab, question: Question, step: Step, trials: Sequence[tuple[int, str]]) -> None:
+    """Measure each stack, at its precision, against the last good one until that is settled."""
+    workload, alone = step.case.workload, question.alone or question.confirm_alone
+    is_numeric = step.kind == "numerics"  # which takes the control to judge
+    while open_trials := [
+        t for t in trials if not outcome(lab.evidence, question, step, *t).is_settled
+    ]:
+        requests = []
+        for stack, precision in open_trials:
+            usual = () if is_numeric else (step.case.precision,)
+            if precision == step.case.precision:
+                requests.append(Request((step.before, stack), workload, alone, usual))
+            else:
+                precisions = (step.case.precision, precision)
+                requests.append(Request((step.before, stack), workload, alone, precisions))
+        lab.ask(*requests)
+
+
+def outcome(
+    evidence: Evidence, question: Question, step: Step, stack: int, precision: str
+) -> Outcome:
+    """A remedy works if it is as good as the last good stack, within the threshold."""
+    case, alone = Case(step.case.workload, precision), question.alone or question.confirm_alone
+    state = standing(evidence, stack, case)
+    if state.failure:
+        return Outcome(False, state.state != "suspect", failure=state.failure)
+    if case == step.case:
+        ratio = evidence.contrast(case, step.before, stack, alone)
+    else:
+        ratio = evidence.across((step.before, step.case), (stack, case))
+    is_last = evidence.meetings(case, step.before, stack, alone) >= _MOST_ROUNDS
+    if ratio is None or ratio.rounds < 2:
+        return Outcome(False, is_last)
+    if not step.ratio:  # it failed, and now it runs
+        strayed = numerics.strays(evidence, case, step.before, stack)
+        return Outcome(not strayed, True, ratio.estimate, strayed)
+    works = decide(ratio, question.threshold, comparisons=1) == "cleared"
+    low, _ = ratio.estimate.interval or (0, 0)
+    return Outcome(works, works or is_last or low > 1 + question.threshold, ratio.estimate)

@@ -1,0 +1,114 @@
+"""Findings in words: what changed, what caused it, and the ways out."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator, Sequence
+
+from envmatrix.model.measurement import has_control
+from envmatrix.model.results import Bisection, Cause, Finding, Remedy, Step, Table
+from envmatrix.model.stack import StackSummary
+from envmatrix.report import layout
+
+_VERBS = {
+    "fails": "starts to fail",
+    "fixed": "starts to work",
+    "numerics": "starts to give a wrong loss",
+    "cpu-fallback": "falls back to the CPU",
+}
+
+
+def change(step: Step, table: Table) -> str:
+    subject = step.case.workload + layout.at(step.case.precision)
+    if step.ratio:
+        size, _, interval = layout.factor(step.ratio, table.metric).partition(" (")
+        return f"{subject} is {size} than in {table.stacks[step.before].name} ({interval}"
+    return f"{subject} {_VERBS[step.kind or 'fails']}"
+
+
+def release(cause: Cause) -> str:
+    return f"{cause.component} {cause.after}" if cause.after else f"the loss of {cause.component}"
+
+
+def use(stack: StackSummary, options: Sequence[str] = ()) -> str:
+    return shlex.join(["envmatrix", "exec", stack.name, *options, "--", "python", "train.py"])
+
+
+def details(result: Bisection) -> Iterator[str]:
+    verdict, table = result.verdict, result.table
+    # A broken import is the same finding for every workload.
+    alike: dict[str, list[str]] = {}
+    for finding in verdict.findings:
+        alike.setdefault(" ".join(_evidence(finding, table)), []).append(finding.step.case.workload)
+    for text, workloads in alike.items():
+        yield f"{', '.join(workloads)}, {text}"
+    for step in verdict.undecided[:6]:
+        seen = (
+            f"{layout.factor(step.ratio, table.metric)} so far"
+            if step.ratio
+            else "not measured yet"
+        )
+        yield f"{step.case.workload}, {_span(step, table)}: undecided, {seen}."
+    if verdict.findings and verdict.last_good is not None:
+        yield f"The last good stack is {table.stacks[verdict.last_good].name}."
+
+
+def remedies(finding: Finding, table: Table, options: Sequence[str]) -> str:
+    if not finding.remedies:
+        return ""
+    step = finding.step
+    lines = [
+        layout.paragraph(
+            f"Ways out for {step.case.workload}, against {table.stacks[step.before].name}"
+        )
+    ]
+    for remedy in finding.remedies:
+        lines.append(layout.paragraph(_outcome(remedy, table), "- "))
+        if remedy.works:
+            lines.append(f"    {use(remedy.stack, options)}")
+    return "\n".join(lines)
+
+
+def _outcome(remedy: Remedy, table: Table) -> str:
+    if remedy.failure or not remedy.ratio:
+        return f"{remedy.what} ({remedy.stack.name}) fails too."
+    measured = layout.factor(remedy.ratio, table.metric)
+    if remedy.works:
+        return f"{remedy.what} works: {measured}." + (
+            f" In your code, {remedy.edit}." * bool(remedy.edit)
+        )
+    return f"{remedy.what} ({remedy.stack.name}) is not enough: {measured}."
+
+
+def _span(step: Step, table: Table) -> str:
+    return f"{table.stacks[step.before].name} to {table.stacks[step.after].name}"
+
+
+def _evidence(finding: Finding, table: Table) -> Iterator[str]:
+    step = finding.step
+    text = layout.factor(step.ratio, table.metric) if step.ratio else _VERBS[finding.kind]
+    yield f"{_span(step, table)}: {text}{', in small steps' * finding.gradual}."
+    if step.failure and finding.kind == "numerics":
+        yield f"{step.failure.reason.capitalize()}."
+    if has_control(table.precision):
+        lead = (
+            f"This is {'' if finding.precision_specific else 'not '}specific to {table.precision}:"
+        )
+        if finding.control:
+            yield f"{lead} fp32 is {layout.factor(finding.control, table.metric)}."
+        elif not step.ratio:
+            yield f"{lead} fp32 runs." if finding.precision_specific else "So does fp32."
+    if finding.recovered is not None:
+        again = "lost" if finding.kind in ("faster", "fixed") else "good"
+        yield f"It is {again} again in {table.stacks[finding.recovered].name}."
+    for cause in finding.causes:
+        yield _cause(cause)
+
+
+def _cause(cause: Cause) -> str:
+    text = f"Cause: {cause.component} from {cause.before or 'absent'} to {cause.after or 'absent'}"
+    if cause.inseparable:
+        text += f", which cannot be parted from {layout.listed(cause.inseparable)}"
+    if cause.only_with:
+        text += f", only together with {layout.listed(cause.only_with)}"
+    return text + (f" ({cause.share:.0%} of the change)." if cause.share < 1 else ".")

@@ -1,0 +1,179 @@
+"""After a verdict: the patch release, the components to blame, and the remedies."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+
+from envmatrix.analysis import remedies
+from envmatrix.analysis.causes import CauseSearch, Culprit, Swaps
+from envmatrix.analysis.judge import Judge, Question
+from envmatrix.analysis.symptom import OutOfBudget, Symptom, first_step
+from envmatrix.errors import Unavailable
+from envmatrix.locking.differences import Differences
+from envmatrix.locking.hybrids import Hybrids
+from envmatrix.model.results import Cause, Finding, Remedy, Verdict, worst_first
+from envmatrix.workflows import ways_out
+from envmatrix.workflows.bench import Bench
+from envmatrix.workflows.route import Route
+from envmatrix.workflows.workspace import Workspace
+
+_OUT_OF_BUDGET = "The budget ended before every cause and remedy was tried."
+
+
+class Inquiry:
+    def __init__(
+        self, workspace: Workspace, bench: Bench, question: Question, route: Route, order: list[int]
+    ) -> None:
+        self.notes: list[str] = []
+        self.order = order  # the path, with the patch releases that get measured
+        self._workspace, self._bench, self._question, self._route = (
+            workspace,
+            bench,
+            question,
+            route,
+        )
+        self._roster = bench.roster
+
+    def pursue(self, verdict: Verdict) -> Verdict:
+        """Learn what the budget allows. The verdict stands, whatever happens here."""
+        findings = list(verdict.findings)
+        ranked = [findings.index(finding) for finding in worst_first(findings)]
+        try:
+            explained: dict[object, Finding] = {}
+            for position in ranked:
+                finding, step = findings[position], findings[position].step
+                # A broken import is one fault, however many workloads it hits.
+                fault = (step.before, step.after, step.failure.signature if step.failure else step)
+                if same := explained.get(fault):
+                    narrowed = replace(step, before=same.step.before, after=same.step.after)
+                    findings[position] = replace(finding, step=narrowed, causes=same.causes)
+                    continue
+                findings[position] = self._narrowed(finding)
+                findings[position] = explained[fault] = self._explained(findings[position])
+            if self._question.find == "regression":
+                findings[ranked[0]] = self._remedied(findings[ranked[0]])
+        except OutOfBudget:
+            self.notes.append(_OUT_OF_BUDGET)
+        except Unavailable as error:
+            self.notes.append(f"The search for causes and remedies stopped: {error.message}.")
+        last_good = min((f.step.before for f in findings), key=self.order.index)
+        return replace(
+            verdict,
+            findings=tuple(findings),
+            last_good=None if verdict.last_good is None else last_good,
+        )
+
+    def _narrowed(self, finding: Finding) -> Finding:
+        """The same finding, between two neighbouring patch releases."""
+        step, roster = finding.step, self._roster
+        patches = [] if finding.gradual else self._route.patches.get((step.before, step.after), [])
+        if not patches:
+            return finding
+        self._bench.purpose = "for the patch release"
+
+        numbers = {0: step.before, len(patches) + 1: step.after}
+
+        def stack_at(position: int) -> int:
+            if position not in numbers:
+                numbers[position] = number = roster.enrol(patches[position - 1])
+                if number not in self.order:
+                    following = numbers[min(p for p in numbers if p > position)]
+                    self.order.insert(self.order.index(following), number)
+            return numbers[position]
+
+        symptom = Symptom(self._bench, self._question, step, with_control=True)
+        before, after = map(stack_at, first_step(symptom, len(patches) + 2, stack_at))
+        judge = Judge(self._bench.evidence, replace(self._question, confirm_alone=False), 1)
+        ratio = judge.compare(step.case, before, after).step.ratio if step.ratio else None
+        narrow = replace(step, before=before, after=after, ratio=ratio)
+        # If the patch carries only a part, the finding is about the wider step.
+        if ratio and ratio.value**self._question.sign < 1 + self._question.threshold:
+            return finding
+        return judge.with_control(replace(finding, step=narrow))
+
+    def _explained(self, finding: Finding) -> Finding:
+        step, roster = finding.step, self._roster
+        self._bench.purpose = "for the cause"
+        ends = (step.before, step.after)
+        folders = [self._workspace.backend.packages(built) for built in roster.build(ends).values()]
+        if len(folders) < 2:
+            return finding
+        locks = (roster.locks[step.before], roster.locks[step.after])
+        differences = Differences(locks, folders, self._workspace.device)
+        hybrids = Hybrids(self._workspace.resolver, differences)
+        tried: set[int] = set()
+
+        @cache
+        def stack_of(swaps: Swaps, release: tuple[str, str] | None = None) -> int:
+            if not release and len(swaps) in (0, len(differences.changed)):
+                return ends[bool(swaps)]
+            tried.add(number := roster.enrol_lock(lambda: hybrids.lock(swaps, release)))
+            return number
+
+        symptom = Symptom(self._bench, self._question, step)
+        culprits = CauseSearch(
+            differences.needs(), stack_of, symptom, differences.framework
+        ).culprits()
+        causes = [_cause(culprit, differences, hybrids, symptom, stack_of) for culprit in culprits]
+        if not causes:
+            span = f"{locks[0].name} to {locks[1].name}"
+            self.notes.append(
+                f"No component alone carries the change in {step.case.workload} from {span}."
+            )
+        return replace(finding, causes=tuple(causes), hybrids=len(tried))
+
+    def _remedied(self, finding: Finding) -> Finding:
+        bench, roster, step = self._bench, self._roster, finding.step
+        bench.purpose = "for a remedy"
+        ways = ways_out.candidates(self._workspace, bench, finding)
+        trials = {way: (roster.enrol(way.stack), way.precision) for way in ways}
+        try:
+            remedies.try_out(bench, self._question, step, list(trials.values()))
+        except OutOfBudget:  # what was measured by then is still reported
+            self.notes.append(_OUT_OF_BUDGET)
+        tried = []
+        for way, (number, precision) in trials.items():
+            outcome = remedies.outcome(bench.evidence, self._question, step, number, precision)
+            if outcome.ratio or (outcome.failure and not outcome.failure.untried):
+                stack = replace(roster.summary(number), name=way.shown.name)
+                works, ratio, failure = outcome.works, outcome.ratio, outcome.failure
+                tried.append(Remedy(way.what, stack, precision, works, ratio, failure, way.edit))
+        return replace(finding, remedies=tuple(sorted(tried, key=lambda remedy: not remedy.works)))
+
+
+def _cause(
+    culprit: Culprit,
+    differences: Differences,
+    hybrids: Hybrids,
+    symptom: Symptom,
+    stack_of: Callable[..., int],
+) -> Cause:
+    """A culprit by name, narrowed to its first bad release."""
+
+    def lead(unit: Swaps) -> str:
+        """The framework if it is among them, else one that both stacks have."""
+        return min(
+            unit, key=lambda c: (c != differences.framework, None in differences.changed[c], c)
+        )
+
+    name = lead(culprit.unit)
+    before, after = differences.changed[name]
+    if len(culprit.unit) == 1 and (between := hybrids.releases(name)):
+        releases = [before, *between, after]
+
+        def stack_at(position: int) -> int:
+            if 0 < position <= len(between):
+                return stack_of(culprit.context, (name, between[position - 1]))
+            return stack_of(culprit.context | culprit.unit if position else culprit.context)
+
+        before, after = (releases[p] for p in first_step(symptom, len(releases), stack_at))
+    return Cause(
+        name,
+        differences.shown(name, before),
+        differences.shown(name, after),
+        culprit.share,
+        tuple(sorted(culprit.unit - {name})),
+        tuple(sorted(map(lead, culprit.partners))),
+    )

@@ -1,0 +1,117 @@
+"""From two names to a cause and a remedy, with real hybrids from a small index of our own."""
+
+import shlex
+import subprocess
+import sys
+
+import pytest
+from uv import find_uv_bin
+
+from envmatrix.locking.differences import Differences
+from envmatrix.model.lock import CudaGroup, Lock
+
+OLD, NEW = "py3.10,app=1.0@2020-06-01", "py3.10,app=1.0@2021-06-01"
+BODY = "import app, maths, extra\nspend(maths.COST + extra.COST)"
+
+
+@pytest.fixture
+def packages(index):
+    index.add("app", "1.0", requires=["maths", "extra", "core", "plugin"])
+    costs = {"1.0": 0, "1.1": 0, "1.2": 0, "1.2.1": 0.02, "1.3": 0.02, "1.4": 0.02, "1.5": 0}
+    for version, cost in costs.items():
+        date = {"1.0": "2020-01-01", "1.5": "2022-01-01"}.get(version, "2021-01-01")
+        index.add("maths", version, date, code=f"COST = {cost}")
+    for version, date in (("1.0", "2020-01-01"), ("2.0", "2021-01-01")):
+        index.add("extra", version, date, code="COST = 0")
+        index.add("core", version, date)
+        index.add("plugin", version, date, requires=[f"core=={version}"])
+    return index
+
+
+def causes(finding):
+    return [(c["component"], c["before"], c["after"], c["with"]) for c in finding["causes"]]
+
+
+def test_the_cause_is_narrowed_to_its_first_bad_release_and_the_remedies_work(
+    cli, packages, workload
+):
+    (finding,) = cli.json("bisect", "--from", OLD, "--to", NEW, *workload(BODY))["findings"]
+    assert causes(finding) == [("maths", "1.2", "1.2.1", [])]
+    assert finding["causes"][0]["share"] == 1.0
+    held, later = finding["remedies"]
+    assert (held["works"], held["stack"]["packages"]["extra"]) == (True, "2.0")
+    assert (later["works"], later["stack"]["packages"]["maths"]) == (True, "1.5")
+    cli.write("train.py", "import maths; print(maths.COST)")
+    assert cli(*shlex.split(held["command"])[1:]).stdout == "0\n"
+    text = " ".join(cli("bisect", "--from", OLD, "--to", NEW, *workload(BODY)).stdout.split())
+    assert "because of maths 1.2.1." in text
+    assert "Holding back maths works: " in text
+    assert held["command"] in text
+
+
+def test_packages_that_pin_each_other_are_reported_together(cli, packages, workload):
+    work = workload("import core\nassert core.__version__ == '1.0', 'too new'")
+    (finding,) = cli.json("bisect", "--from", OLD, "--to", NEW, *work)["findings"]
+    assert (finding["kind"], causes(finding)) == ("fails", [("core", "1.0", "2.0", ["plugin"])])
+
+
+def test_python_can_be_the_cause(cli, packages, workload):
+    work = workload("spend(0.02 * (sys.version_info >= (3, 11)))")
+    ends = ("--from", OLD, "--to", NEW.replace("3.10", "3.11"))
+    (finding,) = cli.json("bisect", *ends, *work)["findings"]
+    assert [cause["component"] for cause in finding["causes"]] == ["python"]
+
+
+def test_the_path_is_the_releases_of_the_one_package_that_differs(cli, packages, workload):
+    ends = ("--from", "py3.10,maths=1.0", "--to", "py3.10,maths=1.5")
+    found = cli.json("bisect", *ends, *workload("import maths\nspend(maths.COST)"))
+    measured = [stack["packages"]["maths"] for stack in found["stacks"]]
+    assert measured == ["1.0", "1.1", "1.2", "1.2.1", "1.3", "1.4", "1.5"]
+    (finding,) = found["findings"]
+    steps = [finding[key]["packages"]["maths"] for key in ("before", "after", "until")]
+    assert steps == ["1.2", "1.2.1", "1.5"]
+    assert found["last_good"] == finding["before"]
+
+
+def test_two_existing_environments_give_a_cause(cli, packages, workload):
+    for name, date in (("old", "2020-06-01"), ("new", "2021-06-01")):
+        uv, folder = [find_uv_bin(), "--no-cache", "--no-config"], str(cli.folder / name)
+        subprocess.run([*uv, "venv", "--python", sys.executable, folder], check=True)
+        options = ["--python", folder, "--default-index", packages.url, "--exclude-newer", date]
+        subprocess.run([*uv, "pip", "install", *options, "app"], check=True)
+    (finding,) = cli.json("bisect", "--from", "old", "--to", "new", *workload(BODY))["findings"]
+    assert causes(finding) == [("maths", "1.2", "1.2.1", [])]
+    assert finding["remedies"][0]["stack"]["name"] == "new,maths=1.2.0"
+
+
+def test_a_matrix_is_the_path(cli, index, workload):
+    cli.write("m.yaml", "axes: {python: [3.9, 3.10, 3.11]}")
+    work = workload("spend(0.02 * (sys.version_info[1] == 10))")
+    (finding,) = cli.json("bisect", "--matrix", "m.yaml", *work, "--no-causes")["findings"]
+    assert (finding["before"]["name"], finding["after"]["name"]) == ("py3.9", "py3.10")
+
+
+def gpu_needs(*ends):
+    locks = tuple(
+        Lock(
+            "",
+            "tensorflow",
+            tf,
+            "3.10.19",
+            gpu=CudaGroup(cuda, cudnn, ()),
+            installed=(("tensorflow", tf),),
+        )
+        for tf, cuda, cudnn in ends
+    )
+    return Differences(locks, [[], []], "gpu").needs()
+
+
+def test_only_swaps_of_cuda_and_cudnn_that_can_work_are_planned():
+    needs = gpu_needs(("2.11.1", "11.2.2", "8.1.0.77"), ("2.12.1", "11.8.89", "8.6.0.163"))
+    assert needs == {"tensorflow": {"cudnn"}, "cuda": set(), "cudnn": set()}
+    needs = gpu_needs(("2.14.1", "11.8.89", "8.7.0.84"), ("2.15.1", "12.2.140", "8.9.4.25"))
+    assert needs == {
+        "tensorflow": {"cuda", "cudnn"},
+        "cuda": {"tensorflow", "cudnn"},
+        "cudnn": set(),
+    }
