@@ -126,15 +126,17 @@ def test_gc_spares_an_environment_that_is_in_use(cli, packages):
 def test_max_disk_evicts_what_was_least_recently_used(cli, index):
     for version in "123":
         index.add("big", version, files={"big/x": random.Random(version).randbytes(20_000_000)})
-    cli("build", "py3.10,big=1", "py3.10,big=2")
+    index.add("old", "1.0", make=sdist)
+    cli("build", "py3.10,big=1", "py3.10,big=2,old=1.0")
     cli.python("py3.10,big=1", "")
     limit = cli.json("list")["size"] + 50_000_000
     done = cli("build", "py3.10,big=3", "--max-disk", f"{limit}B")
     assert "Evicted py3.10,big=2" in done.stderr
     assert set(environments(cli)) == {"py3.10,big=1", "py3.10,big=3"}
     assert cli.json("list")["size"] < limit - 40_000_000
-    assert "--max-disk" in cli("build", "py3.10,big=2", "--max-disk", "1MB", code=4).stderr
+    assert "--max-disk" in cli("build", "py3.10,big=2,old=1.0", "--max-disk", "1MB", code=4).stderr
     assert len(environments(cli)) == 2
+    assert cli.python("py3.10,big=2,old=1.0", "import big, old; print(big.__version__)") == "2"
 
 
 def test_a_source_archive_is_built_once(cli, index):

@@ -45,7 +45,7 @@ def resolve(
     )
     guards += [Requirement(f"{name}<={version}") for name, version in ceilings.items()]
 
-    def attempts() -> Iterator[tuple[Question, str | None]]:
+    def attempts() -> Iterator[tuple[Question, list[str]]]:
         """From the most faithful to the date to the least."""
         pins = [pin(name, version) for name, version in overrides.items()]
         pinned = {*overrides, *(name_of(r) for r in wanted.requirements if _is_exact(r))}
@@ -57,7 +57,7 @@ def resolve(
             constraints=limits + kept,
             undated=[*base.undated, *pinned],
         )
-        yield full, None
+        yield full, []
         if full.requirements == base.requirements and not limits:
             return
         try:  # the stack as it is without the user's own packages
@@ -66,26 +66,38 @@ def resolve(
         except Impossible:
             own = ask(supply, replace(base, constraints=[*map(str, guards)])).versions
         held = [f"{name}=={version}" for name, version in own.items()]
-        full = replace(full, date=None, constraints=limits, preferences=held)
+        undated = replace(full, date=None, constraints=limits, preferences=held)
+        newer = ["what you asked for needs newer packages than its date; its own are held"]
         if date or ceilings:
-            yield full, "what you asked for needs newer packages than its date; the rest are held"
+            yield undated, newer
         tied = [
             r for r in wanted.requirements if known and name_of(r) in known.tied and r.specifier
         ]
         if tied:
             loose = [str(wishes.loosened(r) if r in tied else r) for r in wanted.requirements]
-            full = replace(full, requirements=[*base.requirements, *pins, *loose])
-            yield full, f"{', '.join(map(str, tied))} gives way to what the release needs"
+            loose = [*base.requirements, *pins, *loose]
+            notices = [f"{requirement} gives way to what the release needs" for requirement in tied]
+            dated = [name for name in full.undated if name not in map(name_of, tied)]
+            yield (
+                replace(
+                    full,
+                    requirements=loose,
+                    constraints=[*limits, *map(str, guards)],
+                    undated=dated,
+                ),
+                notices,
+            )
+            yield replace(undated, requirements=loose), notices + newer
 
     failures = []
-    for question, notice in attempts():
+    for question, notices in attempts():
         try:
             answer = ask(supply, question)
         except Impossible as error:
             failures.append(error)
         else:
             sources = tuple(sorted((*answer.sources, *wanted.editables)))
-            return replace(answer, sources=sources), [*wanted.notices, *filter(None, [notice])]
+            return replace(answer, sources=sources), wanted.notices + notices
     raise failures[-1]
 
 

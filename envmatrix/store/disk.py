@@ -134,7 +134,7 @@ class Disk:
                 if path.name not in built:
                     self._shelf.remove(path.name)
             # uv can only drop all of a package's versions at once, which would cost the
-            # environments that stay their shared files. It fetches a missing archive again.
+            # environments that stay their shared files.
             unlinked = [
                 archive
                 for archive in self._home.uv.glob("archive-v*/*")
@@ -143,6 +143,16 @@ class Disk:
             leftovers = (*self._home.uv.glob(".tmp*"), self._home.scratch, self._home.archives)
             for path in (*unlinked, *leftovers):
                 shutil.rmtree(path, ignore_errors=True)
+            self._forget_missing_archives()
+
+    def _forget_missing_archives(self) -> None:
+        """uv trusts its pointer to an archive, a link with a record beside it, without looking."""
+        for bucket in (*self._home.uv.glob("wheels-v*"), *self._home.uv.glob("sdists-v*")):
+            for folder, _, names in os.walk(bucket):
+                for path in (Path(folder, name) for name in names):
+                    is_record = path.suffix in (".http", ".rev") and path.stem != "revision"
+                    if not (path.with_suffix("") if is_record else path).exists():
+                        path.unlink()
 
     def _fits(self, needed: int) -> bool:
         if needed > self.free():
