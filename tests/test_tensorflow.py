@@ -17,6 +17,9 @@ WORKLOADS = Path(__file__).parent / "workloads"
 NEWEST = f"tf{catalogue.framework('tensorflow').releases[-1].version}"
 DTYPES = {"fp32": "float32", "fp16": "float16", "bf16": "bfloat16"}
 CPU = ("--device", "cpu")
+HAS_ONEDNN = {"avx512_vnni", "avx512_bf16", "amx_bf16"} & {
+    *Path("/proc/cpuinfo").read_text().split()
+}
 DENSE = Path(__file__).parent.parent / "benchmarks" / "dense.py"
 FIT = """
 import time, numpy, tensorflow as tf
@@ -82,6 +85,7 @@ def test_the_fix_to_dense_in_fp16_is_found_at_2_16(real, first, last):
 
 
 @pytest.mark.full
+@pytest.mark.skipif(not HAS_ONEDNN, reason="without oneDNN, this step is only about 10%")
 def test_the_slowdown_of_norm_in_bf16_is_found_at_2_16(real):
     found = real.json("bisect", "--from", "tf2.14", "--to", "tf2.17", "--precision", "bf16", *CPU)
     (finding,) = [f for f in found["findings"] if f["workload"] == "norm"]

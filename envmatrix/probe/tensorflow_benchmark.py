@@ -19,7 +19,7 @@ _SHAPES: dict[str, dict[str, tuple[int, ...]]] = {
     "conv": {"cpu": (4, 16, 16, 16), "gpu": (64, 56, 56, 128)},
     "depthwise": {"cpu": (4, 16, 16, 32), "gpu": (64, 56, 56, 128)},
     "upsample": {"cpu": (8, 16, 16, 16), "gpu": (32, 64, 64, 64)},
-    "norm": {"cpu": (8, 32, 32, 32), "gpu": (64, 56, 56, 128)},
+    "norm": {"cpu": (16, 32, 32, 32), "gpu": (64, 56, 56, 128)},
     "attention": {"cpu": (2, 48, 64), "gpu": (32, 512, 512)},
 }
 
@@ -42,7 +42,9 @@ def build(name: str, device: str) -> tuple[Any, Any]:
             layers.Conv2D(width, 1),
             layers.UpSampling2D(2, interpolation="bilinear"),
         ],
-        "norm": lambda: [layers.BatchNormalization() for _ in range(depth)],
+        # Normalization is bound by memory, so its batch is larger than a core's cache. The first
+        # layer needs no gradient for its input, so it must be one of several.
+        "norm": lambda: [layers.BatchNormalization() for _ in range(4)],
         "attention": lambda: [_self_attention(width)],
     }[name]()
     pools = {3: layers.GlobalAveragePooling1D, 4: layers.GlobalAveragePooling2D}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -78,12 +79,16 @@ def bisect(
 
 def _search(bench: Bench, search: Search) -> tuple[Verdict, bool]:
     """The verdict, and whether the budget ended before the questions did."""
+    played: Counter[str | None] = Counter()
     while True:
         search.question = replace(search.question, alone=bench.only_alone)
         verdict, requests = search.assess(bench.evidence)
         bench.roster.resolve(search.visited)
         if not requests:
             return verdict, False
+        # Workloads that cannot share a round take turns at the budget.
+        requests.sort(key=lambda request: played[bench.method.workload(request.workload).path])
+        played[bench.method.workload(requests[0].workload).path] += 1
         seen = bench.evidence.sightings(requests[0].stacks[-1], bench.method.cases(requests[0])[-1])
         try:
             bench.ask(*requests, rounds_after=max(FEWEST_ROUNDS - len(seen) - 1, 0))
