@@ -105,7 +105,7 @@ def online(real_home):
 def real(online, real_home, tmp_path):
     """The command on the real package indexes."""
     cli = Cli(real_home, tmp_path)
-    cli.environ |= {"ENVMATRIX_MAX_DISK": "20GB"}
+    cli.environ |= {"ENVMATRIX_MAX_DISK": os.environ.get("ENVMATRIX_MAX_DISK", "20GB")}
     return cli
 
 
