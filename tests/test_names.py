@@ -105,7 +105,10 @@ def test_every_release_in_the_catalogue_is_complete():
 
 def test_a_secret_stays_out_of_a_name():
     assert parse_stack("tf2.9,HF_TOKEN=abc123,TF_A=1").name == "tf2.9,HF_TOKEN=****,TF_A=1"
-    assert secrets.redact_command("tf2.9,WANDB_API_KEY=k,a=1") == "tf2.9,WANDB_API_KEY=****,a=1"
+    command = "tf2.9,WANDB_API_KEY=k,a=1 -- train --api-key k --token=k --epochs 2"
+    assert " ".join(secrets.redact_command(command.split())) == command.replace(
+        "=k", "=****"
+    ).replace(" k ", " **** ")
     assert secrets.redact("see https://me:p@ss@example.org/x") == "see https://****@example.org/x"
     assert secrets.redact("git+ssh://git@example.org/x") == "git+ssh://git@example.org/x"
 

@@ -124,7 +124,7 @@ class CauseSearch:
             held = self._share(culprit.context, culprit.context | culprit.unit)
             return [culprit] if held else []
         group = [
-            replace(culprit, context=others[0].context - culprit.unit | others[0].unit),
+            replace(culprit, context=(others[0].context - culprit.unit) | others[0].unit),
             *others,
         ]
         return [

@@ -239,4 +239,4 @@ def method(options: Options) -> Method:
 
 
 def command_line() -> str:
-    return shlex.join(map(redact_command, sys.argv[1:]))
+    return shlex.join(redact_command(sys.argv[1:]))

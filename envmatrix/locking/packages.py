@@ -18,87 +18,87 @@ from envmatrix.matrix import catalogue
 from envmatrix.model import versions
 from envmatrix.model.stack import NIGHTLY, Release, Stack
 
+_NEWER = "what you asked for needs newer packages than its date; its own are held"
+
 
 def resolve(
     supply: Supply, stack: Stack, release: Release | None, python: str, interpreter: Path
 ) -> tuple[Answer, list[str]]:
     """The packages, and notices of whatever had to give way."""
-    overrides = dict(stack.overrides)
-    companions = {n: v for n, v in _companions(release).items() if n not in overrides}
-    wanted = wishes.gather(supply, stack, interpreter, companions | overrides)
-    date, ceilings = _date(supply, stack, release)
-    known = catalogue.framework(release.framework) if release else None
-    base = Question(
-        stack.name,
-        python,
-        interpreter,
-        [f"{release.distribution}=={release.version}"] if release else [],
-        overrides=[pin(name, version) for name, version in companions.items()],
-        excludes=[a for a in known.aliases if a != release.distribution]
-        if known and release
-        else [],
-        date=date,
-        undated=[release.distribution, *companions] if release else [],
-    )
-    guards = (
-        [Requirement(text) for text in release.constraints if not stack.date] if release else []
-    )
-    guards += [Requirement(f"{name}<={version}") for name, version in ceilings.items()]
-
-    def attempts() -> Iterator[tuple[Question, list[str]]]:
-        """From the most faithful to the date to the least."""
-        pins = [pin(name, version) for name, version in overrides.items()]
-        pinned = {*overrides, *(name_of(r) for r in wanted.requirements if _is_exact(r))}
-        limits = [*map(str, wanted.constraints)]
-        kept = [str(guard) for guard in guards if name_of(guard) not in pinned]
-        full = replace(
-            base,
-            requirements=[*base.requirements, *pins, *map(str, wanted.requirements)],
-            constraints=limits + kept,
-            undated=[*base.undated, *pinned],
-        )
-        yield full, []
-        if full.requirements == base.requirements and not limits:
-            return
-        try:  # the stack as it is without the user's own packages
-            named = [*base.requirements, *pins]
-            own = ask(supply, replace(full, requirements=named, constraints=kept)).versions
-        except Impossible:
-            own = ask(supply, replace(base, constraints=[*map(str, guards)])).versions
-        held = [f"{name}=={version}" for name, version in own.items()]
-        undated = replace(full, date=None, constraints=limits, preferences=held)
-        newer = ["what you asked for needs newer packages than its date; its own are held"]
-        if date or ceilings:
-            yield undated, newer
-        tied = [
-            r for r in wanted.requirements if known and name_of(r) in known.tied and r.specifier
-        ]
-        if tied:
-            loose = [str(wishes.loosened(r) if r in tied else r) for r in wanted.requirements]
-            loose = [*base.requirements, *pins, *loose]
-            notices = [f"{requirement} gives way to what the release needs" for requirement in tied]
-            dated = [name for name in full.undated if name not in map(name_of, tied)]
-            yield (
-                replace(
-                    full,
-                    requirements=loose,
-                    constraints=[*limits, *map(str, guards)],
-                    undated=dated,
-                ),
-                notices,
-            )
-            yield replace(undated, requirements=loose), notices + newer
-
+    attempts = _Attempts(supply, stack, release, Question(stack.name, python, interpreter, []))
     failures = []
-    for question, notices in attempts():
+    for question, notices in attempts:
         try:
             answer = ask(supply, question)
         except Impossible as error:
             failures.append(error)
         else:
-            sources = tuple(sorted((*answer.sources, *wanted.editables)))
-            return replace(answer, sources=sources), wanted.notices + notices
+            sources = tuple(sorted((*answer.sources, *attempts.wanted.editables)))
+            return replace(answer, sources=sources), attempts.wanted.notices + notices
     raise failures[-1]
+
+
+class _Attempts:
+    """Ways to ask for a stack, from the most faithful to its date to the least."""
+
+    def __init__(
+        self, supply: Supply, stack: Stack, release: Release | None, blank: Question
+    ) -> None:
+        self._supply = supply
+        self._overrides = dict(stack.overrides)
+        companions = {n: v for n, v in _companions(release).items() if n not in self._overrides}
+        self.wanted = wishes.gather(supply, stack, blank.interpreter, companions | self._overrides)
+        date, ceilings = _date(supply, stack, release)
+        self._guards = [Requirement(f"{name}<={version}") for name, version in ceilings.items()]
+        self._bare = replace(blank, date=date)
+        self._tied: tuple[str, ...] = ()
+        if release:
+            known = catalogue.framework(release.framework)
+            self._tied = known.tied
+            self._guards += map(Requirement, () if stack.date else release.constraints)
+            self._bare = replace(
+                self._bare,
+                requirements=[f"{release.distribution}=={release.version}"],
+                overrides=[pin(name, version) for name, version in companions.items()],
+                excludes=[alias for alias in known.aliases if alias != release.distribution],
+                undated=[release.distribution, *companions],
+            )
+
+    def __iter__(self) -> Iterator[tuple[Question, list[str]]]:
+        asked = self.wanted.requirements
+        yield self._dated(asked), []
+        if not (asked or self._overrides or self.wanted.constraints):
+            return
+        held = [f"{name}=={version}" for name, version in self._own().versions.items()]
+        if self._bare.date or self._guards:
+            yield self._undated(asked, held), [_NEWER]
+        if tied := [r for r in asked if name_of(r) in self._tied and r.specifier]:
+            loose = [wishes.loosened(r) if r in tied else r for r in asked]
+            notices = [f"{requirement} gives way to what the release needs" for requirement in tied]
+            yield self._dated(loose), notices
+            yield self._undated(loose, held), [*notices, _NEWER]
+
+    def _dated(self, asked: list[Requirement], constrained: bool = True) -> Question:
+        pins = [pin(name, version) for name, version in self._overrides.items()]
+        exempt = {*self._overrides, *(name_of(r) for r in asked if _is_exact(r))}
+        guards = [guard for guard in self._guards if name_of(guard) not in exempt]
+        return replace(
+            self._bare,
+            requirements=[*self._bare.requirements, *pins, *map(str, asked)],
+            constraints=[*map(str, guards + self.wanted.constraints * constrained)],
+            undated=[*self._bare.undated, *sorted(exempt)],
+        )
+
+    def _undated(self, asked: list[Requirement], held: list[str]) -> Question:
+        limits = [*map(str, self.wanted.constraints)]
+        return replace(self._dated(asked), date=None, constraints=limits, preferences=held)
+
+    def _own(self) -> Answer:
+        """The stack without the user's own packages, and if need be without its overrides."""
+        try:
+            return ask(self._supply, self._dated([], constrained=False))
+        except Impossible:
+            return ask(self._supply, replace(self._bare, constraints=[*map(str, self._guards)]))
 
 
 def _is_exact(requirement: Requirement) -> bool:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
+from itertools import pairwise
 
-_SECRET_NAME = re.compile(r"TOKEN(?!IZER)|SECRET|PASSW|CREDENTIAL|AUTH|(^|_)KEY($|_)", re.I)
+_SECRET_NAME = re.compile(r"TOKEN(?!IZER)|SECRET|PASSW|CREDENTIAL|AUTH|(^|[_-])KEY($|[_-])", re.I)
 _IN_URL = re.compile(
     r"(?<=://)(?!git@)[^/\s\"]+(?=@)"  # user and password
     r"|(?<=/t/)[\w-]{8,}(?=/)"  # a conda channel's token
     r"|(?:(?<=[?&]token=)|(?<=signature=))[\w%.+/=-]+",
     re.I,
 )
+_SETTING = re.compile(r"(?<![\w.-])([\w.-]+)=([^,]*)")
 MASK = "****"
 
 
@@ -23,8 +26,13 @@ def shown_value(name: str, value: str) -> str:
     return MASK if _SECRET_NAME.search(name) else redact(value)
 
 
-def redact_command(argument: str) -> str:
-    """One argument of a command line, which may be a stack with variables."""
-    return re.sub(
-        r"([\w.-]+)=([^,]*)", lambda m: f"{m[1]}={shown_value(m[1], m[2])}", redact(argument)
-    )
+def redact_command(arguments: Sequence[str]) -> list[str]:
+    """A command line, where a secret may be a stack's variable or the value of an option."""
+    return [
+        MASK
+        if earlier.startswith("-") and "=" not in earlier and _SECRET_NAME.search(earlier)
+        else _SETTING.sub(
+            lambda found: f"{found[1]}={shown_value(found[1], found[2])}", redact(word)
+        )
+        for earlier, word in pairwise(["", *arguments])
+    ]

@@ -130,9 +130,6 @@ def _next(result: Bisection, options: Sequence[str]) -> str:
     verdict, table = result.verdict, result.table
     names = [stack.name for stack in table.stacks.values()]
 
-    def command(why: str, *words: str) -> str:
-        return f"Next, {why}:\n  {shlex.join(['envmatrix', *words])}"
-
     if verdict.findings:
         if verdict.last_good is None:
             why, good = "to work with the fix", worst_first(verdict.findings)[0].step.after
@@ -145,7 +142,6 @@ def _next(result: Bisection, options: Sequence[str]) -> str:
         ends = ("--from", names[0], "--to", names[-1])
         extra = ("--precision", table.precision) * (table.precision != "fp16")
         extra += ("--find", "fix") * (result.find == "fix")
-        return command(
-            "to try your own model", "bisect", *ends, *extra, *options, "--workload", "model.py"
-        )
+        words = ["envmatrix", "bisect", *ends, *extra, *options, "--workload", "model.py"]
+        return f"Next, to try your own model:\n  {shlex.join(words)}"
     return ""

@@ -23,16 +23,21 @@ HEADROOM = 200_000_000
 
 def usage(*folders: Path) -> int:
     """Bytes on disk, with a hard-linked file counted once."""
-    return sum(dict(file for folder in folders for file in _files(str(folder))).values())
+    return sum(_sizes(*map(str, folders)).values())
 
 
-def _files(folder: str) -> Iterator[tuple[int, int]]:
-    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
-        for entry in entries:
-            with suppress(FileNotFoundError):
-                yield entry.inode(), entry.stat(follow_symlinks=False).st_blocks * 512
-            if entry.is_dir(follow_symlinks=False):
-                yield from _files(entry.path)
+def _sizes(*folders: str) -> dict[int, int]:
+    """Bytes by inode. Most files have several links, and only the first costs a `stat`."""
+    sizes: dict[int, int] = {}
+    waiting = list(folders)
+    while waiting:
+        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(waiting.pop()) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    waiting.append(entry.path)
+                if entry.inode() not in sizes:
+                    sizes[entry.inode()] = entry.stat(follow_symlinks=False).st_blocks * 512
+    return sizes
 
 
 def no_space(place: Path | str, detail: str) -> Unavailable:
@@ -51,7 +56,7 @@ class Disk:
 
     def measured(self) -> list[Stored]:
         """Every entry with its size, least recently used first."""
-        files = {stored: dict(_files(stored.path)) for stored in self._shelf.contents()}
+        files = {stored: _sizes(stored.path) for stored in self._shelf.contents()}
         owners = Counter(inode for sizes in files.values() for inode in sizes)
         return [
             replace(

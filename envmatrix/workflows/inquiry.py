@@ -28,12 +28,10 @@ class Inquiry:
     ) -> None:
         self.notes: list[str] = []
         self.order = order  # the path, with the patch releases that get measured
-        self._workspace, self._bench, self._question, self._route = (
-            workspace,
-            bench,
-            question,
-            route,
-        )
+        self._workspace = workspace
+        self._bench = bench
+        self._question = question
+        self._route = route
         self._roster = bench.roster
 
     def pursue(self, verdict: Verdict) -> Verdict:
