@@ -78,6 +78,12 @@ def test_versions_are_read_as_typed(axis, found):
     assert rows(f"axes: {{tensorflow: {axis}}}", "version") == [(version,) for version in found]
 
 
+def test_any_text_survives_in_a_name(tmp_path):
+    name = "Gino \U0001f469\u200d\U0001f4bb \u2705"
+    (tmp_path / "lab.yaml").write_text(LAB.replace("lab", name), encoding="utf-8")
+    assert read_matrix(str(tmp_path / "lab.yaml")).name == name
+
+
 def test_include_extends_the_stacks_that_it_fits():
     text = """
     axes: {tensorflow: [2.9, 2.12]}
@@ -115,6 +121,8 @@ def test_a_driver_that_is_too_old_leaves_a_stack_out():
         ("axes:\n  tensorflow: >=2.9", "lab.yaml:2: not valid YAML", "quotes"),
         ("My lab\naxes:\n  tensorflow: [2.9]", "lab.yaml:2: not valid YAML", "title"),
         ("axes:\n\ttensorflow: [2.9]", "lab.yaml:2: not valid YAML", "tabs"),
+        ("```yaml\naxes: {tensorflow: 2.9}\n```", "lab.yaml:1: not valid YAML", "Markdown"),
+        ("name:\xa0lab\naxes: {tensorflow: 2.9}", "not valid YAML", "no-break space"),
         ("axes: {tensorflow: []}", "no values", "list some"),
         ("axes: {cuda: [11.2]}", "no tensorflow or python", "add one"),
         ("axes: {tensorflow: 2.9}\npackages: ['a b']", "lab.yaml:2: 'a b' is not a req", "pillow"),

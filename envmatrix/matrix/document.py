@@ -84,7 +84,9 @@ def compose(text: str, source: str) -> Node:
         root = yaml.compose(text, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
         line = (error.problem_mark.line if error.problem_mark else 0) + 1
-        raise BadInput(f"{source}:{line}: not valid YAML: {error.problem}", _hint(error)) from None
+        raise BadInput(
+            f"{source}:{line}: not valid YAML: {error.problem}", _hint(error, text)
+        ) from None
     except yaml.YAMLError:
         raise BadInput(f"{source} has control characters", "save it as plain text") from None
     except (RecursionError, ValueError, OverflowError):
@@ -94,10 +96,14 @@ def compose(text: str, source: str) -> Node:
     return Node(source, root)
 
 
-def _hint(error: yaml.MarkedYAMLError) -> str:
+def _hint(error: yaml.MarkedYAMLError, text: str) -> str:
     problem = error.problem or ""
     if "'\\t'" in problem:
         return "use spaces: YAML allows no tabs here"
+    if "'`'" in problem:
+        return "remove the ``` lines that came along from Markdown"
+    if "\N{NO-BREAK SPACE}" in text:
+        return "it has a no-break space, as text from a web page does; type a plain one"
     if "mapping values" in problem or "document start" in problem:
         return "check the line above too; a title or comment must start with #"
     if "'>'" in problem or "block scalar" in (error.context or ""):

@@ -74,7 +74,9 @@ def parse_matrix(text: str, source: str) -> Matrix:
             f"{count:,} combinations are over the limit of {MAX_COMBINATIONS:,}", "split the matrix"
         )
     matrix = Matrix(
-        top["name"].text("name") if "name" in top else Path(source).stem,
+        top["name"].text("name")
+        if "name" in top and not top["name"].is_empty
+        else Path(source).stem,
         values,
         _entries(top, "include", (*AXES, "packages", "env")),
         _entries(top, "exclude", AXES),

@@ -9,6 +9,9 @@ from envmatrix.model import units
 
 MAX_BYTES = 1_000_000
 
+# With every code page to choose from, UTF-8 with a few emoji is taken for one of them.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
 
 def read_bytes(path: Path) -> bytes:
     try:
@@ -24,7 +27,7 @@ def read_bytes(path: Path) -> bytes:
 def read_text(path: Path) -> str:
     from charset_normalizer import from_bytes
 
-    decoded = from_bytes(read_bytes(path)).best()
+    decoded = from_bytes(read_bytes(path), cp_isolation=_ENCODINGS, threshold=1).best()
     if decoded is None:
         raise BadInput(f"{path} is not a text file", "save it as UTF-8")
     return str(decoded)
