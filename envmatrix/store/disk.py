@@ -53,6 +53,8 @@ class Disk:
         self._shelf = shelf
         self._home = shelf.home
         self._progress = progress
+        self._walked: dict[int, int] | None = None
+        self._seen: set[Path] = set()
 
     def measured(self) -> list[Stored]:
         """Every entry with its size, least recently used first."""
@@ -162,7 +164,17 @@ class Disk:
     def _fits(self, needed: int) -> bool:
         if needed > self.free():
             return False
-        return self.limit is None or usage(self._home.cache) + needed <= self.limit
+        if self.limit is None:
+            return True
+        # Walking a large cache takes seconds, so while there is clearly room only what is new
+        # is added to the last walk. Entries that have gone since only make that too high.
+        built = set(self._home.built.glob("*"))
+        if self._walked is not None:
+            self._walked |= _sizes(*map(str, built - self._seen))
+            self._seen |= built
+        if self._walked is None or sum(self._walked.values()) + needed > self.limit * 0.9:
+            self._walked, self._seen = _sizes(str(self._home.cache)), built
+        return sum(self._walked.values()) + needed <= self.limit
 
     def _evictions(self, as_if_gone: list[Stored] | None = None) -> Iterator[Stored]:
         """Entries that nothing left on the shelf needs, least recently used first."""
