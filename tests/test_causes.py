@@ -5,8 +5,10 @@ import math
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from simulation import find_causes, lognormal
+from simulation import SimulatedLab, find_causes, lognormal
 
+from envmatrix.analysis.judge import Question
+from envmatrix.analysis.symptom import Symptom
 from envmatrix.model.measurement import Failure
 
 NAMES = [f"p{n:02}" for n in range(40)]
@@ -86,3 +88,11 @@ def test_the_cause_is_found_whatever_the_requirements(some, guilty):
     needs = dict.fromkeys(NAMES[:10], ()) | some
     (culprit,) = causes(lambda swaps: BROKEN if guilty in swaps else 1, needs)[0].values()
     assert guilty in culprit.unit
+
+
+def test_a_swap_that_changes_nothing_is_not_measured():
+    lab = SimulatedLab(lambda stack, case, alone: 1 + stack, lognormal(0.02, 0), Question(("a",)))
+    symptom = Symptom(lab, lab.question, lab.search(2)[0].findings[0].step)
+    rounds = lab.evidence.rounds
+    assert (symptom.shares([0, 0]), symptom.shares([0, 0, 1])) == ([0], [0, pytest.approx(1)])
+    assert lab.evidence.rounds == rounds

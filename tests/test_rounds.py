@@ -89,6 +89,7 @@ def test_bisect_names_the_step_and_the_next_command(cli, workload, ends):
         True,
     )
     assert finding["ratio"] == pytest.approx(3, rel=0.02)
+    assert (finding["remedies"], found["rounds"] < 10) == ([], True)  # nothing new is left to try
     assert finding["before"] == found["last_good"] == found["stacks"][0]
     text = " ".join(cli("bisect", *ends, *work).stdout.split())
     assert text.startswith(f"Regression in {ends[3]}: work.py in fp16 is ")

@@ -64,6 +64,10 @@ class Symptom:
         if not self._step.ratio:
             sick = [self._is_sick(stack) == (self._step.kind != "fixed") for stack in stacks]
             return [float(now and not was) for was, now in pairwise(sick)]
+        if len(set(stacks)) < len(stacks):  # a swap that changed no file or variable
+            distinct = list(dict.fromkeys(stacks))
+            found = iter((len(distinct) > 1 and self.shares(distinct, confirming)) or ())
+            return [0.0 if a == b else next(found, 0.0) for a, b in pairwise(stacks)]
         evidence, case = self._lab.evidence, self._step.case
         while True:
             changes = [evidence.contrast(case, a, b, alone) for a, b in pairwise(stacks)]

@@ -127,6 +127,9 @@ class Inquiry:
         bench.purpose = "for a remedy"
         ways = ways_out.candidates(self._workspace, bench, finding)
         trials = {way: (roster.enrol(way.stack), way.precision) for way in ways}
+        # Some come to the same as one of the two stacks, of which all is known.
+        known = [(stack, step.case.precision) for stack in (step.before, step.after)]
+        trials = {way: trial for way, trial in trials.items() if trial not in known}
         try:
             remedies.try_out(bench, self._question, step, list(trials.values()))
         except OutOfBudget:  # what was measured by then is still reported
