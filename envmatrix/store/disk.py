@@ -40,6 +40,11 @@ def _sizes(*folders: str) -> dict[int, int]:
     return sizes
 
 
+def _sized(stored: Stored, sizes: dict[int, int], owners: Counter[int]) -> Stored:
+    own = sum(size for inode, size in sizes.items() if owners[inode] == 1)
+    return replace(stored, size=sum(sizes.values()), own_size=own)
+
+
 def no_space(place: Path | str, detail: str) -> Unavailable:
     return Unavailable(
         f"not enough disk space under {place}: {detail}",
@@ -58,16 +63,8 @@ class Disk:
 
     def measured(self) -> list[Stored]:
         """Every entry with its size, least recently used first."""
-        files = {stored: _sizes(stored.path) for stored in self._shelf.contents()}
-        owners = Counter(inode for sizes in files.values() for inode in sizes)
-        return [
-            replace(
-                stored,
-                size=sum(sizes.values()),
-                own_size=sum(size for inode, size in sizes.items() if owners[inode] == 1),
-            )
-            for stored, sizes in files.items()
-        ]
+        files, owners = self._files()
+        return [_sized(s, files.get(s.key, {}), owners) for s in self._shelf.contents()]
 
     def capacity(self) -> int:
         """The most that the cache could hold."""
@@ -107,26 +104,26 @@ class Disk:
     def collect(self, older_than: float, dry_run: bool) -> Collection:
         """Remove what is unused for that many seconds, and then more until within the limit."""
         with self._shelf.writing():
-            before = usage(self._home.cache)
-            sizes = {stored.key: stored for stored in self.measured()}
+            size = before = usage(self._home.cache)
             if not dry_run:
                 self.sweep()
-            size = usage(self._home.cache)
+                size = usage(self._home.cache)
+            files, owners = self._files()
             removed: list[Stored] = []
             in_use = []
-            for stored in self._evictions(removed if dry_run else []):
+            for stored in self._evictions(as_if_gone=removed):
                 is_over = self.limit is not None and size > self.limit
                 if not is_over and time.time() - stored.last_used < older_than:
                     continue
-                if not self._evict(stored, dry_run):
-                    in_use.append(sizes[stored.key])
-                    continue
-                removed.append(sizes[stored.key])
-                if dry_run:
-                    size = before - self._held_only_by(removed)
+                sized = _sized(stored, files.get(stored.key, {}), owners)
+                if self._evict(stored, dry_run):
+                    removed.append(sized)
+                    owners.subtract(files.get(stored.key, {}).keys())
+                    size -= sized.own_size
                 else:
-                    self.sweep()
-                    size = usage(self._home.cache) if self.limit is not None else size
+                    in_use.append(sized)
+            if removed and not dry_run:
+                self.sweep()
             if not dry_run:
                 if not self._shelf.contents():
                     self._remove_downloads()
@@ -195,10 +192,10 @@ class Disk:
                 self._shelf.remove(stored.key)
             return idle
 
-    def _held_only_by(self, entries: list[Stored]) -> int:
-        paths = {stored.key: Path(stored.path) for stored in self._shelf.contents()}
-        staying = (path for key, path in paths.items() if key not in {s.key for s in entries})
-        return usage(*paths.values()) - usage(*staying)
+    def _files(self) -> tuple[dict[str, dict[int, int]], Counter[int]]:
+        """The files of each entry, and for each file how many entries have it."""
+        files = {stored.key: _sizes(stored.path) for stored in self._shelf.contents()}
+        return files, Counter(inode for sizes in files.values() for inode in sizes)
 
     def _remove_downloads(self) -> None:
         home = self._home
