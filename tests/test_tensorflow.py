@@ -200,7 +200,8 @@ def test_an_index_without_dates_gives_the_same_packages(real):
     "stack", ["tf2.16.1", *map(full, ["tf2.4", "tf2.9", "tf2.12", "tf2.14", NEWEST])]
 )
 def test_tensorflow_registers_the_gpu_with_the_stacks_own_cuda(real, standins, stack):
-    found = real.json("build", stack, "--device", "gpu", LD_LIBRARY_PATH=standins["cuda"])
+    driver = f"{standins['cuda']}:{standins['nvml']}"
+    found = real.json("build", stack, "--device", "gpu", LD_LIBRARY_PATH=driver)
     (locked,), (build,) = found["stacks"], found["builds"]
     assert build["loaded"]["gpu"] == "Stand-in A100"
     assert versions.matches(build["loaded"]["cuda"], locked["cuda"])
@@ -218,6 +219,7 @@ def test_a_stack_that_cannot_use_the_gpu_is_never_a_quiet_cpu_run(real, standins
     found = real.json("run", without_cuda, code=4, LD_LIBRARY_PATH=standins["cuda"])
     assert (found["device"], found["stacks"][0]["version"]) == ("gpu", "2.15.1")
     assert {result["failure"]["kind"] for result in found["results"]} == {"cpu-fallback"}
+    assert "Could not load dynamic library 'libcu" in found["results"][0]["failure"]["reason"]
 
 
 @pytest.mark.full

@@ -34,7 +34,7 @@ class Terminal:
 
     def status(self, text: str, remaining: float | None = None) -> None:
         self._erase()
-        if remaining is not None:
+        if remaining and remaining >= 1:
             text += f"; about {units.duration(remaining)} left"
         if text and sys.stderr.isatty():
             click.echo(text[: shutil.get_terminal_size().columns - 1], err=True, nl=False)

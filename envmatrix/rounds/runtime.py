@@ -21,6 +21,8 @@ def worker_variables(gpu: Gpu | None, threads: int | None) -> dict[str, str]:
     variables = {"KERAS_BACKEND": "tensorflow", "PYTHONHASHSEED": "0", "PYTHONFAULTHANDLER": "1"}
     if gpu:
         variables |= {"CUDA_VISIBLE_DEVICES": gpu.selector, "TF_FORCE_GPU_ALLOW_GROWTH": "true"}
+        # Newer releases name a library that they could not load only at this level.
+        variables["TF_CPP_VMODULE"] = "dso_loader=1"
     return variables | (dict.fromkeys(_THREAD_POOLS, str(threads)) if threads else {})
 
 

@@ -241,3 +241,5 @@ releases:
     pythons: [3.10, 3.11, 3.12, 3.13, 3.14]
     kernels: [6.0, 7.0, 8.0, 8.9, 9.0]
     companions: {tensorflow-probability: 0.25}
+    quirks:
+      - It needs the driver's NVML library too. A container must have the `utility` capability.

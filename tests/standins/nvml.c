@@ -10,6 +10,7 @@ static const char *setting(const char *name, const char *usual) {
 }
 
 int nvmlInitWithFlags(unsigned flags) { return atoi(setting("STANDIN_INIT_ERROR", "0")); }
+int nvmlInit_v2(void) { return nvmlInitWithFlags(0); }
 int nvmlShutdown(void) { return OK; }
 
 int nvmlSystemGetDriverVersion(char *out, unsigned size) {
