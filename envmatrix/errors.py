@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 from collections.abc import Iterable
 
+FAULT = 1
 INCONCLUSIVE = 3
 UNAVAILABLE = 4
 INTERRUPTED = 130
@@ -40,6 +41,12 @@ class Unavailable(EnvmatrixError):
 
 class BuildFailed(EnvmatrixError):
     """One stack could not be built. The others may be fine."""
+
+
+class WrongHash(BuildFailed):
+    """A locked file is not the one on offer. One of the two is not to be trusted."""
+
+    exit_code = 2
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 import clock
 import pytest
 from hypothesis import settings
-from indexes import LocalIndex
+from indexes import LocalIndex, sdist
 
 TESTS = Path(__file__).parent
 
@@ -155,3 +155,13 @@ def stacks(plain):
 @pytest.fixture
 def ends(stacks):
     return "--from", stacks[0], "--to", stacks[1]
+
+
+@pytest.fixture
+def pinned(cli, index):
+    index.add("lib", "1.0")
+    index.add("lib", "2.0", "2022-01-01")
+    index.add("old", "1.0", make=sdist)
+    index.add("app", "1.0", requires=["lib", "old"], files={"app/data.txt": b"right"})
+    cli("pin", "py3.10,app=1.0,MY_SWITCH=on")
+    return cli.folder / "envmatrix.lock"

@@ -54,6 +54,9 @@ def build_editable(folder, *_, **__):
     with zipfile.ZipFile(os.path.join(folder, {filename!r}), "w") as target:
         for path in source.namelist():
             data = os.getcwd() if path.endswith(".pth") else source.read(path)
+            if path.endswith("RECORD"):
+                data = b"".join(row for row in data.splitlines(True) if b"-info/" in row)
+                data += b"{name}.pth,,\\n"
             if not path.endswith("__init__.py"):
                 target.writestr(path, data)
     return {filename!r}

@@ -25,7 +25,7 @@ from envmatrix.cli import envmatrix
         ("run", "no stack"),
         ("build tf2.9 -e .", "not a Python project"),
         ("build tf2.9 -r missing.txt", "cannot read missing.txt"),
-        ("build empty.py", "is a file"),
+        ("build empty.py", "is code, not a stack"),
         ("build .", "no bin/python"),
         ("matrix cuda11", "did you mean cuda-11?"),
     ],

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
@@ -16,8 +16,11 @@ class Backend(Protocol):
     def claim(self, lock: Lock, device: Device) -> AbstractContextManager[list[int]]:
         """Keep an environment from eviction. Gives the descriptors that hold the claim."""
 
-    def build(self, lock: Lock, device: Device) -> Environment:
-        """Build a claimed environment, unless it is built and whole."""
+    def prefetch(self, locks: Sequence[Lock], device: Device) -> None:
+        """Download for several builds at once, if that is quicker."""
+
+    def build(self, lock: Lock, device: Device, again: Collection[str] = ()) -> Environment:
+        """Build a claimed environment, unless it is whole and no package is wanted `again`."""
 
     def packages(self, environment: Environment) -> list[str]:
         """The folders where its packages are installed, in the order that Python looks."""

@@ -2,19 +2,83 @@
 
 from __future__ import annotations
 
+import base64
 import csv
+import hashlib
 import os
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
+
+from envmatrix.matrix.names import canonical
 
 
-def incomplete(site: Path) -> list[str]:
-    """The packages that lack a file."""
-    return [
-        info.name.partition("-")[0]
+class _Row(NamedTuple):
+    name: str
+    hash: str
+    size: str
+
+
+@dataclass(frozen=True)
+class Audit:
+    edited: dict[str, list[str]]  # for each package, the files that differ or are gone
+    hashed: int
+
+
+def site_packages(venv: Path) -> Path:
+    return next(venv.glob("lib/python3*/site-packages"))
+
+
+def damaged(site: Path, hashed: Collection[str] = ()) -> list[str]:
+    """The packages with a file that is gone or of another size; if `hashed`, of another hash."""
+    return list(audit([site], hashed=hashed).edited)
+
+
+def audit(sites: Iterable[Path], hashed: Collection[str] | None = None, since: float = 0) -> Audit:
+    """Compare files with their RECORDs. Hashed are those of some packages, changed `since` then."""
+    # Several packages may bring a file of one name, and the last to be installed wins.
+    claims: dict[str, list[tuple[str, _Row]]] = defaultdict(list)
+    for site in sites:
+        for info in site.glob("*.dist-info"):
+            package = canonical(info.name.partition("-")[0])
+            for row in () if _is_condas(info) else _rows(info):
+                claims[f"{site}/{row.name}"].append((package, row))
+    wrong, to_hash = [], []
+    for path, rows in claims.items():
+        try:
+            status = os.stat(path)  # noqa: PTH116  (there are tens of thousands)
+        except OSError:
+            wrong.append(path)
+            continue
+        if all(row.size not in ("", str(status.st_size)) for _, row in rows):
+            wrong.append(path)
+        elif (hashed is None or rows[0][0] in hashed) and status.st_ctime >= since:
+            to_hash.append(path)
+    if to_hash:
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(4) as pool:
+            matches = pool.map(lambda p: _has_hash(p, [row for _, row in claims[p]]), to_hash)
+            wrong += (path for path, is_same in zip(to_hash, matches, strict=True) if not is_same)
+    edited = defaultdict(list)
+    for path in sorted(wrong):
+        for package, row in claims[path]:
+            edited[package].append(row.name)
+    return Audit(dict(edited), len(to_hash))
+
+
+def providers(sites: Iterable[Path], modules: Collection[str]) -> set[str]:
+    """The packages that bring any of these top-level modules."""
+    return {
+        canonical(info.name.partition("-")[0])
+        for site in sites
         for info in site.glob("*.dist-info")
-        if not all(os.path.lexists(f"{site}/{name}") for name in _files(info))
-    ]
+        if any(re.split("[/.]", row.name)[0] in modules for row in _rows(info))
+    }
 
 
 def borrow_bytecode(site: Path, shelf: Path) -> None:
@@ -27,7 +91,7 @@ def borrow_bytecode(site: Path, shelf: Path) -> None:
     ]
     for info in site.glob("*.dist-info"):
         same = [d for d in donors if _is_same(d / info.name / "METADATA", info / "METADATA")]
-        sources = (name for name in _files(info) if name.endswith(".py")) if same else ()
+        sources = (row.name for row in _rows(info) if row.name.endswith(".py")) if same else ()
         for folder in {name.rpartition("/")[0] for name in sources} - {""}:
             cache = f"{folder}/__pycache__"
             donor = next((d for d in same if os.path.isdir(f"{d}/{cache}")), None)  # noqa: PTH112
@@ -42,6 +106,28 @@ def _is_same(first: Path, second: Path) -> bool:
     return first.exists() and second.exists() and first.samefile(second)
 
 
-def _files(info: Path) -> list[str]:
-    with (info / "RECORD").open(encoding="utf-8", newline="") as rows:
-        return [row[0] for row in csv.reader(rows) if len(row) > 1 and row[1]]
+def _is_condas(info: Path) -> bool:
+    """conda rewrites files for the place that it installs them in, and not their RECORD."""
+    return (info / "INSTALLER").exists() and b"conda" in (info / "INSTALLER").read_bytes()
+
+
+def _rows(info: Path) -> list[_Row]:
+    try:
+        lines = (info / "RECORD").read_text(encoding="utf-8", errors="replace").splitlines()
+    except OSError:
+        return []  # Debian's packages have none
+    rows = csv.reader(lines)
+    return [_Row(*row) for row in rows if len(row) == 3 and row[1] and not row[0].endswith(".pyc")]
+
+
+def _has_hash(path: str, rows: list[_Row]) -> bool:
+    for row in rows:
+        algorithm, _, recorded = row.hash.partition("=")
+        with suppress(OSError, ValueError), open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            checksum = hashlib.new(algorithm)
+            while block := file.read(1 << 20):
+                checksum.update(block)
+            standard = base64.urlsafe_b64encode(checksum.digest()).decode().rstrip("=")
+            if recorded.rstrip("=") in (standard, checksum.hexdigest()):
+                return True
+    return False

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from envmatrix.backends import installed, toolkit
-from envmatrix.errors import BuildFailed, EnvmatrixError
+from envmatrix.backends import installed, toolkit, wheels
+from envmatrix.errors import BuildFailed
 from envmatrix.locking import existing
 from envmatrix.locking.supply import Supply
-from envmatrix.model import versions
 from envmatrix.model.lock import Cost, Device, Environment, Lock
 from envmatrix.model.stack import Existing
 from envmatrix.store import records
@@ -49,7 +48,15 @@ class VenvBackend:
         with ExitStack() as claims:
             yield [claims.enter_context(self._shelf.claim(key)) for key in keys]
 
-    def build(self, lock: Lock, device: Device) -> Environment:
+    def prefetch(self, locks: Sequence[Lock], device: Device) -> None:
+        needed = self.cost(locks, device).occupy
+        # Until an environment links to a wheel, making room would throw the wheel away.
+        if len(locks) > 1 and needed and self._supply.disk.fits(2 * needed):
+            have = self._unpacked()
+            files = [(file, lock.python) for lock in locks for file in lock.files(device)]
+            wheels.prefetch(self._supply, [pair for pair in files if pair[0].sha256 not in have])
+
+    def build(self, lock: Lock, device: Device, again: Collection[str] = ()) -> Environment:
         cuda_cache = str(self._shelf.home.cuda_cache)
         key = lock.key(device)
         path = self._shelf.path(key)
@@ -62,10 +69,10 @@ class VenvBackend:
                 f"{lock.name} declares no CUDA", "name one, as in cuda=12.5,cudnn=9.3"
             )
         prefixes = [self._supply.install(part) for part in lock.parts(device)]
-        if not self._shelf.is_sound(key):
+        if again or not self._shelf.is_sound(key):
             with self._shelf.writing():
-                if not self._shelf.is_sound(key):
-                    self._make(lock, device, prefixes)
+                if again or not self._shelf.is_sound(key):
+                    self._make(lock, device, prefixes, again)
         self._shelf.touch(key)
         has_cuda = (path / "cuda").exists()
         return Environment(
@@ -74,20 +81,24 @@ class VenvBackend:
             cuda_cache=cuda_cache,
             managed=not lock.existing,
             cuda=str(path / "cuda") if has_cuda else None,
-            overlay=str(_site_packages(path)) if lock.existing else None,
+            overlay=str(installed.site_packages(path)) if lock.existing else None,
             variables=lock.variables,
         )
 
     def packages(self, environment: Environment) -> list[str]:
         if environment.managed:
-            return [str(_site_packages(Path(environment.python).parent.parent))]
+            return [str(installed.site_packages(Path(environment.python).parent.parent))]
         own = existing.describe(Existing(environment.python, environment.python))[2]
         return [*filter(None, [environment.overlay]), *own]
 
-    def _make(self, lock: Lock, device: Device, prefixes: list[Path]) -> None:
+    def _make(
+        self, lock: Lock, device: Device, prefixes: list[Path], again: Collection[str]
+    ) -> None:
         key, disk = lock.key(device), self._supply.disk
         if self._shelf.is_recorded(key):
-            self._supply.progress.say(f"Files of {lock.name} have gone missing; building it again")
+            self._supply.progress.say(
+                f"Files of {lock.name} have changed or gone; building it again"
+            )
             self._shelf.remove(key)
         disk.make_room(self.cost([lock], device).occupy, lock.name)
         self._supply.progress.status(f"Building {lock.name}")
@@ -95,12 +106,12 @@ class VenvBackend:
         files = lock.files(device)
 
         def fill(path: Path) -> None:
-            self._install(lock, device, python, path)
-            installed.borrow_bytecode(_site_packages(path), self._shelf.home.built)
+            wheels.install(self._supply, lock, device, python, path, again=again)
+            installed.borrow_bytecode(installed.site_packages(path), self._shelf.home.built)
             if files != lock.files("cpu"):
-                toolkit.assemble(path / "cuda", _site_packages(path), prefixes[1:])
+                toolkit.assemble(path / "cuda", installed.site_packages(path), prefixes[1:])
             if lock.existing:
-                (_site_packages(path) / "sitecustomize.py").write_text(_OVERLAY)
+                (installed.site_packages(path) / "sitecustomize.py").write_text(_OVERLAY)
             elif not (pip := path / "bin" / "pip").exists():
                 pip.write_text(_PIP)
                 pip.chmod(0o755)
@@ -110,53 +121,7 @@ class VenvBackend:
         self._shelf.build(key, label, fill, [part.key for part in lock.parts(device)])
         disk.make_room(0, lock.name)  # the estimate may have been low
 
-    def _install(self, lock: Lock, device: Device, python: Path, path: Path) -> None:
-        uv, doing = self._supply.uv, f"build {lock.name}"
-        series = versions.series(lock.python)
-        files = [file for file in lock.files(device) if file.kind != "conda"]
-        hashed = [
-            f"{f.name}=={f.version} --hash=sha256:{f.sha256}" for f in files if f.kind == "wheel"
-        ]
-        others = [
-            self._supply.wheel(f, python, series).as_uri() for f in files if f.kind == "sdist"
-        ]
-        others += [
-            f"-e {source.location}" if source.editable else f"{source.name} @ {source.location}"
-            for source in lock.sources
-        ]
-
-        def attempt(*flags: str) -> None:
-            self._shelf.remove(path.name)
-            uv.run(doing, "venv", "--no-project", "--python", python, path)
-            for lines, checks in ((hashed, ["--require-hashes", *flags]), (others, [])):
-                if lines:
-                    listing = path / "requirements.txt"
-                    listing.write_text("\n".join(lines), encoding="utf-8")
-                    options = ("--no-deps", "--python", str(path / "bin" / "python"), *checks)
-                    uv.run(doing, "pip", "install", "-r", listing.as_uri(), *options)
-                    listing.unlink()
-
-        # A purge may have damaged uv's cache as well, and uv would link what is left of it.
-        cached = self._unpacked()
-        is_cached = all(file.sha256 in cached for file in files)
-        try:
-            attempt(*(["--offline"] if is_cached else []))
-            damaged = installed.incomplete(_site_packages(path))
-        except EnvmatrixError as error:
-            if not (is_cached or isinstance(error, BuildFailed)):
-                raise
-            self._supply.disk.sweep()
-            attempt()
-            damaged = installed.incomplete(_site_packages(path))
-        if damaged:
-            uv.run(doing, "cache", "clean", *damaged)
-            attempt()
-
     def _unpacked(self) -> set[str]:
         """The hashes of the wheels that some environment already links to."""
         found = (records.read(path) for path in self._shelf.home.built.glob(f"*/{_FILES}"))
         return {sha256 for record in found if record for sha256 in record["sha256"]}
-
-
-def _site_packages(venv: Path) -> Path:
-    return next(venv.glob("lib/python3*/site-packages"))

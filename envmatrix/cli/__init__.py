@@ -11,7 +11,7 @@ import sys
 
 import click
 
-from envmatrix.cli import environments, measuring
+from envmatrix.cli import environments, measuring, pinning
 from envmatrix.cli.terminal import TERMINAL
 from envmatrix.errors import INTERRUPTED, EnvmatrixError, Unavailable
 
@@ -33,10 +33,12 @@ def envmatrix() -> None:
       tf-nightly@2026-11-02  a nightly
       py3.9,pandas=1.3.0     no framework
       current, or a folder   an existing environment, used in place
+      a file                 a pin, or a pip or conda listing
+      FOLDER@rev3            an earlier state of a conda environment
     """
 
 
-for command in (*measuring.COMMANDS, *environments.COMMANDS):
+for command in (*measuring.COMMANDS, *environments.COMMANDS, *pinning.COMMANDS):
     envmatrix.add_command(command)
 
 

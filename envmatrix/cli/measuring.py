@@ -25,9 +25,7 @@ from envmatrix.model import units
     show_default=True,
     help="A fix is a step that is faster, or starts to work.",
 )
-@shared.quantity(
-    "--threshold", units.parse_share, "PERCENT", "The smallest step that counts.", default="20%"
-)
+@shared.threshold
 @shared.quantity(
     "--budget",
     units.parse_duration,

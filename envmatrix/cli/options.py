@@ -87,6 +87,42 @@ def max_disk(command: F) -> F:
     )(command)
 
 
+def threshold(command: F) -> F:
+    return quantity(
+        "--threshold", units.parse_share, "PERCENT", "The smallest step that counts.", default="20%"
+    )(command)
+
+
+def placing(command: F) -> F:
+    return _all_of(
+        click.option(
+            "--device",
+            type=click.Choice(["auto", "gpu", "cpu"], case_sensitive=False),
+            default="auto",
+            help="auto is the GPU if this host has one.",
+        ),
+        click.option(
+            "--backend", type=click.Choice(["venv"]), default="venv", help="How to build."
+        ),
+        max_disk,
+    )(command)
+
+
+def executing(command: F) -> F:
+    return _all_of(
+        quantity(
+            "--timeout",
+            units.parse_duration,
+            "TIME",
+            "For an import, a warm-up or a step.",
+            default="5m",
+        ),
+        click.option(
+            "--executor", type=click.Choice(["local"]), default="local", help="Where to measure."
+        ),
+    )(command)
+
+
 def building(command: F) -> F:
     path = click.Path(path_type=Path)
     return _all_of(
@@ -113,16 +149,7 @@ def building(command: F) -> F:
             multiple=True,
             help="Add a project, editable.",
         ),
-        click.option(
-            "--device",
-            type=click.Choice(["auto", "gpu", "cpu"], case_sensitive=False),
-            default="auto",
-            help="auto is the GPU if this host has one.",
-        ),
-        click.option(
-            "--backend", type=click.Choice(["venv"]), default="venv", help="How to build."
-        ),
-        max_disk,
+        placing,
         click.option("--refresh", is_flag=True, help="Resolve again, rather than reuse the lock."),
     )(command)
 
@@ -179,16 +206,7 @@ def measuring(command: F) -> F:
             metavar="N",
             help="CPU threads for each worker (default: one for the standard benchmark).",
         ),
-        quantity(
-            "--timeout",
-            units.parse_duration,
-            "TIME",
-            "For an import, a warm-up or a step.",
-            default="5m",
-        ),
-        click.option(
-            "--executor", type=click.Choice(["local"]), default="local", help="Where to measure."
-        ),
+        executing,
     )(command)
 
 

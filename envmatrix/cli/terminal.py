@@ -45,8 +45,11 @@ class Terminal:
     def show(
         self, result: T, as_json: bool, document: Callable[[T], object], text: Callable[[T], str]
     ) -> None:
+        self.print(json.dumps(document(result), indent=2) if as_json else text(result))
+
+    def print(self, text: str) -> None:
         self._erase()
-        click.echo(redact(json.dumps(document(result), indent=2) if as_json else text(result)))
+        click.echo(redact(text))
 
     def fail(self, error: EnvmatrixError) -> int:
         self.say(f"{click.style('error:', fg='red', bold=True)} {error.message}")

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import os
 import platform
+import re
 from contextlib import suppress
 from pathlib import Path
 
 from envmatrix.errors import Unavailable
+from envmatrix.model.measurement import Gpu
+from envmatrix.model.pin import Host
 
 
 def require_linux() -> None:
@@ -16,6 +19,19 @@ def require_linux() -> None:
             f"this command needs Linux on x86-64, not {platform.system()} on {platform.machine()}",
             "on Windows, use WSL2; `envmatrix matrix` works anywhere",
         )
+
+
+def describe(gpu: Gpu | None) -> Host:
+    """What may change the speed of a stack, and nothing that tells which machine this is."""
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M)
+    return Host(
+        model[1] if model else platform.machine(),
+        len(cores()),
+        platform.release(),
+        platform.libc_ver()[1],
+        gpu.name if gpu else None,
+        gpu.driver if gpu else None,
+    )
 
 
 def cores() -> list[int]:

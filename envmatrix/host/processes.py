@@ -6,11 +6,16 @@ import ctypes
 import os
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
 
 _PR_SET_PDEATHSIG = 1
+
+_running: set[int] = set()
 
 
 def run(
@@ -36,12 +41,30 @@ def run(
         preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
     ) as process:
         try:
+            _running.add(process.pid)
             output, errors = process.communicate(stdin, timeout)
         except BaseException:
             signal_group(process.pid, signal.SIGKILL)
             process.wait()
             raise
+        finally:
+            _running.discard(process.pid)
     return subprocess.CompletedProcess(command, process.returncode, output, errors)
+
+
+def side_by_side(jobs: Sequence[Callable[[], T]], most: int) -> list[T]:
+    """Do jobs that `run` programs. If one raises, or on Ctrl-C, the others' programs end too."""
+    from concurrent.futures import ThreadPoolExecutor, wait
+
+    with ThreadPoolExecutor(most) as pool:
+        futures = [pool.submit(job) for job in jobs]
+        try:
+            return [future.result() for future in futures]
+        finally:
+            started = [future for future in futures if not future.cancel()]
+            while wait(started, timeout=0.05).not_done:
+                for leader in _running.copy():
+                    signal_group(leader, signal.SIGKILL)
 
 
 def signal_group(leader: int, number: int) -> None:

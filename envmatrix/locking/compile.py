@@ -19,16 +19,16 @@ from packaging.utils import parse_wheel_filename
 from envmatrix.errors import BuildFailed
 from envmatrix.locking.index import local_path
 from envmatrix.locking.supply import Supply
+from envmatrix.locking.uv import GLIBC
 from envmatrix.model import versions
+from envmatrix.model.address import Address
 from envmatrix.model.lock import LockedFile, Source
 from envmatrix.model.secrets import redact
 
-# Fixed, so that a lock does not depend on the host that made it.
-_GLIBC = 28
 # Oldest first: of several wheels, the one that runs on the most hosts is locked.
 _PLATFORMS = [
     *("manylinux1_x86_64", "manylinux2010_x86_64", "manylinux2014_x86_64"),
-    *(f"manylinux_2_{minor}_x86_64" for minor in range(5, _GLIBC + 1)),
+    *(f"manylinux_2_{minor}_x86_64" for minor in range(5, GLIBC + 1)),
     "linux_x86_64",
 ]
 
@@ -62,10 +62,7 @@ def ask(supply: Supply, question: Question) -> Answer:
     if not question.requirements:
         return Answer(())
     with supply.uv.scratch() as folder:
-        arguments = [
-            *("--python", str(question.interpreter), "--python-version", question.python),
-            *("--python-platform", f"x86_64-manylinux_2_{_GLIBC}", *question.flags),
-        ]
+        arguments = [*supply.uv.target(question.python, question.interpreter), *question.flags]
         for option in ("constraints", "overrides", "excludes"):
             if lines := getattr(question, option):
                 arguments += [f"--{option}", _listed(folder / f"{option}.txt", lines)]
@@ -101,13 +98,21 @@ def _read(supply: Supply, packages: list[dict[str, Any]], python: str) -> Answer
         return Answer(tuple(sorted(pool.map(sized, chosen))), tuple(sorted(sources)))
 
 
+def rank(wheel: str, python: str) -> int | None:
+    """A wheel's place among those that fit a Python on Linux, or None if it does not fit."""
+    ranks = _tag_ranks(versions.numbers(python)[:2])
+    try:
+        return min(ranks[tag] for tag in parse_wheel_filename(wheel)[3] if tag in ranks)
+    except ValueError:
+        return None
+
+
 def _choose(package: dict[str, Any], python: str) -> tuple[LockedFile, str]:
     """The one file of a package to lock, and where it is today."""
-    ranks = _tag_ranks(versions.numbers(python)[:2])
     usable = [
-        (min(fitting), _filename(wheel), wheel)
+        (place, _filename(wheel), wheel)
         for wheel in package.get("wheels", ())
-        if (fitting := [ranks[t] for t in parse_wheel_filename(_filename(wheel))[3] if t in ranks])
+        if (place := rank(_filename(wheel), python)) is not None
     ]
     file = min(usable, key=lambda item: item[:2])[2] if usable else package.get("sdist")
     if not file:
@@ -129,18 +134,15 @@ def _choose(package: dict[str, Any], python: str) -> tuple[LockedFile, str]:
 
 
 def _source(package: dict[str, Any]) -> Source:
-    if vcs := package.get("vcs"):
-        location = f"{vcs['type']}+{vcs['url']}@{vcs['commit-id']}"
-        subdirectory = vcs.get("subdirectory")
-    else:
-        file = package.get("archive") or package["directory"]
-        location = file.get("url") or Path(file["path"]).as_uri()
-        subdirectory = file.get("subdirectory")
-        if (sha256 := file.get("hashes", {}).get("sha256")) and not subdirectory:
-            location = f"{location.partition('#')[0]}#sha256={sha256}"
-    if subdirectory:
-        location += f"#subdirectory={subdirectory}"
-    return Source(package["name"], package.get("version", ""), redact(location))
+    place = package.get("vcs") or package.get("archive") or package["directory"]
+    address = Address(
+        (place.get("url") or Path(place["path"]).as_uri()).partition("#")[0],
+        place.get("type"),
+        place.get("commit-id"),
+        place.get("subdirectory"),
+        place.get("hashes", {}).get("sha256"),
+    )
+    return Source(package["name"], package.get("version", ""), redact(str(address)))
 
 
 def _address(file: dict[str, Any]) -> str:

@@ -13,7 +13,7 @@ from typing import Any
 
 from envmatrix.host import processes
 from envmatrix.locking import faults, settings
-from envmatrix.model.lock import LockedFile
+from envmatrix.model.lock import LockedFile, Part
 from envmatrix.store.home import Home
 
 
@@ -22,12 +22,28 @@ def solve(home: Home, specs: Sequence[str], what: str) -> tuple[LockedFile, ...]
     return tuple(sorted(LockedFile(**file) for file in found))
 
 
-def install(home: Home, files: Sequence[LockedFile], prefix: Path, what: str) -> None:
-    # The prefix is what environments share, so a package cache would only keep it twice.
-    cache = prefix / ".packages"
-    locked = [dataclasses.asdict(file) for file in files]
-    _job(home, f"install {what}", files=locked, prefix=str(prefix), cache=str(cache))
-    shutil.rmtree(cache)
+def address(file: LockedFile) -> str:
+    import rattler
+
+    return f"{rattler.Channel(settings.conda_channel()).base_url}{file.filename}"
+
+
+def install(
+    home: Home, part: Part, prefix: Path, mirror: Path | None, copy_of: Path | None = None
+) -> None:
+    """A prefix keeps its packages as they came, hard-linked, for `copy_of` to install again.
+
+    It cannot simply be copied: its own path is written into its files.
+    """
+    _job(
+        home,
+        f"install {part.label}",
+        files=[dataclasses.asdict(file) for file in part.files],
+        prefix=str(prefix),
+        cache=str((copy_of or prefix) / ".packages"),
+        link=not copy_of,
+        **{"channel": mirror.as_uri()} if mirror else {},
+    )
     # These records hold the channel's address, with any credentials.
     shutil.rmtree(prefix / "conda-meta")
 
@@ -38,7 +54,7 @@ def _job(home: Home, doing: str, **job: object) -> Any:
         [sys.executable, "-m", "envmatrix.locking.rattler_job"],
         folder=Path(__file__).parent.parent.parent,  # not the user's, whose modules come first
         environ={**os.environ, **({"SSL_CERT_FILE": certificate} if certificate else {})},
-        stdin=json.dumps(job | {"channel": settings.conda_channel()}),
+        stdin=json.dumps({"channel": settings.conda_channel()} | job),
     )
     if done.returncode:
         output = done.stderr or f"error: the installer {processes.ending(done.returncode)}"

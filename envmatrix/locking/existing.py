@@ -38,7 +38,7 @@ def inspect(existing: Existing) -> Lock:
     python, prefix, search_path = describe(existing)
     if versions.numbers(python) < (3, 7):
         raise BadInput(f"{existing.label} has Python {python}; envmatrix needs 3.7 or newer")
-    installed = dict(item for folder in reversed(search_path) for item in _packages(Path(folder)))
+    installed = packages(search_path)
     conda = dict(
         path.stem.rsplit("-", 2)[:2] for path in Path(prefix).glob("conda-meta/*-*-*.json")
     )
@@ -65,10 +65,11 @@ def inspect(existing: Existing) -> Lock:
     )
 
 
-def _packages(folder: Path) -> list[tuple[str, str]]:
+def packages(search_path: list[str]) -> dict[str, str]:
     """By their folders' names, which is many times quicker than reading their metadata."""
-    names = (path.stem.split("-") for path in folder.glob("*-*.*-info"))
-    return [(canonical(parts[0]), parts[1]) for parts in names if len(parts) > 1]
+    paths = (path for folder in reversed(search_path) for path in Path(folder).glob("*-*.*-info"))
+    names = (path.stem.split("-") for path in paths)
+    return {canonical(parts[0]): parts[1] for parts in names if len(parts) > 1}
 
 
 def overlaid(supply: Supply, stack: Stack, base: Lock) -> tuple[Lock, list[str]]:

@@ -6,7 +6,7 @@ import re
 import time
 from contextlib import suppress
 
-from envmatrix.errors import BuildFailed, EnvmatrixError, Impossible, Unavailable
+from envmatrix.errors import BuildFailed, EnvmatrixError, Impossible, Unavailable, WrongHash
 from envmatrix.model.lock import digest
 from envmatrix.model.secrets import redact
 from envmatrix.store.disk import no_space
@@ -20,21 +20,28 @@ _NETWORK = re.compile(
     r"|could not find subdir",
     re.I,
 )
+_HASH = re.compile(r"hash mismatch|checksum", re.I)
+_HASH_HINT = "restore the pin if it was edited; otherwise do not trust that index or mirror"
 _CONFLICT = re.compile(r"No solution found|Cannot solve the request")
 
 
-def classify(home: Home, doing: str, output: str, source: str) -> EnvmatrixError:
+def classify(
+    home: Home, doing: str, output: str, source: str, logged: bool = True
+) -> EnvmatrixError:
     """The error for a failed job, with its whole output in a log."""
     output = redact(output)
     if _FULL.search(output):
         return no_space(home.cache, f"it filled up while trying to {doing}")
     path = home.logs / f"{time.strftime('%Y%m%d-%H%M%S')}-{digest(output)[:6]}.log"
     log = None
-    with suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(output, encoding="utf-8")
-        log = str(path)
+    if logged:
+        with suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(output, encoding="utf-8")
+            log = str(path)
     causes = _causes(output)
+    if _HASH.search(output):
+        return WrongHash(f"cannot {doing}: {causes[-1]}", _HASH_HINT, log=log)
     if _NETWORK.search(output):
         hint = f"check the network, your proxy, and the {source} settings"
         where = re.search(r"https?://[^\s/)`'\"]+", output)
@@ -44,6 +51,10 @@ def classify(home: Home, doing: str, output: str, source: str) -> EnvmatrixError
         hint = "check the names, and loosen or drop one of these versions"
         return Impossible(f"cannot {doing}: {causes[-1]}", hint, log=log)
     return BuildFailed(f"cannot {doing}: {': '.join(causes[:2])}", log=log)
+
+
+def wrong_hash(filename: str, where: str) -> WrongHash:
+    return WrongHash(f"{filename} {where} does not have the locked hash", _HASH_HINT)
 
 
 def _causes(output: str) -> list[str]:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import datetime
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,9 +18,12 @@ import pypi_simple
 import requests
 from packaging.version import InvalidVersion, Version
 
-from envmatrix.errors import Unavailable
+from envmatrix.errors import BuildFailed, Unavailable
+from envmatrix.locking.faults import wrong_hash
 from envmatrix.locking.settings import Indexes
 from envmatrix.matrix.names import canonical
+from envmatrix.model import versions
+from envmatrix.model.lock import LockedFile
 from envmatrix.model.secrets import redact
 
 _TIMEOUT = (15, 180)
@@ -34,6 +38,7 @@ class IndexFile:
     version: Version
     uploaded: datetime.date | None
     yanked: bool
+    requires_python: str | None
 
 
 def local_path(url: str) -> Path | None:
@@ -41,6 +46,14 @@ def local_path(url: str) -> Path | None:
     if parts.scheme == "file":
         return Path(url2pathname(parts.path))
     return None if parts.scheme else Path(url).expanduser().absolute()
+
+
+def nearest(version: str, releases: Iterable[Version]) -> Version | None:
+    """The next release on either side: the one that shares more of its numbers, else the later."""
+    own = versions.numbers(version)
+    final = sorted(r for r in releases if not r.is_prerelease)
+    sides = [r for r in final if r.release >= own][:1] + [r for r in final if r.release < own][-1:]
+    return max(sides, key=lambda r: [r.release[:n] == own[:n] for n in (1, 2, 3)], default=None)
 
 
 class Index:
@@ -55,6 +68,28 @@ class Index:
         if project not in self._pages:
             self._pages[project] = list(_readable(project, self._packages(project)))
         return self._pages[project]
+
+    def fetch(self, projects: Iterable[str]) -> None:
+        """Read many pages at once, for `files` to answer from."""
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(self.files, set(projects)))
+
+    def locate(self, file: LockedFile) -> IndexFile:
+        """Where a locked file is today. If it is nowhere, the error says what is there instead."""
+        listed = [found for found in self.files(file.name) if found.filename == file.filename]
+        if same := [found for found in listed if found.sha256 in (file.sha256, None)]:
+            return same[0]
+        if listed:
+            raise wrong_hash(file.filename, "on the package index")
+        others = [version for version in self.dates(file.name) if str(version) != file.version]
+        near = nearest(file.version, others)
+        raise BuildFailed(
+            f"{file.name} {file.version} ({file.filename}) is gone from the package index"
+            + (f"; the nearest release is {near}" if near else ", and so is every other release"),
+            f"use a bundle, or move on with `envmatrix pin --update --with {file.name}=={near}`"
+            if near
+            else "check your index settings, or use a bundle",
+        )
 
     def dates(self, project: str) -> dict[Version, datetime.date | None]:
         """Every release that was not withdrawn, oldest first, with the day that it came out."""
@@ -143,7 +178,13 @@ def _readable(project: str, packages: list[pypi_simple.DistributionPackage]) -> 
                 version = Version(package.version)
                 sha256 = package.digests.get("sha256")
                 yield IndexFile(
-                    package.filename, package.url, sha256, version, uploaded, package.is_yanked
+                    package.filename,
+                    package.url,
+                    sha256,
+                    version,
+                    uploaded,
+                    package.is_yanked,
+                    package.requires_python,
                 )
 
 

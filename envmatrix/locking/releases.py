@@ -19,13 +19,15 @@ from envmatrix.model.stack import NIGHTLY, Release
 _LINUX_WHEEL = re.compile(r"-cp3(\d+)-cp3\d+m?-manylinux.*x86_64\.whl")
 
 
-def published(supply: Supply, framework: str, nightly: bool) -> list[Release]:
+def published(
+    supply: Supply, framework: str, nightly: bool, distribution: str | None = None
+) -> list[Release]:
     """What the index has for Linux, oldest first."""
     known = catalogue.framework(framework)
-    distribution = known.nightly if nightly else known.distribution
+    distribution = distribution or (known.nightly if nightly else known.distribution)
     pythons: dict[Version, set[str]] = {}
     for file in supply.index.files(distribution):
-        if wheel := _LINUX_WHEEL.search(file.filename):
+        if (wheel := _LINUX_WHEEL.search(file.filename)) and int(wheel[1]) >= 7:
             pythons.setdefault(file.version, set()).add(f"3.{wheel[1]}")
     return [
         Release(
@@ -42,7 +44,9 @@ def published(supply: Supply, framework: str, nightly: bool) -> list[Release]:
 
 def look_up(supply: Supply, framework: str, version: str, on: datetime.date | None) -> Release:
     is_nightly = version == NIGHTLY or Version(version).is_devrelease
-    listed = published(supply, framework, is_nightly)
+    oldest = catalogue.framework(framework).releases[0]
+    is_older = not is_nightly and Version(version) < Version(oldest.version)
+    listed = published(supply, framework, is_nightly, oldest.distribution if is_older else None)
     if version == NIGHTLY:
         return _with_metadata(supply, _last_nightly(listed, on or datetime.date.today()))
     if versions.is_dotted(version) and len(versions.numbers(version)) < 3:
@@ -55,6 +59,7 @@ def look_up(supply: Supply, framework: str, version: str, on: datetime.date | No
         raise names.unknown_release(framework, version)
     release = found[-1]
     sibling = catalogue.framework(framework).matching(versions.series(release.version))
+    sibling = oldest if is_older else sibling
     if sibling and not is_nightly:
         return replace(sibling, version=release.version, date=release.date, pythons=release.pythons)
     return _with_metadata(supply, release)

@@ -9,13 +9,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from envmatrix.errors import BadInput
 from envmatrix.locking import existing
 from envmatrix.locking.memo import Memo
 from envmatrix.locking.supply import Supply
 from envmatrix.matrix import catalogue, rules
 from envmatrix.model import versions
+from envmatrix.model.listing import Listing
 from envmatrix.model.lock import CudaGroup, Lock, LockedFile
-from envmatrix.model.stack import NIGHTLY, Release, Stack
+from envmatrix.model.stack import NIGHTLY, Dependencies, Release, Stack
 
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
 
@@ -37,6 +39,7 @@ class Resolver:
     def __init__(self, supply: Supply, refresh: bool = False) -> None:
         self._supply = supply
         self._memo = Memo(supply.shelf, refresh)
+        self._said: set[str] = set()
 
     def release(self, stack: Stack) -> Release | None:
         """The framework's release that a stack names."""
@@ -67,10 +70,21 @@ class Resolver:
         return [*known.releases, *newer]
 
     def lock(self, stack: Stack) -> Lock:
+        resolution = self.resolution(stack)
+        for notice in resolution.notices:
+            if (line := f"{resolution.lock.name}: {notice}") not in self._said:
+                self._supply.progress.say(line)
+                self._said.add(line)
+        return resolution.lock
+
+    def resolution(self, stack: Stack, upgrade: bool = False) -> Resolution:
+        """`upgrade` is for a pin: what is asked of it may then replace what it has."""
         # Neither of these changes a file, and a variable may hold a secret.
         plain = replace(stack, variables=(), driver=None)
         if stack.existing:
             resolution = self._in_place(plain)
+        elif stack.saved:
+            resolution = self._from_file(plain, upgrade)
         else:
             release = self.release(stack)
             components = rules.settle(stack, release)
@@ -85,10 +99,23 @@ class Resolver:
             )
             gpu = self.cuda(components.gpu) if components.gpu else None
             resolution = replace(resolution, lock=replace(resolution.lock, gpu=gpu))
-        for notice in resolution.notices:
-            self._supply.progress.say(f"{stack.name}: {notice}")
+        lock = resolution.lock
+        variables = tuple(sorted(dict(lock.variables + stack.variables).items()))
+        lock = replace(
+            lock, name=stack.name, variables=variables, driver=stack.driver or lock.driver
+        )
+        return replace(resolution, lock=lock)
+
+    def portable(self, lock: Lock) -> Resolution:
+        """A lock that can be built elsewhere: an existing environment as files from the index."""
+        if not lock.existing:
+            return Resolution(lock, ())
+        from envmatrix.locking import capture
+
+        found = self._recovered(Stack(existing=lock.existing), capture.listing(lock))
         return replace(
-            resolution.lock, name=stack.name, variables=stack.variables, driver=stack.driver
+            found,
+            lock=replace(found.lock, name=lock.name, variables=lock.variables, driver=lock.driver),
         )
 
     def cuda(self, parts: rules.CudaParts) -> CudaGroup:
@@ -150,6 +177,41 @@ class Resolver:
         question = (dataclasses.astuple(stack), base.python, base.installed, _projects(stack))
         return self._memo.recall(Resolution, question, resolve)
 
+    def _from_file(self, stack: Stack, upgrade: bool) -> Resolution:
+        from envmatrix.formats import saved
+
+        assert stack.saved
+        found, label = saved.read(stack.saved), stack.saved.label
+        if isinstance(found, Listing):
+            base = self._recovered(replace(stack, overrides=(), dependencies=Dependencies()), found)
+            stack = replace(stack, python=None, cuda=None, cudnn=None)
+        elif stack.date:
+            raise BadInput(f"{label} is a pin, so it takes no date")
+        else:
+            base = Resolution(found.lock, ())
+        if not (stack.overrides or stack.dependencies or stack.python or stack.cuda or stack.cudnn):
+            return base
+        bare = replace(base.lock, variables=())
+
+        def amend() -> Resolution:
+            from envmatrix.locking.amending import amended
+
+            lock, notices = amended(self, self._supply, bare, stack, upgrade)
+            return Resolution(lock, (*base.notices, *notices))
+
+        question = (dataclasses.astuple(bare), dataclasses.astuple(stack), _projects(stack))
+        changed = amend() if upgrade else self._memo.recall(Resolution, question, amend)
+        return replace(changed, lock=replace(changed.lock, variables=base.lock.variables))
+
+    def _recovered(self, stack: Stack, listing: Listing) -> Resolution:
+        def recover() -> Resolution:
+            from envmatrix.locking.recovery import Recovery
+
+            return Resolution(*Recovery(self, self._supply, stack, listing).lock())
+
+        question = (dataclasses.astuple(stack), dataclasses.astuple(listing))
+        return self._memo.recall(Resolution, question, recover)
+
     def _resolve(self, stack: Stack, release: Release | None, python: str) -> Resolution:
         from envmatrix.locking import packages
 
@@ -181,7 +243,7 @@ class Resolver:
         cudnn = (
             f.version for f in files if f.name == "cudnn" or rules.CUDNN_WHEEL.fullmatch(f.name)
         )
-        return CudaGroup(parts.cuda, next(cudnn, ""), tuple(sorted(files)))
+        return CudaGroup(parts.cuda, next(cudnn, ""), tuple(sorted(files)), parts.driver)
 
 
 def _projects(stack: Stack) -> list[bytes]:

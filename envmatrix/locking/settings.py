@@ -47,6 +47,11 @@ def package_indexes() -> Indexes:
     )
 
 
+def only(folder: Path) -> Indexes:
+    """No index, but the files in a folder."""
+    return Indexes(None, (), (folder.as_uri(),), True, "first-index", None, ())
+
+
 def conda_channel() -> str:
     """conda-forge, or the user's mirror of it."""
     settings = _conda_settings()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,15 +9,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from envmatrix.errors import BuildFailed
-from envmatrix.model import units
-from envmatrix.model.lock import Cost, LockedFile, Part
+from envmatrix.model import units, versions
+from envmatrix.model.address import Address
+from envmatrix.model.lock import Cost, LockedFile, Part, Source, digest
 from envmatrix.model.progress import Progress
+from envmatrix.store import records
 from envmatrix.store.disk import Disk
 from envmatrix.store.shelf import Shelf
 
 if TYPE_CHECKING:
     from envmatrix.locking.index import Index
+    from envmatrix.locking.settings import Indexes
     from envmatrix.locking.uv import Uv
 
 # wrapt would otherwise have a C extension only on hosts with a compiler.
@@ -32,18 +33,25 @@ class Supply:
         self.shelf = shelf
         self.disk = disk
         self.progress = progress
+        self.mirror: Path | None = None  # an unpacked bundle, in place of the network
+
+    @cached_property
+    def _indexes(self) -> Indexes:
+        from envmatrix.locking import settings
+
+        return settings.only(self.mirror) if self.mirror else settings.package_indexes()
 
     @cached_property
     def uv(self) -> Uv:
-        from envmatrix.locking import settings, uv
+        from envmatrix.locking import uv
 
-        return uv.Uv(self.shelf, settings.package_indexes())
+        return uv.Uv(self.shelf, self._indexes)
 
     @cached_property
     def index(self) -> Index:
-        from envmatrix.locking import index, settings
+        from envmatrix.locking import index
 
-        return index.Index(settings.package_indexes())
+        return index.Index(self._indexes)
 
     def install(self, part: Part) -> Path:
         """Put conda packages on the shelf. The caller holds the claim."""
@@ -57,10 +65,16 @@ class Supply:
                     self.shelf.build(
                         part.key,
                         part.label,
-                        lambda path: conda.install(self.shelf.home, part.files, path, part.label),
+                        lambda path: conda.install(self.shelf.home, part, path, self.mirror),
                     )
         self.shelf.touch(part.key)
         return self.shelf.path(part.key)
+
+    def copy(self, part: Part, prefix: Path) -> None:
+        """Install conda packages outside the cache, sharing no file with it."""
+        from envmatrix.locking import conda
+
+        conda.install(self.shelf.home, part, prefix, self.mirror, copy_of=self.install(part))
 
     @contextmanager
     def interpreter(self, files: Sequence[LockedFile]) -> Iterator[Path]:
@@ -75,40 +89,60 @@ class Supply:
                 )
             yield self.install(part) / "bin" / "python"
 
+    def confirm(self, files: Sequence[LockedFile]) -> None:
+        """Raise an error that names a file which the index no longer has as it was locked."""
+        self.index.fetch(file.name for file in files)
+        for file in files:
+            self.index.locate(file)
+
     def archive(self, file: LockedFile) -> Path:
-        """A locked wheel or source archive itself, by its hash.
+        """A locked file itself, by its hash.
 
         Environments need only the unpacked files, which uv keeps. An archive is fetched when
         something asks for it, and dropped by the next sweep.
         """
-        path = self.shelf.home.archives / file.sha256 / file.filename
+        from envmatrix.locking import conda, faults
+
+        path = self.shelf.home.archives / file.sha256 / Path(file.filename).name
         if path.exists():
             return path
-        listed = [found for found in self.index.files(file.name) if found.filename == file.filename]
-        if not listed:
-            raise BuildFailed(f"{file.filename} is no longer on the package index")
-        found = next((found for found in listed if found.sha256 == file.sha256), listed[0])
-        with self.uv.scratch() as folder:
-            draft, checksum = folder / "archive", hashlib.sha256()
-            with self.index.open(found.url) as source, draft.open("wb") as target:
-                while block := source.read(1 << 20):
-                    checksum.update(block)
-                    target.write(block)
-            if checksum.hexdigest() != file.sha256:
-                raise BuildFailed(f"{file.filename} on the index does not have the locked hash")
-            path.parent.mkdir(parents=True, exist_ok=True)
-            return draft.replace(path)
+        url = conda.address(file) if file.kind == "conda" else self.index.locate(file).url
+        with self.shelf.writing(), records.replacing(path) as draft, self.index.open(url) as source:
+            if records.copy(source, draft) != file.sha256:
+                raise faults.wrong_hash(file.filename, "as downloaded")
+        return path
 
-    def wheel(self, sdist: LockedFile, python: Path, series: str) -> Path:
-        """The wheel of a source archive, built once for each Python."""
-        kept = self.shelf.home.wheels / f"{sdist.sha256}-py{series}"
+    def kept(self, package: LockedFile | Source, python: str) -> Path:
+        """The folder for the wheel that is built from a source, once for each Python."""
+        if isinstance(package, LockedFile):
+            key = package.sha256
+        else:
+            address = Address.parse(package.location)
+            key = digest(package.name, address.commit or address.sha256 or address.url)
+        return self.shelf.home.wheels / f"{key}-py{versions.series(python)}"
+
+    def wheel(self, sdist: LockedFile, interpreter: Path, python: str) -> Path:
+        kept = self.kept(sdist, python)
         if not any(kept.glob("*.whl")):
             with self.uv.scratch() as folder:
                 self.uv.run(
                     f"build {sdist.filename}",
-                    *("build", "--wheel", self.archive(sdist), "--python", python, "-o", folder),
+                    *(
+                        "build",
+                        "--wheel",
+                        self.archive(sdist),
+                        "--python",
+                        interpreter,
+                        "-o",
+                        folder,
+                    ),
                     variables=_NO_COMPILER,
                 )
                 kept.mkdir(parents=True, exist_ok=True)
                 shutil.move(next(folder.glob("*.whl")), kept)
         return next(kept.glob("*.whl"))
+
+    def requirement(self, source: Source, python: str) -> str:
+        """How to install a source: from the wheel that a bundle brought, if one did."""
+        wheel = next(self.kept(source, python).glob("*.whl"), None)
+        return wheel.as_uri() if wheel else source.requirement

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -16,6 +17,9 @@ from envmatrix.locking import faults
 from envmatrix.locking.index import local_path
 from envmatrix.locking.settings import Indexes
 from envmatrix.store.shelf import Shelf
+
+GLIBC = 28
+"""Fixed, so that a lock does not depend on the host that made it."""
 
 # uv's other variables could change what is resolved, or where it goes.
 _KEPT = re.compile(
@@ -37,8 +41,24 @@ class Uv:
             with tempfile.TemporaryDirectory(dir=self._shelf.home.scratch) as folder:
                 yield Path(folder)
 
+    def target(self, python: str, interpreter: str | Path = sys.executable) -> list[str]:
+        """The options that choose wheels for a Python, whatever this host has."""
+        platform = f"x86_64-manylinux_2_{GLIBC}"
+        return [
+            "--python",
+            str(interpreter),
+            "--python-version",
+            python,
+            "--python-platform",
+            platform,
+        ]
+
     def run(
-        self, doing: str, *arguments: str | Path, variables: Mapping[str, str] | None = None
+        self,
+        doing: str,
+        *arguments: str | Path,
+        variables: Mapping[str, str] | None = None,
+        stdin: str = "",
     ) -> str:
         if self._indexes.no_index and arguments[0] in ("pip", "build"):
             arguments = (*arguments, "--no-index")
@@ -47,17 +67,24 @@ class Uv:
                 [find_uv_bin(), *arguments],
                 environ=self._environ() | {"TMPDIR": str(folder)} | dict(variables or {}),
                 folder=folder,
+                stdin=stdin,
             )
         if done.returncode:
             output = done.stderr or f"error: uv {processes.ending(done.returncode)}"
-            raise faults.classify(self._shelf.home, doing, output, "index in your pip or uv")
+            raise faults.classify(
+                self._shelf.home,
+                doing,
+                output,
+                "index in your pip or uv",
+                logged="--offline" not in arguments,
+            )
         return done.stdout
 
     def _environ(self) -> dict[str, str]:
         indexes = self._indexes
-        # pip passes over a folder that does not exist, and uv stops at it.
+        # pip passes over a folder that does not exist, and uv stops at it, or at a comma.
         links = [
-            str(path or link)
+            path.as_uri() if path else link
             for link in indexes.find_links
             if (path := local_path(link)) is None or path.exists()
         ]

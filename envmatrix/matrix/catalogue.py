@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import datetime
+import fnmatch
+import re
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -58,6 +60,19 @@ class Toolkit:
     conda: bool
     conda_cudnn: tuple[str, ...]
     wheel_cudnn: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Listings:
+    """What the names in pip's and conda's listings stand for. `listings.yaml` explains each."""
+
+    frameworks: dict[str, tuple[str, ...]]
+    renamed: dict[str, str]
+    native: re.Pattern[str]
+    not_native: tuple[str, ...]
+    tools: re.Pattern[str]
+    other_platforms: re.Pattern[str]
+    drift: dict[str, dict[str, str]]
 
 
 def _read(name: str) -> Any:
@@ -129,6 +144,28 @@ def toolkits() -> tuple[Toolkit, ...]:
         for version in wheels
         if versions.series(version) in line["toolkits"]
     )
+
+
+@cache
+def listings() -> Listings:
+    data = _read("listings")
+
+    def any_of(key: str) -> re.Pattern[str]:
+        return re.compile("|".join(map(fnmatch.translate, data[key])))
+
+    return Listings(
+        {name: tuple(aliases) for name, aliases in data["frameworks"].items()},
+        data["renamed"],
+        any_of("native"),
+        tuple(data["not_native"]),
+        any_of("tools"),
+        any_of("other_platforms"),
+        data["drift"],
+    )
+
+
+def settled(release: Release | None) -> datetime.date | None:
+    return release.date + SETTLING if release and release.date else None
 
 
 def ceilings(release: Release) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Stack names: `tf2.10.1@2024-07-01,keras=3.4.1`, `py3.9,pandas=1.3.0`, `current`, a folder."""
+"""Stack names: `tf2.10.1@2024-07-01,keras=3.4.1`, `py3.9,pandas=1.3.0`, `current`, or a path."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from packaging.version import InvalidVersion, Version
 from envmatrix.errors import BadInput, suggest
 from envmatrix.matrix import catalogue
 from envmatrix.model import versions
-from envmatrix.model.stack import NIGHTLY, PREFIXES, Existing, Stack, looks_like_variable
+from envmatrix.model.stack import NIGHTLY, PREFIXES, Existing, Saved, Stack, looks_like_variable
 
 COMPONENTS = ("python", "cuda", "cudnn", "driver")
 MAX_LENGTH = 4096
@@ -22,15 +22,16 @@ MAX_LENGTH = 4096
 _FRAMEWORKS = {word: name for name, short in PREFIXES.items() for word in (name, short)}
 _HEAD = re.compile(r"(?P<word>[a-z]+)(?:-|={1,2}| )?(?P<version>nightly|[0-9][0-9a-z.]{0,40})")
 _DATED = re.compile(r"(?P<rest>.*)@(?P<date>[0-9][0-9./-]*)", re.S)
-_FORMS = "a stack looks like tf2.14, tf2.17.1,keras=3.4.1, py3.9,pandas=1.3.0, current or a folder"
+_REVISION = re.compile(r"(?P<path>.+)@rev(?P<number>[0-9]{1,9})", re.I | re.S)
+_FORMS = "name a release such as tf2.14 or tf2.17.1,keras=3.4.1, or current, a folder or a file"
 
 
 def parse_stack(text: str) -> Stack:
     if len(text) > MAX_LENGTH:
         raise BadInput(f"a stack's name is over the limit of {MAX_LENGTH} characters")
-    # A folder's name may have commas and at signs of its own.
-    if "/" in text and os.path.isdir(text):  # noqa: PTH112  (pathlib raises on a long name)
-        return Stack(existing=_in_folder(text))
+    # A path may have commas and at signs of its own.
+    if re.search("[,@]", text) and (found := _at_path(text)):
+        return found
     parts, date = [], None
     for part in text.split(","):
         dated = _DATED.fullmatch(part.strip())
@@ -59,18 +60,40 @@ def _parse_head(head: str) -> Stack:
         return Stack(framework, release_version(framework, found["version"]))
     if found and found["word"] in ("py", "python"):
         return Stack(python=component_version("python", found["version"]))
-    if os.path.isdir(folder := os.path.expanduser(head)):  # noqa: PTH111, PTH112
-        return Stack(existing=_in_folder(folder))
-    if os.path.isfile(head):  # noqa: PTH113
-        raise BadInput(
-            f"{head} is a file, not a stack",
-            f"use --matrix {head} for a matrix, or -r {head} for requirements",
-        )
+    if stack := _at_path(head):
+        return stack
+    if "/" in head or re.search(r"\.(lock|txt|ya?ml|toml|json)$", head):
+        raise BadInput(f"there is no file or folder {head[:200]}")
     if found and versions.is_dotted(found["version"]) and len(found["word"]) > 1:
         words = [f"{word}{found['version']}" for word in (*PREFIXES.values(), "py")]
         raise BadInput(f"unknown stack {head!r}", suggest(head, words))
     hint = f"did you mean tf{head}?" if versions.is_dotted(head) else _FORMS
     raise BadInput(f"unknown stack {head!r}", hint)
+
+
+def _at_path(text: str) -> Stack | None:
+    """It uses os.path, since pathlib raises on a name that is too long."""
+    path = os.path.expanduser(text)  # noqa: PTH111
+    if os.path.isdir(path):  # noqa: PTH112
+        return Stack(existing=_in_folder(path))
+    if os.path.exists(path):  # noqa: PTH110
+        return Stack(saved=Saved(text, path))
+    revision = _REVISION.fullmatch(path)
+    if revision and (revision["path"].lower() == "current" or os.path.exists(revision["path"])):  # noqa: PTH110
+        return Stack(saved=Saved(text, history_of(revision["path"]), int(revision["number"])))
+    return None
+
+
+def history_of(place: str) -> str:
+    """The history of a conda environment, whose Python may no longer work."""
+    folder = Path(_current().python).parent.parent if place.lower() == "current" else Path(place)
+    path = folder if os.path.isfile(folder) else folder / "conda-meta" / "history"  # noqa: PTH113
+    if not os.path.isfile(path):  # noqa: PTH113
+        raise BadInput(
+            f"{place} has no conda-meta/history, which only a conda environment keeps",
+            "if you know when it last worked, name its release and that day: tf2.9@2022-08-01",
+        )
+    return str(path)
 
 
 def release_version(framework: str, text: str) -> str:
@@ -143,7 +166,7 @@ def _apply(stack: Stack, setting: str) -> Stack:
         _only_once(key, getattr(stack, key))
         return replace(stack, **{key: component_version(key, value)})  # type: ignore[arg-type]
     if key in _FRAMEWORKS:
-        _only_once(key, stack.version or stack.existing)
+        _only_once(key, stack.version or stack.origin)
         framework = _FRAMEWORKS[key]
         return replace(stack, framework=framework, version=release_version(framework, value))
     try:

@@ -27,7 +27,7 @@ def main_stops(numbers: Sequence[str]) -> set[int]:
 
 def stack_between(first: Stack, last: Stack, release: Release) -> Stack:
     """A release on the way from one stack to another."""
-    stack = replace(_shared(first, last), framework=release.framework, existing=None)
+    stack = replace(_shared(first, last), framework=release.framework, existing=None, saved=None)
     if Version(release.version).is_devrelease:
         return replace(stack, version=NIGHTLY, date=release.date)
     return replace(stack, version=release.version)
@@ -62,7 +62,7 @@ def on_one_python(
     stacks = [stack for stack, _ in path]
     runs: list[tuple[set[str], list[tuple[int, Release]]]] = []
     for position, (stack, release) in enumerate(path):
-        if stack.python or stack.existing or not release:
+        if stack.python or stack.origin or not release:
             continue
         if not runs or not runs[-1][0] & set(release.pythons):
             runs.append((set(release.pythons), []))

@@ -73,7 +73,7 @@ class _Reader:
         self._seen.add(visit)
         if len(self._seen) > MAX_FILES:
             raise BadInput(f"the requirements include over the limit of {MAX_FILES} files")
-        for number, line in _logical_lines(read_text(path)):
+        for number, line in logical_lines(read_text(path)):
             try:
                 self._take(line, path, into)
             except BadInput as error:
@@ -95,7 +95,7 @@ class _Reader:
             )
 
 
-def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
+def logical_lines(text: str) -> Iterator[tuple[int, str]]:
     """Lines without comments, joined at backslashes, with the number of the last."""
     pieces: list[str] = []
     for number, raw in enumerate([*text.splitlines(), ""], start=1):

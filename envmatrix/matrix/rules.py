@@ -56,7 +56,7 @@ def catalogued(stack: Stack) -> Release | None:
 def summarise(stack: Stack) -> StackSummary:
     """What the catalogue alone can say of a stack. Raises Impossible if it cannot work."""
     release = catalogued(stack)
-    if stack.existing or (stack.framework and not release):
+    if stack.origin or (stack.framework and not release):
         return as_asked(stack)
     parts = settle(stack, release)
     return replace(

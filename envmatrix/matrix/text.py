@@ -8,26 +8,27 @@ from envmatrix.errors import BadInput
 from envmatrix.model import units
 
 MAX_BYTES = 1_000_000
+LISTING_BYTES = 20_000_000
 
 # With every code page to choose from, UTF-8 with a few emoji is taken for one of them.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            data = file.read(limit + 1)
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
-    if len(data) > MAX_BYTES:
-        raise BadInput(f"{path} is over the limit of {units.size(MAX_BYTES)}")
+    if len(data) > limit:
+        raise BadInput(f"{path} is over the limit of {units.size(limit)}")
     return data
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     from charset_normalizer import from_bytes
 
-    decoded = from_bytes(read_bytes(path), cp_isolation=_ENCODINGS, threshold=1).best()
+    decoded = from_bytes(read_bytes(path, limit), cp_isolation=_ENCODINGS, threshold=1).best()
     if decoded is None:
         raise BadInput(f"{path} is not a text file", "save it as UTF-8")
     return str(decoded)

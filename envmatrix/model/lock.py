@@ -29,6 +29,14 @@ class LockedFile:
     sha256: str
     size: int  # 0 if the index would not tell
 
+    @property
+    def requirement(self) -> str:
+        """As pip and uv read it, or for a conda package as conda does."""
+        if self.kind != "conda":
+            return f"{self.name}=={self.version} --hash=sha256:{self.sha256}"
+        stem = self.filename.removesuffix(".conda").removesuffix(".tar.bz2")
+        return f"{self.name}={self.version}={stem.rpartition('-')[2]}"
+
 
 @dataclass(frozen=True)
 class Cost:
@@ -79,6 +87,10 @@ class Source:
     location: str
     editable: bool = False
 
+    @property
+    def requirement(self) -> str:
+        return f"-e {self.location}" if self.editable else f"{self.name} @ {self.location}"
+
 
 @dataclass(frozen=True)
 class CudaGroup:
@@ -87,6 +99,7 @@ class CudaGroup:
     cuda: str
     cudnn: str
     files: tuple[LockedFile, ...]
+    minimum_driver: str | None = None
 
 
 @dataclass(frozen=True)
@@ -118,6 +131,10 @@ class Lock:
         sources = [(source.location, source.version) for source in self.sources]
         base = self.existing and (self.existing.python, self.python)
         return f"env-{digest(hashes, sources, base)}"
+
+    def identity(self, device: Device) -> str:
+        """What a measurement is of: the environment, and the variables set in it."""
+        return digest(self.key(device), self.installed, self.variables)
 
     def parts(self, device: Device) -> tuple[Part, ...]:
         """The shared Python, and then the shared CUDA packages."""

@@ -104,6 +104,11 @@ class Verdict:
     ruled_out: float | None  # no cleared step is beyond this ratio, at 95%
     last_good: int | None
 
+    @property
+    def best(self) -> int | None:
+        """The stack to work in: the last good one, or the one with the fix."""
+        return worst_first(self.findings)[0].step.after if self.answer == "fix" else self.last_good
+
 
 @dataclass(frozen=True)
 class Table:

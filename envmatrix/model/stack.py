@@ -41,6 +41,15 @@ class Existing:
 
 
 @dataclass(frozen=True)
+class Saved:
+    """A file that describes an environment: a pin, or a listing."""
+
+    label: str  # as typed
+    path: str
+    revision: int | None = None  # in a conda environment's history
+
+
+@dataclass(frozen=True)
 class Stack:
     """Versions are as typed and may be partial. None leaves the choice to the catalogue."""
 
@@ -55,13 +64,19 @@ class Stack:
     variables: Pairs = ()
     dependencies: Dependencies = field(default_factory=Dependencies)
     existing: Existing | None = None
+    saved: Saved | None = None
+
+    @property
+    def origin(self) -> Existing | Saved | None:
+        """The environment or file that it stands on. Then only its lock tells its release."""
+        return self.existing or self.saved
 
     @property
     def name(self) -> str:
         """The name that parses back to this stack, but for the user's own dependencies."""
         python = self.python
-        if self.existing:
-            head = self.existing.label
+        if self.origin:
+            head = self.origin.label
         elif self.framework:
             separator = "-" if self.version == NIGHTLY else ""
             head = f"{PREFIXES[self.framework]}{separator}{self.version}"
@@ -118,5 +133,5 @@ class StackSummary:
     cuda: str | None = None
     cudnn: str | None = None
     driver: str | None = None
-    packages: Pairs = ()
+    packages: Pairs = ()  # a version that is not known is empty
     variables: Pairs = ()

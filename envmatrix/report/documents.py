@@ -30,20 +30,20 @@ from envmatrix.report import verdict as verdict_text
 
 Document = dict[str, Any]
 
-_HEAD = {"format": 1}
+HEAD = {"format": 1}
 
 
 def listing(result: Listing) -> Document:
-    return _HEAD | {
+    return HEAD | {
         "name": result.name,
-        "stacks": [_stack(stack) for stack in result.stacks],
+        "stacks": [stack(summary) for summary in result.stacks],
         "excluded": [_exclusion(exclusion) for exclusion in result.excluded],
     }
 
 
 def builds(results: Sequence[Build]) -> Document:
-    return _HEAD | {
-        "stacks": [_stack(build.stack) for build in results],
+    return HEAD | {
+        "stacks": [stack(build.stack) for build in results],
         "builds": [
             {
                 "stack": build.stack.name,
@@ -53,7 +53,7 @@ def builds(results: Sequence[Build]) -> Document:
                 "ptxas": build.ptxas,
                 "libdevice": build.libdevice,
                 "quirks": list(build.quirks),
-                "failure": _failure(build.failure),
+                "failure": failure(build.failure),
             }
             for build in results
         ],
@@ -62,7 +62,7 @@ def builds(results: Sequence[Build]) -> Document:
 
 def table(result: Table) -> Document:
     gpu = result.gpu
-    return _HEAD | {
+    return HEAD | {
         "run": result.run,
         "device": result.device,
         "gpu": gpu and {"name": gpu.name, "capability": gpu.capability, "driver": gpu.driver},
@@ -71,7 +71,7 @@ def table(result: Table) -> Document:
         "workloads": list(result.workloads),
         "rounds": result.rounds,
         "seconds": round(result.seconds, 1),
-        "stacks": [_stack(stack) for stack in result.stacks.values()],
+        "stacks": [stack(summary) for summary in result.stacks.values()],
         "results": [_timing(timing, result) for timing in result.timings],
         "notes": list(result.notes),
     }
@@ -81,13 +81,13 @@ def bisection(result: Bisection) -> Document:
     verdict, measured = result.verdict, result.table
     last_good = verdict.last_good
     return {
-        **_HEAD,
+        **HEAD,
         "verdict": verdict.answer,
         "answer": verdict_text.answer(result),
         "find": result.find,
         "threshold": result.threshold,
         "findings": [_finding(finding, measured) for finding in verdict.findings],
-        "last_good": None if last_good is None else _stack(measured.stacks[last_good]),
+        "last_good": None if last_good is None else stack(measured.stacks[last_good]),
         "ruled_out": verdict.ruled_out,
         "steps": [_step(step, measured) for step in verdict.steps],
         "undecided": [_step(step, measured) for step in verdict.undecided],
@@ -98,7 +98,7 @@ def bisection(result: Bisection) -> Document:
 
 
 def inventory(result: Inventory) -> Document:
-    return _HEAD | {
+    return HEAD | {
         "environments": [_stored(stored) for stored in result.stored if stored.kind == "env"],
         "shared": [_stored(stored) for stored in result.stored if stored.kind != "env"],
         "runs": [dataclasses.asdict(run) for run in result.runs],
@@ -108,7 +108,7 @@ def inventory(result: Inventory) -> Document:
 
 
 def collection(result: Collection) -> Document:
-    return _HEAD | {
+    return HEAD | {
         "removed": [_stored(stored) for stored in result.removed],
         "in_use": [_stored(stored) for stored in result.in_use],
         "freed": result.freed,
@@ -117,26 +117,26 @@ def collection(result: Collection) -> Document:
     }
 
 
-def _stack(stack: StackSummary) -> Document:
+def stack(summary: StackSummary) -> Document:
     return {
-        "name": stack.name,
-        "framework": stack.framework,
-        "version": stack.version,
-        "python": stack.python,
-        "cuda": stack.cuda,
-        "cudnn": stack.cudnn,
-        "driver": stack.driver,
-        "packages": dict(stack.packages),
-        "env": {name: shown_value(name, value) for name, value in stack.variables},
+        "name": summary.name,
+        "framework": summary.framework,
+        "version": summary.version,
+        "python": summary.python,
+        "cuda": summary.cuda,
+        "cudnn": summary.cudnn,
+        "driver": summary.driver,
+        "packages": {name: version or None for name, version in summary.packages},
+        "env": {name: shown_value(name, value) for name, value in summary.variables},
     }
 
 
 def _exclusion(exclusion: Exclusion) -> Document:
-    return _stack(exclusion.stack) | {"reason": exclusion.reason}
+    return stack(exclusion.stack) | {"reason": exclusion.reason}
 
 
-def _estimate(key: str, estimate: Estimate | None, interval: str = "interval") -> Document:
-    return {key: estimate and estimate.value, interval: estimate and estimate.interval}
+def estimate(key: str, found: Estimate | None, interval: str = "interval") -> Document:
+    return {key: found and found.value, interval: found and found.interval}
 
 
 def _timing(timing: Timing, measured: Table) -> Document:
@@ -145,8 +145,8 @@ def _timing(timing: Timing, measured: Table) -> Document:
         "stack": measured.stacks[timing.stack].name,
         "workload": timing.case.workload,
         "precision": _precision(timing.case.precision),
-        **_estimate("seconds" if measured.metric == "time" else "peak_bytes", timing.amount),
-        **_estimate("speedup", timing.speedup, "speedup_interval"),
+        **estimate("seconds" if measured.metric == "time" else "peak_bytes", timing.amount),
+        **estimate("speedup", timing.speedup, "speedup_interval"),
         "rounds": timing.amount.rounds if timing.amount else 0,
         "warmup_seconds": seen.warmup_seconds,
         "device": seen.device or (seen.runtime and seen.runtime.device),
@@ -155,7 +155,7 @@ def _timing(timing: Timing, measured: Table) -> Document:
         "xla": seen.xla,
         "tf32": seen.tf32,
         "loaded": _runtime(seen.runtime),
-        "failure": _failure(timing.failure),
+        "failure": failure(timing.failure),
     }
 
 
@@ -165,7 +165,7 @@ def _step(step: Step, measured: Table) -> Document:
         "precision": _precision(step.case.precision),
         "before": measured.stacks[step.before].name,
         "after": measured.stacks[step.after].name,
-        **_estimate("ratio", step.ratio),
+        **estimate("ratio", step.ratio),
         "rounds": step.ratio.rounds if step.ratio else 0,
     }
 
@@ -175,13 +175,13 @@ def _finding(finding: Finding, measured: Table) -> Document:
     return {
         "kind": finding.kind,
         **_step(step, measured),
-        "before": _stack(measured.stacks[step.before]),
-        "after": _stack(measured.stacks[step.after]),
+        "before": stack(measured.stacks[step.before]),
+        "after": stack(measured.stacks[step.after]),
         "precision_specific": finding.precision_specific,
-        **_estimate("control_ratio", finding.control, "control_interval"),
+        **estimate("control_ratio", finding.control, "control_interval"),
         "gradual": finding.gradual,
-        "until": None if recovered is None else _stack(measured.stacks[recovered]),
-        "failure": _failure(step.failure),
+        "until": None if recovered is None else stack(measured.stacks[recovered]),
+        "failure": failure(step.failure),
         "causes": [_cause(cause) for cause in finding.causes],
         "hybrids": finding.hybrids,
         "remedies": [_remedy(remedy) for remedy in finding.remedies],
@@ -203,10 +203,10 @@ def _remedy(remedy: Remedy) -> Document:
     return {
         "what": remedy.what,
         "works": remedy.works,
-        "stack": _stack(remedy.stack),
+        "stack": stack(remedy.stack),
         "precision": _precision(remedy.precision),
-        **_estimate("ratio", remedy.ratio),
-        "failure": _failure(remedy.failure),
+        **estimate("ratio", remedy.ratio),
+        "failure": failure(remedy.failure),
         "edit": remedy.edit,
         "command": findings.use(remedy.stack) if remedy.works else None,
     }
@@ -231,8 +231,8 @@ def _runtime(runtime: Runtime | None) -> Document | None:
     }
 
 
-def _failure(failure: Failure | None) -> Document | None:
-    return dataclasses.asdict(failure) if failure else None
+def failure(found: Failure | None) -> Document | None:
+    return dataclasses.asdict(found) if found else None
 
 
 def _stored(stored: Stored) -> Document:

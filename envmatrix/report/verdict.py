@@ -131,11 +131,10 @@ def _next(result: Bisection, options: Sequence[str]) -> str:
     names = [stack.name for stack in table.stacks.values()]
 
     if verdict.findings:
-        if verdict.last_good is None:
-            why, good = "to work with the fix", worst_first(verdict.findings)[0].step.after
-        else:
-            why, good = "to work in the last good stack", verdict.last_good
-        return f"Next, {why}:\n  {findings.use(table.stacks[good], options)}"
+        assert verdict.best is not None
+        which = "the stack with the fix" if verdict.answer == "fix" else "the last good stack"
+        use = findings.use(table.stacks[verdict.best], options)
+        return f"Next, to work in {which}, and to keep it:\n  {use}\n  envmatrix pin --last-good"
     if verdict.undecided:
         return "Next: run it again with a larger --budget, or on a quieter machine."
     if verdict.answer == "none" and set(table.workloads) <= set(BUILT_IN):

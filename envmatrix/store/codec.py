@@ -1,4 +1,4 @@
-"""Frozen dataclasses back from the JSON that `dataclasses.asdict` made of them.
+"""Frozen dataclasses back from the JSON or TOML that `dataclasses.asdict` made of them.
 
 pydantic does this too, but importing it would use half of the time that `exec` may add.
 """
@@ -15,23 +15,36 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 _hints = cache(typing.get_type_hints)
+_STORED_AS: dict[Any, Any] = {tuple: (list, tuple), float: (int, float)}
 
 
 def restore(kind: type[T], data: Any) -> T:
-    return typing.cast(T, _restore(kind, data))
+    """Raises ValueError, naming the key, for a value that is missing or of the wrong type."""
+    return typing.cast(T, _restore(kind, data, ""))
 
 
-def _restore(kind: Any, data: Any) -> Any:
+def _restore(kind: Any, data: Any, key: str) -> Any:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if data is None:
         return None
     if origin in (types.UnionType, typing.Union):
-        return _restore(arguments[0], data)  # only `X | None` is stored
-    if origin is tuple:
-        return tuple(_restore(arguments[0], item) for item in data)
-    if kind is datetime.date:
+        return _restore(arguments[0], data, key)  # only `X | None` is stored
+    if kind is datetime.date and isinstance(data, str):
         return datetime.date.fromisoformat(data)
-    if isinstance(kind, type) and dataclasses.is_dataclass(kind):
+    is_record = dataclasses.is_dataclass(kind)
+    plain = dict if is_record else origin or kind
+    if not (
+        data in arguments
+        if origin is typing.Literal
+        else isinstance(data, _STORED_AS.get(plain, plain))
+    ):
+        raise ValueError(f"{key.lstrip('.')} cannot be {data!r:.80}")
+    if is_record:
+        for field in dataclasses.fields(kind):
+            if field.name not in data and field.default is field.default_factory:
+                raise ValueError(f"{key}.{field.name} is missing".lstrip("."))
         hints = _hints(kind)
-        return kind(**{key: _restore(hints[key], data[key]) for key in data if key in hints})
-    return data
+        return kind(**{k: _restore(hints[k], data[k], f"{key}.{k}") for k in data if k in hints})
+    if origin is dict:
+        return {name: _restore(arguments[1], item, f"{key}.{name}") for name, item in data.items()}
+    return tuple(_restore(arguments[0], item, key) for item in data) if origin is tuple else data

@@ -78,18 +78,18 @@ class Disk:
     def make_room(self, needed: int, purpose: str) -> None:
         """Evict what was least recently used until `needed` more bytes fit."""
         with self._shelf.writing():
-            if self._fits(needed):
+            if self.fits(needed):
                 return
             # Nothing is evicted for a build that could not fit in an empty cache either.
             if needed <= self.capacity():
                 self.sweep()
                 for stored in self._evictions():
-                    if self._fits(needed):
+                    if self.fits(needed):
                         return
                     if self._evict(stored):
                         self._progress.say(f"Evicted {stored.label} to make room")
                         self.sweep()
-                if self._fits(needed):
+                if self.fits(needed):
                     return
             detail = f"{purpose} needs about {units.size(needed)} more"
             if needed > self.free():
@@ -158,7 +158,7 @@ class Disk:
                     if not (path.with_suffix("") if is_record else path).exists():
                         path.unlink()
 
-    def _fits(self, needed: int) -> bool:
+    def fits(self, needed: int) -> bool:
         if needed > self.free():
             return False
         if self.limit is None:

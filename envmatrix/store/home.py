@@ -65,5 +65,13 @@ class Home:
         return self.state / "runs"
 
     @property
+    def synced(self) -> Path:
+        return self.state / "synced"
+
+    @property
+    def replaced_pins(self) -> Path:
+        return self.state / "replaced-pins"
+
+    @property
     def logs(self) -> Path:
         return self.state / "logs"

@@ -1,23 +1,43 @@
-"""Small versioned JSON files, written so that a reader sees all of one or none of it."""
+"""Writing files so that a reader sees all of one or none of it, and small versioned records."""
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 FORMAT = 1
 
 
-def write(path: Path, record: dict[str, Any]) -> None:
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft, which takes the file's place if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
-        draft.write_text(json.dumps({"format": FORMAT} | record, default=str), encoding="utf-8")
+        yield draft
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def copy(source: IO[bytes], path: Path) -> str:
+    """Stream into a file. Gives the SHA-256 hash of what was written."""
+    checksum = hashlib.sha256()
+    with path.open("wb") as target:
+        while block := source.read(1 << 20):
+            checksum.update(block)
+            target.write(block)
+    return checksum.hexdigest()
+
+
+def write(path: Path, record: dict[str, Any]) -> None:
+    with replacing(path) as draft:
+        draft.write_text(json.dumps({"format": FORMAT} | record, default=str), encoding="utf-8")
 
 
 def read(path: Path) -> dict[str, Any] | None:

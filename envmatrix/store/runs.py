@@ -11,12 +11,25 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from envmatrix.model.lock import Lock
 from envmatrix.model.measurement import Round
+from envmatrix.model.pin import Baseline
 from envmatrix.model.results import PastRun
 from envmatrix.model.stack import StackSummary
 from envmatrix.store import codec, records
 from envmatrix.store.home import Home
 from envmatrix.store.shelf import Shelf
+
+
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    """What a pin takes from a finished run."""
+
+    time: float
+    baselines: dict[str, Baseline]  # by the identity of the lock
+    is_bisect: bool = False
+    good: Lock | None = None  # without the values of secret variables
+    good_identity: str | None = None
 
 
 class RunFolder:
@@ -47,6 +60,9 @@ class RunFolder:
         found = map(records.read, sorted(self.path.glob("rounds/[0-9]*.json")))
         return [codec.restore(Round, record) for record in found if record]
 
+    def conclude(self, outcome: Outcome) -> None:
+        records.write(self.path / "outcome.json", dataclasses.asdict(outcome))
+
     def mark(self, answer: str | None) -> None:
         """With an answer, the run is finished, and is never resumed."""
         records.write(self.path / "run.json", self._head | {"answer": answer})
@@ -70,6 +86,13 @@ def open_run(shelf: Shelf, command: str, identity: str) -> Iterator[RunFolder]:
                     shutil.rmtree(scratch, ignore_errors=True)
                 yield folder
                 return
+
+
+def outcomes(home: Home) -> list[tuple[str, Outcome]]:
+    """Each with its run, the latest first."""
+    found = ((path.parent.name, records.read(path)) for path in home.runs.glob("*/outcome.json"))
+    restored = ((run, codec.restore(Outcome, record)) for run, record in found if record)
+    return sorted(restored, key=lambda pair: -pair[1].time)
 
 
 def past_runs(home: Home) -> list[PastRun]:

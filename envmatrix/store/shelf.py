@@ -39,6 +39,10 @@ class Shelf:
     def is_recorded(self, key: str) -> bool:
         return (self.path(key) / _RECORD).exists()
 
+    def built_at(self, key: str) -> float:
+        """When the record was written. Its own times follow every use."""
+        return self.path(key).stat().st_mtime
+
     def is_sound(self, key: str) -> bool:
         record = records.read(self.path(key) / _RECORD)
         if record is None:
@@ -70,7 +74,7 @@ class Shelf:
         from filelock import FileLock
 
         self.home.claims.mkdir(parents=True, exist_ok=True)
-        return FileLock(self.home.claims / "writer")
+        return FileLock(self.home.claims / "writer", thread_local=False)
 
     @contextmanager
     def writing(self) -> Iterator[None]:

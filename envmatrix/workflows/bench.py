@@ -48,7 +48,7 @@ def open_bench(
             "--device gpu was asked for, but this host shows no NVIDIA GPU",
             "check nvidia-smi and CUDA_VISIBLE_DEVICES, or pass --device cpu",
         )
-    plain = next((s for s in roster.stacks.values() if not s.framework and not s.existing), None)
+    plain = next((s for s in roster.stacks.values() if not s.framework and not s.origin), None)
     if plain and any(workload.is_built_in for workload in method.workloads):
         raise BadInput(
             f"{plain.name} has no framework for the standard benchmark",

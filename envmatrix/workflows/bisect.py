@@ -12,7 +12,7 @@ from envmatrix.analysis.search import Search
 from envmatrix.analysis.symptom import OutOfBudget
 from envmatrix.model import units
 from envmatrix.model.results import Bisection, Direction, Verdict
-from envmatrix.workflows import caveats
+from envmatrix.workflows import baselines, caveats, needs
 from envmatrix.workflows.bench import Bench, open_bench
 from envmatrix.workflows.inquiry import Inquiry
 from envmatrix.workflows.method import Method
@@ -34,6 +34,7 @@ class Goal:
 def bisect(
     workspace: Workspace, route: Route, method: Method, goal: Goal, command: str
 ) -> Bisection:
+    route = needs.carried_along(workspace, route, method)
     roster, last = Roster(workspace, route.stacks), len(route.stacks) - 1
     question = Question(
         method.names,
@@ -64,6 +65,7 @@ def bisect(
             notes += inquiry.notes
             order = inquiry.order
         table = bench.table(order, notes)
+        baselines.record(workspace, bench, table, verdict)
         bench.folder.mark(verdict.answer)
     table = replace(table, notes=(*caveats.slower_all_along(table), *table.notes))
     return Bisection(

@@ -19,7 +19,9 @@ def build(workspace: Workspace, stacks: Sequence[Stack]) -> list[Build]:
     """Build each stack and check that it loads. One that fails does not stop the others."""
     device = workspace.device
     resolved = [resolve(workspace, stack, is_alone=len(stacks) == 1) for stack in stacks]
-    workspace.announce([lock for lock in resolved if isinstance(lock, Lock)])
+    locks = [lock for lock in resolved if isinstance(lock, Lock)]
+    workspace.announce(locks)
+    workspace.backend.prefetch(locks, device)
     workspace.home.logs.mkdir(parents=True, exist_ok=True)
     builds = []
     for stack, lock in zip(stacks, resolved, strict=True):

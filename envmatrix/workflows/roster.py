@@ -9,7 +9,7 @@ from dataclasses import replace
 from envmatrix.errors import BadInput, BuildFailed
 from envmatrix.matrix import rules
 from envmatrix.model import versions
-from envmatrix.model.lock import Cost, Environment, Lock, digest
+from envmatrix.model.lock import Cost, Environment, Lock
 from envmatrix.model.measurement import Failure
 from envmatrix.model.stack import Stack, StackSummary
 from envmatrix.workflows.build import as_failure, resolve
@@ -40,7 +40,7 @@ class Roster:
         return replace(stack, version=release.version) if release else stack
 
     def identity(self, lock: Lock) -> str:
-        return digest(lock.key(self._workspace.device), lock.installed, lock.variables)
+        return lock.identity(self._workspace.device)
 
     def remember(self, identities: dict[int, str]) -> None:
         """Give stacks the numbers that they had before an interruption."""
@@ -98,8 +98,10 @@ class Roster:
     def build(self, numbers: Collection[int]) -> dict[int, Environment]:
         """The environments of those that build. Only stacks outside this round may be evicted."""
         backend, device = self._workspace.backend, self._workspace.device
-        if backend.cost([self.locks[number] for number in numbers], device).occupy:
+        locks = [self.locks[number] for number in numbers]
+        if backend.cost(locks, device).occupy:
             self.release(keep=numbers)
+            backend.prefetch(locks, device)
         for number in set(numbers) - self._claims.keys():
             self._claims[number] = ExitStack()
             self._claims[number].enter_context(backend.claim(self.locks[number], device))

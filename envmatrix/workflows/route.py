@@ -83,7 +83,7 @@ def _one_package(first: Stack, last: Stack) -> str | None:
     """The package that both ends name in different releases, if there is just one."""
     theirs = dict(last.overrides)
     differing = [name for name, version in first.overrides if theirs.get(name, version) != version]
-    return differing[0] if len(differing) == 1 and first.existing == last.existing else None
+    return differing[0] if len(differing) == 1 and first.origin == last.origin else None
 
 
 def _obstacle(stack: Stack, release: Release | None) -> str | None:
@@ -117,7 +117,7 @@ def _positions(stacks: list[Stack], end: Stack | None, option: str) -> list[int]
             for wanted, found in [(getattr(end, key), getattr(have, key))]
         )
 
-    is_plain = end is None or not (end.existing or end.overrides or end.variables or end.date)
+    is_plain = end is None or not (end.origin or end.overrides or end.variables or end.date)
     if is_plain and (found := [position for position, stack in enumerate(stacks) if fits(stack)]):
         return found
     raise BadInput(
@@ -127,7 +127,7 @@ def _positions(stacks: list[Stack], end: Stack | None, option: str) -> list[int]
 
 
 def _end(resolver: Resolver, stack: Stack) -> _End:
-    if stack.existing:
+    if stack.origin:
         lock = resolver.lock(stack)
         return _End(stack, None, lock.framework, _public(lock.version), lock.python)
     release = resolver.release(stack)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from envmatrix.analysis.timings import rounds_wanted
 from envmatrix.model.results import Table
 from envmatrix.model.stack import Stack
+from envmatrix.workflows import baselines
 from envmatrix.workflows.bench import open_bench
 from envmatrix.workflows.method import Method
 from envmatrix.workflows.roster import Roster
@@ -27,5 +28,6 @@ def run(
             played = len(evidence.sightings(wanted[0].stacks[0], method.cases(wanted[0])[0]))
             bench.ask(*wanted, rounds_after=max(rounds - played - 1, 0))
         table = bench.table(numbers)
+        baselines.record(workspace, bench, table)
         bench.folder.mark(f"{len(stacks) - len(table.unmeasured)} of {len(stacks)} measured")
     return table

@@ -56,6 +56,19 @@ def fingerprint(workloads: Sequence[Workload]) -> list[bytes]:
     return list(_sources(words).values())
 
 
+def imports(workloads: Sequence[Workload]) -> set[str]:
+    """The words on the import lines of the user's code, its modules among them."""
+    lines = (
+        _MENTIONS.findall(source.decode(errors="replace")) for source in fingerprint(workloads)
+    )
+    return {
+        word
+        for found in lines
+        for line in found
+        for word in re.findall(r"(?<![\w.])\w+", line.partition("#")[0])
+    }
+
+
 def _sources(words: Sequence[str]) -> dict[str, bytes]:
     """The scripts that some words name, and the local ones that those name in turn."""
     found: dict[str, bytes] = {}

@@ -38,28 +38,39 @@ class Workspace:
         self.resolver = Resolver(self.supply, refresh)
         self.backend: Backend = VenvBackend(self.supply)
         self._asked = device
+        self._preferred: Device | None = None
 
-    @cached_property
+    def prefer(self, device: Device) -> None:
+        """Decide what `auto` means, where this host is not what matters."""
+        self._preferred = device
+
+    @property
     def gpu(self) -> Gpu | None:
-        """This host's GPU, unless the CPU was asked for."""
-        return None if self._asked == "cpu" else find_gpu()
+        """This host's GPU, unless the CPU is to be used."""
+        return None if self._chosen == "cpu" else self._found
 
     @property
     def device(self) -> Device:
-        if self._asked == "auto":
-            return "gpu" if self.gpu else "cpu"
-        return self._asked
+        return self._chosen or ("gpu" if self.gpu else "cpu")
 
-    def announce(self, locks: Sequence[Lock]) -> None:
+    @property
+    def _chosen(self) -> Device | None:
+        return self._preferred if self._asked == "auto" else self._asked
+
+    @cached_property
+    def _found(self) -> Gpu | None:
+        return find_gpu()
+
+    def announce(self, locks: Sequence[Lock], at_most: bool = False) -> None:
         """Say what building these will take, before it starts."""
         cost = self.backend.cost(locks, self.device)
-        if not cost.download:
+        if not cost.download or self.supply.mirror:
             return
         unbuilt = [lock for lock in locks if self.backend.cost([lock], self.device).download]
         what = unbuilt[0].name if len(unbuilt) == 1 else f"{len(unbuilt)} stacks"
         limit = self.disk.limit
         self.progress.say(
-            f"Building {what}: {units.size(cost.download)} to download, "
+            f"Building {what}: {'at most ' * at_most}{units.size(cost.download)} to download, "
             f"about {units.size(cost.occupy)} on disk"
             + (f", within a limit of {units.size(limit)}" if limit is not None else "")
         )

@@ -1,0 +1,126 @@
+"""A lock as an ordinary virtualenv in the user's folder. It shares nothing with the cache."""
+
+from __future__ import annotations
+
+import dataclasses
+import shutil
+from collections.abc import Collection
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from envmatrix.backends import installed, toolkit, wheels
+from envmatrix.errors import BadInput, Unavailable
+from envmatrix.locking.supply import Supply
+from envmatrix.model import units
+from envmatrix.model.lock import Cost, Device, Lock, LockedFile, Source
+from envmatrix.model.stack import Pairs
+from envmatrix.store import codec, records
+
+_MARKER = "envmatrix.json"
+_HOOK = Path(__file__).parent.parent / "probe" / "standalone.py"
+
+
+@dataclass(frozen=True)
+class Marker:
+    """It says that the folder is ours to change, and what was put into it."""
+
+    folder: str  # a virtualenv does not survive a move
+    device: Device
+    framework: str | None
+    variables: Pairs
+    files: tuple[LockedFile, ...]
+    sources: tuple[Source, ...]
+    is_complete: bool = False
+
+
+def marker(folder: Path) -> Marker | None:
+    try:
+        return codec.restore(Marker, records.read(folder / _MARKER))
+    except ValueError:  # an environment in the cache has a record of this name too
+        return None
+
+
+def check_is_ours(folder: Path) -> None:
+    is_free = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+    if not (is_free or marker(folder)):
+        raise BadInput(
+            f"{folder} exists, and `envmatrix sync` did not make it, so it is left alone",
+            "name a new or empty folder",
+        )
+
+
+def sync(supply: Supply, lock: Lock, device: Device, folder: Path, again: Collection[str]) -> None:
+    """Make the folder hold the lock. If that fails, it is left as it was."""
+    files = (*lock.interpreter, *lock.files(device))
+    wanted = Marker(str(folder), device, lock.framework, lock.variables, files, lock.sources)
+    with supply.shelf.writing(), ExitStack() as claims:
+        check_is_ours(folder)
+        for part in lock.parts(device):
+            claims.enter_context(supply.shelf.claim(part.key))
+        found = marker(folder)
+        if found and found.is_complete and _base(found) == _base(wanted) and "python" not in again:
+            _fill(supply, lock, folder, wanted, again)
+        else:
+            _afresh(supply, lock, folder, wanted)
+
+
+def _base(found: Marker) -> object:
+    """What cannot be changed in place."""
+    return found.folder, [file.sha256 for file in found.files if file.kind == "conda"]
+
+
+def _afresh(supply: Supply, lock: Lock, folder: Path, wanted: Marker) -> None:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    needed, free = Cost.of(wanted.files).occupy, shutil.disk_usage(folder.parent).free
+    if needed > free:
+        raise Unavailable(
+            f"{folder} needs about {units.size(needed)}, and its disk has {units.size(free)} free",
+            "name a folder on a larger disk",
+        )
+    earlier = folder.with_name(f".{folder.name}.before-sync")
+    if marker(earlier):  # a sync was killed
+        shutil.rmtree(earlier)
+    if marker(folder):
+        folder.rename(earlier)
+    was_there = folder.exists()
+    try:
+        records.write(folder / _MARKER, dataclasses.asdict(wanted))
+        for part in lock.parts(wanted.device):
+            supply.copy(part, folder / ".conda" / part.key)
+        _fill(supply, lock, folder, wanted, ())
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        if was_there:
+            folder.mkdir(exist_ok=True)
+        elif marker(earlier):
+            earlier.rename(folder)
+        raise
+    if marker(earlier):
+        shutil.rmtree(earlier)
+
+
+def _fill(supply: Supply, lock: Lock, folder: Path, wanted: Marker, again: Collection[str]) -> None:
+    supply.progress.status(f"Installing into {folder}")
+    python, *cuda = (folder / ".conda" / part.key for part in lock.parts(wanted.device))
+    bundled = python.glob("lib/python3.*/ensurepip/_bundled/pip-*.whl")
+    pip = [] if "pip" in lock.versions else sorted(bundled)[-1:]
+    wheels.install(
+        supply,
+        lock,
+        wanted.device,
+        python / "bin" / "python",
+        folder,
+        link_mode="copy",
+        also=pip,
+        again=again,
+    )
+    site = installed.site_packages(folder)
+    shutil.rmtree(folder / "cuda", ignore_errors=True)
+    if lock.files(wanted.device) != lock.files("cpu"):
+        toolkit.assemble(folder / "cuda", site, cuda)
+    (site / "_envmatrix.pth").unlink(missing_ok=True)
+    if lock.variables or (folder / "cuda").exists():
+        shutil.copyfile(_HOOK, site / "_envmatrix.py")
+        (site / "_envmatrix.pth").write_text("import _envmatrix; _envmatrix.activate()\n")
+    records.write(folder / _MARKER, dataclasses.asdict(replace(wanted, is_complete=True)))

@@ -1,0 +1,90 @@
+"""Making a virtualenv hold a lock's Python packages, and no others."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from envmatrix.backends import installed
+from envmatrix.errors import BuildFailed, EnvmatrixError, Impossible
+from envmatrix.host import processes
+from envmatrix.locking.supply import Supply
+from envmatrix.model.lock import Device, Lock, LockedFile
+
+_LARGE = 50_000_000
+_AT_ONCE = 4
+
+
+def install(
+    supply: Supply,
+    lock: Lock,
+    device: Device,
+    python: Path,
+    venv: Path,
+    *,
+    link_mode: str = "hardlink",
+    also: Sequence[Path] = (),
+    again: Collection[str] = (),
+) -> None:
+    """`also` are further wheels. The packages in `again` are installed even if they are there."""
+    uv, doing = supply.uv, f"build {lock.name}"
+    files = [file for file in lock.files(device) if file.kind != "conda"]
+    lines = [file.requirement for file in files if file.kind == "wheel"]
+    lines += (supply.wheel(f, python, lock.python).as_uri() for f in files if f.kind == "sdist")
+    lines += (supply.requirement(source, lock.python) for source in lock.sources)
+    lines += (wheel.as_uri() for wheel in also)
+
+    def attempt(reinstall: Collection[str], *flags: str) -> None:
+        uv.run(doing, "venv", "--no-project", "--allow-existing", "--python", python, venv)
+        uv.run(
+            doing,
+            *("pip", "sync", "-", "--allow-empty-requirements", "--verify-hashes", *flags),
+            *("--python", venv / "bin" / "python", "--link-mode", link_mode),
+            *(f"--reinstall-package={name}" for name in reinstall),
+            stdin="\n".join(lines),
+        )
+
+    try:
+        attempt(again, "--offline")
+    except EnvmatrixError:
+        try:
+            attempt(again)
+        except (BuildFailed, Impossible):
+            supply.confirm([file for file in files if file.kind == "wheel"])
+            # A purge may have damaged uv's cache.
+            supply.disk.sweep()
+            attempt(again)
+    # uv links or copies whatever is left in its cache, edited or not.
+    if damaged := installed.damaged(installed.site_packages(venv), hashed=again):
+        uv.run(doing, "cache", "clean", *damaged)
+        attempt(damaged)
+
+
+def prefetch(supply: Supply, wanted: Sequence[tuple[LockedFile, str]]) -> None:
+    """Have uv unpack large wheels, each for its Python, several at a time.
+
+    One wheel can keep only one core busy, and one environment has only one release of a package.
+    """
+    large = {file: python for file, python in wanted if file.kind == "wheel" and file.size > _LARGE}
+    if len({file.name for file in large}) == len(large):
+        return
+    supply.progress.status(f"Downloading {len(large)} large packages")
+    uv = supply.uv
+
+    def fetch(file: LockedFile) -> None:
+        with suppress(EnvmatrixError), uv.scratch() as folder:  # its build will say why
+            options = ("--no-deps", "--target", str(folder), *uv.target(large[file]))
+            uv.run(
+                f"fetch {file.filename}",
+                "pip",
+                "install",
+                "-r",
+                "-",
+                *options,
+                stdin=file.requirement,
+            )
+
+    with supply.shelf.writing():
+        processes.side_by_side([partial(fetch, file) for file in large], _AT_ONCE)

@@ -1,0 +1,1 @@
+"""Files that describe an environment: pins, pip's and conda's listings, exports and bundles."""

@@ -1,0 +1,118 @@
+"""One line of a listing, in each of the ways that pip and conda write a package."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from urllib.parse import unquote
+
+from envmatrix.matrix.names import canonical
+from envmatrix.model.listing import Entry
+from envmatrix.model.secrets import redact
+
+_NAME = r"(?P<name>[A-Za-z0-9_][\w.+-]*)"
+_VERSION = r"(?P<version>[0-9][\w.!+-]*)"
+_BUILD = r"(?P<build>(?![\d.]+\.\d)[\w.+*]+)"  # not a version, as in `pip list --outdated`
+_PATH = r"(?P<path>(?:[A-Za-z]:)?[/\\~].*)"
+
+_HASH = re.compile(r"\s--hash[= ](?:sha256:(\w+)|\S+)")
+_PINNED = re.compile(rf"{_NAME} ?===? ?{_VERSION}", re.A)
+_EDITABLE = re.compile(r"(?:-e|--editable)[ =](\S.*)", re.I)
+_ADDRESS = re.compile(r"(?:git|hg|svn|bzr)\+\S+|\S+\.(?:whl|tar\.gz|zip)(?:#\S*)?|\.{1,2}(?:/\S*)?")
+_PIP_LIST = re.compile(rf"{_NAME} \(?{_VERSION}(?:,? {_PATH}|\)| \S+ (?:wheel|sdist))?", re.A)
+_CONDA_LIST = re.compile(rf"{_NAME} (?P<version>[\w.!+]*\d[\w.!+]*|custom) {_BUILD}(?: \S+)?", re.A)
+_CONDA_SPEC = re.compile(
+    rf"(?:\S+::)?{_NAME} ?(?:(?P<equals>==?| ) ?(?P<version>[\w.!+*]+)(?:[= ](?P<build>[\w.+*]+))?"
+    r"|(?P<bounds>[<>!~][<>=!~,| \w.*]*))?",
+    re.A,
+)
+
+
+def is_python_build(build: str) -> bool:
+    """Whether a conda package has Python code, as in `py37h7918eee_0` and `pyhd8ed1ab_0`."""
+    return re.search(r"(?<![a-z])py(?:\d|h|_)", build) is not None
+
+
+def requirement(line: str) -> Entry | None:
+    """A line of `pip freeze`, or of a requirements file."""
+    hashes = tuple(filter(None, _HASH.findall(line)))
+    line = _HASH.sub("", line)
+    if pinned := _PINNED.fullmatch(line):
+        return Entry(canonical(pinned["name"]), pinned["version"], hashes=hashes)
+    if editable := _EDITABLE.fullmatch(line):
+        return replace(_located(editable[1]), editable=True)
+    if _ADDRESS.fullmatch(line):
+        return _located(line)
+    return _pep_508(line, hashes)
+
+
+def pip_row(line: str) -> Entry | None:
+    """A row of `pip list`."""
+    if not (row := _PIP_LIST.fullmatch(line)):
+        return None
+    path = row["path"] and row["path"].removesuffix(")")
+    if path and "-packages" in path:  # `pip list -v` gives every package's place
+        path = None
+    return Entry(canonical(row["name"]), row["version"], location=path, editable=bool(path))
+
+
+def conda_row(line: str) -> Entry | None:
+    """A row of `conda list`."""
+    row = _CONDA_LIST.fullmatch(line)
+    return row and from_conda(row["name"], row["version"], row["build"])
+
+
+def conda_spec(line: str) -> Entry | None:
+    """`numpy=1.18.1=py37_0` as conda exports it, or `numpy=1.18` and `numpy<2` as people write."""
+    if not (spec := _CONDA_SPEC.fullmatch(line)):
+        return None
+    version, bounds = spec["version"], (spec["bounds"] or "").replace(" ", "")
+    if version and "*" in version:
+        stem = version.rstrip(".*")
+        version, bounds = None, f"=={stem}.*" if stem else ""
+    elif version and spec["equals"] == "=" and not spec["build"]:
+        bounds = f"=={version}.*"
+    return replace(from_conda(spec["name"], version, spec["build"] or ""), bounds=bounds)
+
+
+def conda_file(address: str) -> Entry | None:
+    """`.../numpy-1.18.1-py37_0.conda`, or `defaults::numpy-1.18.1-py37_0`."""
+    stem = re.split("[/:]", unquote(address.partition("#")[0]))[-1]
+    parts = stem.removesuffix(".conda").removesuffix(".tar.bz2").rsplit("-", 2)
+    return from_conda(*parts) if len(parts) == 3 and all(parts) else None
+
+
+def from_conda(name: str, version: str | None, build: str) -> Entry:
+    """conda also lists what pip installed, under builds of its own."""
+    build = build.lower()
+    if build in ("pypi_0", "dev_0"):
+        location = "a folder that conda does not name" if build == "dev_0" else None
+        return Entry(canonical(name), version, location=location, editable=bool(location))
+    return Entry(canonical(name), version, is_conda=True, build=build)
+
+
+def _located(location: str) -> Entry:
+    egg = re.search(r"[#&]egg=([\w.-]+)", location)
+    last = re.split(r"[/\\]", location.partition("#")[0].rstrip("/\\"))[-1]
+    stem = re.split(r"-\d|\.git\b|\.zip|\.tar|[@\[]", last)[0].strip(".")
+    return Entry(canonical(egg[1] if egg else stem or "project"), location=redact(location))
+
+
+def _pep_508(line: str, hashes: tuple[str, ...]) -> Entry | None:
+    from packaging.requirements import InvalidRequirement, Requirement
+
+    try:
+        parsed = Requirement(line)
+    except (InvalidRequirement, RecursionError):
+        return None
+    exact = [b.version for b in parsed.specifier if b.operator in ("==", "===")]
+    version = next((version for version in exact if "*" not in version), None)
+    return Entry(
+        canonical(parsed.name),
+        version,
+        "" if version else str(parsed.specifier),
+        tuple(sorted(parsed.extras)),
+        str(parsed.marker or ""),
+        parsed.url and redact(parsed.url),
+        hashes=hashes,
+    )

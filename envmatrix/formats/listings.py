@@ -1,0 +1,40 @@
+"""Reading whatever describes an environment, told apart by its content."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from envmatrix.errors import BadInput
+from envmatrix.formats import environment_yaml, history, lockfiles, pasted
+from envmatrix.model.listing import Listing
+
+MAX_ENTRIES = 20_000
+
+# Colours, invisible characters, and the quoting of a reply.
+_DRESSING = re.compile(r"\x1b\[[0-9;]*m|[\ufeff\u200b]|^(?:> ?)+", re.M)
+_PYTHON = re.compile(r"(?<![\w-])python[ -]?3\.?([6-9]|1\d)\b", re.I)
+_EXPECTED = "a pin, or the output of `pip freeze`, `pip list`, `conda list` or `conda env export`"
+
+
+def parse(text: str, label: str, revision: int | None = None) -> Listing:
+    text = _DRESSING.sub("", "\n".join(text.splitlines())).replace("\N{NO-BREAK SPACE}", " ")
+    listing = history.find(text, label, revision)
+    if revision is not None and not listing:
+        raise BadInput(f"{label} has no revisions", "name a conda environment's folder")
+    if re.search(r"^axes\s*:", text, re.M | re.I):
+        raise BadInput(f"{label} is a matrix, not a stack", f"use --matrix {label}")
+    if Path(label).suffix in (".py", ".ipynb"):
+        raise BadInput(f"{label} is code, not a stack", f"use --workload {label} to time it")
+    for find in (lockfiles.find, environment_yaml.find, pasted.find):
+        listing = listing or find(text, label)
+    if not listing or not listing.entries:
+        raise BadInput(f"{label} lists no packages", f"give {_EXPECTED}")
+    if len(listing.entries) > MAX_ENTRIES:
+        raise BadInput(f"{label} is over the limit of {MAX_ENTRIES} packages")
+    if odd := next((e for e in listing.entries if not str(e).isprintable()), None):
+        raise BadInput(f"{label} is damaged: {str(odd)[:80]!r} cannot be a package")
+    # A lock file names Pythons in its conditions, and not as the one that was used.
+    mention = None if listing.shape.endswith("lock") else _PYTHON.search(text)
+    return replace(listing, python=mention and f"3.{mention[1]}")

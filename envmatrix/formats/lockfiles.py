@@ -1,0 +1,88 @@
+"""Listings that are data: pylock.toml, uv.lock, poetry.lock, and pip's and conda's JSON."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import replace
+from typing import Any
+
+import tomli
+
+from envmatrix.errors import BadInput
+from envmatrix.formats import entries
+from envmatrix.matrix.names import canonical
+from envmatrix.model.listing import Entry, Listing
+from envmatrix.model.secrets import redact
+
+_TOML = re.compile(r"^\s*\[\[packages?\]\]", re.M)
+_JSON = re.compile(r'\s*\[\s*\{\s*"')
+_PLACES = ("git", "url", "path", "directory", "editable", "virtual")
+
+
+def find(text: str, label: str) -> Listing | None:
+    is_json = _JSON.match(text)
+    if not (is_json or _TOML.search(text)):
+        return None
+    try:
+        return _json(json.loads(text)) if is_json else _toml(tomli.loads(text))
+    except (ValueError, RecursionError) as error:
+        why = str(error)
+    except (KeyError, TypeError, AttributeError):
+        why = "a package lacks its name, or a value is of the wrong kind"
+    raise BadInput(f"{label} is damaged: {why}", "restore it, or export it again")
+
+
+def _json(rows: list[dict[str, Any]]) -> Listing:
+    if "build_string" in rows[0]:
+        found = (entries.from_conda(r["name"], str(r["version"]), r["build_string"]) for r in rows)
+        return Listing("conda-list", tuple(found))
+    return Listing("pip-list", tuple(_entry(r, r.get("editable_project_location")) for r in rows))
+
+
+def _toml(data: dict[str, Any]) -> Listing:
+    if "lock-version" in data:
+        if not str(data["lock-version"]).startswith("1."):
+            raise ValueError(f"only lock-version 1 is known, not {data['lock-version']}")
+        shape, found = "pylock", map(_from_pylock, data["packages"])
+    else:
+        shape = "poetry-lock" if "metadata" in data else "uv-lock"
+        found = map(_from_uv, data["package"])
+    return Listing(shape, tuple(found), requires_python=str(data.get("requires-python", "")))
+
+
+def _from_pylock(package: dict[str, Any]) -> Entry:
+    source = package.get("vcs") or package.get("archive") or package.get("directory") or {}
+    location = source.get("url") or source.get("path")
+    if "commit-id" in source:
+        location = f"{source['type']}+{location}@{source['commit-id']}"
+    files = [*package.get("wheels", ()), package.get("sdist", {})]
+    return replace(
+        _entry(package, location),
+        marker=str(package.get("marker", "")),
+        editable=bool(source.get("editable")),
+        hashes=tuple(filter(None, (file.get("hashes", {}).get("sha256") for file in files))),
+    )
+
+
+def _from_uv(package: dict[str, Any]) -> Entry:
+    source = package.get("source", {})
+    is_index = source.get("type") == "legacy"
+    location = next((source[key] for key in _PLACES if key in source and not is_index), None)
+    if "git" in source:
+        repository = re.split("[?#]", source["git"])[0]
+        location = f"git+{repository}@{source['git'].rpartition('#')[2]}"
+    files = [*package.get("wheels", ()), *package.get("files", ()), package.get("sdist", {})]
+    return replace(
+        _entry(package, location),
+        marker=" or ".join(f"({marker})" for marker in package.get("resolution-markers", ())),
+        editable=bool(source.keys() & {"editable", "virtual"}),
+        hashes=tuple(file["hash"].removeprefix("sha256:") for file in files if "hash" in file),
+    )
+
+
+def _entry(package: dict[str, Any], location: str | None) -> Entry:
+    version = package.get("version")
+    return Entry(
+        canonical(package["name"]), version and str(version), location=location and redact(location)
+    )

@@ -1,0 +1,251 @@
+"""The pin file. It is TOML, in one order, with nothing in it that belongs to one machine."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import tomli
+
+from envmatrix.errors import BadInput
+from envmatrix.matrix.text import LISTING_BYTES, read_text
+from envmatrix.model.address import Address
+from envmatrix.model.lock import CudaGroup, Lock, LockedFile, Source
+from envmatrix.model.pin import Baseline, Pin
+from envmatrix.model.stack import PREFIXES
+from envmatrix.store import codec
+
+FORMAT = 1
+
+_HEAD = "# An envmatrix pin. `envmatrix sync` rebuilds this environment exactly.\n"
+_SIGNS = re.compile(r"\A\s*# An envmatrix|^\s*(?:\[python_files\.|format\s*=\s*\d)", re.M | re.I)
+_RESTORE = "restore it from version control, or pin again"
+
+# What a pin holds ends up in file names and in requirements, so each value has one shape.
+_NAME = r"[a-z0-9_][a-z0-9_.-]*"
+_VERSION = r"[0-9][\w.!+-]*"
+_FILE = r"(?:(?:linux-64|noarch)/)?\w[\w.!+-]*"
+_SHA256 = r"[0-9a-f]{64}"
+_VARIABLE = r"[A-Za-z_]\w*"
+
+
+@dataclass(frozen=True)
+class _File:
+    version: str
+    file: str
+    sha256: str
+    size: int = 0
+
+
+@dataclass(frozen=True)
+class _Source:
+    version: str = ""
+    url: str | None = None
+    path: str | None = None  # from the pin's folder
+    vcs: str | None = None
+    commit: str | None = None
+    subdirectory: str | None = None
+    sha256: str | None = None
+    editable: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Layout:
+    format: int
+    framework: str | None = None
+    version: str | None = None
+    python: str
+    cuda: str | None = None
+    cudnn: str | None = None
+    minimum_driver: str | None = None
+    driver: str | None = None
+    env_from_host: tuple[str, ...] = ()
+    env: dict[str, str] = field(default_factory=dict)
+    evidence: Baseline | None = None
+    sources: dict[str, _Source] = field(default_factory=dict)
+    packages: dict[str, _File] = field(default_factory=dict)
+    cuda_files: dict[str, _File] = field(default_factory=dict)
+    python_files: dict[str, _File]
+
+
+def is_pin(text: str) -> bool:
+    """Whether it was meant to be one, however damaged."""
+    return _SIGNS.search(text) is not None
+
+
+def relative(path: Path, folder: Path) -> str | None:
+    """The way from a pin's folder to a part of its project, or None if it lies outside."""
+    way = Path(os.path.relpath(path.resolve(), folder.resolve()))
+    climbs = way.parts.count("..")
+    if climbs == len(way.parts) or not climbs:
+        return str(way)
+    shared = Path(os.path.commonpath([path.resolve(), folder.resolve()]))
+    is_neighbour = climbs == 1 and len(shared.parts) > 1
+    return str(way) if is_neighbour or (shared / ".git").exists() else None
+
+
+def dumps(pin: Pin, folder: Path) -> str:
+    import tomli_w
+
+    lock, gpu = pin.lock, pin.lock.gpu
+
+    def table(files: Iterable[LockedFile]) -> dict[str, _File]:
+        return {f.name: _File(f.version, f.filename, f.sha256, f.size) for f in sorted(files)}
+
+    layout = _Layout(
+        format=FORMAT,
+        framework=lock.framework,
+        version=lock.version,
+        python=lock.python,
+        cuda=gpu.cuda if gpu else None,
+        cudnn=gpu.cudnn if gpu else None,
+        minimum_driver=gpu.minimum_driver if gpu else None,
+        driver=lock.driver,
+        env_from_host=tuple(sorted(pin.from_host)),
+        env=dict(sorted(lock.variables)),
+        evidence=pin.baseline,
+        sources={source.name: _written(source, folder) for source in sorted(lock.sources)},
+        packages=table(lock.packages),
+        cuda_files=table(gpu.files if gpu else ()),
+        python_files=table(lock.interpreter),
+    )
+    document = dataclasses.asdict(layout, dict_factory=_without_blanks)
+    # TOML that is cut off at the end of a line is still TOML. The last table tells.
+    return _HEAD + tomli_w.dumps(document | {"end": {}})
+
+
+def read(path: Path) -> Pin:
+    return loads(read_text(path, LISTING_BYTES), str(path), path.absolute().parent)
+
+
+def loads(text: str, label: str, folder: Path) -> Pin:
+    if not is_pin(text):
+        raise BadInput(
+            f"{label} is {'not a pin' if text.strip() else 'empty'}",
+            f"if it lists packages, make a pin of it with `envmatrix import {label} -o PIN`",
+        )
+    # This comes before parsing, since a later format may not be TOML.
+    number = re.search(r"^\s*format\s*=\s*(\d{1,9})", text, re.M)
+    if number and int(number[1]) > FORMAT:
+        raise BadInput(
+            f"{label} is a pin of format {number[1]}, and this envmatrix reads up to {FORMAT}",
+            "upgrade envmatrix",
+        )
+    if re.search(r"^<{7} ", text, re.M):
+        raise BadInput(f"{label} has a merge conflict", "keep one side, then run `pin --update`")
+    if not re.search(r"^\s*\[end\]", text, re.M):
+        raise BadInput(f"{label} is cut short: its last line, [end], is missing", _RESTORE)
+    try:
+        layout = codec.restore(_Layout, tomli.loads(text))
+        for what, pattern, value in _shapes(layout):
+            if value is not None and not re.fullmatch(pattern, value, re.A):
+                raise ValueError(f"{value[:80]!r} cannot be {what}")
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{label} is damaged: {error}", _RESTORE) from None
+    return _pin(layout, label, folder)
+
+
+def _without_blanks(items: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {k: v for k, v in items if v is not False and v not in (None, "", (), {})}
+
+
+def _written(source: Source, folder: Path) -> _Source:
+    address = Address.parse(source.location)
+    way = relative(address.path, folder) if address.path else None
+    if address.path and not way:
+        raise BadInput(
+            f"{source.name} is in {address.path}, outside the pin's project",
+            "write the pin into that project with -o, or install the package from git",
+        )
+    place = {"url": None, "path": way} if way else {}
+    return _Source(source.version, editable=source.editable, **dataclasses.asdict(address) | place)
+
+
+def _shapes(layout: _Layout) -> Iterator[tuple[str, str, str | None]]:
+    yield "the format", str(FORMAT), str(layout.format)
+    yield "the framework", "|".join(PREFIXES), layout.framework
+    yield "a Python", r"3\.\d+\.\d+", layout.python
+    interpreter = layout.python_files.get("python")
+    yield (
+        "the Python of these files",
+        re.escape(layout.python),
+        interpreter.version if interpreter else "",
+    )
+    for version in (
+        layout.version,
+        layout.cuda,
+        layout.cudnn,
+        layout.minimum_driver,
+        layout.driver,
+    ):
+        yield "a version", _VERSION, version
+    for name in (*layout.env, *layout.env_from_host):
+        yield "a variable's name", _VARIABLE, name
+        yield f"the value of {name}", r"[^\0]*", layout.env.get(name)
+    for table in (layout.packages, layout.cuda_files, layout.python_files):
+        for name, file in table.items():
+            yield "a package's name", _NAME, name
+            yield f"the version of {name}", _VERSION, file.version
+            yield f"the file of {name}", _FILE, file.file
+            yield f"the SHA-256 hash of {name}", _SHA256, file.sha256
+    for file in layout.python_files.values():
+        yield "a conda package's file", r".+/.+-.+-.+", file.file
+    for name, source in layout.sources.items():
+        yield "a package's name", _NAME, name
+        yield f"the path of {name}", r"[^/\0][^\0]*", source.path
+        yield (
+            f"the address of {name}",
+            r"[a-z]+://[!-~]+",
+            None if source.path else source.url or "",
+        )
+        yield f"the commit of {name}", r"\w+", (source.commit or "") if source.vcs else None
+        yield f"the version control of {name}", "git|hg|svn|bzr", source.vcs
+        yield f"the subdirectory of {name}", r"[\w./-]+", source.subdirectory
+        yield f"the SHA-256 hash of {name}", _SHA256, source.sha256
+    if evidence := layout.evidence:
+        is_sound = all(0 < gain.low <= gain.speedup <= gain.high for gain in evidence.results)
+        if not (is_sound and evidence.results):
+            raise ValueError("its evidence has no speed-ups, or one outside its own interval")
+
+
+def _pin(layout: _Layout, label: str, folder: Path) -> Pin:
+    def files(table: dict[str, _File]) -> tuple[LockedFile, ...]:
+        sdists = (
+            LockedFile(n, f.version, "sdist", f.file, f.sha256, f.size) for n, f in table.items()
+        )
+        return tuple(sorted(map(_of_its_kind, sdists)))
+
+    sources = []
+    for name, source in layout.sources.items():
+        url = (folder / source.path).resolve().as_uri() if source.path else str(source.url)
+        address = Address(url, source.vcs, source.commit, source.subdirectory, source.sha256)
+        sources.append(Source(name, source.version, str(address), source.editable))
+    gpu = None
+    if layout.cuda:
+        gpu = CudaGroup(
+            layout.cuda, layout.cudnn or "", files(layout.cuda_files), layout.minimum_driver
+        )
+    lock = Lock(
+        label,
+        layout.framework,
+        layout.version,
+        layout.python,
+        files(layout.python_files),
+        files(layout.packages),
+        tuple(sorted(sources)),
+        gpu,
+        layout.driver,
+        tuple(sorted(layout.env.items())),
+    )
+    return Pin(lock, layout.evidence, layout.env_from_host)
+
+
+def _of_its_kind(file: LockedFile) -> LockedFile:
+    if "/" in file.filename:
+        return replace(file, kind="conda")
+    return replace(file, kind="wheel") if file.filename.endswith(".whl") else file

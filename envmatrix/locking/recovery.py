@@ -1,0 +1,269 @@
+"""From a listing to a lock, with a note of everything that was guessed or left behind."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from packaging.requirements import Requirement
+
+from envmatrix.errors import BadInput, BuildFailed, Impossible
+from envmatrix.formats.contents import Contents, Notes, admits, interpret, release_of
+from envmatrix.locking import releases
+from envmatrix.locking.candidates import Candidates, is_on_an_index
+from envmatrix.locking.compile import Answer, Question, ask
+from envmatrix.locking.supply import Supply
+from envmatrix.matrix import catalogue, rules
+from envmatrix.model import versions
+from envmatrix.model.listing import Entry, Listing
+from envmatrix.model.lock import CudaGroup, Lock, LockedFile, Source
+from envmatrix.model.stack import Release, Stack
+
+if TYPE_CHECKING:
+    from envmatrix.locking.resolver import Resolver
+
+
+class Recovery:
+    def __init__(self, resolver: Resolver, supply: Supply, stack: Stack, listing: Listing) -> None:
+        """The `stack` may say what the listing leaves open: its Python, CUDA and date."""
+        self._resolver, self._supply, self._stack, self._listing = resolver, supply, stack, listing
+        self._notes = Notes()
+
+    def lock(self) -> tuple[Lock, tuple[str, ...]]:
+        stack, listing = self._stack, self._listing
+        self._supply.progress.status(f"Looking up the packages of {stack.name}")
+        contents = interpret(listing, stack.name, stack.python)
+        release = self._release(contents)
+        interpreter = self._interpreter(contents, release)
+        python = next(file.version for file in interpreter if file.name == "python")
+        contents = interpret(listing, stack.name, python)
+        release = self._release(contents)
+        gpu = self._cuda(contents, release)
+        in_group = {file.name for file in gpu.files} if gpu else set()
+        candidates = self._candidates(contents)
+        with self._supply.interpreter(interpreter) as program:
+            chosen = [e for c in candidates if (e := self._entry(c, python, program))]
+            date = stack.date or listing.date or _date(candidates, release)
+            question = _question(
+                release, chosen, in_group, Question(stack.name, python, program, [])
+            )
+            answer = self._answer(replace(question, date=date), release)
+        self._account_for(answer, chosen, release, date)
+        lock = Lock(
+            stack.name,
+            contents.summary.framework,
+            release.version if release else None,
+            python,
+            interpreter,
+            answer.files,
+            tuple(sorted(self._sources(contents))),
+            gpu,
+        )
+        return lock, (*contents.notes, *self._notes.lines())
+
+    def _release(self, contents: Contents) -> Release | None:
+        name, entry = contents.summary.framework, contents.framework
+        if not (name and entry):
+            return None
+        known, release = catalogue.framework(name), release_of(name, entry)
+        if entry.version and not entry.bounds:
+            version = versions.exact(entry.version.partition("+")[0])
+            if not release or release.version != version:
+                with suppress(BadInput):
+                    release = releases.look_up(self._supply, name, version, None)
+        elif day := self._stack.date or self._listing.date:
+            out = (r for r in known.releases if r.date and r.date <= day)
+            release = next(
+                (r for r in reversed([*out]) if admits(entry.bounds, r.version)), release
+            )
+        if not release or not release.pythons:
+            raise BadInput(
+                f"{self._stack.name} has {entry}, which the index lacks for Python 3.7 and later",
+                "change that line to a release that exists",
+            )
+        if (entry.name, entry.version) != (release.distribution, release.version):
+            self._notes.add(f"Its {entry} is taken as {release.distribution} {release.version}.")
+        return release
+
+    def _interpreter(self, contents: Contents, release: Release | None) -> tuple[LockedFile, ...]:
+        if self._stack.python:
+            settled = rules.settle(Stack(python=self._stack.python), release)
+            return self._resolver.interpreter(settled.python)
+        written = contents.summary.python
+        known = [versions.series(python) for python in catalogue.pythons()]
+        possible = release.pythons if release else known
+        pythons = [p for p in contents.pythons if versions.series(p) in possible]
+        if written and not pythons:
+            minor = versions.numbers(written)[:2][-1]
+            pythons = [min(possible, key=lambda python: abs(versions.numbers(python)[1] - minor))]
+        pythons = pythons or [rules.preferred_python(possible)]
+        if len(pythons) > 1:
+            named = [(c, c.release) for c in self._candidates(contents) if c.release]
+            full = {p: versions.newest(p, catalogue.pythons()) or p for p in pythons}
+            pythons.sort(key=lambda p: sum(not c.form(version, full[p]) for c, version in named))
+        series = versions.series(pythons[0])
+        usual = versions.newest(series, catalogue.pythons()) or series
+        try:
+            files = self._resolver.interpreter(usual if pythons[0] == series else pythons[0])
+        except Impossible:
+            files = self._resolver.interpreter(usual)
+        python = next(file.version for file in files if file.name == "python")
+        if not written:
+            self._notes.add(
+                f"Python {python} is a guess, from the wheels that its packages have. "
+                f"To name another, use {self._stack.name},python=X.Y."
+            )
+        elif not versions.matches(written, python):
+            self._notes.add(f"Python {written} cannot be had, so it is {python}.")
+        return files
+
+    def _cuda(self, contents: Contents, release: Release | None) -> CudaGroup | None:
+        """As listed where that can work, and else as near as can."""
+        stack, listed = self._stack, contents.summary
+        wheels = {e.name: e.version for e in contents.packages if e.version}
+        has_torch = "torch" in wheels and not release and not stack.cuda  # those wheels are its own
+        cudas = [stack.cuda] if stack.cuda else _loosening(None if has_torch else listed.cuda)
+        cudnns = [stack.cudnn] if stack.cudnn else _loosening(None if has_torch else listed.cudnn)
+        failure = None
+        for cuda, cudnn in ((cuda, cudnn) for cuda in cudas for cudnn in cudnns):
+            try:
+                asked = Stack(python=None if release else "3.10", cuda=cuda, cudnn=cudnn)
+                if not (parts := rules.settle(asked, release).gpu):
+                    return None
+                own = (cuda, cudnn) == (cudas[0], cudnns[0]) and not (stack.cuda or stack.cudnn)
+                pairs = tuple((n, wheels.get(n, v) if own else v) for n, v in parts.wheels)
+                group = self._resolver.cuda(replace(parts, wheels=pairs))
+            except BadInput as error:
+                failure = error
+                continue
+            for title, was, now in (
+                ("CUDA", cudas[0], group.cuda),
+                ("cuDNN", cudnns[0], group.cudnn),
+            ):
+                if not was and now:
+                    self._notes.add(
+                        "Not listed, so taken as the release was built", f"{title} {now}"
+                    )
+                elif was and not versions.matches(was, now):
+                    self._notes.add(
+                        "Replaced by what can be installed and loaded", f"{title} {was} by {now}"
+                    )
+            return group
+        assert failure
+        raise failure
+
+    def _candidates(self, contents: Contents) -> list[Candidates]:
+        index = self._supply.index
+        entries = [entry for entry in contents.packages if is_on_an_index(entry)]
+        index.fetch(entry.name for entry in entries)
+        return [Candidates(entry, index.files(entry.name)) for entry in entries]
+
+    def _entry(self, candidates: Candidates, python: str, program: Path) -> Entry | None:
+        """A source archive is built now, so that one which cannot be does not fail every sync."""
+        release, from_source = candidates.release, True
+        if release and candidates.form(release, python) == "source":
+            try:
+                self._supply.progress.status(f"Building {candidates.entry.name} {release}")
+                self._supply.wheel(candidates.source(release), program, python)
+            except (BuildFailed, Impossible):
+                from_source = False
+        return candidates.choose(python, self._notes, from_source)
+
+    def _answer(self, question: Question, release: Release | None) -> Answer:
+        listing = self._listing
+        if listing.is_installed and not any(entry.is_conda for entry in listing.entries):
+            return ask(
+                self._supply, replace(question, date=None, flags=["--no-deps"])
+            )  # it has no gaps
+        names = (Requirement(text).name for text in question.requirements)
+        if any(file.uploaded for name in names for file in self._supply.index.files(name)):
+            with suppress(Impossible):
+                return ask(self._supply, question)
+            self._notes.add(
+                "What it leaves open does not resolve as of its date, and may be newer."
+            )
+        ceilings = catalogue.ceilings(release) if release else {}
+        known_good = [f"{name}=={version}" for name, version in ceilings.items()]
+        return ask(self._supply, replace(question, date=None, preferences=known_good))
+
+    def _account_for(
+        self,
+        answer: Answer,
+        chosen: Sequence[Entry],
+        release: Release | None,
+        date: datetime.date | None,
+    ) -> None:
+        entries = {entry.name: entry for entry in chosen}
+        for file in answer.files:
+            entry = entries.get(file.name)
+            if not (entry and entry.version) and not (
+                release and file.name == release.distribution
+            ):
+                self._notes.add(f"Filled in as of {date or 'today'}", f"{file.name} {file.version}")
+            elif entry and entry.hashes and file.sha256 not in entry.hashes:
+                self._notes.add("Taken in a file whose hash the listing does not have", entry)
+        if any(entry.is_conda for entry in chosen):
+            self._notes.add("conda's builds are replaced by PyPI's wheels of the same versions.")
+
+    def _sources(self, contents: Contents) -> Iterator[Source]:
+        for entry in contents.packages:
+            if not entry.location or is_on_an_index(entry):
+                continue
+            if self._listing.is_installed:
+                yield Source(entry.name, entry.version or "", entry.location, entry.editable)
+            else:
+                self._notes.add(
+                    "Not fetched or run; add any that you trust with --with 'NAME @ URL' or -e DIR",
+                    f"{entry.name} ({entry.location})",
+                )
+
+
+def _loosening(version: str | None) -> list[str | None]:
+    return list(dict.fromkeys([version, version and versions.series(version), None]))
+
+
+def _date(candidates: Sequence[Candidates], release: Release | None) -> datetime.date | None:
+    """The environment is no older than its newest package."""
+    dates = [c.date(c.release) for c in candidates if c.release and not c.entry.bounds]
+    settled = catalogue.settled(release)
+    return max(filter(None, (*dates, settled)), default=None)
+
+
+def _question(
+    release: Release | None, chosen: Sequence[Entry], in_group: set[str], blank: Question
+) -> Question:
+    """What is listed overrides what packages require: real environments are not consistent."""
+
+    def line(entry: Entry) -> str:
+        extras = f"[{','.join(entry.extras)}]" if entry.extras else ""
+        bounds = entry.bounds.partition("|")[0]
+        return f"{entry.name}{extras}" + (f"=={entry.version}" if entry.version else bounds)
+
+    exact = [entry for entry in chosen if entry.version]
+    question = replace(
+        blank,
+        requirements=[line(entry) for entry in chosen if entry.name not in in_group],
+        overrides=[*map(line, exact)],
+        undated=[entry.name for entry in exact],
+    )
+    if not release:
+        return question
+    drift = catalogue.listings().drift[release.framework]
+    guards = [
+        bound for bound, fixed in drift.items() if not versions.at_least(release.version, fixed)
+    ]
+    decided = {entry.name for entry in chosen if entry.version or entry.bounds}
+    aliases = catalogue.framework(release.framework).aliases
+    return replace(
+        question,
+        requirements=[f"{release.distribution}=={release.version}", *question.requirements],
+        constraints=[
+            g for g in (*guards, *release.constraints) if Requirement(g).name not in decided
+        ],
+        excludes=[alias for alias in aliases if alias != release.distribution],
+        undated=[release.distribution, *question.undated],
+    )

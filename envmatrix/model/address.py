@@ -1,0 +1,38 @@
+"""Where a package that no index serves comes from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+
+@dataclass(frozen=True)
+class Address:
+    """The parts of a requirement's address, such as `git+https://host/repo@commit`."""
+
+    url: str
+    vcs: str | None = None
+    commit: str | None = None
+    subdirectory: str | None = None
+    sha256: str | None = None
+
+    @classmethod
+    def parse(cls, location: str) -> Address:
+        url, _, fragment = location.partition("#")
+        details, vcs, commit = dict(parse_qsl(fragment)), None, None
+        if "+" in url.partition(":")[0]:
+            vcs, _, url = url.partition("+")
+            url, _, commit = url.rpartition("@")
+        return cls(url, vcs, commit, details.get("subdirectory"), details.get("sha256"))
+
+    def __str__(self) -> str:
+        details = (("sha256", self.sha256), ("subdirectory", self.subdirectory))
+        fragment = "&".join(f"{key}={value}" for key, value in details if value)
+        url = f"{self.vcs}+{self.url}@{self.commit}" if self.vcs else self.url
+        return f"{url}#{fragment}" if fragment else url
+
+    @property
+    def path(self) -> Path | None:
+        """Its place on this machine, if that is where it is."""
+        return Path(unquote(urlsplit(self.url).path)) if self.url.startswith("file:") else None

@@ -1,0 +1,73 @@
+"""A listing: what pip or conda once said that an environment held."""
+
+from __future__ import annotations
+
+import datetime
+from dataclasses import dataclass
+
+from envmatrix.model.pin import Pinned
+from envmatrix.model.stack import StackSummary
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One package, as it is written."""
+
+    name: str  # canonical
+    version: str | None = None
+    bounds: str = ""  # a range, where the version is not exact
+    extras: tuple[str, ...] = ()
+    marker: str = ""
+    location: str | None = None  # an address or a path
+    editable: bool = False
+    hashes: tuple[str, ...] = ()
+    is_conda: bool = False
+    build: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version or self.bounds}".strip()
+
+
+@dataclass(frozen=True)
+class Listing:
+    shape: str
+    entries: tuple[Entry, ...]
+    notes: tuple[str, ...] = ()
+    python: str | None = None  # one that its text mentions
+    requires_python: str = ""
+    date: datetime.date | None = None
+    is_installed: bool = False  # read from an environment, so the user has vetted its addresses
+
+
+@dataclass(frozen=True)
+class Revision:
+    """One state of a conda environment."""
+
+    number: int
+    date: datetime.date | None
+    command: str
+    added: tuple[Entry, ...]
+    removed: tuple[Entry, ...]
+
+
+@dataclass(frozen=True)
+class History:
+    """The result of `import --revisions`."""
+
+    label: str
+    revisions: tuple[Revision, ...]
+    stacks: tuple[StackSummary, ...]  # one for each
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Imported:
+    """The result of `import`."""
+
+    stack: StackSummary  # as the file gives it
+    shape: str
+    entries: int
+    likely: StackSummary  # with what the file leaves open filled in
+    date: datetime.date | None
+    notes: tuple[str, ...]
+    pinned: Pinned | None = None

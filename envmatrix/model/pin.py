@@ -1,0 +1,168 @@
+"""A pin: a lock, with the evidence that it was good. And what the commands on pins return."""
+
+from __future__ import annotations
+
+import datetime
+from dataclasses import dataclass
+from typing import Literal
+
+from envmatrix.model.lock import Device, Lock
+from envmatrix.model.measurement import Command, Failure
+from envmatrix.model.results import Estimate, Table
+from envmatrix.model.stack import StackSummary
+
+DEFAULT_PIN = "envmatrix.lock"
+
+
+@dataclass(frozen=True)
+class Host:
+    cpu: str
+    cores: int
+    kernel: str
+    libc: str
+    gpu: str | None = None
+    driver: str | None = None
+
+    @property
+    def hardware(self) -> str:
+        return self.gpu or self.cpu
+
+
+@dataclass(frozen=True)
+class Gain:
+    """One workload's speed-up over fp32."""
+
+    workload: str
+    speedup: float
+    low: float
+    high: float
+    rounds: int
+    file: str | None = None
+    sha256: str | None = None  # of that file
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """What was measured in a stack, and all that it takes to measure that again."""
+
+    date: datetime.date
+    device: Device
+    precision: Literal["fp16", "bf16"]
+    host: Host
+    results: tuple[Gain, ...]
+    folder: str = "."  # the working folder
+    threads: int | None = None
+    command: Command | None = None
+    cuda: str | None = None  # as loaded
+    cudnn: str | None = None
+    before_update: bool = False  # the pin has changed since
+
+
+@dataclass(frozen=True)
+class Pin:
+    lock: Lock
+    baseline: Baseline | None = None
+    from_host: tuple[str, ...] = ()  # variables whose values a pin may not hold
+
+
+@dataclass(frozen=True)
+class Change:
+    """A component's versions: None where it is absent, and empty where it is not known."""
+
+    component: str
+    before: str | None
+    after: str | None
+    matters: str | None = None  # what it has to do with speed
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The result of `diff`."""
+
+    before: StackSummary
+    after: StackSummary
+    changes: tuple[Change, ...]
+
+
+@dataclass(frozen=True)
+class Pinned:
+    """The result of `pin`."""
+
+    file: str
+    pin: Pin
+    changes: tuple[Change, ...] | None  # from the pin that was there
+    kept: str | None  # where that one is now
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Drift:
+    """One way in which an environment is not its lock."""
+
+    kind: Literal["added", "removed", "changed", "edited"]
+    name: str
+    pinned: str | None = None
+    found: str | None = None
+    files: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Verification:
+    """The result of `verify`."""
+
+    stack: StackSummary
+    environment: str
+    drift: tuple[Drift, ...]
+    files: int  # how many were hashed
+    is_ours: bool  # `sync` can repair it
+    folder: str | None = None  # for `sync --into`
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Synced:
+    """The result of `sync`."""
+
+    stack: StackSummary
+    device: Device
+    python: str
+    folder: str | None  # None in the cache
+    repaired: tuple[Drift, ...]
+    notes: tuple[str, ...]
+    pin: str | None  # its file, unless it came in a bundle
+
+
+Holding = Literal["holds", "lost", "inconclusive"]
+
+
+@dataclass(frozen=True)
+class Recheck:
+    gain: Gain
+    state: Holding
+    speedup: Estimate | None
+    failure: Failure | None
+
+
+@dataclass(frozen=True)
+class Checked:
+    """The result of `check`."""
+
+    verdict: Holding | Literal["not-applicable"]
+    stack: StackSummary
+    baseline: Baseline
+    host: Host
+    host_changes: tuple[Change, ...]
+    rechecks: tuple[Recheck, ...] = ()
+    table: Table | None = None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Exported:
+    """The result of `export` to a file."""
+
+    stack: StackSummary
+    form: str
+    file: str
+    size: int
+    use: str  # the command that installs it

@@ -1,0 +1,109 @@
+"""The evidence for a pin: noted when a run ends, and found again when its stack is pinned."""
+
+from __future__ import annotations
+
+import datetime
+import hashlib
+import os
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from envmatrix.formats import pins
+from envmatrix.host import machine
+from envmatrix.model.lock import Lock
+from envmatrix.model.pin import Baseline, Gain
+from envmatrix.model.results import Table, Verdict
+from envmatrix.model.secrets import MASK, redact_command, shown_value
+from envmatrix.store.runs import Outcome, outcomes
+from envmatrix.workflows.bench import Bench
+from envmatrix.workflows.workspace import Workspace
+
+
+def record(
+    workspace: Workspace, bench: Bench, table: Table, verdict: Verdict | None = None
+) -> None:
+    roster = bench.roster
+    found = {
+        roster.identity(roster.locks[number]): baseline
+        for number in table.stacks
+        if (baseline := _of_stack(workspace, bench, table, number))
+    }
+    outcome = Outcome(time.time(), found, is_bisect=verdict is not None)
+    if verdict and verdict.best is not None:
+        good = roster.locks[verdict.best]
+        masked = tuple((name, shown_value(name, value)) for name, value in good.variables)
+        outcome = replace(
+            outcome, good=replace(good, variables=masked), good_identity=roster.identity(good)
+        )
+    bench.folder.conclude(outcome)
+
+
+def measured(workspace: Workspace, lock: Lock) -> list[Baseline]:
+    """What the runs on this machine found of a lock, the latest first."""
+    return [
+        baseline
+        for _, outcome in outcomes(workspace.home)
+        for device in ("gpu", "cpu")
+        if (baseline := outcome.baselines.get(lock.identity(device))) and baseline.device == device
+    ]
+
+
+def fingerprint(file: str | Path) -> str:
+    return hashlib.sha256(Path(file).read_bytes()).hexdigest()
+
+
+def portable(baseline: Baseline, folder: Path) -> Baseline | None:
+    """With its paths relative to a pin's folder, or None if its command cannot be written so."""
+    start = pins.relative(Path(baseline.folder), folder) or "."
+    command = baseline.command
+    if command:
+        words = [_word(word, folder, folder / start) for word in command.arguments]
+        if None in words:
+            return None
+        command = replace(command, arguments=tuple(map(str, words)))
+
+    def placed(gain: Gain) -> Gain:
+        file = gain.file and (pins.relative(Path(gain.file), folder) or Path(gain.file).name)
+        return replace(gain, file=file, workload=file or gain.workload)
+
+    has_own_code = command or any(gain.file for gain in baseline.results)
+    return replace(
+        baseline,
+        folder=start if has_own_code else ".",
+        command=command,
+        results=tuple(map(placed, baseline.results)),
+    )
+
+
+def _word(word: str, folder: Path, start: Path) -> str | None:
+    option, equals, value = word.rpartition("=")
+    if MASK in word or (value.startswith("/") and not pins.relative(Path(value), folder)):
+        return None
+    return option + equals + os.path.relpath(value, start) if value.startswith("/") else word
+
+
+def _of_stack(workspace: Workspace, bench: Bench, table: Table, number: int) -> Baseline | None:
+    method, gains, runtime = bench.method, [], None
+    for timing in table.timings:
+        speedup, file = timing.speedup, method.workload(timing.case.workload).path
+        if timing.stack == number and speedup and speedup.interval:
+            value, low, high = (float(f"{x:.3g}") for x in (speedup.value, *speedup.interval))
+            sha256 = fingerprint(file) if file and Path(file).exists() else None
+            gains.append(Gain(timing.case.workload, value, low, high, speedup.rounds, file, sha256))
+            runtime = timing.latest.runtime
+    if not gains or method.metric != "time":
+        return None
+    command = method.workloads[0].command
+    return Baseline(
+        datetime.date.today(),
+        workspace.device,
+        "bf16" if method.precision == "bf16" else "fp16",
+        machine.describe(workspace.gpu),
+        tuple(gains),
+        str(Path.cwd()),
+        method.threads,
+        command and replace(command, arguments=tuple(redact_command(command.arguments))),
+        runtime.cuda if runtime else None,
+        runtime.cudnn if runtime else None,
+    )

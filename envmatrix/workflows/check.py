@@ -1,0 +1,140 @@
+"""Measuring a pin's evidence again."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from envmatrix.analysis import holding
+from envmatrix.analysis.changes import changes
+from envmatrix.analysis.decide import standing
+from envmatrix.analysis.timings import timings
+from envmatrix.errors import BadInput, BuildFailed
+from envmatrix.host import machine
+from envmatrix.model.measurement import CONTROL, Case, Request, Workload
+from envmatrix.model.pin import DEFAULT_PIN, Baseline, Checked, Gain, Host, Recheck
+from envmatrix.model.stack import Saved, Stack
+from envmatrix.workflows import baselines, workloads
+from envmatrix.workflows.bench import Bench, open_bench
+from envmatrix.workflows.method import Method
+from envmatrix.workflows.roster import Roster
+from envmatrix.workflows.sync import read_pin
+from envmatrix.workflows.workspace import Workspace
+
+
+def check(
+    workspace: Workspace,
+    file: Path | None,
+    other: Stack | None,
+    files: Sequence[Path],
+    threshold: float,
+    timeout: float,
+    command: str,
+) -> Checked:
+    """Hold the pin, or an `other` stack, to the evidence. `files` stand for its workload files."""
+    pin, file = read_pin(file), file or Path(DEFAULT_PIN)
+    if not (baseline := pin.baseline):
+        name = shlex.quote(str(file))
+        raise BadInput(
+            f"{file} has no evidence to check",
+            f"add some with `envmatrix run {name} && envmatrix pin --update {name}`",
+        )
+    if baseline.device == "cpu":
+        workspace.prefer("cpu")
+    host = machine.describe(workspace.gpu)
+    moved = changes(_facts(baseline.host), _facts(host))
+    if host.hardware != baseline.host.hardware:
+        return Checked("not-applicable", pin.lock.summary, baseline, host, moved)
+    home, notes = file.absolute().parent, list[str]()
+    chosen = tuple(_workload(baseline, gain, home, files, notes) for gain in baseline.results)
+    method = Method(chosen, baseline.precision, baseline.threads, timeout)
+    if baseline.command:
+        workspace.progress.say(
+            f"The pin's evidence is from: {shlex.join(baseline.command.arguments)}"
+        )
+    roster = Roster(workspace, [other or Stack(saved=Saved(str(file), str(file.absolute())))])
+    roster.resolve([0], essential=[0])
+    here = Path.cwd()
+    try:
+        if (home / baseline.folder).is_dir():
+            os.chdir(home / baseline.folder)
+        with open_bench(
+            workspace, roster, method, command, first=[0], essential=[0], question="check"
+        ) as bench:
+            bench.announce_runs(1, holding.FEWEST_ROUNDS, at_least=True)
+            rechecks = _measure(bench, baseline, threshold)
+            states = {recheck.state for recheck in rechecks}
+            verdict = next(state for state in holding.WORST_FIRST if state in states)
+            table = bench.table([0])
+            bench.folder.mark(verdict)
+    finally:
+        os.chdir(here)
+    if failure := next((r.failure for r in rechecks if r.failure and r.failure.untried), None):
+        raise BuildFailed(failure.reason, log=failure.log)
+    notes += _loaded(baseline, bench)
+    return Checked(verdict, roster.summary(0), baseline, host, moved, rechecks, table, tuple(notes))
+
+
+def _facts(host: Host) -> dict[str, str]:
+    return {key: str(value) for key, value in asdict(host).items() if value is not None}
+
+
+def _workload(
+    baseline: Baseline, gain: Gain, home: Path, files: Sequence[Path], notes: list[str]
+) -> Workload:
+    if baseline.command:
+        return workloads.of_command(baseline.command)
+    if not gain.file:
+        return workloads.chosen([gain.workload])[0]
+    given = (file for file in files if file.name == Path(gain.file).name)
+    path = next(given, home / gain.file)
+    if not path.is_file():
+        raise BadInput(
+            f"the evidence is from {gain.file}, which is not at {path}",
+            "name it with --workload FILE",
+        )
+    if baselines.fingerprint(path) != gain.sha256:
+        notes.append(f"{gain.file} has changed since the evidence was measured.")
+    return Workload(gain.workload, workloads.chosen([str(path)])[0].path)
+
+
+def _measure(bench: Bench, baseline: Baseline, threshold: float) -> tuple[Recheck, ...]:
+    """Further rounds go only to the workloads that are undecided."""
+    evidence, method = bench.evidence, bench.method
+
+    def judged(gain: Gain, name: str) -> Recheck:
+        case = Case(name, method.precision)
+        for found in (standing(evidence, 0, c) for c in (case, Case(name, CONTROL))):
+            if found.state in ("broken", "untried"):
+                return Recheck(gain, "lost", None, found.failure)
+        measured = (t.speedup for t in timings(evidence, [0], [name], method.precision))
+        speedup = next(filter(None, measured), None)
+        return Recheck(gain, holding.holding(gain, speedup, threshold), speedup, None)
+
+    while True:
+        rechecks = dict(zip(method.names, map(judged, baseline.results, method.names), strict=True))
+        played = {n: len(evidence.sightings(0, Case(n, method.precision))) for n in rechecks}
+        undecided = [
+            name
+            for name, recheck in rechecks.items()
+            if recheck.state == "inconclusive" and played[name] < holding.MOST_ROUNDS
+        ]
+        if not undecided:
+            return tuple(rechecks.values())
+        rounds_after = max(holding.FEWEST_ROUNDS - played[undecided[0]] - 1, 0)
+        bench.ask(*(Request((0,), name) for name in undecided), rounds_after=rounds_after)
+
+
+def _loaded(baseline: Baseline, bench: Bench) -> Iterator[str]:
+    if baseline.before_update:
+        yield "The evidence is from before the pin was last updated."
+    seen = bench.evidence.sightings(0, Case(bench.method.names[0], CONTROL))[-1].measurement.runtime
+    pairs = (
+        [("CUDA", baseline.cuda, seen.cuda), ("cuDNN", baseline.cudnn, seen.cudnn)] if seen else []
+    )
+    for title, was, now in pairs:
+        if was and now and was != now:
+            yield f"{title} {now} is loaded, where the evidence had {was}."

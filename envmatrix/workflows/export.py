@@ -1,0 +1,124 @@
+"""A stack in forms that need no envmatrix, or no network."""
+
+from __future__ import annotations
+
+import re
+import shlex
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from envmatrix.backends import standalone
+from envmatrix.backends.activation import activated
+from envmatrix.errors import BadInput, Unavailable
+from envmatrix.formats import bundle, exports, pins
+from envmatrix.locking import bundling
+from envmatrix.model import units
+from envmatrix.model.lock import Cost, Environment, Lock, LockedFile
+from envmatrix.model.pin import Exported, Pin
+from envmatrix.model.stack import Stack
+from envmatrix.store import records
+from envmatrix.workflows import pin as pinning
+from envmatrix.workflows import sync
+from envmatrix.workflows.workspace import Workspace
+
+_USES = {
+    "pylock": "uv pip sync {}",
+    "requirements": "pip install --no-deps -r {}",
+    "conda": "conda env create -f {}",
+    "module": "module load {}",
+    "bundle": "envmatrix sync --bundle {} --into .venv",
+}
+
+
+def text(workspace: Workspace, stack: Stack, form: str, folder: Path, into: Path | None) -> str:
+    """Any form but the bundle. Paths of the project are given from `folder`."""
+    if into and form != "module":
+        raise BadInput("--into is only for --format module")
+    lock = _pin(workspace, stack, folder).lock
+    if form == "module":
+        return _module(workspace, stack, lock, into)
+    device = workspace.device
+    for line in exports.left_out(lock, device, form):
+        workspace.progress.say(line)
+    if form != "pylock":
+        return {"conda": exports.conda, "requirements": exports.requirements}[form](
+            lock, device, folder
+        )
+    index = workspace.supply.index
+    index.fetch(file.name for file in lock.files(device) if file.kind != "conda")
+
+    def address(file: LockedFile) -> str:
+        return re.sub(r"(?<=://)[^/]*@|[?#].*", "", index.locate(file).url)  # without credentials
+
+    return exports.pylock(lock, device, folder, address)
+
+
+def to_file(
+    workspace: Workspace, stack: Stack, form: str, file: Path, into: Path | None
+) -> Exported:
+    pinning.check_is_file(file)
+    if stack.saved and file.exists() and file.samefile(stack.saved.path):
+        raise BadInput(f"{file} is the stack that is being exported", "name another file after -o")
+    if form == "pylock" and not re.fullmatch(r"pylock(\.[^.]+)?\.toml", file.name):
+        workspace.progress.say(
+            "Installers take it only under the name pylock.toml or pylock.NAME.toml"
+        )
+    if form == "bundle":
+        _bundle(workspace, stack, file.resolve())
+    else:
+        content = text(workspace, stack, form, file.absolute().parent, into)
+        with records.replacing(file.resolve()) as draft:
+            draft.write_text(content, encoding="utf-8")
+    use = _USES[form].format(shlex.quote(str(file.absolute() if form == "module" else file)))
+    summary = workspace.resolver.resolution(stack).lock.summary
+    return Exported(summary, form, str(file), file.stat().st_size, use)
+
+
+def _pin(workspace: Workspace, stack: Stack, folder: Path) -> Pin:
+    # An export is for other hosts, so what this one has does not decide about CUDA.
+    workspace.prefer("gpu")
+    pin, notes = pinning.of_stack(workspace, stack, folder)
+    for note in notes:
+        workspace.progress.say(f"{stack.name}: {note}")
+    return pin
+
+
+def _bundle(workspace: Workspace, stack: Stack, file: Path) -> None:
+    """The project's paths start from where it is synced, which is to say from the pin's folder."""
+    folder = Path(stack.saved.path).absolute().parent if stack.saved else Path.cwd()
+    pin = _pin(workspace, stack, folder)
+    lock, device = pin.lock, workspace.device
+    size = Cost.of((*lock.interpreter, *lock.files(device))).download
+    file.parent.mkdir(parents=True, exist_ok=True)
+    if size > (free := shutil.disk_usage(file.parent).free):
+        raise Unavailable(
+            f"{file} needs {units.size(size)}, and its disk has {units.size(free)} free"
+        )
+    cuda = "; --device cpu leaves CUDA out" if lock.files(device) != lock.files("cpu") else ""
+    workspace.progress.say(f"Bundling {lock.name}: {units.size(size)} to download{cuda}")
+    bundle.write(file, pins.dumps(pin, folder), bundling.gather(workspace.supply, lock, device))
+
+
+def _module(workspace: Workspace, stack: Stack, lock: Lock, into: Path | None) -> str:
+    last = sync.last_folder(workspace, Path(stack.saved.path)) if stack.saved else None
+    folder = into.expanduser().resolve() if into else last
+    if folder and not into and (made := standalone.marker(folder)):
+        workspace.prefer(made.device)
+    device = workspace.device
+    if folder:
+        standalone.check_is_ours(folder)
+        python, _ = sync.into_folder(workspace, lock, folder)
+        cuda = str(folder / "cuda") if (folder / "cuda").exists() else None
+        environment = Environment(python, device, "", True, cuda, variables=lock.variables)
+    else:
+        workspace.announce([lock])
+        with workspace.backend.claim(lock, device):
+            environment = workspace.backend.build(lock, device)
+        workspace.progress.say(
+            "The module points into the cache, which `gc` empties. --into DIR makes it last."
+        )
+    variables = activated(replace(environment, device="gpu"), {})
+    del variables["CUDA_CACHE_PATH"]  # each user has their own
+    title = f"{lock.framework} {lock.version}, " * bool(lock.framework) + f"Python {lock.python}"
+    return exports.module(title, variables)

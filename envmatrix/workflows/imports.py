@@ -1,0 +1,71 @@
+"""Saying what a listing holds, without the network, and making a pin of it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+
+from envmatrix.errors import BadInput
+from envmatrix.formats import history, saved
+from envmatrix.formats.contents import Contents, interpret, release_of
+from envmatrix.matrix import catalogue, names
+from envmatrix.matrix.text import LISTING_BYTES, read_text
+from envmatrix.model.listing import History, Imported, Listing
+from envmatrix.model.pin import Pin
+from envmatrix.model.stack import Stack
+
+_MOST_REVISIONS = 1000
+
+
+def describe(stack: Stack) -> Imported:
+    found = _read(stack)
+    if isinstance(found, Pin):
+        summary = found.lock.summary
+        return Imported(summary, "pin", len(summary.packages), summary, None, ())
+    contents = interpret(found, stack.name, stack.python)
+    name, entry = contents.summary.framework, contents.framework
+    release = release_of(name, entry) if name and entry else None
+    written = contents.summary
+    likely = replace(
+        written,
+        version=written.version or (release.version if release else None),
+        python=written.python or contents.pythons[0],
+        cuda=written.cuda or (release.cuda if release else None),
+        cudnn=written.cudnn or (release.cudnn if release else None),
+    )
+    date = found.date or catalogue.settled(release)
+    notes = (*contents.notes, *_addresses(found, contents))
+    return Imported(written, found.shape, len(found.entries), likely, date, notes)
+
+
+def revisions(place: str) -> History:
+    found = history.revisions(read_text(Path(names.history_of(place)), LISTING_BYTES))
+    if not found:
+        raise BadInput(f"{place} has no revisions", "name a conda environment's folder")
+    if len(found) > _MOST_REVISIONS:
+        raise BadInput(f"{place} is over the limit of {_MOST_REVISIONS} revisions")
+    stacks = tuple(
+        interpret(Listing("conda-history", tuple(state.values())), f"{place}@rev{number}").summary
+        for number, state in enumerate(history.states(found))
+    )
+    return History(place, tuple(found), stacks, (history.NO_PIP,))
+
+
+def _read(stack: Stack) -> Pin | Listing:
+    if stack.saved:
+        return saved.read(stack.saved)
+    if not stack.existing:
+        raise BadInput(
+            f"{stack.name} is not a file or a folder",
+            f"to pin it, use `envmatrix pin {stack.name}`",
+        )
+    from envmatrix.locking import capture, existing
+
+    return capture.listing(existing.inspect(stack.existing))
+
+
+def _addresses(listing: Listing, contents: Contents) -> list[str]:
+    located = [entry.name for entry in contents.packages if entry.location]
+    if not located or listing.is_installed:
+        return []
+    return [f"Given by an address or a path, which is never fetched or run: {', '.join(located)}."]

@@ -1,0 +1,189 @@
+"""Rebuilding a pin, and telling whether an environment is still that pin."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from envmatrix.backends import drift, standalone
+from envmatrix.errors import BadInput, Unavailable
+from envmatrix.formats import pins
+from envmatrix.matrix.names import parse_stack
+from envmatrix.model import versions
+from envmatrix.model.address import Address
+from envmatrix.model.lock import Device, Lock, digest
+from envmatrix.model.pin import DEFAULT_PIN, Drift, Pin, Synced, Verification
+from envmatrix.model.stack import Existing
+from envmatrix.store import records
+from envmatrix.workflows.workspace import Workspace
+
+
+def read_pin(file: Path | None) -> Pin:
+    if not file and not Path(DEFAULT_PIN).exists():
+        raise BadInput(
+            f"there is no {DEFAULT_PIN} here", "name a pin, or make one with `envmatrix pin STACK`"
+        )
+    return pins.read(file or Path(DEFAULT_PIN))
+
+
+def sync(workspace: Workspace, file: Path | None, into: Path | None, bundle: Path | None) -> Synced:
+    """With no folder, it is the one that this pin was last synced into, or else the cache."""
+    with ExitStack() as stack:
+        if bundle:
+            from envmatrix.formats.bundle import opened
+            from envmatrix.locking.bundling import supplying
+
+            source = stack.enter_context(opened(bundle))
+        is_bundled = bundle and not file
+        pin = source.pin(Path.cwd()) if is_bundled else read_pin(file)
+        lock, file = pin.lock, file or bundle or Path(DEFAULT_PIN)
+        folder = into.expanduser().resolve() if into else last_folder(workspace, file)
+        if folder:
+            standalone.check_is_ours(folder)
+        # A login node must not take CUDA out of a folder that was made for the GPU nodes.
+        if folder and (made := standalone.marker(folder)) and made.device == "gpu":
+            workspace.prefer("gpu")
+        _check_host(workspace, lock)
+        if bundle:
+            stack.enter_context(supplying(workspace.supply, source, lock, workspace.device))
+        python, repaired = (
+            into_folder(workspace, lock, folder) if folder else _into_cache(workspace, lock)
+        )
+    if folder:
+        records.write(_memory(workspace, file), {"folder": str(folder)})
+    return Synced(
+        lock.summary,
+        workspace.device,
+        python,
+        str(folder) if folder else None,
+        repaired,
+        tuple(_notes(workspace, pin)),
+        None if is_bundled else str(file),
+    )
+
+
+def verify(workspace: Workspace, file: Path | None, environment: str | None) -> Verification:
+    """With no environment, it is the one that `sync` would repair, or else the active one."""
+    lock, shelf = read_pin(file).lock, workspace.shelf
+    folder = None if environment else last_folder(workspace, file or Path(DEFAULT_PIN))
+    devices: tuple[Device, ...] = ("gpu", "cpu")
+    device = next((d for d in devices if shelf.is_recorded(lock.key(d))), None)
+    if (
+        environment
+        and (path := Path(environment).expanduser().resolve())
+        and standalone.marker(path)
+    ):
+        folder = path
+    if folder:
+        place = _place(folder)
+    elif device and not environment:
+        place = _place(shelf.path(lock.key(device)))
+    else:
+        place, device = _named(environment, lock), None
+        prefix = Path(place.python).parent.parent.resolve()
+        folder = prefix if standalone.marker(prefix) else None
+    made = folder and standalone.marker(folder)
+    workspace.progress.status(f"Hashing the files of {place.label}")
+    found = drift.examine(lock, place, made.device if made else device)
+    notes = []
+    if found.without_cuda and not (made or device):
+        notes.append(
+            f"Not looked for, since the host may supply CUDA: {', '.join(found.without_cuda)}."
+        )
+    is_ours = bool(made or device)
+    return Verification(
+        lock.summary,
+        place.label,
+        found.drift,
+        found.hashed,
+        is_ours,
+        str(folder) if folder else None,
+        tuple(notes),
+    )
+
+
+def last_folder(workspace: Workspace, file: Path) -> Path | None:
+    record = records.read(_memory(workspace, file))
+    return Path(record["folder"]) if record and standalone.marker(Path(record["folder"])) else None
+
+
+def into_folder(workspace: Workspace, lock: Lock, folder: Path) -> tuple[str, tuple[Drift, ...]]:
+    """The folder's Python, and what had to be put right."""
+    place, made, device = _place(folder), standalone.marker(folder), workspace.device
+    found: tuple[Drift, ...] = ()
+    if made and made.is_complete:
+        found = drift.examine(lock, place, made.device).drift
+    else:
+        workspace.announce([lock], at_most=True)
+    if found or not made or not made.is_complete or made.device != device:
+        workspace.disk.make_room(workspace.backend.cost([lock], device).occupy, lock.name)
+        standalone.sync(workspace.supply, lock, device, folder, _to_reinstall(lock, found))
+    return place.python, found
+
+
+def _into_cache(workspace: Workspace, lock: Lock) -> tuple[str, tuple[Drift, ...]]:
+    device, backend, shelf = workspace.device, workspace.backend, workspace.shelf
+    key = lock.key(device)
+    workspace.announce([lock])
+    with backend.claim(lock, device):
+        was_built = shelf.is_sound(key)
+        python = backend.build(lock, device).python
+        found: tuple[Drift, ...] = ()
+        if was_built:
+            place = _place(shelf.path(key))
+            if found := drift.examine(lock, place, device, since=shelf.built_at(key)).drift:
+                backend.build(lock, device, again=[item.name for item in found])
+    return python, found
+
+
+def _to_reinstall(lock: Lock, found: tuple[Drift, ...]) -> list[str]:
+    packages = {"python", "pip", *lock.versions, *(file.name for file in lock.files("gpu"))}
+    return [item.name for item in found if item.name in packages]
+
+
+def _check_host(workspace: Workspace, lock: Lock) -> None:
+    """What would make the download pointless."""
+    needed, gpu = lock.gpu and lock.gpu.minimum_driver, workspace.gpu
+    if lock.gpu and needed and gpu and gpu.driver and not versions.at_least(gpu.driver, needed):
+        raise Unavailable(
+            f"{lock.name} needs driver {needed} or newer for CUDA {lock.gpu.cuda}, "
+            f"and this host has {gpu.driver}",
+            "have the driver upgraded, pin a release with an older CUDA, or pass --device cpu",
+        )
+    for source in lock.sources:
+        if (path := Address.parse(source.location).path) and not path.exists():
+            raise BadInput(
+                f"{lock.name} takes {source.name} from {path}, which is not there",
+                "keep the pin in its project, beside that code",
+            )
+
+
+def _notes(workspace: Workspace, pin: Pin) -> Iterator[str]:
+    if unset := [name for name in pin.from_host if name not in os.environ]:
+        yield f"The pin leaves these variables to you, and they are not set: {', '.join(unset)}."
+    wanted, driver = pin.lock.driver, workspace.gpu and workspace.gpu.driver
+    if wanted and driver and not versions.matches(wanted, driver):
+        yield f"The pin names driver {wanted}, and this host has {driver}."
+    if pin.lock.gpu and workspace.device == "cpu":
+        yield "CUDA is not installed. For a GPU, on this host or another, pass --device gpu."
+
+
+def _memory(workspace: Workspace, file: Path) -> Path:
+    return workspace.home.synced / f"{digest(file.resolve())}.json"
+
+
+def _place(folder: Path) -> Existing:
+    return Existing(str(folder), str(folder / "bin" / "python"))
+
+
+def _named(environment: str | None, lock: Lock) -> Existing:
+    if not (environment or os.environ.keys() & {"VIRTUAL_ENV", "CONDA_PREFIX"}):
+        raise BadInput(
+            f"{lock.name} is not built on this machine, and no environment is active",
+            "name one with --env DIR, or build it with `envmatrix sync`",
+        )
+    if place := parse_stack(environment or "current").existing:
+        return place
+    raise BadInput(f"--env: {environment} is not an environment", "name its folder, or current")

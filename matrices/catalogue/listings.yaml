@@ -1,0 +1,64 @@
+# What it takes to turn a pip or conda listing into packages from PyPI, for Linux.
+# Names are canonical. In the lists, `*` stands for any text.
+format: 1
+
+# Other names that a listing may have for a framework, beside its own aliases.
+frameworks:
+  tensorflow: [tensorflow-base, tensorflow-intel, tensorflow-macos, tensorflow-mkl, tensorflow-eigen,
+               tensorflow-aarch64, tensorflow-cpu-aws, intel-tensorflow, tf-nightly-intel]
+
+# conda's name, and PyPI's.
+renamed:
+  brotli-python: brotli
+  dask-core: dask
+  geopandas-base: geopandas
+  keras-base: keras
+  keras-gpu: keras
+  matplotlib-base: matplotlib
+  msgpack-python: msgpack
+  nbconvert-core: nbconvert
+  numpy-base: numpy
+  opencv: opencv-python
+  py-opencv: opencv-python
+  py-xgboost: xgboost
+  pyqt: pyqt5
+  pytables: tables
+  python-blosc: blosc
+  python-duckdb: duckdb
+  python-fastjsonschema: fastjsonschema
+  python-flatbuffers: flatbuffers
+  python-graphviz: graphviz
+  python-kaleido: kaleido
+  python-libarchive-c: libarchive-c
+  python-lmdb: lmdb
+  python-tzdata: tzdata
+  python-xxhash: xxhash
+  pytorch: torch
+  seaborn-base: seaborn
+  pysoundfile: soundfile
+
+# conda packages that are not Python's. A build string tells the same, where there is one.
+# Some of these names belong to unrelated projects on PyPI.
+native: ["-*", "lib*", "m2w64-*", "msys2-*", "mkl", "vs20*", "vc", "vc14-*", "ucrt", "icc-rt", "xorg-*",
+         "cuda*", "cudnn", "cupti", "nccl", "*-linux-64", "aws-c*", "aws-sdk-cpp", "font-*", "fonts-*",
+         "qt", "qt-*", "qt6-*", "gst*", "*-cpp", "*-mutex", "python-abi", "blas", "openblas", "tbb",
+         "intel-openmp", "llvm-openmp", "brotli-bin", "bzip2", "c-ares", "ca-certificates", "cairo", "curl",
+         "dbus", "expat", "ffmpeg", "flatbuffers", "fontconfig", "freetype", "gettext", "giflib", "git",
+         "glib", "gmp", "graphviz", "hdf5", "icu", "jpeg", "keyutils", "krb5", "lcms2", "lerc", "lz4-c",
+         "ncurses", "nodejs", "openjpeg", "openssl", "pandoc", "pcre", "pcre2", "pixman", "re2", "readline",
+         "snappy", "sqlite", "tk", "tzdata", "winpty", "x264", "xz", "yaml", "zeromq", "zlib", "zstd"]
+not_native: [librosa, libclang, libcst]
+
+# They serve the installer or its distribution, and not the user's code.
+tools: [pip, "conda", "conda-*", "anaconda", "anaconda-*", "navigator-updater", "mamba", "libmambapy",
+        "menuinst", "pycosat", "ruamel-yaml-conda", "mkl-fft", "mkl-random", "mkl-service", "pkg-resources",
+        "python-apt"]
+
+other_platforms: [pywin32, pypiwin32, pywin32-ctypes, pywinpty, pyreadline, pyreadline3, wincertstore,
+                  win-inet-pton, win32-setctime, windows-curses, comtypes, twisted-iocpsupport,
+                  tensorflow-directml-plugin, appnope, "pyobjc*", tensorflow-metal, tensorflow-deps]
+
+# Where a listing leaves one of these open, releases before the given one need this bound,
+# though their own metadata does not say so.
+drift:
+  tensorflow: {"numpy<2": 2.18, "protobuf<3.21": 2.12, "wrapt<1.15": 2.12}

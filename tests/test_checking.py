@@ -1,0 +1,103 @@
+"""Evidence: from a run into a pin, and measured again."""
+
+import pytest
+import tomli
+
+from envmatrix.analysis.holding import holding
+from envmatrix.model.pin import Gain
+from envmatrix.model.results import Estimate
+
+# fp32 takes 30 ms, and fp16 takes 10 unless something is amiss.
+BODY = """
+import lib
+if precision == "fp32" or os.environ.get("AMISS") or lib.__version__ >= "2.0":
+    spend(0.02)
+"""
+
+
+@pytest.fixture
+def work(index, workload):
+    index.add("lib", "1.0")
+    index.add("lib", "2.0")
+    return workload(BODY)
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "state"),
+    [
+        ((2.5, 2.4), (2.4, 2.2, 2.6), "holds"),
+        ((2.5, 2.4), (0.5, 0.4, 0.6), "lost"),
+        ((2.5, 2.4), (2.0, 1.5, 2.7), "inconclusive"),
+        ((2.5, 1.2), (1.9, 1.8, 2.0), "inconclusive"),  # the evidence was never that sure
+        ((1.15, 1.12), (0.98, 0.97, 0.99), "lost"),
+        ((0.05, 0.04), (0.05, 0.048, 0.052), "holds"),
+    ],
+)
+def test_a_speed_up_is_lost_only_beyond_both_intervals(then, now, state):
+    gain = Gain("a", then[0], then[1], then[0] * 1.1, 3)
+    assert holding(gain, Estimate(now[0], now[1:], 3), 0.2) == state
+
+
+def test_the_last_good_stack_is_pinned_with_its_evidence(cli, index, work):
+    assert "no bisect" in cli("pin", "--last-good", code=2).stderr
+    assert (
+        "pin --last-good"
+        in cli("bisect", "--from", "py3.10,lib=1.0", "--to", "py3.10,lib=2.0", *work).stdout
+    )
+    pinned = cli.json("pin", "--last-good")
+    (result,) = pinned["evidence"]["results"]
+    assert pinned["stack"]["packages"] == {"lib": "1.0"}
+    assert result["interval"][0] <= 3 == result["speedup"] <= result["interval"][1]
+    text = (cli.folder / "envmatrix.lock").read_text()
+    assert tomli.loads(text)["evidence"]["results"][0]["file"] == "work.py"
+    assert cli.json("check")["verdict"] == "holds"
+    assert cli.json("check", "--env", "py3.10,lib=2.0", code=1)["verdict"] == "lost"
+    # A check that fails never becomes the evidence.
+    assert "has gone for work.py" in cli("check", code=1, AMISS=1).stdout
+    cli("pin", "--update")
+    assert (cli.folder / "envmatrix.lock").read_text() == text
+    index.add("lib", "3.0")
+    assert cli.json("pin", "--update", "--with", "lib==3.0")["evidence"]["before_update"]
+    cli("check", code=1)
+    # The bisect measured this one, so it has evidence of its own, which is worse.
+    (warning, *_) = cli.json("pin", "--update", "--with", "lib==2.0")["notes"]
+    assert "work.py from 3x to 1x" in warning
+
+
+def test_check_names_the_driver_and_declines_other_hardware(cli, work, standins):
+    gpu = {"LD_LIBRARY_PATH": standins["nvml"]}
+    cli("pin", "py3.10,lib=1.0")
+    assert "no evidence" in cli("check", code=2).stderr
+    cli("run", "envmatrix.lock", *work, **gpu)
+    assert cli.json("pin", "--update")["evidence"]["host"]["driver"] == "535.104.05"
+    said = cli("check", code=1, AMISS=1, STANDIN_DRIVER="580.65.06", **gpu).stdout
+    assert "driver from 535.104.05 to 580.65.06" in " ".join(said.split())
+    elsewhere = cli.json("check", code=3)
+    assert (elsewhere["verdict"], elsewhere["run"]) == ("not-applicable", None)
+    assert "Stand-in A100" in elsewhere["answer"]
+
+
+def test_a_command_is_evidence_too_and_a_failure_is_a_fault(cli, index):
+    script = (
+        "import os, sys; print({'fp32': 30, 'fp16': 10}[sys.argv[1]], 'ms'); os.environ['WORKS']"
+    )
+    train = cli.write(
+        "train.py", f"import os; os.environ['WORKS']\nfor _ in range(20): exec({script!r})"
+    )
+    cli("run", "py3.10", "--extract", r"(\d+) ms", "--", "python", train, "{precision}", WORKS=1)
+    cli("pin", "py3.10")
+    assert str(cli.folder) not in (cli.folder / "envmatrix.lock").read_text()
+    (cli.folder / "below").mkdir()
+    cli.folder /= "below"
+    assert cli.json("check", "../envmatrix.lock", WORKS=1)["checks"][0]["speedup"] == pytest.approx(
+        3
+    )
+    assert cli.json("check", "../envmatrix.lock", code=1)["checks"][0]["failure"]
+
+
+def test_two_pins_are_the_ends_of_a_bisect(cli, work):
+    cli("pin", "py3.10,lib=1.0", "-o", "old.lock")
+    cli.write("new.txt", "lib==2.0\n")
+    (finding,) = cli.json("bisect", "--from", "old.lock", "--to", "new.txt", *work)["findings"]
+    assert [(c["component"], c["after"]) for c in finding["causes"]] == [("lib", "2.0")]
+    assert [r["stack"]["packages"] for r in finding["remedies"] if r["works"]] == [{"lib": "1.0"}]
