@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from uv import find_uv_bin
@@ -54,6 +55,22 @@ def ours(folder: Path, label: str) -> tuple[float, list[dict]]:
     return seconds, result["stacks"]
 
 
+def bare_downloads(folder: Path, stacks: list[dict]) -> float:
+    """What uv alone takes to download and unpack the same wheels, all stacks side by side."""
+
+    def install(number: int, stack: dict) -> None:
+        pins = [f"{name}=={version}" for name, version in stack["packages"].items()]
+        options = ["--no-deps", "--python-version", stack["python"], "--target", f"bare/{number}"]
+        timed([find_uv_bin(), "pip", "install", *options, *pins], folder, UV_CACHE_DIR="bare/cache")
+
+    started = time.perf_counter()
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(install, range(len(stacks)), stacks))
+    seconds = time.perf_counter() - started
+    shutil.rmtree(folder / "bare")
+    return seconds
+
+
 def asv_project(folder: Path, stacks: list[dict]) -> Path:
     project = folder / "project"
     (project / "benchmarks").mkdir(parents=True)
@@ -86,6 +103,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (cold, stacks), (warm, _) = ours(folder, "cold"), ours(folder, "warm")
+        downloads = bare_downloads(folder, stacks)
+        print(f"Bare uv downloads the wheels in {downloads:.0f} s, {downloads / cold:.0%} of cold.")
         project = asv_project(folder, stacks)
         timed([find_uv_bin(), "venv", "--python", sys.executable, "asv"], folder)
         timed([find_uv_bin(), "pip", "install", "--python", "asv", "asv", "virtualenv"], folder)

@@ -54,17 +54,26 @@ def hybrid() -> None:
         )
 
 
-def main_job(label: str, home: str) -> None:
-    started, peak = time.perf_counter(), 0
+def own_peak(command: list[str], **variables: str) -> tuple[int, bytes]:
+    """The most memory that a process held, without its children, and what it printed."""
+    peak = 0
     with tempfile.TemporaryFile() as output:
-        command = [ENVMATRIX, "bisect", "--from", "tf2.9", "--to", "tf2.14", "--json"]
-        process = psutil.Popen(command, env=os.environ | {"ENVMATRIX_HOME": home}, stdout=output)
+        process = psutil.Popen(command, env=os.environ | variables, stdout=output)
         while process.poll() is None:
             with suppress(psutil.Error):
                 peak = max(peak, process.memory_info().rss)
-            time.sleep(0.5)
+            time.sleep(0.2)
+        if process.returncode:
+            sys.exit(f"{command} exited with {process.returncode}")
         output.seek(0)
-        result = json.load(output)
+        return peak, output.read()
+
+
+def main_job(label: str, home: str) -> None:
+    started = time.perf_counter()
+    command = [ENVMATRIX, "bisect", "--from", "tf2.9", "--to", "tf2.14", "--json"]
+    peak, output = own_peak(command, ENVMATRIX_HOME=home)
+    result = json.loads(output)
     print(
         f"main job, {label}: {time.perf_counter() - started:.0f} s, {result['rounds']} rounds, "
         f"verdict {result['verdict']}, own memory {peak / 1e6:.0f} MB"

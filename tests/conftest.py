@@ -11,6 +11,11 @@ import pytest
 from hypothesis import settings
 from indexes import LocalIndex, sdist
 
+from envmatrix.errors import EnvmatrixError
+from envmatrix.locking import conda
+from envmatrix.model.lock import Part
+from envmatrix.store.home import Home
+
 TESTS = Path(__file__).parent
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150)
@@ -165,3 +170,17 @@ def pinned(cli, index):
     index.add("app", "1.0", requires=["lib", "old"], files={"app/data.txt": b"right"})
     cli("pin", "py3.10,app=1.0,MY_SWITCH=on")
     return cli.folder / "envmatrix.lock"
+
+
+@pytest.fixture(scope="session")
+def tools(online, tmp_path_factory):
+    """micromamba and Lmod, from conda-forge."""
+    folder = tmp_path_factory.mktemp("tools")
+    home = Home(folder / "cache", folder / "state")
+    try:
+        files = conda.solve(home, ["micromamba", "lmod"], "the tools")
+    except EnvmatrixError as error:
+        unavailable(str(error))
+    conda.install(home, Part("tools", "the tools", files), folder / "prefix", None)
+    yield folder / "prefix"
+    shutil.rmtree(folder)

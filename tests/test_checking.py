@@ -51,7 +51,7 @@ def test_the_last_good_stack_is_pinned_with_its_evidence(cli, index, work):
     text = (cli.folder / "envmatrix.lock").read_text()
     assert tomli.loads(text)["evidence"]["results"][0]["file"] == "work.py"
     assert cli.json("check")["verdict"] == "holds"
-    assert cli.json("check", "--env", "py3.10,lib=2.0", code=1)["verdict"] == "lost"
+    assert cli.json("check", "--stack", "py3.10,lib=2.0", code=1)["verdict"] == "lost"
     # A check that fails never becomes the evidence.
     assert "has gone for work.py" in cli("check", code=1, AMISS=1).stdout
     cli("pin", "--update")

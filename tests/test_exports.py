@@ -3,48 +3,15 @@
 import io
 import os
 import shutil
-import subprocess
 import sys
 import tarfile
 from pathlib import Path
 
 import pytest
-from conftest import unavailable
+from folders import VERSIONS, hashes, new_venv, python, repository, run
 from indexes import project, sdist
-from test_pins import VERSIONS, hashes, python, repository
-
-from envmatrix.locking import conda
-from envmatrix.model.lock import Part
-from envmatrix.store.home import Home
 
 pytestmark = pytest.mark.usefixtures("pinned")
-
-
-@pytest.fixture(scope="session")
-def tools(online, tmp_path_factory):
-    """micromamba and Lmod, from conda-forge."""
-    folder = tmp_path_factory.mktemp("tools")
-    home = Home(folder / "cache", folder / "state")
-    try:
-        files = conda.solve(home, ["micromamba", "lmod"], "the tools")
-    except Exception as error:
-        unavailable(str(error))
-    conda.install(home, Part("tools", "the tools", files), folder / "prefix", None)
-    yield folder / "prefix"
-    shutil.rmtree(folder)
-
-
-def run(cli, *command, **variables):
-    environ = cli.environ | {name: str(value) for name, value in variables.items()}
-    done = subprocess.run(command, cwd=cli.folder, env=environ, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-def new_venv(cli):
-    base = Path(cli.json("build", "py3.10")["builds"][0]["python"]).resolve()
-    run(cli, base, "-m", "venv", "venv")
-    return cli.folder / "venv"
 
 
 def test_uv_installs_the_pylock(cli, index):
@@ -134,9 +101,7 @@ def test_a_bundle_syncs_with_no_network(cli, index):
     shutil.rmtree(cli.home)
     cli.environ["CONDA_CHANNEL_ALIAS"] = index.url
     cli("sync", "--bundle", "lab.tar", "--into", "second")
-    first, second = (
-        hashes(next(cli.folder.glob(f"{n}/lib/*/site-packages"))) for n in ("first", "second")
-    )
+    first, second = (hashes(cli.folder / n) for n in ("first", "second"))
     assert {name for name in first if first[name] != second.get(name)} <= {
         "remote-0.3.dist-info/direct_url.json"
     }

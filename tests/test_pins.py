@@ -1,6 +1,5 @@
 """Pinning, syncing and verifying, with real uv and a real Python on a small index of our own."""
 
-import hashlib
 import os
 import shutil
 import signal
@@ -11,33 +10,10 @@ from pathlib import Path
 import pytest
 import tomli
 from conftest import wait_for
+from folders import VERSIONS, drift, hashes, pip, python, repository
 from indexes import project, sdist
 
-VERSIONS = "import app, lib; print(app.__version__, lib.__version__)"
 FORMAT_1 = Path(__file__).parent / "formats" / "pin-1.lock"
-
-
-def python(folder, code):
-    """As an IDE starts it: with no activation, and no envmatrix."""
-    command = [folder / "bin" / "python", "-c", code]
-    return subprocess.check_output(command, env={}, text=True).strip()
-
-
-def pip(cli, folder, *arguments):
-    subprocess.run([folder / "bin" / "pip", "-q", *arguments], env=cli.environ, check=True)
-
-
-def drift(cli, *arguments):
-    return {(d["kind"], d["name"]) for d in cli.json("verify", *arguments, code=1)["drift"]}
-
-
-def hashes(site):
-    files = (p for p in site.rglob("*") if p.is_file() and p.suffix != ".pyc")
-    return {
-        str(p.relative_to(site)): hashlib.sha256(p.read_bytes()).hexdigest()
-        for p in files
-        if p.name not in ("uv_cache.json", "RECORD")  # these say when it was installed
-    }
 
 
 def test_a_pin_is_the_same_bytes_and_holds_nothing_of_this_machine(cli, index, pinned):
@@ -61,8 +37,7 @@ def test_a_pin_is_the_same_bytes_and_holds_nothing_of_this_machine(cli, index, p
 
 def test_sync_into_an_empty_cache_gives_the_same_files(cli, index, pinned):
     def synced():
-        venv = Path(cli.json("sync")["python"]).parent.parent
-        return hashes(next(venv.glob("lib/*/site-packages")))
+        return hashes(Path(cli.json("sync")["python"]).parent.parent)
 
     first = synced()
     shutil.rmtree(cli.home)
@@ -86,6 +61,8 @@ def test_a_synced_folder_stands_alone(cli, index, pinned):
     code = f"{VERSIONS}; import os, ssl; print(os.environ['MY_SWITCH'], {has_certificates})"
     assert python(venv, code) == "1.0 1.0\non True"
     assert cli.json("verify", "--env", venv)["ok"]
+    frozen = subprocess.check_output([venv / "bin" / "pip", "freeze"], text=True)
+    assert frozen.split() == ["app==1.0", "lib==1.0", "old==1.0"]
 
 
 def test_verify_names_each_drift_and_sync_repairs_it(cli, index, pinned):
@@ -194,14 +171,6 @@ def test_update_changes_what_was_asked_and_holds_all_else(cli, index, pinned):
     assert "MY_SWITCH" in before
     cli("pin", "--update", "--with", "plot==9", code=2)
     assert pinned.read_text() == before
-
-
-def repository(cli, folder, name):
-    for file, text in project(name, "0.2").items():
-        cli.write(f"{folder}/{file}", text)
-    git = "git init -q && git add . && git -c user.name=a -c user.email=a@example.org commit -qm a"
-    subprocess.run(git, shell=True, cwd=cli.folder / folder, check=True)
-    return f"{name} @ git+{(cli.folder / folder).as_uri()}"
 
 
 def test_a_project_with_its_pin_can_move(cli, index):

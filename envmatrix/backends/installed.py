@@ -44,7 +44,7 @@ def audit(sites: Iterable[Path], hashed: Collection[str] | None = None, since: f
     claims: dict[str, list[tuple[str, _Row]]] = defaultdict(list)
     for site in sites:
         for info in site.glob("*.dist-info"):
-            package = canonical(info.name.partition("-")[0])
+            package = _package(info)
             for row in () if _is_condas(info) else _rows(info):
                 claims[f"{site}/{row.name}"].append((package, row))
     wrong, to_hash = [], []
@@ -74,11 +74,21 @@ def audit(sites: Iterable[Path], hashed: Collection[str] | None = None, since: f
 def providers(sites: Iterable[Path], modules: Collection[str]) -> set[str]:
     """The packages that bring any of these top-level modules."""
     return {
-        canonical(info.name.partition("-")[0])
+        _package(info)
         for site in sites
         for info in site.glob("*.dist-info")
         if any(re.split("[/.]", row.name)[0] in modules for row in _rows(info))
     }
+
+
+def forget_origins(site: Path, packages: Collection[str]) -> None:
+    """Have `pip freeze` give these by their versions, and not by a wheel's place in the cache."""
+    for origin in site.glob("*.dist-info/direct_url.json"):
+        if _package(origin.parent) in packages:
+            record = origin.with_name("RECORD")
+            rows = record.read_bytes().splitlines(keepends=True)
+            record.write_bytes(b"".join(row for row in rows if b"/direct_url.json," not in row))
+            origin.unlink()
 
 
 def borrow_bytecode(site: Path, shelf: Path) -> None:
@@ -100,6 +110,10 @@ def borrow_bytecode(site: Path, shelf: Path) -> None:
                 for file in (donor / cache).iterdir():
                     with suppress(OSError):  # Python checks it against the source anyway
                         (site / cache / file.name).hardlink_to(file)
+
+
+def _package(info: Path) -> str:
+    return canonical(info.name.partition("-")[0])
 
 
 def _is_same(first: Path, second: Path) -> bool:

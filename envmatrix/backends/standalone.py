@@ -116,6 +116,7 @@ def _fill(supply: Supply, lock: Lock, folder: Path, wanted: Marker, again: Colle
         again=again,
     )
     site = installed.site_packages(folder)
+    installed.forget_origins(site, {"pip", *(f.name for f in wanted.files if f.kind == "sdist")})
     shutil.rmtree(folder / "cuda", ignore_errors=True)
     if lock.files(wanted.device) != lock.files("cpu"):
         toolkit.assemble(folder / "cuda", site, cuda)

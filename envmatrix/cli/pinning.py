@@ -126,7 +126,7 @@ def verify(file: Path | None, environment: str | None, as_json: bool) -> int:
 
 @click.command(short_help="Tell whether a pin is still as fast as its evidence says.")
 @_pin
-@click.option("--env", "other", metavar="STACK", help="Hold this stack to the pin's evidence.")
+@click.option("--stack", "other", metavar="STACK", help="Hold this stack to the pin's evidence.")
 @click.option(
     "--workload",
     "files",
@@ -152,7 +152,7 @@ def check(file: Path | None, other: str | None, files: tuple[Path, ...], **optio
     from envmatrix.workflows.check import check
     from envmatrix.workflows.stacks import named
 
-    stack = named(other, Dependencies(), "--env") if other else None
+    stack = named(other, Dependencies(), "--stack") if other else None
     limits = (options["threshold"], options["timeout"])
     result = check(shared.workspace(options), file, stack, files, *limits, shared.command_line())
     TERMINAL.show(result, options["as_json"], pin_documents.checked, pins.checked)

@@ -164,7 +164,7 @@ def _component(
 
 
 def _on_pypi(entries: Iterable[Entry], notes: Notes) -> list[Entry]:
-    known, found = catalogue.listings(), []
+    known, found, native = catalogue.listings(), [], []
     for entry in entries:
         name = known.renamed.get(entry.name) if entry.is_conda else None
         if known.other_platforms.fullmatch(entry.name):
@@ -172,11 +172,15 @@ def _on_pypi(entries: Iterable[Entry], notes: Notes) -> list[Entry]:
         elif known.tools.fullmatch(entry.name):
             notes.add("Left out, as they serve only the installer", entry.name)
         elif entry.is_conda and not name and _is_native(entry):
-            notes.add("Left out, as Python and the wheels bring their own libraries", entry.name)
+            native.append(entry.name)
         else:
             if name:
                 notes.add("Taken under their names on PyPI", f"{entry.name} as {name}")
             found.append(replace(entry, name=name or entry.name))
+    # conda has typing-extensions, which is empty, beside typing_extensions.
+    kept = {entry.name for entry in found}
+    if shown := [re.sub("^-", "_", name) for name in native if name not in kept]:
+        notes.add("Left out, as Python and the wheels bring their own libraries", *shown)
     return found
 
 

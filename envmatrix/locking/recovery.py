@@ -118,7 +118,10 @@ class Recovery:
                 f"To name another, use {self._stack.name},python=X.Y."
             )
         elif not versions.matches(written, python):
-            self._notes.add(f"Python {written} cannot be had, so it is {python}.")
+            why = "conda-forge does not have"
+            if release and versions.series(written) not in possible:
+                why = f"{release.distribution} {release.version} has no wheel for"
+            self._notes.add(f"It has Python {python}, as {why} {written}.")
         return files
 
     def _cuda(self, contents: Contents, release: Release | None) -> CudaGroup | None:
