@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -17,6 +18,9 @@ from envmatrix.model.lock import Part
 from envmatrix.store.home import Home
 
 TESTS = Path(__file__).parent
+
+# A shell starts its background jobs with Ctrl-C ignored, and the commands under test inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150)
 settings.load_profile("seeded")
