@@ -7,7 +7,7 @@ demo: $(BIN)/.installed
 	$(BIN)/envmatrix bisect --from tf2.9 --to tf2.14
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadgroup
 
 test-full: lint
 	$(BIN)/pytest -m ""

@@ -26,6 +26,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Each process has a cache of its own, so the tests of real stacks stay in one."""
+    for item in items:
+        if "real" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("real"))
+
+
 def unavailable(reason):
     """What a test needs is missing: a fault in CI, and a reason to skip anywhere else."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
@@ -85,9 +93,21 @@ class Cli:
         self.environ |= {"XDG_CONFIG_HOME": str(self.folder), "UV_HTTP_RETRIES": "0"}
 
 
+@pytest.fixture(scope="session")
+def home(tmp_path_factory):
+    """Emptied after each test. It keeps its path, since a built Python cannot be moved."""
+    return tmp_path_factory.mktemp("homes") / "a home, é"
+
+
+@pytest.fixture(scope="session")
+def with_python(online, home):
+    """A home that has Python 3.10 and nothing else, which saves most tests most of their time."""
+    Cli(home, home.parent)("pin", "py3.10")
+    return home.rename(home.with_name("with python"))
+
+
 @pytest.fixture
-def cli(tmp_path):
-    home = tmp_path / "a home, é"
+def cli(tmp_path, home):
     yield Cli(home, tmp_path)
     shutil.rmtree(home, ignore_errors=True)
 
@@ -96,7 +116,7 @@ def cli(tmp_path):
 def real_home(tmp_path_factory):
     """One cache for the real stacks. ENVMATRIX_TEST_HOME keeps it between runs."""
     kept = os.environ.get("ENVMATRIX_TEST_HOME")
-    home = Path(kept) if kept else tmp_path_factory.mktemp("home")
+    home = Path(kept) if kept else tmp_path_factory.mktemp("real")
     yield home
     if not kept:
         shutil.rmtree(home)
@@ -119,8 +139,9 @@ def real(online, real_home, tmp_path):
 
 
 @pytest.fixture
-def index(online, cli):
+def index(with_python, cli):
     """A small index on loopback, which `cli` then uses. Python still comes from conda-forge."""
+    subprocess.run(["cp", "-al", with_python, cli.home], check=True)
     with LocalIndex() as served:
         cli.use_index(served.url)
         yield served

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -210,7 +211,6 @@ def test_a_build_that_is_cut_short_does_not_count(cli, packages, number):
 
 
 def test_a_full_disk_is_exit_4_and_leaves_the_cache_sound(cli, packages):
-    cli.home.mkdir()
     if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=700m", "none", cli.home]).returncode:
         pytest.skip("mounting a small disk needs root")
     try:
@@ -218,7 +218,7 @@ def test_a_full_disk_is_exit_4_and_leaves_the_cache_sound(cli, packages):
         packages.add("bomb", "1.0", files={"bomb/x": bytes(700_000_000)})
         assert "not enough disk space" in cli("build", "py3.10,bomb=1.0", code=4).stderr
         assert cli.python("py3.10,app=1.0", VERSIONS) == "1.0 1.1"
-        (cli.home / "other").write_bytes(bytes(450_000_000))
+        (cli.home / "other").write_bytes(bytes(shutil.disk_usage(cli.home).free - 150_000_000))
         assert "is free" in cli("build", "py3.11", code=4).stderr
     finally:
         subprocess.run(["umount", "-l", cli.home], check=True)
