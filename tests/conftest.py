@@ -5,7 +5,9 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import clock
 import pytest
@@ -199,13 +201,44 @@ def pinned(cli, index):
 
 @pytest.fixture(scope="session")
 def tools(online, tmp_path_factory):
-    """micromamba and Lmod, from conda-forge."""
+    """micromamba, Lmod and Apptainer, from conda-forge."""
     folder = tmp_path_factory.mktemp("tools")
     home = Home(folder / "cache", folder / "state")
     try:
-        files = conda.solve(home, ["micromamba", "lmod"], "the tools")
+        files = conda.solve(home, ["micromamba", "lmod", "apptainer"], "the tools")
     except EnvmatrixError as error:
         unavailable(str(error))
     conda.install(home, Part("tools", "the tools", files), folder / "prefix", None)
     yield folder / "prefix"
     shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session")
+def base_root(tmp_path_factory):
+    from engines import make_root
+
+    return make_root(tmp_path_factory.mktemp("root"))
+
+
+@pytest.fixture(scope="session")
+def engine(base_root, standins):
+    from engines import Engine
+
+    with closing(Engine(base_root, standins.values())) as started:
+        yield started
+
+
+@pytest.fixture
+def images(request, base_root):
+    """The options and variables for the backend that the test's parameter names."""
+    if request.param == "docker":
+        host = request.getfixturevalue("engine").host
+        variables = {"DOCKER_HOST": host, "ENVMATRIX_BASE": "base:test"}
+    else:
+        path = f"{os.environ['PATH']}:{request.getfixturevalue('tools')}/bin"
+        variables = {
+            "DOCKER_HOST": "unix:///nowhere",
+            "ENVMATRIX_BASE": str(base_root),
+            "PATH": path,
+        }
+    return SimpleNamespace(options=("--backend", request.param), variables=variables)

@@ -35,7 +35,7 @@ def activated(environment: Environment, host: Mapping[str, str]) -> dict[str, st
     else:
         environ["PYTHONDONTWRITEBYTECODE"] = "1"  # it is never changed
         # What `conda activate` does for TensorFlow's own recipe.
-        if any(binaries.parent.glob("lib/libcudart.so*")):
+        if not environment.container and any(binaries.parent.glob("lib/libcudart.so*")):
             _prepend(environ, "LD_LIBRARY_PATH", binaries.parent / "lib")
     if environment.cuda:
         cuda = Path(environment.cuda)
@@ -45,7 +45,7 @@ def activated(environment: Environment, host: Mapping[str, str]) -> dict[str, st
         environ["XLA_FLAGS"] = f"{flag} {environ.get('XLA_FLAGS', '')}".strip()
     if environment.device == "cpu":
         environ["CUDA_VISIBLE_DEVICES"] = "-1"
-    else:
+    elif environment.cuda_cache:
         # A release that is older than the GPU compiles PTX for minutes, unless it is cached.
         environ.setdefault("CUDA_CACHE_PATH", environment.cuda_cache)
         environ.setdefault("CUDA_CACHE_MAXSIZE", str(_CUDA_CACHE_BYTES))

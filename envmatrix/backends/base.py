@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import Literal, Protocol
 
 from envmatrix.model.lock import Cost, Device, Environment, Lock
+
+BackendName = Literal["venv", "docker", "apptainer"]
 
 
 class Backend(Protocol):
@@ -22,5 +24,5 @@ class Backend(Protocol):
     def build(self, lock: Lock, device: Device, again: Collection[str] = ()) -> Environment:
         """Build a claimed environment, unless it is whole and no package is wanted `again`."""
 
-    def packages(self, environment: Environment) -> list[str]:
-        """The folders where its packages are installed, in the order that Python looks."""
+    def packages(self, lock: Lock, device: Device) -> list[str]:
+        """Folders with the records of a claimed lock's packages, in the order that Python looks."""

@@ -33,20 +33,15 @@ def site_packages(venv: Path) -> Path:
     return next(venv.glob("lib/python3*/site-packages"))
 
 
-def damaged(site: Path, hashed: Collection[str] = ()) -> list[str]:
-    """The packages with a file that is gone or of another size; if `hashed`, of another hash."""
-    return list(audit([site], hashed=hashed).edited)
-
-
 def audit(sites: Iterable[Path], hashed: Collection[str] | None = None, since: float = 0) -> Audit:
     """Compare files with their RECORDs. Hashed are those of some packages, changed `since` then."""
     # Several packages may bring a file of one name, and the last to be installed wins.
     claims: dict[str, list[tuple[str, _Row]]] = defaultdict(list)
     for site in sites:
         for info in site.glob("*.dist-info"):
-            package = _package(info)
+            package, start = _package(info), f"{site}/"
             for row in () if _is_condas(info) else _rows(info):
-                claims[f"{site}/{row.name}"].append((package, row))
+                claims[start + row.name].append((package, row))
     wrong, to_hash = [], []
     for path, rows in claims.items():
         try:
@@ -54,7 +49,7 @@ def audit(sites: Iterable[Path], hashed: Collection[str] | None = None, since: f
         except OSError:
             wrong.append(path)
             continue
-        if all(row.size not in ("", str(status.st_size)) for _, row in rows):
+        if not {"", str(status.st_size)} & {row.size for _, row in rows}:
             wrong.append(path)
         elif (hashed is None or rows[0][0] in hashed) and status.st_ctime >= since:
             to_hash.append(path)
@@ -79,6 +74,12 @@ def providers(sites: Iterable[Path], modules: Collection[str]) -> set[str]:
         for info in site.glob("*.dist-info")
         if any(re.split("[/.]", row.name)[0] in modules for row in _rows(info))
     }
+
+
+def make_overlay(site: Path) -> None:
+    """On PYTHONPATH, Python would not read the .pth files of editable projects."""
+    if not (hook := site / "sitecustomize.py").exists():
+        hook.write_text("import os, site\nsite.addsitedir(os.path.dirname(__file__))\n")
 
 
 def forget_origins(site: Path, packages: Collection[str]) -> None:

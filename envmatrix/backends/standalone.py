@@ -7,10 +7,12 @@ import shutil
 from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from envmatrix.backends import installed, toolkit, wheels
 from envmatrix.errors import BadInput, Unavailable
+from envmatrix.host import processes
 from envmatrix.locking.supply import Supply
 from envmatrix.model import units
 from envmatrix.model.lock import Cost, Device, Lock, LockedFile, Source
@@ -60,7 +62,9 @@ def sync(supply: Supply, lock: Lock, device: Device, folder: Path, again: Collec
             claims.enter_context(supply.shelf.claim(part.key))
         found = marker(folder)
         if found and found.is_complete and _base(found) == _base(wanted) and "python" not in again:
-            _fill(supply, lock, folder, wanted, again)
+            python = folder / ".conda" / lock.parts(device)[0].key
+            _install(supply, lock, folder, device, python, again)
+            _finish(lock, folder, wanted)
         else:
             _afresh(supply, lock, folder, wanted)
 
@@ -86,9 +90,15 @@ def _afresh(supply: Supply, lock: Lock, folder: Path, wanted: Marker) -> None:
     was_there = folder.exists()
     try:
         records.write(folder / _MARKER, dataclasses.asdict(wanted))
-        for part in lock.parts(wanted.device):
-            supply.copy(part, folder / ".conda" / part.key)
-        _fill(supply, lock, folder, wanted, ())
+        parts, own = lock.parts(wanted.device), folder / ".conda"
+        # The cache's Python installs the wheels while the folder gets its own.
+        python, *_ = [supply.install(part) for part in parts]
+        jobs = [partial(supply.copy, part, own / part.key) for part in parts]
+        processes.side_by_side(
+            [partial(_install, supply, lock, folder, wanted.device, python), *jobs], most=2
+        )
+        wheels.create(supply, lock, own / parts[0].key / "bin" / "python", folder)
+        _finish(lock, folder, wanted)
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         if was_there:
@@ -100,21 +110,31 @@ def _afresh(supply: Supply, lock: Lock, folder: Path, wanted: Marker) -> None:
         shutil.rmtree(earlier)
 
 
-def _fill(supply: Supply, lock: Lock, folder: Path, wanted: Marker, again: Collection[str]) -> None:
+def _install(
+    supply: Supply,
+    lock: Lock,
+    folder: Path,
+    device: Device,
+    python: Path,
+    again: Collection[str] = (),
+) -> None:
     supply.progress.status(f"Installing into {folder}")
-    python, *cuda = (folder / ".conda" / part.key for part in lock.parts(wanted.device))
     bundled = python.glob("lib/python3.*/ensurepip/_bundled/pip-*.whl")
     pip = [] if "pip" in lock.versions else sorted(bundled)[-1:]
     wheels.install(
         supply,
         lock,
-        wanted.device,
+        device,
         python / "bin" / "python",
         folder,
         link_mode="copy",
         also=pip,
         again=again,
     )
+
+
+def _finish(lock: Lock, folder: Path, wanted: Marker) -> None:
+    _, *cuda = (folder / ".conda" / part.key for part in lock.parts(wanted.device))
     site = installed.site_packages(folder)
     installed.forget_origins(site, {"pip", *(f.name for f in wanted.files if f.kind == "sdist")})
     shutil.rmtree(folder / "cuda", ignore_errors=True)

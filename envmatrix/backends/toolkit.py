@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -28,4 +29,4 @@ def _link(folder: Path, files: Iterable[Path]) -> None:
     folder.mkdir(parents=True)
     for file in files:
         if not (link := folder / file.name).is_symlink():
-            link.symlink_to(file)
+            link.symlink_to(os.path.relpath(file, folder))

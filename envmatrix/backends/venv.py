@@ -23,8 +23,10 @@ echo "This environment is locked and shares its files. Add packages with --with 
 exit 2
 """
 
-# An overlay is on PYTHONPATH, where Python would not read the .pth files of editable projects.
-_OVERLAY = "import os, site\nsite.addsitedir(os.path.dirname(__file__))\n"
+
+def check_has_cuda(lock: Lock, device: Device) -> None:
+    if device == "gpu" and lock.framework and not lock.gpu:
+        raise BuildFailed(f"{lock.name} declares no CUDA", "name one, as in cuda=12.5,cudnn=9.3")
 
 
 class VenvBackend:
@@ -64,10 +66,7 @@ class VenvBackend:
             return Environment(
                 lock.existing.python, device, cuda_cache, False, None, None, lock.variables
             )
-        if device == "gpu" and lock.framework and not lock.gpu:
-            raise BuildFailed(
-                f"{lock.name} declares no CUDA", "name one, as in cuda=12.5,cudnn=9.3"
-            )
+        check_has_cuda(lock, device)
         prefixes = [self._supply.install(part) for part in lock.parts(device)]
         if again or not self._shelf.is_sound(key):
             with self._shelf.writing():
@@ -85,7 +84,8 @@ class VenvBackend:
             variables=lock.variables,
         )
 
-    def packages(self, environment: Environment) -> list[str]:
+    def packages(self, lock: Lock, device: Device) -> list[str]:
+        environment = self.build(lock, device)
         if environment.managed:
             return [str(installed.site_packages(Path(environment.python).parent.parent))]
         own = existing.describe(Existing(environment.python, environment.python))[2]
@@ -111,7 +111,7 @@ class VenvBackend:
             if files != lock.files("cpu"):
                 toolkit.assemble(path / "cuda", installed.site_packages(path), prefixes[1:])
             if lock.existing:
-                (installed.site_packages(path) / "sitecustomize.py").write_text(_OVERLAY)
+                installed.make_overlay(installed.site_packages(path))
             elif not (pip := path / "bin" / "pip").exists():
                 pip.write_text(_PIP)
                 pip.chmod(0o755)

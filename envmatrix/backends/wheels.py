@@ -13,8 +13,14 @@ from envmatrix.host import processes
 from envmatrix.locking.supply import Supply
 from envmatrix.model.lock import Device, Lock, LockedFile
 
-_LARGE = 50_000_000
+LARGE = 50_000_000
 _AT_ONCE = 4
+
+
+def create(supply: Supply, lock: Lock, python: Path, venv: Path, *flags: str) -> None:
+    """Make a virtualenv, or give one another Python of its series."""
+    options = ("--no-project", "--allow-existing", *flags, "--python", str(python))
+    supply.uv.run(f"build {lock.name}", "venv", *options, venv)
 
 
 def install(
@@ -27,8 +33,12 @@ def install(
     link_mode: str = "hardlink",
     also: Sequence[Path] = (),
     again: Collection[str] = (),
+    is_for_image: bool = False,
 ) -> None:
-    """`also` are further wheels. The packages in `again` are installed even if they are there."""
+    """`also` are further wheels. The packages in `again` are installed even if they are there.
+
+    For an image, its scripts work at any path, and every file is hashed.
+    """
     uv, doing = supply.uv, f"build {lock.name}"
     files = [file for file in lock.files(device) if file.kind != "conda"]
     lines = [file.requirement for file in files if file.kind == "wheel"]
@@ -37,7 +47,7 @@ def install(
     lines += (wheel.as_uri() for wheel in also)
 
     def attempt(reinstall: Collection[str], *flags: str) -> None:
-        uv.run(doing, "venv", "--no-project", "--allow-existing", "--python", python, venv)
+        create(supply, lock, python, venv, *["--relocatable"] * is_for_image)
         uv.run(
             doing,
             *("pip", "sync", "-", "--allow-empty-requirements", "--verify-hashes", *flags),
@@ -57,7 +67,8 @@ def install(
             supply.disk.sweep()
             attempt(again)
     # uv links or copies whatever is left in its cache, edited or not.
-    if damaged := installed.damaged(installed.site_packages(venv), hashed=again):
+    hashed = None if is_for_image else again
+    if damaged := list(installed.audit([installed.site_packages(venv)], hashed).edited):
         uv.run(doing, "cache", "clean", *damaged)
         attempt(damaged)
 
@@ -67,7 +78,7 @@ def prefetch(supply: Supply, wanted: Sequence[tuple[LockedFile, str]]) -> None:
 
     One wheel can keep only one core busy, and one environment has only one release of a package.
     """
-    large = {file: python for file, python in wanted if file.kind == "wheel" and file.size > _LARGE}
+    large = {file: python for file, python in wanted if file.kind == "wheel" and file.size > LARGE}
     if len({file.name for file in large}) == len(large):
         return
     supply.progress.status(f"Downloading {len(large)} large packages")

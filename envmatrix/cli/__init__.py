@@ -35,6 +35,7 @@ def envmatrix() -> None:
       current, or a folder   an existing environment, used in place
       a file                 a pin, or a pip or conda listing
       FOLDER@rev3            an earlier state of a conda environment
+      docker:IMAGE           an existing image
     """
 
 

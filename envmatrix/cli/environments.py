@@ -34,23 +34,32 @@ def matrix(file: str, as_json: bool) -> None:
 @click.command(short_help="Build stacks, and check that they load.")
 @click.argument("names", metavar="[STACK]...", nargs=-1)
 @shared.matrix
+@click.option(
+    "--push", metavar="REPOSITORY", help="Push each image there, and note its digest in the pin."
+)
 @shared.building
 @shared.as_json
-def build(names: tuple[str, ...], matrix: str | None, **options: Any) -> int:
+def build(names: tuple[str, ...], matrix: str | None, push: str | None, **options: Any) -> int:
     """Build each stack, import its framework and load its CUDA libraries.
 
     --device gpu also works on a host with no GPU, such as a login node.
 
     \b
-    Example:
+    Examples:
       envmatrix build tf2.9 tf2.14 --device gpu
+      envmatrix build --matrix lab.yaml --backend docker
     """
     from envmatrix.report import documents, stacks
     from envmatrix.workflows.build import build
     from envmatrix.workflows.stacks import chosen
 
     wanted = chosen(names, matrix, shared.dependencies(options), TERMINAL)
-    result = build(shared.workspace(options), wanted)
+    if push is None:
+        result = build(shared.workspace(options), wanted)
+    else:
+        from envmatrix.workflows import push as pushing
+
+        result = pushing.push(shared.workspace(options), wanted, push)
     TERMINAL.show(result, options["as_json"], documents.builds, stacks.builds)
     return UNAVAILABLE if any(built.failure for built in result) else 0
 
@@ -88,10 +97,10 @@ def _enter(name: str, command: Sequence[str] | None, options: shared.Options) ->
     enter(shared.workspace(options), name, shared.dependencies(options), command)
 
 
-@click.command("list", short_help="List the environments and runs on this machine.")
+@click.command("list", short_help="List the environments, images and runs on this machine.")
 @shared.as_json
 def list_stored(as_json: bool) -> None:
-    """List the environments and runs on this machine.
+    """List the environments, images and runs on this machine.
 
     \b
     Example:
@@ -103,7 +112,7 @@ def list_stored(as_json: bool) -> None:
     TERMINAL.show(inventory(shared.workspace({})), as_json, documents.inventory, stacks.inventory)
 
 
-@click.command(short_help="Remove environments that are no longer used.")
+@click.command(short_help="Remove environments and images that are no longer used.")
 @shared.quantity(
     "--older-than",
     units.parse_duration,

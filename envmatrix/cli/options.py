@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 import shlex
 import sys
 from collections.abc import Callable
@@ -16,6 +18,7 @@ from envmatrix.model import units
 from envmatrix.model.secrets import redact_command
 
 if TYPE_CHECKING:
+    from envmatrix.model.image import Imaging
     from envmatrix.model.stack import Dependencies
     from envmatrix.workflows.method import Method
     from envmatrix.workflows.workspace import Workspace
@@ -102,7 +105,30 @@ def placing(command: F) -> F:
             help="auto is the GPU if this host has one.",
         ),
         click.option(
-            "--backend", type=click.Choice(["venv"]), default="venv", help="How to build."
+            "--backend",
+            type=click.Choice(["venv", "docker", "apptainer"], case_sensitive=False),
+            default="venv",
+            help="Build a virtualenv (the default), or an image.",
+        ),
+        click.option(
+            "--base",
+            metavar="IMAGE",
+            envvar="ENVMATRIX_BASE",
+            help="What an image is built on (default: debian:12-slim).",
+        ),
+        click.option(
+            "--mount",
+            "mounts",
+            metavar="PATH[:ro]",
+            multiple=True,
+            help="Let containers see a folder, at the same path.",
+        ),
+        click.option(
+            "--env",
+            "passed",
+            metavar="NAME",
+            multiple=True,
+            help="Pass one of your variables into containers.",
         ),
         max_disk,
     )(command)
@@ -218,7 +244,31 @@ def workspace(options: Options) -> Workspace:
         options.get("device", "cpu"),
         options.get("max_disk"),
         options.get("refresh", False),
+        options.get("backend", "venv"),
+        _imaging(options),
     )
+
+
+def _imaging(options: Options) -> Imaging:
+    from envmatrix.model.image import REFERENCE, Imaging, Mount, hides_the_image
+
+    base, mounts = options.get("base"), []
+    if base and not (REFERENCE.fullmatch(base) or (base.isprintable() and Path(base).exists())):
+        raise BadInput(f"--base: cannot read {base[:200]!r}", "name an image, like ubuntu:22.04")
+    for text in options.get("mounts", ()):
+        path = Path(re.sub(":r[ow]$", "", text)).expanduser().absolute()
+        if not path.exists():
+            raise BadInput(f"--mount: there is no {path}", "write it like /data or /data:ro")
+        mounts.append(Mount(os.path.normpath(path), writable=not text.endswith(":ro")))
+        if hides_the_image(mounts[-1].path):
+            raise BadInput(f"--mount: {path} would hide the image's own", "name a folder below it")
+    for name in options.get("passed", ()):
+        if name not in os.environ:
+            raise BadInput(
+                f"--env: {name.partition('=')[0]} is not one of your variables",
+                "export it first, or give it in the stack, as in tf2.14,MY_NAME=1",
+            )
+    return Imaging(base, tuple(mounts), options.get("passed", ()))
 
 
 def dependencies(options: Options) -> Dependencies:
@@ -228,11 +278,13 @@ def dependencies(options: Options) -> Dependencies:
 
 
 def dependency_flags(options: Options) -> list[str]:
-    """The user's dependencies as they gave them, for a command that we suggest."""
+    """What the user added to every stack, as they gave it, for a command that we suggest."""
     flags = {"packages": "--with", "requirements": "-r", "editable": "-e"}
-    return [
-        word for key, flag in flags.items() for value in options[key] for word in (flag, str(value))
-    ]
+    flags |= {"mounts": "--mount", "passed": "--env"}
+    pairs = [(flag, value) for key, flag in flags.items() for value in options[key]]
+    if options["backend"] != "venv":
+        pairs += [("--backend", options["backend"]), ("--base", options["base"])]
+    return [word for flag, value in pairs if value for word in (flag, str(value))]
 
 
 def method(options: Options) -> Method:

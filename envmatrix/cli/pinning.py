@@ -179,17 +179,17 @@ def diff(names: tuple[str, str], as_json: bool) -> None:
     TERMINAL.show(result, as_json, pin_documents.comparison, pins.comparison)
 
 
-@click.command(short_help="Write a stack for pip, uv, conda or Lmod, or as a bundle.")
+@click.command(short_help="Write a stack for pip, uv, conda, Lmod or Docker, or as a bundle.")
 @click.argument("name", metavar="STACK")
 @click.option(
     "--format",
     "form",
     type=click.Choice(
-        ["pylock", "requirements", "conda", "module", "bundle"], case_sensitive=False
+        ["pylock", "requirements", "conda", "module", "dockerfile", "bundle"], case_sensitive=False
     ),
     required=True,
 )
-@_output("Where to write it (default: stdout; for a bundle, envmatrix-bundle.tar).")
+@_output("Where to write it (default: stdout, envmatrix-image/ or envmatrix-bundle.tar).")
 @click.option("--into", type=_PATH, metavar="DIR", help="For a module: where to install.")
 @shared.building
 @shared.as_json
@@ -207,10 +207,9 @@ def export(name: str, form: str, output: Path | None, into: Path | None, **optio
     from envmatrix.workflows.stacks import named
 
     stack, workspace = named(name, shared.dependencies(options)), shared.workspace(options)
-    if output or form == "bundle":
-        result = export.to_file(
-            workspace, stack, form, output or Path("envmatrix-bundle.tar"), into
-        )
+    usual = {"bundle": Path("envmatrix-bundle.tar"), "dockerfile": Path("envmatrix-image")}
+    if output := output or usual.get(form):
+        result = export.to_file(workspace, stack, form, output, into)
         TERMINAL.show(result, options["as_json"], pin_documents.exported, pins.exported)
     elif options["as_json"]:
         raise BadInput("--json reports on a file that was written", "name one with -o")

@@ -15,9 +15,10 @@ import tomli
 from envmatrix.errors import BadInput
 from envmatrix.matrix.text import LISTING_BYTES, read_text
 from envmatrix.model.address import Address
+from envmatrix.model.image import REFERENCE
 from envmatrix.model.lock import CudaGroup, Lock, LockedFile, Source
 from envmatrix.model.pin import Baseline, Pin
-from envmatrix.model.stack import PREFIXES
+from envmatrix.model.stack import PREFIXES, Existing
 from envmatrix.store import codec
 
 FORMAT = 1
@@ -54,6 +55,12 @@ class _Source:
     editable: bool = False
 
 
+@dataclass(frozen=True)
+class _Image:
+    reference: str
+    packages: dict[str, str] = field(default_factory=dict)
+
+
 @dataclass(frozen=True, kw_only=True)
 class _Layout:
     format: int
@@ -67,10 +74,12 @@ class _Layout:
     env_from_host: tuple[str, ...] = ()
     env: dict[str, str] = field(default_factory=dict)
     evidence: Baseline | None = None
+    pushed: dict[str, str] = field(default_factory=dict)
+    image: _Image | None = None
     sources: dict[str, _Source] = field(default_factory=dict)
     packages: dict[str, _File] = field(default_factory=dict)
     cuda_files: dict[str, _File] = field(default_factory=dict)
-    python_files: dict[str, _File]
+    python_files: dict[str, _File] = field(default_factory=dict)
 
 
 def is_pin(text: str) -> bool:
@@ -109,6 +118,8 @@ def dumps(pin: Pin, folder: Path) -> str:
         env_from_host=tuple(sorted(pin.from_host)),
         env=dict(sorted(lock.variables)),
         evidence=pin.baseline,
+        pushed=dict(lock.pushed),
+        image=_Image(lock.image, dict(lock.installed)) if lock.image else None,
         sources={source.name: _written(source, folder) for source in sorted(lock.sources)},
         packages=table(lock.packages),
         cuda_files=table(gpu.files if gpu else ()),
@@ -170,12 +181,12 @@ def _shapes(layout: _Layout) -> Iterator[tuple[str, str, str | None]]:
     yield "the format", str(FORMAT), str(layout.format)
     yield "the framework", "|".join(PREFIXES), layout.framework
     yield "a Python", r"3\.\d+\.\d+", layout.python
-    interpreter = layout.python_files.get("python")
-    yield (
-        "the Python of these files",
-        re.escape(layout.python),
-        interpreter.version if interpreter else "",
-    )
+    if interpreter := layout.python_files.get("python"):
+        yield "the Python of these files", re.escape(layout.python), interpreter.version
+    elif not layout.image:
+        raise ValueError("python_files is missing, or has no python")
+    for reference in (*layout.pushed.values(), layout.image.reference if layout.image else None):
+        yield "an image's digest", rf"(?:{REFERENCE.pattern}@)?sha256:{_SHA256}", reference
     for version in (
         layout.version,
         layout.cuda,
@@ -241,6 +252,9 @@ def _pin(layout: _Layout, label: str, folder: Path) -> Pin:
         gpu,
         layout.driver,
         tuple(sorted(layout.env.items())),
+        Existing(label, "", layout.image.reference) if layout.image else None,
+        tuple(sorted(layout.image.packages.items())) if layout.image else (),
+        tuple(sorted(layout.pushed.items())),
     )
     return Pin(lock, layout.evidence, layout.env_from_host)
 

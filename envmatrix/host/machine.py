@@ -9,8 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from envmatrix.errors import Unavailable
-from envmatrix.model.measurement import Gpu
-from envmatrix.model.pin import Host
+from envmatrix.model.measurement import Gpu, Host
 
 
 def require_linux() -> None:

@@ -17,7 +17,7 @@ from packaging import tags
 from packaging.utils import parse_wheel_filename
 
 from envmatrix.errors import BuildFailed
-from envmatrix.locking.index import local_path
+from envmatrix.locking.settings import local_path
 from envmatrix.locking.supply import Supply
 from envmatrix.locking.uv import GLIBC
 from envmatrix.model import versions

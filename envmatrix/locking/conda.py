@@ -29,7 +29,12 @@ def address(file: LockedFile) -> str:
 
 
 def install(
-    home: Home, part: Part, prefix: Path, mirror: Path | None, copy_of: Path | None = None
+    home: Home,
+    part: Part,
+    prefix: Path,
+    mirror: Path | None,
+    copy_of: Path | None = None,
+    seen_as: str | None = None,
 ) -> None:
     """A prefix keeps its packages as they came, hard-linked, for `copy_of` to install again.
 
@@ -42,6 +47,7 @@ def install(
         prefix=str(prefix),
         cache=str((copy_of or prefix) / ".packages"),
         link=not copy_of,
+        seen_as=seen_as,
         **{"channel": mirror.as_uri()} if mirror else {},
     )
     # These records hold the channel's address, with any credentials.

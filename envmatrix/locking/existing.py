@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import subprocess
+import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -36,12 +38,17 @@ def describe(existing: Existing) -> tuple[str, str, list[str]]:
 
 def inspect(existing: Existing) -> Lock:
     python, prefix, search_path = describe(existing)
+    conda = [path.stem for path in Path(prefix).glob("conda-meta/*-*-*.json")]
+    return as_lock(existing, python, search_path, conda)
+
+
+def as_lock(
+    existing: Existing, python: str, search_path: Sequence[str], conda_records: Sequence[str]
+) -> Lock:
     if versions.numbers(python) < (3, 7):
         raise BadInput(f"{existing.label} has Python {python}; envmatrix needs 3.7 or newer")
     installed = packages(search_path)
-    conda = dict(
-        path.stem.rsplit("-", 2)[:2] for path in Path(prefix).glob("conda-meta/*-*-*.json")
-    )
+    conda = dict(name.rsplit("-", 2)[:2] for name in conda_records)
     framework, version = next(
         (
             (name, installed[alias])
@@ -65,7 +72,7 @@ def inspect(existing: Existing) -> Lock:
     )
 
 
-def packages(search_path: list[str]) -> dict[str, str]:
+def packages(search_path: Sequence[str]) -> dict[str, str]:
     """By their folders' names, which is many times quicker than reading their metadata."""
     paths = (path for folder in reversed(search_path) for path in Path(folder).glob("*-*.*-info"))
     names = (path.stem.split("-") for path in paths)
@@ -82,7 +89,8 @@ def overlaid(supply: Supply, stack: Stack, base: Lock) -> tuple[Lock, list[str]]
     assert base.existing
     installed, overrides = dict(base.installed), dict(stack.overrides)
     stack = replace(stack, framework=base.framework)
-    wanted = wishes.gather(supply, stack, base.existing.python, overrides)
+    interpreter = sys.executable if base.image else base.existing.python
+    wanted = wishes.gather(supply, stack, interpreter, overrides)
     missing = [
         requirement
         for requirement in (
@@ -99,7 +107,7 @@ def overlaid(supply: Supply, stack: Stack, base: Lock) -> tuple[Lock, list[str]]
         Question(
             stack.name,
             base.python,
-            base.existing.python,
+            interpreter,
             [*map(str, missing)],
             constraints=[*map(str, wanted.constraints)],
             excludes=catalogue.framework(base.framework).aliases if base.framework else (),

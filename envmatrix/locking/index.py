@@ -9,10 +9,8 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import BinaryIO, cast
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 import pypi_simple
 import requests
@@ -20,7 +18,7 @@ from packaging.version import InvalidVersion, Version
 
 from envmatrix.errors import BuildFailed, Unavailable
 from envmatrix.locking.faults import wrong_hash
-from envmatrix.locking.settings import Indexes
+from envmatrix.locking.settings import Indexes, local_path
 from envmatrix.matrix.names import canonical
 from envmatrix.model import versions
 from envmatrix.model.lock import LockedFile
@@ -39,13 +37,6 @@ class IndexFile:
     uploaded: datetime.date | None
     yanked: bool
     requires_python: str | None
-
-
-def local_path(url: str) -> Path | None:
-    parts = urlsplit(url)
-    if parts.scheme == "file":
-        return Path(url2pathname(parts.path))
-    return None if parts.scheme else Path(url).expanduser().absolute()
 
 
 def nearest(version: str, releases: Iterable[Version]) -> Version | None:

@@ -63,6 +63,7 @@ async def install(job: dict[str, Any]) -> None:
         job["prefix"],
         cache_dir=Path(job["cache"]),
         show_progress=False,
+        alternative_target_prefix=job["seen_as"],
         config=rattler.Config.from_toml(f"allow-hard-links = {json.dumps(job['link'])}"),
         client=rattler.Client.default_client(),
     )

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from envmatrix.errors import BadInput
 from envmatrix.locking import existing
@@ -15,9 +16,11 @@ from envmatrix.locking.memo import Memo
 from envmatrix.locking.supply import Supply
 from envmatrix.matrix import catalogue, rules
 from envmatrix.model import versions
-from envmatrix.model.listing import Listing
 from envmatrix.model.lock import CudaGroup, Lock, LockedFile
 from envmatrix.model.stack import NIGHTLY, Dependencies, Release, Stack
+
+if TYPE_CHECKING:
+    from envmatrix.model.listing import Listing
 
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
 
@@ -108,7 +111,7 @@ class Resolver:
 
     def portable(self, lock: Lock) -> Resolution:
         """A lock that can be built elsewhere: an existing environment as files from the index."""
-        if not lock.existing:
+        if not lock.existing or lock.image:
             return Resolution(lock, ())
         from envmatrix.locking import capture
 
@@ -166,7 +169,12 @@ class Resolver:
 
     def _in_place(self, stack: Stack) -> Resolution:
         assert stack.existing
-        base = existing.inspect(stack.existing)
+        if stack.existing.image:
+            from envmatrix.locking import adopted
+
+            base = adopted.inspect(self._supply, stack.existing)
+        else:
+            base = existing.inspect(stack.existing)
         if not stack.dependencies and not stack.overrides:
             return Resolution(base, ())
 
@@ -174,11 +182,12 @@ class Resolver:
             lock, notices = existing.overlaid(self._supply, stack, base)
             return Resolution(lock, tuple(notices))
 
-        question = (dataclasses.astuple(stack), base.python, base.installed, _projects(stack))
+        question = (dataclasses.astuple(stack), base.key("cpu"), base.installed, _projects(stack))
         return self._memo.recall(Resolution, question, resolve)
 
     def _from_file(self, stack: Stack, upgrade: bool) -> Resolution:
         from envmatrix.formats import saved
+        from envmatrix.model.listing import Listing
 
         assert stack.saved
         found, label = saved.read(stack.saved), stack.saved.label
@@ -191,6 +200,11 @@ class Resolver:
             base = Resolution(found.lock, ())
         if not (stack.overrides or stack.dependencies or stack.python or stack.cuda or stack.cudnn):
             return base
+        if base.lock.image:
+            raise BadInput(
+                f"{label} pins an image, which cannot be changed",
+                f"name the image itself, as docker:{base.lock.image}",
+            )
         bare = replace(base.lock, variables=())
 
         def amend() -> Resolution:

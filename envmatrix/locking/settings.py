@@ -8,6 +8,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 import tomli
 import yaml
@@ -50,6 +51,13 @@ def package_indexes() -> Indexes:
 def only(folder: Path) -> Indexes:
     """No index, but the files in a folder."""
     return Indexes(None, (), (folder.as_uri(),), True, "first-index", None, ())
+
+
+def local_path(url: str) -> Path | None:
+    parts = urlsplit(url)
+    if parts.scheme == "file":
+        return Path(unquote(parts.path))
+    return None if parts.scheme else Path(url).expanduser().absolute()
 
 
 def conda_channel() -> str:

@@ -1,4 +1,4 @@
-"""The outside world, as locking and building see it: uv, the indexes and conda-forge."""
+"""The outside world, as locking and building see it: uv, the indexes, conda-forge, an engine."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from envmatrix.model import units, versions
 from envmatrix.model.address import Address
+from envmatrix.model.image import EngineName
 from envmatrix.model.lock import Cost, LockedFile, Part, Source, digest
 from envmatrix.model.progress import Progress
 from envmatrix.store import records
@@ -18,6 +19,7 @@ from envmatrix.store.disk import Disk
 from envmatrix.store.shelf import Shelf
 
 if TYPE_CHECKING:
+    from envmatrix.engines.base import Engine
     from envmatrix.locking.index import Index
     from envmatrix.locking.settings import Indexes
     from envmatrix.locking.uv import Uv
@@ -29,7 +31,10 @@ _NO_COMPILER = {"WRAPT_INSTALL_EXTENSIONS": "false", "WRAPT_EXTENSIONS": "false"
 class Supply:
     """Its parts are imported on first use: a stack that is built needs none of them."""
 
-    def __init__(self, shelf: Shelf, disk: Disk, progress: Progress) -> None:
+    def __init__(
+        self, shelf: Shelf, disk: Disk, progress: Progress, engine: EngineName = "docker"
+    ) -> None:
+        self._engine = engine
         self.shelf = shelf
         self.disk = disk
         self.progress = progress
@@ -53,6 +58,13 @@ class Supply:
 
         return index.Index(self._indexes)
 
+    @cached_property
+    def engine(self) -> Engine:
+        from envmatrix.engines import apptainer, docker
+
+        kind = docker.Docker if self._engine == "docker" else apptainer.Apptainer
+        return kind(self.shelf, self.progress)
+
     def install(self, part: Part) -> Path:
         """Put conda packages on the shelf. The caller holds the claim."""
         if not self.shelf.is_sound(part.key):
@@ -70,11 +82,11 @@ class Supply:
         self.shelf.touch(part.key)
         return self.shelf.path(part.key)
 
-    def copy(self, part: Part, prefix: Path) -> None:
-        """Install conda packages outside the cache, sharing no file with it."""
+    def copy(self, part: Part, prefix: Path, seen_as: str | None = None) -> None:
+        """Install conda packages apart from the cache, for use there or at another path."""
         from envmatrix.locking import conda
 
-        conda.install(self.shelf.home, part, prefix, self.mirror, copy_of=self.install(part))
+        conda.install(self.shelf.home, part, prefix, self.mirror, self.install(part), seen_as)
 
     @contextmanager
     def interpreter(self, files: Sequence[LockedFile]) -> Iterator[Path]:

@@ -14,8 +14,7 @@ from uv import find_uv_bin
 
 from envmatrix.host import processes
 from envmatrix.locking import faults
-from envmatrix.locking.index import local_path
-from envmatrix.locking.settings import Indexes
+from envmatrix.locking.settings import Indexes, local_path
 from envmatrix.store.shelf import Shelf
 
 GLIBC = 28
@@ -32,6 +31,7 @@ class Uv:
     def __init__(self, shelf: Shelf, indexes: Indexes) -> None:
         self._shelf = shelf
         self._indexes = indexes
+        self._program = find_uv_bin()  # now, since its first call is not safe among threads
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
@@ -64,7 +64,7 @@ class Uv:
             arguments = (*arguments, "--no-index")
         with self.scratch() as folder:
             done = processes.run(
-                [find_uv_bin(), *arguments],
+                [self._program, *arguments],
                 environ=self._environ() | {"TMPDIR": str(folder)} | dict(variables or {}),
                 folder=folder,
                 stdin=stdin,

@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
@@ -14,6 +15,7 @@ from packaging.version import InvalidVersion, Version
 from envmatrix.errors import BadInput, suggest
 from envmatrix.matrix import catalogue
 from envmatrix.model import versions
+from envmatrix.model.image import REFERENCE
 from envmatrix.model.stack import NIGHTLY, PREFIXES, Existing, Saved, Stack, looks_like_variable
 
 COMPONENTS = ("python", "cuda", "cudnn", "driver")
@@ -29,6 +31,9 @@ _FORMS = "name a release such as tf2.14 or tf2.17.1,keras=3.4.1, or current, a f
 def parse_stack(text: str) -> Stack:
     if len(text) > MAX_LENGTH:
         raise BadInput(f"a stack's name is over the limit of {MAX_LENGTH} characters")
+    if text.lower().startswith("docker:"):  # its digest may look like a date
+        head, *settings = (part.strip() for part in text.split(","))
+        return _fixed(reduce(_apply, settings, _of_image(head)))
     # A path may have commas and at signs of its own.
     if re.search("[,@]", text) and (found := _at_path(text)):
         return found
@@ -40,9 +45,17 @@ def parse_stack(text: str) -> Stack:
                 raise BadInput(f"{text!r} has two dates")
             part, date = dated["rest"], _parse_date(dated["date"])
         parts.append(part.strip())
-    stack = replace(_parse_head(parts[0]), date=date)
-    for setting in parts[1:]:
-        stack = _apply(stack, setting)
+    return _fixed(reduce(_apply, parts[1:], replace(_parse_head(parts[0]), date=date)))
+
+
+def _of_image(head: str) -> Stack:
+    reference = head.partition(":")[2].removeprefix("//")
+    if not REFERENCE.fullmatch(reference):
+        raise BadInput(f"cannot read the image {head[:200]!r}", "write it like docker:NAME:TAG")
+    return Stack(existing=Existing(f"docker:{reference}", "", reference))
+
+
+def _fixed(stack: Stack) -> Stack:
     if stack.existing and (stack.date or stack.python or stack.cuda or stack.cudnn):
         raise BadInput(
             f"{stack.existing.label} is used in place, so its date, Python and CUDA are fixed",

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from envmatrix.model.image import Container
 from envmatrix.model.stack import Existing, Pairs, StackSummary
 
 Device = Literal["cpu", "gpu"]
@@ -117,6 +118,12 @@ class Lock:
     # With `existing`, the packages above are laid over what that environment has `installed`.
     existing: Existing | None = None
     installed: Pairs = ()
+    pushed: Pairs = ()  # images in a registry, by the identity that they were built for
+
+    @property
+    def image(self) -> str | None:
+        """The image that it stands on, which envmatrix did not build."""
+        return self.existing.image if self.existing else None
 
     def files(self, device: Device) -> tuple[LockedFile, ...]:
         """Everything to install for a device, but the interpreter."""
@@ -129,7 +136,7 @@ class Lock:
         """The identity of the environment: the files installed, and nothing else."""
         hashes = [file.sha256 for file in (*self.interpreter, *self.files(device))]
         sources = [(source.location, source.version) for source in self.sources]
-        base = self.existing and (self.existing.python, self.python)
+        base = self.existing and (self.image or self.existing.python, self.python)
         return f"env-{digest(hashes, sources, base)}"
 
     def identity(self, device: Device) -> str:
@@ -172,3 +179,4 @@ class Environment:
     cuda: str | None = None  # a folder laid out like a CUDA toolkit
     overlay: str | None = None  # packages laid over an existing environment
     variables: Pairs = ()
+    container: Container | None = None  # then `python` and `cuda` are paths inside it

@@ -41,6 +41,20 @@ class Gpu:
 
 
 @dataclass(frozen=True)
+class Host:
+    cpu: str
+    cores: int
+    kernel: str
+    libc: str
+    gpu: str | None = None
+    driver: str | None = None
+
+    @property
+    def hardware(self) -> str:
+        return self.gpu or self.cpu
+
+
+@dataclass(frozen=True)
 class Command:
     arguments: tuple[str, ...]
     extract: str | None = None  # a pattern, or `keras`; None for the wall time

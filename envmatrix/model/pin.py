@@ -6,26 +6,13 @@ import datetime
 from dataclasses import dataclass
 from typing import Literal
 
+from envmatrix.model.image import Image
 from envmatrix.model.lock import Device, Lock
-from envmatrix.model.measurement import Command, Failure
+from envmatrix.model.measurement import Command, Failure, Host
 from envmatrix.model.results import Estimate, Table
 from envmatrix.model.stack import StackSummary
 
 DEFAULT_PIN = "envmatrix.lock"
-
-
-@dataclass(frozen=True)
-class Host:
-    cpu: str
-    cores: int
-    kernel: str
-    libc: str
-    gpu: str | None = None
-    driver: str | None = None
-
-    @property
-    def hardware(self) -> str:
-        return self.gpu or self.cpu
 
 
 @dataclass(frozen=True)
@@ -130,6 +117,7 @@ class Synced:
     repaired: tuple[Drift, ...]
     notes: tuple[str, ...]
     pin: str | None  # its file, unless it came in a bundle
+    image: Image | None
 
 
 Holding = Literal["holds", "lost", "inconclusive"]

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from envmatrix.model.image import Image
 from envmatrix.model.lock import Device
 from envmatrix.model.measurement import Case, Failure, Gpu, Measurement, Metric, Runtime
 from envmatrix.model.stack import StackSummary
@@ -175,15 +176,18 @@ class Build:
     libdevice: str | None = None
     quirks: tuple[str, ...] = ()
     failure: Failure | None = None
+    image: Image | None = None
+    pushed: str | None = None  # by its digest
+    pin: str | None = None  # the file that records that
 
 
 @dataclass(frozen=True)
 class Stored:
-    """A built environment, or a Python or CUDA that environments share."""
+    """A built environment or image, or a Python or CUDA that they share."""
 
     key: str
     label: str
-    kind: str  # env, python or cuda
+    kind: str  # env, sif, image, python or cuda
     path: str
     last_used: float
     size: int = 0

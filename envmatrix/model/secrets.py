@@ -14,6 +14,7 @@ _IN_URL = re.compile(
     re.I,
 )
 _SETTING = re.compile(r"(?<![\w.-])([\w.-]+)=([^,]*)")
+_LOCAL_PATH = re.compile(r"""(?:^|[=:,\s"'])(?:/(?!/)|~/)|file:/""")
 MASK = "****"
 
 
@@ -24,6 +25,11 @@ def redact(text: str) -> str:
 def shown_value(name: str, value: str) -> str:
     """A variable's value, as it may appear in a name or a report."""
     return MASK if _SECRET_NAME.search(name) else redact(value)
+
+
+def is_private(name: str, value: str) -> bool:
+    """A variable with a secret or a local path, which no pin or image may hold."""
+    return MASK in shown_value(name, value) or _LOCAL_PATH.search(value) is not None
 
 
 def redact_command(arguments: Sequence[str]) -> list[str]:

@@ -38,6 +38,7 @@ class Existing:
 
     label: str  # `current`, or the folder as typed
     python: str  # its interpreter
+    image: str | None = None  # the image that it is inside; in a lock, by its digest
 
 
 @dataclass(frozen=True)

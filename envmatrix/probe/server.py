@@ -16,7 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import command, libraries
+from . import command, keeper, libraries
 from .case import Case
 from .framework import Framework
 
@@ -80,6 +80,9 @@ class Server:
 
 
 def main() -> None:
+    if "--kept" in sys.argv:
+        sys.argv.remove("--kept")
+        keeper.keep()
     # The workload gets no input, and what it prints goes to the log with stderr.
     requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

@@ -49,6 +49,9 @@ def builds(results: Sequence[Build]) -> Document:
                 "stack": build.stack.name,
                 "device": build.device,
                 "python": build.python,
+                "image": build.image and build.image.name,
+                "pushed": build.pushed,
+                "pin": build.pin,
                 "loaded": _runtime(build.runtime),
                 "ptxas": build.ptxas,
                 "libdevice": build.libdevice,
@@ -100,7 +103,8 @@ def bisection(result: Bisection) -> Document:
 def inventory(result: Inventory) -> Document:
     return HEAD | {
         "environments": [_stored(stored) for stored in result.stored if stored.kind == "env"],
-        "shared": [_stored(stored) for stored in result.stored if stored.kind != "env"],
+        "images": [_stored(stored) for stored in result.stored if stored.kind in ("image", "sif")],
+        "shared": [_stored(s) for s in result.stored if s.kind not in ("env", "image", "sif")],
         "runs": [dataclasses.asdict(run) for run in result.runs],
         "size": result.size,
         "folder": result.folder,

@@ -6,6 +6,7 @@ import dataclasses
 from collections.abc import Iterable
 
 from envmatrix.model.listing import History, Imported
+from envmatrix.model.measurement import Host
 from envmatrix.model.pin import (
     Baseline,
     Change,
@@ -13,7 +14,6 @@ from envmatrix.model.pin import (
     Comparison,
     Drift,
     Exported,
-    Host,
     Pinned,
     Synced,
     Verification,
@@ -41,6 +41,7 @@ def synced(result: Synced) -> Document:
         "device": result.device,
         "python": result.python,
         "folder": result.folder,
+        "image": result.image and result.image.name,
         "repaired": _drift(result.repaired),
         "notes": list(result.notes),
     }

@@ -56,7 +56,12 @@ def pinned(result: Pinned) -> str:
 
 def synced(result: Synced) -> str:
     stack, where = result.stack, result.folder or "The cache"
-    if result.folder:
+    if result.image:
+        where, is_file = result.image.name, result.image.id.endswith(".sif")
+        engine = "apptainer exec" if is_file else "docker run --rm"
+        gpu = (" --nv" if is_file else " --gpus 1") * (result.device == "gpu")
+        use = f"{engine}{gpu} {shlex.quote(result.image.id if is_file else where)} python -V"
+    elif result.folder:
         use = f"source {shlex.quote(result.folder + '/bin/activate')}"
     elif result.pin:
         use = f"envmatrix exec {shlex.quote(result.pin)} -- python train.py"

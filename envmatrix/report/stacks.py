@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import textwrap
 import time
+from collections import Counter
 from collections.abc import Sequence
 
 from envmatrix.model import units
-from envmatrix.model.results import Build, Collection, Inventory, Listing
+from envmatrix.model.results import Build, Collection, Inventory, Listing, Stored
 from envmatrix.report import layout
 from envmatrix.report.table import explained
 
@@ -51,7 +52,9 @@ def _build(build: Build) -> str:
     if build.device == "gpu" and runtime.framework:
         rows.append(["GPU", f"{runtime.gpu} is registered" if runtime.gpu else "none on this host"])
     rows += (["from outside", path] for path in runtime.foreign)
-    rows.append(["interpreter", str(build.python)])
+    rows.append(["image", build.image.name] if build.image else ["interpreter", str(build.python)])
+    if build.pushed:
+        rows += [["pushed", build.pushed], ["noted in", build.pin or "no pin, as none is of it"]]
     lines = [
         f"{stack.name} is ready for the {build.device.upper()}.",
         layout.columns([[f"  {label}", value] for label, value in rows], left=2),
@@ -61,9 +64,12 @@ def _build(build: Build) -> str:
 
 
 def inventory(result: Inventory) -> str:
-    count = sum(stored.kind == "env" for stored in result.stored)
+    kinds = Counter(stored.kind for stored in result.stored)
+    held = layout.counted(kinds["env"], "environment")
+    held += f" and {layout.counted(kinds['sif'], 'SIF')}" * bool(kinds["sif"])
+    in_docker = f"; {layout.counted(kinds['image'], 'image')} in Docker" * bool(kinds["image"])
     rows = [["", "size", "unshared", "last used"]] + [
-        [s.label, units.size(s.size), units.size(s.own_size), _ago(s.last_used)]
+        [_label(s), units.size(s.size), units.size(s.own_size), _ago(s.last_used)]
         for s in sorted(result.stored, key=lambda stored: stored.kind != "env")
     ]
     runs = [
@@ -72,7 +78,7 @@ def inventory(result: Inventory) -> str:
     ]
     older = len(result.runs) - len(runs)
     return layout.sections(
-        f"{layout.counted(count, 'environment')}, {units.size(result.size)} in {result.folder}",
+        f"{held}, {units.size(result.size)} in {result.folder}{in_docker}",
         layout.columns(rows) if result.stored else "",
         layout.columns([["run", "answer", "command"], *runs], left=3) if runs else "",
         f"--json also lists the {older} before these." if older else "",
@@ -84,10 +90,14 @@ def collection(result: Collection) -> str:
     return "\n".join(
         [
             f"{free} {units.size(max(result.freed, 0))}, leaving {units.size(result.size)}.",
-            *(f"  {remove} {stored.label}" for stored in result.removed),
-            *(f"  kept {stored.label}, which is in use" for stored in result.in_use),
+            *(f"  {remove} {_label(stored)}" for stored in result.removed),
+            *(f"  kept {_label(stored)}, which is in use" for stored in result.in_use),
         ]
     )
+
+
+def _label(stored: Stored) -> str:
+    return {"image": stored.path, "sif": f"{stored.label} (SIF)"}.get(stored.kind, stored.label)
 
 
 def _ago(moment: float) -> str:

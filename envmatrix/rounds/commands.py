@@ -27,7 +27,9 @@ def run(plan: RoundPlan, seat: Seat, case: Case, command: Command) -> Measuremen
         for argument in command.arguments
     ]
     try:
-        with closing(Worker(seat.environment, seat.log, plan.folder, variables)) as worker:
+        with closing(
+            Worker(seat.environment, seat.log, plan.folder, variables, [scratch])
+        ) as worker:
             # The framework is imported only to see that it has the GPU.
             framework = seat.framework if plan.gpu else None
             started = runtime.start(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from envmatrix.model.measurement import Case, Failure, Measurement, RoundPlan, Runtime, Seat
@@ -83,9 +84,10 @@ class Player:
     def _start(self) -> None:
         seat, plan = self.seat, self._plan
         variables = runtime.worker_variables(plan.gpu, plan.threads)
+        folders = [Path(workload.path).parent for workload in plan.workloads if workload.path]
         with self._starting:
             self.close()
-            self._worker = Worker(seat.environment, seat.log, plan.folder, variables)
+            self._worker = Worker(seat.environment, seat.log, plan.folder, variables, folders)
             self._is_pinned = False
             if self._is_dismissed:
                 self._worker.kill()

@@ -70,6 +70,8 @@ def with_libraries(
     reply = worker.ask("loaded", timeout)
     links = Path(environment.cuda).glob("lib/*") if environment.cuda else ()
     ours = {str(link.resolve()) for link in links}
+    if environment.container:
+        ours = {path for path in reply["libraries"] if path.startswith(f"{environment.cuda}/")}
     foreign = [
         path
         for path in reply["libraries"]

@@ -8,18 +8,23 @@ import select
 import signal
 import subprocess
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from envmatrix.backends import containers
 from envmatrix.backends.activation import activated
+from envmatrix.engines.base import fault
 from envmatrix.host import processes
 from envmatrix.model import units
+from envmatrix.model.image import ENGINE_FAULT, Mount
 from envmatrix.model.lock import Environment
 from envmatrix.model.measurement import Failure, FailureKind
 
-_LAUNCH = Path(__file__).parent.parent / "probe" / "launch.py"
+_PROBE = Path(__file__).parent.parent / "probe"
+_PROBE_INSIDE = "/.envmatrix-probe"
+_REMOVAL_SECONDS = 60
 
 
 class WorkerFailure(Exception):
@@ -33,15 +38,31 @@ class Worker:
     """It is stopped except while it answers, so its background threads take nobody's time."""
 
     def __init__(
-        self, environment: Environment, log: str, folder: str, variables: Mapping[str, str]
+        self,
+        environment: Environment,
+        log: str,
+        folder: str,
+        variables: Mapping[str, str],
+        shared: Iterable[Path] = (),
     ) -> None:
+        """`shared` are further folders that it must see, if it is in a container."""
         self._log = log
         self._unread = b""
+        self._is_contained = bool(environment.container)
+        if self._is_contained:
+            mounts = [Mount(str(_PROBE), False, _PROBE_INSIDE), *(Mount(str(p)) for p in shared)]
+            command = [environment.python, f"{_PROBE_INSIDE}/launch.py", "--kept"]
+            command, environ = containers.invocation(
+                environment, command, folder, variables, mounts
+            )
+        else:
+            command = [environment.python, str(_PROBE / "launch.py")]
+            environ = activated(environment, {**os.environ, **variables})
         with Path(log).open("ab") as output:
             try:
                 self._process = subprocess.Popen(
-                    [environment.python, _LAUNCH],
-                    env=activated(environment, {**os.environ, **variables}),
+                    command,
+                    env=environ,
                     cwd=folder,
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
@@ -56,11 +77,11 @@ class Worker:
 
     def ask(self, do: str, timeout: float, **arguments: object) -> dict[str, Any]:
         assert self._process.stdin
-        processes.signal_group(self._process.pid, signal.SIGCONT)
+        self._signal(signal.SIGCONT)
         with suppress(BrokenPipeError, ValueError):  # the missing reply says more
             self._process.stdin.write(json.dumps({"do": do, **arguments}).encode() + b"\n")
         reply = self._reply(timeout)
-        processes.signal_group(self._process.pid, signal.SIGSTOP)
+        self._signal(signal.SIGSTOP)
         if "error" in reply:
             kind: FailureKind = "memory" if reply["memory"] else "error"
             raise WorkerFailure(Failure(kind, reply["error"], self._log), fatal=False)
@@ -68,14 +89,26 @@ class Worker:
 
     def kill(self) -> None:
         if self._process.returncode is None:
-            processes.signal_group(self._process.pid, signal.SIGKILL)
+            self._signal(signal.SIGKILL)
+            self._process.terminate()  # an engine's client has its container to remove
 
     def close(self) -> None:
-        self.kill()
-        self._process.wait()
+        self._end()
         for pipe in (self._process.stdin, self._process.stdout):
             assert pipe
             pipe.close()
+
+    def _signal(self, number: int) -> None:
+        if not self._is_contained:  # there, the probe's keeper sends them
+            processes.signal_group(self._process.pid, number)
+
+    def _end(self) -> int:
+        self.kill()
+        if self._is_contained:
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(_REMOVAL_SECONDS)
+            processes.signal_group(self._process.pid, signal.SIGKILL)
+        return self._process.wait()
 
     def _reply(self, timeout: float) -> dict[str, Any]:
         assert self._process.stdout
@@ -102,8 +135,11 @@ class Worker:
     def _died(self) -> WorkerFailure:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(5)
-        self.kill()
-        code = self._process.wait()
+        code = self._end()
+        if self._is_contained and code == ENGINE_FAULT:
+            raise fault(Path(self._log).read_text(errors="replace"), self._log)
+        if self._is_contained and 128 < code < 128 + signal.NSIG:
+            code = 128 - code
         # Nobody but the kernel, out of memory, is likely to have sent that signal.
         kind: FailureKind = "memory" if code == -signal.SIGKILL else "crash"
         return self._failed(kind, f"the worker {processes.ending(code)}")

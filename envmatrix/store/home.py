@@ -69,6 +69,10 @@ class Home:
         return self.state / "synced"
 
     @property
+    def images(self) -> Path:
+        return self.state / "images"
+
+    @property
     def replaced_pins(self) -> Path:
         return self.state / "replaced-pins"
 

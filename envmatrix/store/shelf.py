@@ -101,7 +101,7 @@ class Shelf:
             try:
                 fill(path)
                 census = {
-                    os.path.relpath(folder, path): _count(folders + files)
+                    f".{folder.removeprefix(str(path))}": _count(folders + files)
                     for folder, folders, files in os.walk(path)
                     if not folder.endswith("__pycache__")
                 }

@@ -61,6 +61,7 @@ def open_bench(
         [stack.name for stack in roster.stacks.values()],
         [roster.identity(lock) for _, lock in sorted(roster.locks.items())],
         [astuple(method), workloads.fingerprint(method.workloads), question],
+        [workspace.backend_name, workspace.imaging],
     )
     try:
         with open_run(workspace.shelf, command, identity) as folder:

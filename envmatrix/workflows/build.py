@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from envmatrix.errors import BadInput, BuildFailed, Impossible
 from envmatrix.matrix import rules
-from envmatrix.model.lock import Lock
+from envmatrix.model.lock import Environment, Lock, digest
 from envmatrix.model.measurement import Failure
 from envmatrix.model.results import Build
-from envmatrix.model.stack import Stack
+from envmatrix.model.stack import Stack, StackSummary
 from envmatrix.rounds.check import check
+from envmatrix.store import codec, records
 from envmatrix.workflows.workspace import Workspace
 
 
@@ -34,13 +35,27 @@ def build(workspace: Workspace, stacks: Sequence[Stack]) -> list[Build]:
             except BuildFailed as error:
                 builds.append(Build(lock.summary, device, failure=as_failure(error)))
                 continue
-            workspace.progress.status(f"Checking {lock.name}")
-            log = workspace.home.logs / f"{lock.key(device)}.log"
-            log.unlink(missing_ok=True)
-            checked = check(lock, environment, workspace.gpu, log)
+            checked = _checked(workspace, lock, environment)
             release = rules.catalogued(stack)
             builds.append(replace(checked, quirks=release.quirks if release else ()))
     return builds
+
+
+def _checked(workspace: Workspace, lock: Lock, environment: Environment) -> Build:
+    """An image cannot change, so one that loaded with this GPU and driver is not tried again."""
+    gpu, container = workspace.gpu, environment.container
+    memory = (
+        workspace.home.resolved / f"loads-{digest(environment, gpu and (gpu.name, gpu.driver))}"
+    )
+    if container and (record := records.read(memory)):
+        return replace(codec.restore(Build, record), stack=lock.summary)
+    workspace.progress.status(f"Checking {lock.name}")
+    log = workspace.home.logs / f"{lock.key(workspace.device)}.log"
+    log.unlink(missing_ok=True)
+    checked = check(lock, environment, gpu, log)
+    if container and not checked.failure:
+        records.write(memory, asdict(replace(checked, stack=StackSummary("", None, None))))
+    return checked
 
 
 def resolve(workspace: Workspace, stack: Stack, is_alone: bool) -> Lock | Failure:

@@ -14,8 +14,8 @@ from envmatrix.analysis.decide import standing
 from envmatrix.analysis.timings import timings
 from envmatrix.errors import BadInput, BuildFailed
 from envmatrix.host import machine
-from envmatrix.model.measurement import CONTROL, Case, Request, Workload
-from envmatrix.model.pin import DEFAULT_PIN, Baseline, Checked, Gain, Host, Recheck
+from envmatrix.model.measurement import CONTROL, Case, Host, Request, Workload
+from envmatrix.model.pin import DEFAULT_PIN, Baseline, Checked, Gain, Recheck
 from envmatrix.model.stack import Saved, Stack
 from envmatrix.workflows import baselines, workloads
 from envmatrix.workflows.bench import Bench, open_bench

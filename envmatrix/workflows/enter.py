@@ -11,8 +11,9 @@ from typing import NoReturn
 
 from uv import find_uv_bin
 
+from envmatrix.backends import containers
 from envmatrix.backends.activation import activated
-from envmatrix.errors import BadInput
+from envmatrix.errors import UNAVAILABLE, BadInput
 from envmatrix.model.stack import Dependencies
 from envmatrix.workflows.stacks import named
 from envmatrix.workflows.workspace import Workspace
@@ -26,6 +27,7 @@ PATH="$ENVMATRIX_PATH:$PATH"
 PS1='(${ENVMATRIX_STACK}) '"$PS1"
 unset ENVMATRIX_PATH ENVMATRIX_LIBRARY_PATH ENVMATRIX_PYTHONPATH
 """
+_ANY_SHELL = ("/bin/sh", "-c", "command -v bash >/dev/null && exec bash --norc || exec sh")
 
 
 def enter(
@@ -35,12 +37,18 @@ def enter(
     lock, device = workspace.resolver.lock(named(name, dependencies)), workspace.device
     workspace.announce([lock])
     with workspace.backend.claim(lock, device) as claims:
-        environ = activated(workspace.backend.build(lock, device), os.environ)
-        environ |= {"ENVMATRIX_STACK": lock.name, "ENVMATRIX_UV": find_uv_bin()}
+        environment, own = workspace.backend.build(lock, device), {"ENVMATRIX_STACK": lock.name}
         workspace.progress.status("")
         if command is None:
             workspace.progress.say(f"Entering {lock.name}; leave with `exit`")
-            command = _shell(environ)
+        if environment.container:
+            own |= {"CUDA_VISIBLE_DEVICES": workspace.gpu.selector} if workspace.gpu else {}
+            command, environ = containers.invocation(
+                environment, command or _ANY_SHELL, str(Path.cwd()), own, fault_code=UNAVAILABLE
+            )
+        else:
+            environ = activated(environment, os.environ) | own | {"ENVMATRIX_UV": find_uv_bin()}
+            command = command or _shell(environ)
         for descriptor in claims:  # the environment is safe from `gc` for as long as it runs
             os.set_inheritable(descriptor, True)
         for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these; others do not

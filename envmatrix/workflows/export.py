@@ -5,19 +5,26 @@ from __future__ import annotations
 import re
 import shlex
 import shutil
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from envmatrix.backends import standalone
 from envmatrix.backends.activation import activated
+from envmatrix.backends.layers import Layers
+from envmatrix.backends.venv import VenvBackend
+from envmatrix.engines import context
+from envmatrix.engines.docker import Docker
 from envmatrix.errors import BadInput, Unavailable
 from envmatrix.formats import bundle, exports, pins
 from envmatrix.locking import bundling
 from envmatrix.model import units
+from envmatrix.model.image import DEFAULT_BASE, REFERENCE, Image
 from envmatrix.model.lock import Cost, Environment, Lock, LockedFile
 from envmatrix.model.pin import Exported, Pin
 from envmatrix.model.stack import Stack
 from envmatrix.store import records
+from envmatrix.store.disk import usage
 from envmatrix.workflows import pin as pinning
 from envmatrix.workflows import sync
 from envmatrix.workflows.workspace import Workspace
@@ -27,6 +34,7 @@ _USES = {
     "requirements": "pip install --no-deps -r {}",
     "conda": "conda env create -f {}",
     "module": "module load {}",
+    "dockerfile": "docker build {}",
     "bundle": "envmatrix sync --bundle {} --into .venv",
 }
 
@@ -57,6 +65,8 @@ def text(workspace: Workspace, stack: Stack, form: str, folder: Path, into: Path
 def to_file(
     workspace: Workspace, stack: Stack, form: str, file: Path, into: Path | None
 ) -> Exported:
+    if form == "dockerfile":
+        return _context(workspace, stack, file)
     pinning.check_is_file(file)
     if stack.saved and file.exists() and file.samefile(stack.saved.path):
         raise BadInput(f"{file} is the stack that is being exported", "name another file after -o")
@@ -79,6 +89,11 @@ def _pin(workspace: Workspace, stack: Stack, folder: Path) -> Pin:
     # An export is for other hosts, so what this one has does not decide about CUDA.
     workspace.prefer("gpu")
     pin, notes = pinning.of_stack(workspace, stack, folder)
+    if pin.lock.image:
+        raise BadInput(
+            f"{stack.name} is an image, whose files are not known by their hashes",
+            "pin it by its digest with `envmatrix pin`, or copy it with `docker save`",
+        )
     for note in notes:
         workspace.progress.say(f"{stack.name}: {note}")
     return pin
@@ -100,6 +115,36 @@ def _bundle(workspace: Workspace, stack: Stack, file: Path) -> None:
     bundle.write(file, pins.dumps(pin, folder), bundling.gather(workspace.supply, lock, device))
 
 
+def _context(workspace: Workspace, stack: Stack, folder: Path) -> Exported:
+    """A folder that plain `docker build` builds, with no network."""
+    if folder.name == "Dockerfile":
+        raise BadInput("a Dockerfile comes with its files, in a folder", "name a new one after -o")
+    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+        raise BadInput(f"{folder} exists, so it is left alone", "name a new or empty folder")
+    lock, supply = _pin(workspace, stack, Path.cwd()).lock, workspace.supply
+    name = workspace.imaging.base or DEFAULT_BASE
+    if not REFERENCE.fullmatch(name) or "://" in name:
+        raise BadInput(f"--base: a Dockerfile cannot start from {name}", "name an image")
+    base = Image(name, name, name)
+    with suppress(Unavailable):  # it needs no engine, but one that is here knows the digest
+        base = Docker(workspace.shelf, workspace.progress).local(name) or base
+    parts, builder = Layers(supply, lock, workspace.device), VenvBackend(supply)
+    if parts.left_out:
+        workspace.progress.say(f"Pass these to `docker run`: {', '.join(parts.left_out)}")
+    recipe = parts.recipe(base)
+    workspace.announce([lock])
+    with builder.claim(lock, workspace.device), supply.uv.scratch() as staged:
+        workspace.disk.make_room(builder.cost([lock], workspace.device).occupy, lock.name)
+        parts.stage(recipe.layers, staged)
+        start = base.pinned if "@" in base.pinned else name
+        text = context.render("Dockerfile", recipe, start, recipe.layers)
+        (staged / "Dockerfile").write_text(text, encoding="utf-8")
+        with records.replacing(folder.resolve()) as draft:
+            context.copy(staged, draft)
+    use = _USES["dockerfile"].format(shlex.quote(str(folder)))
+    return Exported(lock.summary, "dockerfile", str(folder), usage(folder), use)
+
+
 def _module(workspace: Workspace, stack: Stack, lock: Lock, into: Path | None) -> str:
     last = sync.last_folder(workspace, Path(stack.saved.path)) if stack.saved else None
     folder = into.expanduser().resolve() if into else last
@@ -113,12 +158,12 @@ def _module(workspace: Workspace, stack: Stack, lock: Lock, into: Path | None) -
         environment = Environment(python, device, "", True, cuda, variables=lock.variables)
     else:
         workspace.announce([lock])
-        with workspace.backend.claim(lock, device):
-            environment = workspace.backend.build(lock, device)
+        builder = VenvBackend(workspace.supply)
+        with builder.claim(lock, device):
+            environment = builder.build(lock, device)
         workspace.progress.say(
             "The module points into the cache, which `gc` empties. --into DIR makes it last."
         )
-    variables = activated(replace(environment, device="gpu"), {})
-    del variables["CUDA_CACHE_PATH"]  # each user has their own
+    variables = activated(replace(environment, device="gpu", cuda_cache=""), {})
     title = f"{lock.framework} {lock.version}, " * bool(lock.framework) + f"Python {lock.python}"
     return exports.module(title, variables)

@@ -54,7 +54,7 @@ def revisions(place: str) -> History:
 def _read(stack: Stack) -> Pin | Listing:
     if stack.saved:
         return saved.read(stack.saved)
-    if not stack.existing:
+    if not stack.existing or stack.existing.image:
         raise BadInput(
             f"{stack.name} is not a file or a folder",
             f"to pin it, use `envmatrix pin {stack.name}`",

@@ -95,10 +95,10 @@ class Inquiry:
         step, roster = finding.step, self._roster
         self._bench.purpose = "for the cause"
         ends = (step.before, step.after)
-        folders = [self._workspace.backend.packages(built) for built in roster.build(ends).values()]
-        if len(folders) < 2:
+        if len(roster.build(ends)) < 2:
             return finding
         locks = (roster.locks[step.before], roster.locks[step.after])
+        folders = [self._workspace.backend.packages(lock, self._workspace.device) for lock in locks]
         differences = Differences(locks, folders, self._workspace.device)
         hybrids = Hybrids(self._workspace.resolver, differences)
         tried: set[int] = set()

@@ -25,8 +25,7 @@ def carried_along(workspace: Workspace, route: Route, method: Method) -> Route:
     lock, device, backend = workspace.resolver.lock(end), workspace.device, workspace.backend
     workspace.announce([lock])
     with backend.claim(lock, device):
-        sites = backend.packages(backend.build(lock, device))
-        names = installed.providers(map(Path, sites), modules)
+        names = installed.providers(map(Path, backend.packages(lock, device)), modules)
     if lock.framework:
         known = catalogue.framework(lock.framework)
         names -= {*known.aliases, *known.tied, *catalogue.ceilings(known.releases[-1])}

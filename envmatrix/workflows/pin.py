@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -16,14 +15,12 @@ from envmatrix.matrix.text import LISTING_BYTES, read_text
 from envmatrix.model.address import Address
 from envmatrix.model.lock import Lock, digest
 from envmatrix.model.pin import Baseline, Pin, Pinned
-from envmatrix.model.secrets import MASK, shown_value
+from envmatrix.model.secrets import is_private
 from envmatrix.model.stack import Stack
 from envmatrix.store import records
 from envmatrix.store.runs import outcomes
 from envmatrix.workflows import baselines, diff
 from envmatrix.workflows.workspace import Workspace
-
-_LOCAL_PATH = re.compile(r"""(?:^|[=:,\s"'])(?:/(?!/)|~/)|file:/""")
 
 
 def pin(workspace: Workspace, stack: Stack, file: Path, update: bool = False) -> Pinned:
@@ -83,7 +80,7 @@ def _portable(
     if outside:
         names = ", ".join(f"{source.name} ({places[source]})" for source in outside)
         notes.append(f"Not carried over, as they are outside the pin's project: {names}.")
-    private = [n for n, v in lock.variables if MASK in shown_value(n, v) or _LOCAL_PATH.search(v)]
+    private = [n for n, v in lock.variables if is_private(n, v)]
     if private:
         notes.append(
             f"A pin holds no secret or local path, so set these yourself: {', '.join(private)}."
@@ -93,6 +90,12 @@ def _portable(
         sources=tuple(source for source in resolution.lock.sources if source not in outside),
         variables=tuple(pair for pair in lock.variables if pair[0] not in private),
     )
+    identities = (lock.identity("cpu"), lock.identity("gpu"))
+    lock = replace(lock, pushed=tuple(pair for pair in lock.pushed if pair[0] in identities))
+    if lock.image and "sha256:" not in lock.image:
+        raise BadInput(f"Apptainer gives no digest for {lock.name}", "name it as NAME@sha256:HASH")
+    if lock.image and "@" not in lock.image:
+        notes.append("The image is from no registry, so only an engine that has it can sync this.")
     best = max(
         evidence, key=lambda b: (b.device == "gpu", not b.before_update, b.date), default=None
     )

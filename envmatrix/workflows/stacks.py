@@ -4,21 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from envmatrix.errors import BadInput
 from envmatrix.matrix import rules
-from envmatrix.matrix.expand import Expansion, expand
-from envmatrix.matrix.file import read_matrix
 from envmatrix.matrix.names import parse_stack
 from envmatrix.model.progress import Progress
 from envmatrix.model.results import Listing
 from envmatrix.model.stack import Dependencies, Stack
 
+if TYPE_CHECKING:
+    from envmatrix.matrix.expand import Expansion
+
+
+def _expanded(file: str) -> tuple[str, Expansion]:
+    from envmatrix.matrix.expand import expand
+    from envmatrix.matrix.file import read_matrix
+
+    matrix = read_matrix(file)
+    return matrix.name, expand(matrix)
+
 
 def list_matrix(file: str) -> Listing:
-    matrix = read_matrix(file)
-    expansion = expand(matrix)
-    return Listing(matrix.name, tuple(map(rules.summarise, expansion.stacks)), expansion.excluded)
+    name, expansion = _expanded(file)
+    return Listing(name, tuple(map(rules.summarise, expansion.stacks)), expansion.excluded)
 
 
 def named(name: str, dependencies: Dependencies, place: str | None = None) -> Stack:
@@ -33,7 +42,7 @@ def named(name: str, dependencies: Dependencies, place: str | None = None) -> St
 
 
 def of_matrix(file: str, dependencies: Dependencies, progress: Progress) -> Expansion:
-    expansion = expand(read_matrix(file))
+    _, expansion = _expanded(file)
     if expansion.excluded:
         count = len(expansion.excluded)
         progress.say(f"Leaving out {count} of the combinations; `envmatrix matrix {file}` says why")

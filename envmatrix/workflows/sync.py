@@ -13,7 +13,7 @@ from envmatrix.formats import pins
 from envmatrix.matrix.names import parse_stack
 from envmatrix.model import versions
 from envmatrix.model.address import Address
-from envmatrix.model.lock import Device, Lock, digest
+from envmatrix.model.lock import Device, Environment, Lock, digest
 from envmatrix.model.pin import DEFAULT_PIN, Drift, Pin, Synced, Verification
 from envmatrix.model.stack import Existing
 from envmatrix.store import records
@@ -39,7 +39,11 @@ def sync(workspace: Workspace, file: Path | None, into: Path | None, bundle: Pat
         is_bundled = bundle and not file
         pin = source.pin(Path.cwd()) if is_bundled else read_pin(file)
         lock, file = pin.lock, file or bundle or Path(DEFAULT_PIN)
-        folder = into.expanduser().resolve() if into else last_folder(workspace, file)
+        is_image = lock.image or workspace.backend_name != "venv"
+        if into and is_image:
+            raise BadInput("--into makes a virtualenv, and not an image", "leave one of them out")
+        last = None if is_image else last_folder(workspace, file)
+        folder = into.expanduser().resolve() if into else last
         if folder:
             standalone.check_is_ours(folder)
         # A login node must not take CUDA out of a folder that was made for the GPU nodes.
@@ -48,9 +52,12 @@ def sync(workspace: Workspace, file: Path | None, into: Path | None, bundle: Pat
         _check_host(workspace, lock)
         if bundle:
             stack.enter_context(supplying(workspace.supply, source, lock, workspace.device))
-        python, repaired = (
-            into_folder(workspace, lock, folder) if folder else _into_cache(workspace, lock)
-        )
+        image = None
+        if folder:
+            python, repaired = into_folder(workspace, lock, folder)
+        else:
+            built, repaired = _into_cache(workspace, lock)
+            python, image = built.python, built.container.image if built.container else None
     if folder:
         records.write(_memory(workspace, file), {"folder": str(folder)})
     return Synced(
@@ -61,12 +68,15 @@ def sync(workspace: Workspace, file: Path | None, into: Path | None, bundle: Pat
         repaired,
         tuple(_notes(workspace, pin)),
         None if is_bundled else str(file),
+        image,
     )
 
 
 def verify(workspace: Workspace, file: Path | None, environment: str | None) -> Verification:
     """With no environment, it is the one that `sync` would repair, or else the active one."""
     lock, shelf = read_pin(file).lock, workspace.shelf
+    if lock.image:
+        raise BadInput(f"{lock.name} pins an image by its digest, so it cannot drift")
     folder = None if environment else last_folder(workspace, file or Path(DEFAULT_PIN))
     devices: tuple[Device, ...] = ("gpu", "cpu")
     device = next((d for d in devices if shelf.is_recorded(lock.key(d))), None)
@@ -123,19 +133,19 @@ def into_folder(workspace: Workspace, lock: Lock, folder: Path) -> tuple[str, tu
     return place.python, found
 
 
-def _into_cache(workspace: Workspace, lock: Lock) -> tuple[str, tuple[Drift, ...]]:
+def _into_cache(workspace: Workspace, lock: Lock) -> tuple[Environment, tuple[Drift, ...]]:
     device, backend, shelf = workspace.device, workspace.backend, workspace.shelf
     key = lock.key(device)
     workspace.announce([lock])
     with backend.claim(lock, device):
         was_built = shelf.is_sound(key)
-        python = backend.build(lock, device).python
+        built = backend.build(lock, device)
         found: tuple[Drift, ...] = ()
-        if was_built:
+        if was_built and not built.container:
             place = _place(shelf.path(key))
             if found := drift.examine(lock, place, device, since=shelf.built_at(key)).drift:
                 backend.build(lock, device, again=[item.name for item in found])
-    return python, found
+    return built, found
 
 
 def _to_reinstall(lock: Lock, found: tuple[Drift, ...]) -> list[str]:
@@ -184,6 +194,6 @@ def _named(environment: str | None, lock: Lock) -> Existing:
             f"{lock.name} is not built on this machine, and no environment is active",
             "name one with --env DIR, or build it with `envmatrix sync`",
         )
-    if place := parse_stack(environment or "current").existing:
+    if (place := parse_stack(environment or "current").existing) and not place.image:
         return place
     raise BadInput(f"--env: {environment} is not an environment", "name its folder, or current")

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Literal
 
-from envmatrix.backends.base import Backend
-from envmatrix.backends.venv import VenvBackend
+from envmatrix.backends.base import Backend, BackendName
+from envmatrix.backends.choice import Backends
 from envmatrix.host import machine
 from envmatrix.host.gpu import find_gpu
 from envmatrix.locking.resolver import Resolver
 from envmatrix.locking.supply import Supply
 from envmatrix.model import units
+from envmatrix.model.image import Imaging
 from envmatrix.model.lock import Device, Lock
 from envmatrix.model.measurement import Gpu
 from envmatrix.model.progress import Progress
@@ -28,15 +29,20 @@ class Workspace:
         device: Device | Literal["auto"] = "auto",
         max_disk: int | None = None,
         refresh: bool = False,
+        backend: BackendName = "venv",
+        imaging: Imaging | None = None,
     ) -> None:
         machine.require_linux()
         self.progress = progress
         self.home = Home.default()
         self.shelf = Shelf(self.home, progress)
         self.disk = Disk(self.shelf, max_disk, progress)
-        self.supply = Supply(self.shelf, self.disk, progress)
+        self.supply = Supply(
+            self.shelf, self.disk, progress, "apptainer" if backend == "apptainer" else "docker"
+        )
         self.resolver = Resolver(self.supply, refresh)
-        self.backend: Backend = VenvBackend(self.supply)
+        self.backend_name, self.imaging = backend, imaging or Imaging()
+        self.backend: Backend = Backends(self.supply, self.resolver, backend, self.imaging)
         self._asked = device
         self._preferred: Device | None = None
 

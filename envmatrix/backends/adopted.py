@@ -1,0 +1,84 @@
+"""Images that envmatrix did not build. What a stack adds to one is laid over it from the host."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from envmatrix.backends import installed
+from envmatrix.backends.images import editable_mounts
+from envmatrix.backends.venv import VenvBackend
+from envmatrix.locking import adopted
+from envmatrix.locking.resolver import Resolver
+from envmatrix.locking.supply import Supply
+from envmatrix.model import versions
+from envmatrix.model.image import Container, Image, Imaging, Mount
+from envmatrix.model.lock import Cost, Device, Environment, Lock
+
+
+class AdoptedBackend:
+    def __init__(self, supply: Supply, resolver: Resolver, imaging: Imaging) -> None:
+        self._supply = supply
+        self._resolver = resolver
+        self._imaging = imaging
+        self._venv = VenvBackend(supply)
+
+    def cost(self, locks: Sequence[Lock], device: Device) -> Cost:
+        return self._venv.cost([*filter(None, map(self._added, locks))], "cpu")
+
+    @contextmanager
+    def claim(self, lock: Lock, device: Device) -> Iterator[list[int]]:
+        with ExitStack() as claims:
+            added = self._added(lock)
+            held = claims.enter_context(self._venv.claim(added, "cpu")) if added else []
+            key = self._supply.engine.key(self._image(lock))
+            yield [*held, claims.enter_context(self._supply.shelf.claim(key))]
+
+    def prefetch(self, locks: Sequence[Lock], device: Device) -> None:
+        pass
+
+    def build(self, lock: Lock, device: Device, again: Collection[str] = ()) -> Environment:
+        image, overlay = self._image(lock), self._overlay(lock)
+        facts = adopted.describe(self._supply, image)
+        mounts = (*self._imaging.mounts, *editable_mounts(lock))
+        mounts += (Mount(overlay, writable=False),) if overlay else ()
+        return Environment(
+            facts.executable,
+            device,
+            str(self._supply.shelf.home.cuda_cache),
+            managed=False,
+            overlay=overlay,
+            variables=lock.variables,
+            container=Container(
+                self._supply.engine.name,
+                image,
+                tuple(facts.paths.items()),
+                mounts,
+                self._imaging.passed,
+            ),
+        )
+
+    def packages(self, lock: Lock, device: Device) -> list[str]:
+        own = adopted.describe(self._supply, self._image(lock)).folders
+        return [*filter(None, [self._overlay(lock)]), *own]
+
+    def _image(self, lock: Lock) -> Image:
+        assert lock.existing
+        assert lock.existing.image
+        return self._supply.engine.fetch(lock.existing.image)
+
+    def _added(self, lock: Lock) -> Lock | None:
+        """The image's own Python cannot run on the host, so one of its series installs them."""
+        if not (lock.packages or lock.sources):
+            return None
+        files = self._resolver.interpreter(versions.series(lock.python))
+        python = next(file.version for file in files if file.name == "python")
+        return Lock(lock.name, None, None, python, files, lock.packages, lock.sources)
+
+    def _overlay(self, lock: Lock) -> str | None:
+        if not (added := self._added(lock)):
+            return None
+        site = installed.site_packages(Path(self._venv.build(added, "cpu").python).parent.parent)
+        installed.make_overlay(site)
+        return str(site)

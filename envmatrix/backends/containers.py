@@ -1,0 +1,44 @@
+"""The command line that runs a program in an environment's container."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from envmatrix.backends.activation import activated
+from envmatrix.engines import base
+from envmatrix.model.image import ENGINE_FAULT, Launch, Mount, hides_the_image
+from envmatrix.model.lock import Environment
+
+
+def invocation(
+    environment: Environment,
+    arguments: Sequence[str],
+    folder: str,
+    variables: Mapping[str, str],
+    shared: Iterable[Mount] = (),
+    fault_code: int = ENGINE_FAULT,
+) -> base.Invocation:
+    """It starts in the working `folder`. CUDA_VISIBLE_DEVICES in `variables` is its one GPU."""
+    container = environment.container
+    assert container
+    gpu = variables.get("CUDA_VISIBLE_DEVICES") if environment.device == "gpu" else None
+    mounts = [Mount(folder), *shared]
+    if gpu:
+        Path(environment.cuda_cache).mkdir(parents=True, exist_ok=True)
+        mounts.append(Mount(environment.cuda_cache))
+    # What the user said of a folder comes last, and so decides whether it may be written to.
+    by_place = {mount.target or mount.path: mount for mount in (*mounts, *container.mounts)}
+    passed = {name: os.environ[name] for name in container.passed if name in os.environ}
+    inside = activated(environment, dict(container.paths) | passed | dict(variables))
+    launch = Launch(
+        container.image.id,
+        tuple(arguments),
+        "/tmp" if hides_the_image(folder) else folder,
+        tuple(inside.items()),
+        tuple(by_place[place] for place in sorted(by_place) if not hides_the_image(place)),
+        gpu,
+        fault_code,
+    )
+    return base.invocation(container.engine, launch)

@@ -1,0 +1,105 @@
+"""Locks as images, for Docker or Apptainer."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from envmatrix.backends import layers, venv
+from envmatrix.backends.layers import Layers
+from envmatrix.errors import Unavailable
+from envmatrix.locking.supply import Supply
+from envmatrix.model import units
+from envmatrix.model.address import Address
+from envmatrix.model.image import DEFAULT_BASE, Container, Image, Imaging, Mount
+from envmatrix.model.lock import Cost, Device, Environment, Lock
+
+
+def editable_mounts(lock: Lock) -> tuple[Mount, ...]:
+    """An editable project stays where it is, and the image only points there."""
+    return tuple(Mount(str(Address.parse(s.location).path)) for s in lock.sources if s.editable)
+
+
+class ImageBackend:
+    def __init__(self, supply: Supply, imaging: Imaging) -> None:
+        self._supply = supply
+        self._imaging = imaging
+        self._venv = venv.VenvBackend(supply)
+        self._base: Image | None = None
+        self._unpullable: set[str] = set()
+
+    def cost(self, locks: Sequence[Lock], device: Device) -> Cost:
+        unbuilt = [
+            lock for lock in locks if not self._find(Layers(self._supply, lock, device), lock)
+        ]
+        files = (file for lock in unbuilt for file in (*lock.interpreter, *lock.files(device)))
+        return Cost(self._venv.cost(unbuilt, device).download, Cost.of(files).occupy)
+
+    @contextmanager
+    def claim(self, lock: Lock, device: Device) -> Iterator[list[int]]:
+        parts, engine = Layers(self._supply, lock, device), self._supply.engine
+        key = engine.key(self._find(parts, lock) or parts.recipe(self._fetch_base()))
+        with self._venv.claim(lock, device) as claims, self._supply.shelf.claim(key) as image:
+            yield [*claims, image]
+
+    def prefetch(self, locks: Sequence[Lock], device: Device) -> None:
+        self._venv.prefetch([lock for lock in locks if self.cost([lock], device).occupy], device)
+
+    def build(self, lock: Lock, device: Device, again: Collection[str] = ()) -> Environment:
+        venv.check_has_cuda(lock, device)
+        parts = Layers(self._supply, lock, device)
+        if not (image := self._find(parts, lock)):
+            with self._supply.shelf.writing():
+                image = self._find(parts, lock) or self._make(parts, lock, device)
+        mounts = (*self._imaging.mounts, *editable_mounts(lock))
+        return replace(
+            parts.environment,
+            cuda_cache=str(self._supply.shelf.home.cuda_cache),
+            variables=lock.variables,
+            container=Container(
+                self._supply.engine.name, image, layers.PATHS, mounts, self._imaging.passed
+            ),
+        )
+
+    def packages(self, lock: Lock, device: Device) -> list[str]:
+        """The virtualenv of the same lock has the same packages, where the host can read them."""
+        return self._venv.packages(lock, "cpu")
+
+    def _find(self, parts: Layers, lock: Lock) -> Image | None:
+        pushed = None if self._imaging.base else dict(lock.pushed).get(parts.identity)
+        if pushed and pushed not in self._unpullable:
+            try:
+                return self._supply.engine.fetch(pushed, parts.title)
+            except Unavailable as error:
+                self._unpullable.add(pushed)
+                self._supply.progress.say(f"Building the pin's image again, as {error.message}")
+        return self._supply.engine.find(parts.recipe(self._fetch_base()))
+
+    def _fetch_base(self) -> Image:
+        try:
+            self._base = self._base or self._supply.engine.base(self._imaging.base or DEFAULT_BASE)
+        except Unavailable as error:
+            if not self._imaging.base and DEFAULT_BASE in error.message:
+                error.hint = "with no registry in reach, name an image that you have with --base"
+            raise
+        return self._base
+
+    def _make(self, parts: Layers, lock: Lock, device: Device) -> Image:
+        supply, recipe = self._supply, parts.recipe(self._fetch_base())
+        missing = supply.engine.missing(recipe)
+        size = Cost.of((*lock.interpreter, *lock.files(device))).occupy
+        names = ", ".join(layer.name for layer in missing)
+        supply.progress.say(f"Making an image of {lock.name}, about {units.size(size)}: {names}")
+        if parts.left_out:
+            supply.progress.say(
+                f"{lock.name}: an image cannot hold these variables, so only containers that "
+                f"envmatrix starts will have them: {', '.join(parts.left_out)}"
+            )
+        # Apptainer lays out a copy, and then compresses that, all in the cache.
+        on_shelf = size * 3 // 2 if supply.engine.name == "apptainer" else 0
+        supply.disk.make_room(self._venv.cost([lock], device).occupy + on_shelf, lock.name)
+        with supply.uv.scratch() as context:
+            parts.stage(missing, context)
+            supply.progress.status(f"Writing the image of {lock.name}")
+            return supply.engine.build(recipe, missing, context)

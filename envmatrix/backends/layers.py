@@ -1,0 +1,182 @@
+"""A lock as the layers of an image. Their files are put together on the host, from the cache."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from envmatrix.backends import installed, toolkit, wheels
+from envmatrix.backends.activation import activated
+from envmatrix.formats import pins
+from envmatrix.host import processes
+from envmatrix.locking.supply import Supply
+from envmatrix.model.image import PIN, ROOT, Image, Layer, Recipe
+from envmatrix.model.lock import Device, Environment, Lock, LockedFile, Part, digest
+from envmatrix.model.pin import Pin
+from envmatrix.model.secrets import is_private
+from envmatrix.model.stack import PREFIXES, Pairs
+
+# After CUDA, the places where Kubernetes and Apptainer put the host's driver.
+PATHS = (
+    ("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"),
+    ("LD_LIBRARY_PATH", "/usr/local/nvidia/lib:/usr/local/nvidia/lib64:/.singularity.d/libs"),
+)
+
+_REVISION = 1  # of what a layer holds: a change must not be served an older image
+# pip is not among the packages, as it is not in the lock. Python's own copy of it can be run.
+_PIP = """#!/bin/sh
+exec {root}/venv/bin/python "$(echo {root}/python/lib/{python}/ensurepip/_bundled/pip-*)/pip" "$@"
+"""
+
+
+class Layers:
+    def __init__(self, supply: Supply, lock: Lock, device: Device) -> None:
+        self._supply = supply
+        self._private = tuple(name for name, value in lock.variables if is_private(name, value))
+        public = tuple(pair for pair in lock.variables if pair[0] not in self._private)
+        self._lock = replace(lock, variables=public, pushed=())
+        self._cuda = lock.gpu.files if lock.gpu and device == "gpu" else ()
+        self._device = device
+        rest = [file for file in lock.files(device) if file not in self._cuda]
+        # A hybrid then shares all but a few megabytes with its neighbour.
+        self._large = [f for f in rest if f.size > wheels.LARGE or f.name == lock.framework]
+        self._small = [file for file in rest if file not in self._large]
+
+    @property
+    def identity(self) -> str:
+        return self._lock.identity(self._device)
+
+    @property
+    def title(self) -> str:
+        lock = self._lock
+        head = f"{PREFIXES[lock.framework]}{lock.version}" if lock.framework else f"py{lock.python}"
+        return head.replace("+", "-").replace("!", "-") + "-gpu" * bool(self._cuda)
+
+    @property
+    def environment(self) -> Environment:
+        """As it is seen from inside."""
+        cuda = f"{ROOT}/cuda" if self._cuda else None
+        return Environment(f"{ROOT}/venv/bin/python", self._device, "", True, cuda)
+
+    @property
+    def left_out(self) -> list[str]:
+        """The variables that only a container which envmatrix starts will have."""
+        return [*self._private, *(n for n, v in self._lock.variables if not v.isprintable())]
+
+    def recipe(self, base: Image) -> Recipe:
+        sources = [(source.location, source.version) for source in self._lock.sources]
+        contents: dict[str, list[object]] = {
+            "cuda": [*self._cuda],
+            "python": [*self._lock.interpreter],
+            "framework": [*self._large],
+            "packages": [*self._small, *sources, bool(self._cuda)],
+            "lock": [self._pin()],
+        }
+        layers, key = [], digest(_REVISION, base.pinned)
+        for name, content in contents.items():
+            if content:
+                key = digest(key, [getattr(item, "sha256", item) for item in content])
+                layers.append(Layer(name, key))
+        labels = {
+            "org.opencontainers.image.title": self.title,
+            "org.opencontainers.image.revision": self.identity,
+            "org.opencontainers.image.base.name": Path(base.name).name
+            if base.pinned.startswith("local:")
+            else base.name,
+            "org.opencontainers.image.base.digest": base.pinned.rpartition("@")[2],
+            "org.envmatrix.lock": self.identity,
+            "org.envmatrix.device": self._device,
+            "org.envmatrix.pin": PIN,
+        }
+        return Recipe(self.title, base, tuple(layers), self._variables(), tuple(labels.items()))
+
+    def stage(self, layers: Sequence[Layer], context: Path) -> None:
+        """Give each layer a folder. Most files are links into the cache: never change them."""
+        fills: dict[str, Callable[[Path], None]] = {
+            "cuda": self._stage_cuda,
+            "python": self._stage_python,
+            "framework": self._stage_framework,
+            "packages": self._stage_packages,
+            "lock": self._stage_lock,
+        }
+        for layer in layers:
+            self._supply.progress.status(f"Gathering the {layer.name} layer of {self._lock.name}")
+            root = Path(f"{context / layer.name}{ROOT}")
+            root.mkdir(parents=True)
+            fills[layer.name](root)
+
+    def _pin(self) -> str:
+        return pins.dumps(Pin(self._lock, from_host=self._private), Path(PIN).parent)
+
+    def _variables(self) -> Pairs:
+        own = tuple(pair for pair in self._lock.variables if pair[0] not in self.left_out)
+        found = activated(replace(self.environment, device="gpu", variables=own), dict(PATHS))
+        return tuple(sorted(found.items()))
+
+    def _stage_cuda(self, root: Path) -> None:
+        """No part of it depends on the Python, so every stack with this CUDA can share it."""
+        cuda, prefixes = root / "cuda", []
+        for file in self._cuda:
+            if file.kind == "conda":
+                prefixes.append(cuda / file.name)
+                shutil.copytree(
+                    self._supply.install(Part.cuda(file)),
+                    prefixes[-1],
+                    symlinks=True,
+                    ignore=shutil.ignore_patterns(".packages", "envmatrix.json", "*.a"),
+                    copy_function=os.link,
+                )
+        site = self._install([file for file in self._cuda if file.kind != "conda"], root / "venv")
+        cuda.mkdir(exist_ok=True)
+        site.rename(cuda / "site-packages")
+        shutil.rmtree(root / "venv")
+        toolkit.assemble(cuda, cuda / "site-packages", prefixes)
+
+    def _stage_python(self, root: Path) -> None:
+        part = Part.python(self._lock.interpreter)
+        self._supply.copy(part, root / "python", seen_as=f"{ROOT}/python")
+
+    def _stage_framework(self, root: Path) -> None:
+        self._compile(self._install(self._large, root / "venv"), root)
+        # The next layer has these too, and a copy over a link would follow it.
+        for path in (*root.glob("venv/bin/python*"), root / "venv/lib64", root / "venv/pyvenv.cfg"):
+            path.unlink(missing_ok=True)
+
+    def _stage_packages(self, root: Path) -> None:
+        venv = root / "venv"
+        site = self._install(self._small, venv, with_sources=True)
+        self._compile(site, root)
+        if self._cuda:
+            (site / "_envmatrix_cuda.pth").write_text(f"{ROOT}/cuda/site-packages\n")
+        (venv / "bin/python").unlink()
+        (venv / "bin/python").symlink_to(f"{ROOT}/python/bin/python")
+        settings = f"home = {ROOT}/python/bin\ninclude-system-site-packages = false\n"
+        (venv / "pyvenv.cfg").write_text(f"{settings}version = {self._lock.python}\n")
+        if not (pip := venv / "bin/pip").exists():
+            pip.write_text(_PIP.format(root=ROOT, python=site.parent.name))
+            pip.chmod(0o755)
+
+    def _stage_lock(self, root: Path) -> None:
+        (root.parent.parent / Path(PIN).name).write_text(self._pin(), encoding="utf-8")
+        lines = (f"export {name}={shlex.quote(value)}\n" for name, value in self._variables())
+        (root / "environment.sh").write_text("".join(lines), encoding="utf-8")
+
+    def _install(self, files: Sequence[LockedFile], venv: Path, with_sources: bool = False) -> Path:
+        sources = self._lock.sources if with_sources else ()
+        lock = replace(self._lock, packages=tuple(files), sources=sources, gpu=None)
+        with self._supply.interpreter(lock.interpreter) as python:
+            wheels.install(self._supply, lock, "cpu", python, venv, is_for_image=True)
+        site = installed.site_packages(venv)
+        installed.forget_origins(site, {file.name for file in files})
+        return site
+
+    def _compile(self, site: Path, root: Path) -> None:
+        """A container starts afresh, so it would compile the framework at every import."""
+        inside = f"{ROOT}/{site.relative_to(root)}"
+        with self._supply.interpreter(self._lock.interpreter) as python:
+            # Its exit code only tells of files that are not meant for this Python.
+            processes.run([python, "-I", "-m", "compileall", "-qq", "-j0", "-d", inside, site])

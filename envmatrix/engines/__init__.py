@@ -1,0 +1,1 @@
+"""Docker and Apptainer: having images, building them, and starting containers."""

@@ -1,0 +1,200 @@
+"""Images in a Docker engine. Those that we made have a record, and `gc` touches no others."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import docker
+from docker.utils import parse_repository_tag
+
+from envmatrix.engines import context as contexts
+from envmatrix.engines import docker_client
+from envmatrix.engines.base import Invocation
+from envmatrix.engines.docker_client import asking
+from envmatrix.errors import Unavailable
+from envmatrix.model.image import EngineName, Image, Launch, Layer, Recipe
+from envmatrix.model.lock import digest
+from envmatrix.model.progress import Progress
+from envmatrix.model.results import Stored
+from envmatrix.store import records
+from envmatrix.store.shelf import Shelf
+
+# Not `-m`, which would import from the user's folder first.
+_RUN = "import sys; sys.path[0] = sys.argv[1]; import envmatrix.engines.docker_run as m; m.main()"
+
+
+def invocation(launch: Launch) -> Invocation:
+    """The launch goes by variable, since it may hold secrets."""
+    command = [sys.executable, "-c", _RUN, str(Path(__file__).parents[2])]
+    return command, {**os.environ, "ENVMATRIX_LAUNCH": json.dumps(dataclasses.asdict(launch))}
+
+
+class Docker:
+    name: EngineName = "docker"
+
+    def __init__(self, shelf: Shelf, progress: Progress) -> None:
+        self._shelf = shelf
+        self._progress = progress
+        self._parents: dict[str, str] = {}  # for a layer's key, the image that ends with it
+
+    @cached_property
+    def _api(self) -> docker.APIClient:
+        return docker_client.connect()
+
+    def local(self, reference: str) -> Image | None:
+        if not (found := self._inspect(reference)):
+            return None
+        repository = parse_repository_tag(reference)[0]
+        digests = (d for d in found["RepoDigests"] or () if repository.endswith(d.split("@")[0]))
+        pinned = reference if "@" in reference else next(digests, found["Id"])
+        return Image(found["Id"], reference, pinned)
+
+    def fetch(self, reference: str, label: str | None = None) -> Image:
+        if not (image := self.local(reference)):
+            self._progress.say(f"Pulling {reference}")
+            doing, hint = f"pull {reference}", "check its name, the network, and `docker login`"
+            with asking(doing, hint):
+                _last(self._api.pull(reference, stream=True, decode=True), doing, hint)
+            if not (image := self.local(reference)):
+                raise docker_client.gone(doing)
+        return self._used(image, label) if label else image
+
+    def base(self, reference: str) -> Image:
+        return self.fetch(reference)
+
+    def find(self, recipe: Recipe) -> Image | None:
+        image = self.local(_tag(recipe))
+        return image and self._used(image, recipe.title)
+
+    def key(self, image: Image | Recipe) -> str:
+        return f"docker-{digest(image.name if isinstance(image, Image) else _tag(image))}"
+
+    def missing(self, recipe: Recipe) -> Sequence[Layer]:
+        """The engine keeps an image for each step of a build, so the next can start from any."""
+        below = self._depth(recipe.base.id)
+        for count in range(len(recipe.layers) - 1, 0, -1):
+            key = recipe.layers[count - 1].key
+            with asking("list images"):
+                filters = {"label": f"{contexts.LAYER_LABEL}={key}"}
+                labelled = self._api.images(all=True, quiet=True, filters=filters)
+            # The step after it has the same label, and one layer more.
+            if parent := next((i for i in labelled if self._depth(i) == below + count), None):
+                self._parents[key] = parent
+                return recipe.layers[count:]
+        return recipe.layers
+
+    def build(self, recipe: Recipe, layers: Sequence[Layer], context: Path) -> Image:
+        have = recipe.layers[: -len(layers)]
+        parent = self._parents[have[-1].key] if have else recipe.base.id
+        text = contexts.render("Dockerfile", recipe, parent, layers)
+        (context / "Dockerfile").write_text(text, encoding="utf-8")
+        doing, steps = f"build {recipe.title}", []
+        try:
+            with asking(doing):
+                for event in self._api.build(
+                    fileobj=contexts.stream(context),  # type: ignore[arg-type]
+                    custom_context=True,
+                    tag=_tag(recipe),
+                    forcerm=True,
+                    rm=True,
+                    timeout=self._api.timeout,
+                    use_config_proxy=False,
+                    decode=True,
+                ):
+                    _last([event], doing)
+                    steps += re.findall(r"^ ---> ([0-9a-f]{12})$", event.get("stream", ""), re.M)
+            if not (image := self.find(recipe)):
+                raise docker_client.gone(doing)
+        except BaseException:
+            if len(steps) > 1:  # the first is the parent; those in between go with the last
+                with suppress(Unavailable):
+                    self._remove(steps[-1])
+            raise
+        return image
+
+    def push(self, image: Image, repository: str) -> str:
+        """Gives the reference by digest."""
+        repository, tag = parse_repository_tag(repository)
+        tag = tag or image.name.rpartition(":")[2]
+        doing, hint = f"push to {repository}", "check its name, the network, and `docker login`"
+        with asking(doing, hint):
+            self._api.tag(image.id, repository, tag)
+            try:
+                events = self._api.push(repository, tag, stream=True, decode=True)
+                said = re.search(r"sha256:\w{64}", _last(events, doing, hint))
+            finally:
+                self._remove(f"{repository}:{tag}")  # a second name would keep it from `gc`
+        if not said:
+            raise docker_client.gone(doing)
+        return f"{repository}@{said[0]}"
+
+    def stored(self) -> list[Stored]:
+        """The images that we made and the engine still has, least recently used first."""
+        return sorted(self._stored(), key=lambda stored: stored.last_used)
+
+    def remove(self, stored: Stored) -> bool:
+        """Not if a container uses it."""
+        is_removed = self._remove(stored.path)
+        if is_removed:
+            (self._shelf.home.images / f"{stored.key}.json").unlink(missing_ok=True)
+        return is_removed
+
+    def sweep(self) -> None:
+        """Remove our containers that lost their process while the engine was down."""
+        mine = f"{docker_client.CONTAINER_LABEL}={docker_client.owner()}"
+        with asking("list containers"):
+            for found in self._api.containers(all=True, filters={"label": mine}):
+                named = re.fullmatch(r"/envmatrix-(\d+)-\w+", found["Names"][0])
+                if named and not Path("/proc", named[1]).exists():
+                    with suppress(docker.errors.APIError):
+                        self._api.remove_container(found["Id"], v=True, force=True)
+
+    def _stored(self) -> Iterator[Stored]:
+        for path in self._shelf.home.images.glob("*.json"):
+            record = records.read(path)
+            if record and (found := self._inspect(record["name"])):
+                used, size = path.stat().st_mtime, found["Size"]
+                yield Stored(path.stem, record["label"], "image", record["name"], used, size, size)
+
+    def _used(self, image: Image, label: str) -> Image:
+        path = self._shelf.home.images / f"{self.key(image)}.json"
+        records.write(path, {"name": image.name, "label": label})
+        return image
+
+    def _remove(self, name: str) -> bool:
+        with asking(f"remove {name}"), suppress(docker.errors.APIError):
+            self._api.remove_image(name)
+            return True
+        return False
+
+    def _depth(self, image: str) -> int:
+        found = self._inspect(image)
+        return len(found["RootFS"].get("Layers", ())) if found else 0
+
+    def _inspect(self, reference: str) -> dict[str, Any] | None:
+        with asking(f"look at {reference}"), suppress(docker.errors.NotFound):
+            return dict(self._api.inspect_image(reference))
+        return None
+
+
+def _tag(recipe: Recipe) -> str:
+    return f"envmatrix:{recipe.title}-{recipe.key}"
+
+
+def _last(events: Iterable[dict[str, Any]], doing: str, hint: str | None = None) -> str:
+    """The last status of a stream, in which the engine also reports its errors."""
+    status = ""
+    for event in events:
+        if "errorDetail" in event:
+            raise docker_client.refusal(doing, event["errorDetail"].get("message", ""), hint)
+        status = event.get("status", status)
+    return status

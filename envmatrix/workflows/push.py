@@ -1,0 +1,64 @@
+"""Pushing built images to a registry, and noting their digests in a pin."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from envmatrix.backends.layers import Layers
+from envmatrix.engines.docker import Docker
+from envmatrix.errors import BadInput
+from envmatrix.formats import pins, saved
+from envmatrix.model.lock import Lock
+from envmatrix.model.pin import DEFAULT_PIN, Pin
+from envmatrix.model.results import Build
+from envmatrix.model.stack import Saved, Stack
+from envmatrix.store import records
+from envmatrix.workflows import pin as pinning
+from envmatrix.workflows.build import build
+from envmatrix.workflows.workspace import Workspace
+
+_REPOSITORY = re.compile(r"(?:[\w.-]+(?::\d+)?/)?[a-z0-9][a-z0-9._/-]*(?P<tag>:\w[\w.-]*)?", re.A)
+
+
+def push(workspace: Workspace, stacks: Sequence[Stack], repository: str) -> list[Build]:
+    if not (named := _REPOSITORY.fullmatch(repository)):
+        raise BadInput("--push needs a repository", "name one like registry.example.org/lab/tf")
+    if named["tag"] and len(stacks) > 1:
+        raise BadInput("several images cannot share one tag", "leave the tag out of --push")
+    engine = workspace.supply.engine
+    if workspace.backend_name != "docker" or not isinstance(engine, Docker):
+        raise BadInput("--push needs --backend docker", "Apptainer can then run what was pushed")
+    if found := next((stack for stack in stacks if stack.existing), None):
+        raise BadInput(f"{found.name} is used in place, and has no image", "pin it, and push that")
+    builds = []
+    for stack, built in zip(stacks, build(workspace, stacks), strict=True):
+        if built.image and not built.failure:
+            workspace.progress.status(f"Pushing {stack.name}")
+            reference = engine.push(built.image, repository)
+            file = _record(workspace, stack, reference, may_create=len(stacks) == 1)
+            built = replace(built, pushed=reference, pin=str(file) if file else None)
+        builds.append(built)
+    return builds
+
+
+def _record(workspace: Workspace, stack: Stack, reference: str, may_create: bool) -> Path | None:
+    """In the pin that is this very stack: the one that was named, or the one in this folder."""
+
+    def identity(lock: Lock) -> str:
+        return Layers(workspace.supply, lock, workspace.device).identity
+
+    wanted, default = identity(workspace.resolver.lock(stack)), Saved(DEFAULT_PIN, DEFAULT_PIN)
+    is_pin = stack.saved and isinstance(saved.read(stack.saved), Pin)
+    if may_create and not is_pin and not Path(DEFAULT_PIN).exists():
+        pinning.pin(workspace, stack, Path(DEFAULT_PIN))
+    file = Path((stack.saved if stack.saved and is_pin else default).path)
+    if not file.is_file() or identity((pin := pins.read(file)).lock) != wanted:
+        return None
+    pushed = tuple(sorted((dict(pin.lock.pushed) | {wanted: reference}).items()))
+    text = pins.dumps(replace(pin, lock=replace(pin.lock, pushed=pushed)), file.absolute().parent)
+    with records.replacing(file.resolve()) as draft:
+        draft.write_bytes(text.encode())
+    return file

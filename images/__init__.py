@@ -1,0 +1,1 @@
+"""The templates that images are built from."""
