@@ -15,6 +15,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
+UV = find_uv_bin()
 WORKLOAD = Path(__file__).with_name("dense.py")
 SUITE = """
 class Dense:
@@ -61,7 +62,7 @@ def bare_downloads(folder: Path, stacks: list[dict]) -> float:
     def install(number: int, stack: dict) -> None:
         pins = [f"{name}=={version}" for name, version in stack["packages"].items()]
         options = ["--no-deps", "--python-version", stack["python"], "--target", f"bare/{number}"]
-        timed([find_uv_bin(), "pip", "install", *options, *pins], folder, UV_CACHE_DIR="bare/cache")
+        timed([UV, "pip", "install", *options, *pins], folder, UV_CACHE_DIR="bare/cache")
 
     started = time.perf_counter()
     with ThreadPoolExecutor() as pool:
@@ -106,8 +107,8 @@ def main() -> None:
         downloads = bare_downloads(folder, stacks)
         print(f"Bare uv downloads the wheels in {downloads:.0f} s, {downloads / cold:.0%} of cold.")
         project = asv_project(folder, stacks)
-        timed([find_uv_bin(), "venv", "--python", sys.executable, "asv"], folder)
-        timed([find_uv_bin(), "pip", "install", "--python", "asv", "asv", "virtualenv"], folder)
+        timed([UV, "venv", "--python", sys.executable, "asv"], folder)
+        timed([UV, "pip", "install", "--python", "asv", "asv", "virtualenv"], folder)
         python = next(folder.glob("home/cache/built/python-*/bin"))
         variables = {"HOME": name, "PATH": f"{python}:{os.environ['PATH']}"}
         asv = str(folder / "asv/bin/asv")

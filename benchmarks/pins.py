@@ -1,5 +1,6 @@
 """`import`, `sync`, `verify` and bundles, on a pin of TensorFlow 2.14."""
 
+import json
 import os
 import shutil
 import statistics
@@ -27,24 +28,24 @@ def listing() -> None:
     print(f"import, 5,000 lines: {mine:.2f} s, or {mine / bare:.0f}x the start of bare Python")
 
 
-def sync() -> None:
-    """Both copy out of the same warm cache. Ours also installs a Python into the folder."""
-    ours = [ENVMATRIX, "sync", "--into", "ours", *CPU]
-    seconds(ours)
+def sync(link_mode: str, *into: str) -> None:
+    """Both take from one warm cache. Into a folder, ours also installs a Python there."""
+    ours = [ENVMATRIX, "sync", *into, *CPU, "--json"]
+    python = Path(json.loads(subprocess.check_output(ours))["python"])
     seconds([ENVMATRIX, "export", "envmatrix.lock", "--format", "requirements", "-o", "r", *CPU])
     uv = [find_uv_bin(), "--cache-dir", str(Home.default().uv)]
-    venv = [*uv, "venv", "--python", "ours/bin/python", "bare"]
-    bare = [*uv, "pip", "sync", "--python", "bare", "--link-mode", "copy", "r"]
+    venv = [*uv, "venv", "--python", str(python), "bare"]
+    bare = [*uv, "pip", "sync", "--python", "bare", "--link-mode", link_mode, "r"]
     pairs = []
-    for _ in range(5):
-        for folder in ("ours", "bare"):
+    for _ in range(3 if into else 7):
+        for folder in (python.parent.parent, "bare"):
             shutil.rmtree(folder, ignore_errors=True)
-        subprocess.run(["sync"], check=True)
+        os.sync()
         mine = seconds(ours)
-        subprocess.run(["sync"], check=True)
+        os.sync()
         pairs.append((mine, seconds(venv) + seconds(bare)))
     mine, theirs = map(statistics.median, zip(*pairs, strict=True))
-    print(f"sync --into: {mine:.1f} s, against {theirs:.1f} s for bare uv ({mine / theirs:.2f}x)")
+    print(f"sync, {link_mode}: {mine:.1f} s, against {theirs:.1f} s for uv ({mine / theirs:.2f}x)")
 
 
 def verify() -> None:
@@ -65,8 +66,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         seconds([ENVMATRIX, "pin", "tf2.14"])
-        for measure in (listing, sync, verify, bundle):
-            measure()
+        listing()
+        sync("hardlink")
+        sync("copy", "--into", "ours")
+        verify()
+        bundle()
 
 
 if __name__ == "__main__":
