@@ -1,6 +1,7 @@
 """Looking into an environment's folder with the tools that a user has, and not with envmatrix."""
 
 import hashlib
+import ssl
 import subprocess
 from pathlib import Path
 
@@ -46,6 +47,13 @@ def run(cli, *command, **variables):
     done = subprocess.run(command, cwd=cli.folder, env=environ, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def micromamba(cli, tools, prefix, file):
+    """It would trust only the certificates that lie beside it, and not the host's."""
+    variables = {"MAMBA_SSL_VERIFY": ssl.get_default_verify_paths().cafile or "<system>"}
+    variables |= {"MAMBA_ROOT_PREFIX": cli.folder / "mamba", "HOME": cli.folder}
+    run(cli, tools / "bin/micromamba", "create", "-y", "-p", prefix, "-f", file, **variables)
 
 
 def new_venv(cli, name="venv"):

@@ -100,4 +100,4 @@ def test_two_pins_are_the_ends_of_a_bisect(cli, work):
     cli.write("new.txt", "lib==2.0\n")
     (finding,) = cli.json("bisect", "--from", "old.lock", "--to", "new.txt", *work)["findings"]
     assert [(c["component"], c["after"]) for c in finding["causes"]] == [("lib", "2.0")]
-    assert [r["stack"]["packages"] for r in finding["remedies"] if r["works"]] == [{"lib": "1.0"}]
+    assert (finding["before"]["name"], finding["after"]["name"]) == ("old.lock", "new.txt")

@@ -8,7 +8,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from folders import VERSIONS, hashes, new_venv, python, repository, run
+from folders import VERSIONS, hashes, micromamba, new_venv, python, repository, run
 from indexes import project, sdist
 
 pytestmark = pytest.mark.usefixtures("pinned")
@@ -46,16 +46,7 @@ def test_pip_installs_the_requirements(cli):
 
 def test_micromamba_installs_the_conda_file(cli, tools):
     cli("export", "envmatrix.lock", "--format", "conda", "-o", "environment.yml")
-    create = (
-        tools / "bin/micromamba",
-        "create",
-        "-yq",
-        "-p",
-        cli.folder / "env",
-        "-f",
-        "environment.yml",
-    )
-    run(cli, *create, MAMBA_ROOT_PREFIX=cli.home / "mamba", HOME=cli.folder, PIP_NO_CACHE_DIR=1)
+    micromamba(cli, tools, cli.folder / "env", "environment.yml")
     assert cli.json("verify", "--env", "env", code=1)["drift"][0]["kind"] == "added"  # setuptools
     assert python(cli.folder / "env", f"import old; {VERSIONS}") == "1.0 1.0"
     # And back: a real conda environment, with its history.

@@ -283,7 +283,7 @@ def test_each_fault_of_the_engine_has_its_own_remedy(cli, app, base_root, standi
     "options",
     [
         ("--base", "a\nRUN id"),
-        ("--base", "https://lab:pass word@example.org/a"),
+        ("--base", "lab:s3cr3t@example.org/a"),
         ("--mount", "/absent"),
         ("--mount", "/usr"),
         ("--env", "UNSET_NAME"),
@@ -293,4 +293,5 @@ def test_each_fault_of_the_engine_has_its_own_remedy(cli, app, base_root, standi
     ],
 )
 def test_bad_input_is_refused_before_any_engine_is_asked(cli, options):
-    cli("build", "py3.10", "--backend", "docker", *options, code=2, DOCKER_HOST="unix:///nowhere")
+    command = ("build", "py3.10", "--backend", "docker", *options)
+    assert "s3cr3t" not in cli(*command, code=2, DOCKER_HOST="unix:///nowhere").stderr

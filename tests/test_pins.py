@@ -121,7 +121,7 @@ def test_a_wrong_hash_is_refused_and_changes_nothing(cli, pinned, name):
         pinned.read_text().replace(files.get(name, files.get("tk"))["sha256"], "0" * 64)
     )
     for options in (("--into", "new"), ("--into", venv)):
-        assert "hash" in cli("sync", *options, code=2).stderr
+        assert "locked hash" in cli("sync", *options, code=2).stderr
     assert hashes(venv) == before
     assert not (cli.folder / "new").exists()
 
@@ -145,7 +145,7 @@ def test_a_sync_that_is_cut_short_is_finished_by_the_next(cli, index, pinned, nu
     syncing = cli.start("sync", "--into", "venv")
     wait_for(lambda: any(path.startswith("/files/") for _, path in index.requests))
     syncing.send_signal(number)
-    syncing.communicate()
+    syncing.communicate(timeout=100)  # the download is still held back, and is not waited for
     if number == signal.SIGKILL:
         assert ("removed", "python") in drift(cli, "--env", "venv")
     else:

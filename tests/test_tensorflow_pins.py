@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from folders import drift, hashes, new_venv, pip, python, run
+from folders import drift, hashes, micromamba, new_venv, pip, python, run
 
 LISTINGS = Path(__file__).parent / "listings"
 CPU = ("--device", "cpu")
@@ -74,12 +74,21 @@ def test_each_export_is_installed_by_its_own_tool(real, tools, form, file):
     real("pin", "tf2.15")
     real("export", "envmatrix.lock", "--format", form, "-o", file, *CPU)
     venv = real.folder / "env" if form == "conda" else new_venv(real)
-    commands = {
-        "pylock": (sys.executable, "-m", "uv", "pip", "sync", "--no-cache", "-p", venv),
-        "requirements": (venv / "bin/pip", "install", "--no-compile", "--no-deps", "-r"),
-        "conda": (tools / "bin/micromamba", "create", "-yq", "-p", venv, "-f"),
-    }
-    run(real, *commands[form], file, MAMBA_ROOT_PREFIX=real.folder / "mamba", PIP_NO_CACHE_DIR=1)
+    if form == "pylock":
+        run(real, sys.executable, "-m", "uv", "pip", "sync", "--no-cache", "-p", venv, file)
+    elif form == "requirements":
+        pip(
+            real,
+            venv,
+            "install",
+            "--no-cache-dir",
+            "--no-compile",
+            "--no-deps",
+            "-r",
+            real.folder / file,
+        )
+    else:
+        micromamba(real, tools, venv, file)
     assert python(venv, VERSION) == "2.15.1"
     assert real.json("verify", "--env", venv)["ok"]
 

@@ -94,9 +94,8 @@ def _afresh(supply: Supply, lock: Lock, folder: Path, wanted: Marker) -> None:
         # The cache's Python installs the wheels while the folder gets its own.
         python, *_ = [supply.install(part) for part in parts]
         jobs = [partial(supply.copy, part, own / part.key) for part in parts]
-        processes.side_by_side(
-            [partial(_install, supply, lock, folder, wanted.device, python), *jobs], most=2
-        )
+        install = partial(_install, supply, lock, folder, wanted.device, python)
+        processes.side_by_side(jobs, most=1, here=install)
         wheels.create(supply, lock, own / parts[0].key / "bin" / "python", folder)
         _finish(lock, folder, wanted)
     except BaseException:

@@ -254,7 +254,9 @@ def _imaging(options: Options) -> Imaging:
 
     base, mounts = options.get("base"), []
     if base and not (REFERENCE.fullmatch(base) or (base.isprintable() and Path(base).exists())):
-        raise BadInput(f"--base: cannot read {base[:200]!r}", "name an image, like ubuntu:22.04")
+        raise BadInput(
+            "--base is not an image's name", "write it like ubuntu:22.04, with no password"
+        )
     for text in options.get("mounts", ()):
         path = Path(re.sub(":r[ow]$", "", text)).expanduser().absolute()
         if not path.exists():

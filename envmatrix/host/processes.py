@@ -9,9 +9,6 @@ import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
-
-T = TypeVar("T")
 
 _PR_SET_PDEATHSIG = 1
 
@@ -52,14 +49,21 @@ def run(
     return subprocess.CompletedProcess(command, process.returncode, output, errors)
 
 
-def side_by_side(jobs: Sequence[Callable[[], T]], most: int) -> list[T]:
-    """Do jobs that `run` programs. If one raises, or on Ctrl-C, the others' programs end too."""
+def side_by_side(
+    jobs: Sequence[Callable[[], object]], most: int, here: Callable[[], object] = object
+) -> None:
+    """Do jobs that only `run` programs, and meanwhile in this thread one that may do anything.
+
+    If one raises, or on Ctrl-C, the others' programs end too.
+    """
     from concurrent.futures import ThreadPoolExecutor, wait
 
     with ThreadPoolExecutor(most) as pool:
         futures = [pool.submit(job) for job in jobs]
         try:
-            return [future.result() for future in futures]
+            here()
+            for future in futures:
+                future.result()
         finally:
             started = [future for future in futures if not future.cancel()]
             while wait(started, timeout=0.05).not_done:

@@ -41,7 +41,8 @@ def classify(
             log = str(path)
     causes = _causes(output)
     if _HASH.search(output):
-        return WrongHash(f"cannot {doing}: {causes[-1]}", _HASH_HINT, log=log)
+        reason = f"a file does not have the locked hash: {causes[-1]}"
+        return WrongHash(f"cannot {doing}, as {reason}", _HASH_HINT, log=log)
     if _NETWORK.search(output):
         hint = f"check the network, your proxy, and the {source} settings"
         where = re.search(r"https?://[^\s/)`'\"]+", output)

@@ -13,7 +13,7 @@ EngineName = Literal["docker", "apptainer"]
 DEFAULT_BASE = "debian:12-slim"
 ROOT = "/opt/envmatrix"
 PIN = "/envmatrix.lock"
-REFERENCE = re.compile(r"\w[\w.:/@-]{0,400}", re.A)
+REFERENCE = re.compile(r"\w[\w.:/-]{0,400}(?:@sha256:[0-9a-f]{64})?", re.A)  # so with no password
 
 ENGINE_FAULT = 255
 """How a container's process ends if the engine is to blame. It is Apptainer's own code."""
