@@ -144,7 +144,7 @@ def test_options_and_credentials_in_a_listing_go_no_further(cli):
     )
     said = " ".join(cli.json("import", "r.txt")["notes"])
     assert said.count("is not followed") == 2
-    assert "never fetched or run: mine" in said
+    assert "never followed: mine" in said
     assert "s3cr3t" not in said
 
 

@@ -11,7 +11,7 @@ import pytest
 import tomli
 from conftest import wait_for
 from folders import VERSIONS, drift, hashes, pip, python, repository
-from indexes import project, sdist
+from indexes import project, sdist, wheel
 
 FORMAT_1 = Path(__file__).parent / "formats" / "pin-1.lock"
 
@@ -245,3 +245,19 @@ def test_diff_puts_what_matters_for_speed_first(cli):
     }
     assert cli.json("diff", FORMAT_1, FORMAT_1)["changes"] == []
     assert not (cli.home / "cache").exists()
+
+
+def test_a_folder_is_never_locked_as_a_copy_that_would_go_stale(cli, index):
+    for name, text in project("mine", "0.1").items():
+        cli.write(f"code/{name}", text)
+    for place in ("code", (cli.folder / "code").as_uri()):
+        assert "-e" in cli("pin", "py3.10", "--with", f"mine @ {place}", code=2).stderr
+    filename, data = wheel("mine", "0.1")
+    (cli.folder / filename).write_bytes(data)
+    assert cli.json("pin", "py3.10", "--with", f"mine @ {filename}")["stack"]["packages"]["mine"]
+
+
+def test_an_export_keeps_the_file_that_it_replaces(cli):
+    cli.write("train.py", "years")
+    said = cli("export", FORMAT_1, "--format", "requirements", "-o", "train.py").stderr
+    assert Path(said.partition("kept as ")[2].strip()).read_text() == "years"

@@ -89,7 +89,7 @@ class Layers:
             else base.name,
             "org.opencontainers.image.base.digest": base.pinned.rpartition("@")[2],
             "org.envmatrix.lock": self.identity,
-            "org.envmatrix.device": self._device,
+            "org.envmatrix.device": "gpu" if self._cuda else "cpu",
             "org.envmatrix.pin": PIN,
         }
         return Recipe(self.title, base, tuple(layers), self._variables(), tuple(labels.items()))

@@ -88,7 +88,7 @@ def find(text: str, label: str) -> Listing | None:
 def not_followed(number: int, option: str) -> str:
     return (
         f"Line {number}, {redact(option)[:200]}, is not followed. Indexes come from your own pip "
-        "or uv settings, and further files from -r."
+        "or uv settings; pass further files after -r on the command line."
     )
 
 

@@ -34,7 +34,7 @@ def device_turn(gpu: Gpu | None, progress: Progress) -> Iterator[None]:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            progress.say("Waiting for another envmatrix to finish its round on this device")
+            progress.say("Waiting for another envmatrix, perhaps someone else's, to end its round")
             fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
     finally:

@@ -19,6 +19,7 @@ from envmatrix.locking.compile import Answer, Question, ask
 from envmatrix.locking.supply import Supply
 from envmatrix.matrix import catalogue, rules
 from envmatrix.model import versions
+from envmatrix.model.address import Address
 from envmatrix.model.listing import Entry, Listing
 from envmatrix.model.lock import CudaGroup, Lock, LockedFile, Source
 from envmatrix.model.stack import Release, Stack
@@ -51,7 +52,7 @@ class Recovery:
             question = _question(
                 release, chosen, in_group, Question(stack.name, python, program, [])
             )
-            answer = self._answer(replace(question, date=date), release)
+            answer, date = self._answer(replace(question, date=date), release)
         self._account_for(answer, chosen, release, date)
         lock = Lock(
             stack.name,
@@ -113,9 +114,10 @@ class Recovery:
             files = self._resolver.interpreter(usual)
         python = next(file.version for file in files if file.name == "python")
         if not written:
+            is_said = self._listing.python == series
+            clue = "its text" if is_said else "the wheels that its packages have"
             self._notes.add(
-                f"Python {python} is a guess, from the wheels that its packages have. "
-                f"To name another, use {self._stack.name},python=X.Y."
+                f"Python {python} is a guess, from {clue}. To name another, use FILE,python=X.Y."
             )
         elif not versions.matches(written, python):
             why = "conda-forge does not have"
@@ -176,22 +178,24 @@ class Recovery:
                 from_source = False
         return candidates.choose(python, self._notes, from_source)
 
-    def _answer(self, question: Question, release: Release | None) -> Answer:
+    def _answer(
+        self, question: Question, release: Release | None
+    ) -> tuple[Answer, datetime.date | None]:
+        """With the date that it kept to."""
         listing = self._listing
         if listing.is_installed and not any(entry.is_conda for entry in listing.entries):
-            return ask(
-                self._supply, replace(question, date=None, flags=["--no-deps"])
-            )  # it has no gaps
+            whole = replace(question, date=None, flags=["--no-deps"])  # it has no gaps
+            return ask(self._supply, whole), None
         names = (Requirement(text).name for text in question.requirements)
         if any(file.uploaded for name in names for file in self._supply.index.files(name)):
             with suppress(Impossible):
-                return ask(self._supply, question)
+                return ask(self._supply, question), question.date
             self._notes.add(
                 "What it leaves open does not resolve as of its date, and may be newer."
             )
         ceilings = catalogue.ceilings(release) if release else {}
         known_good = [f"{name}=={version}" for name, version in ceilings.items()]
-        return ask(self._supply, replace(question, date=None, preferences=known_good))
+        return ask(self._supply, replace(question, date=None, preferences=known_good)), None
 
     def _account_for(
         self,
@@ -206,7 +210,10 @@ class Recovery:
             if not (entry and entry.version) and not (
                 release and file.name == release.distribution
             ):
-                self._notes.add(f"Filled in as of {date or 'today'}", f"{file.name} {file.version}")
+                self._notes.add(
+                    f"Filled in as of {date}" if date else "Filled in",
+                    f"{file.name} {file.version}",
+                )
             elif entry and entry.hashes and file.sha256 not in entry.hashes:
                 self._notes.add("Taken in a file whose hash the listing does not have", entry)
         if any(entry.is_conda for entry in chosen):
@@ -217,7 +224,11 @@ class Recovery:
             if not entry.location or is_on_an_index(entry):
                 continue
             if self._listing.is_installed:
-                yield Source(entry.name, entry.version or "", entry.location, entry.editable)
+                is_folder = Address.parse(entry.location).is_folder
+                if is_folder and not entry.editable:
+                    self._notes.add("Taken as editable, as their folders may change", entry.name)
+                editable = entry.editable or is_folder
+                yield Source(entry.name, entry.version or "", entry.location, editable)
             else:
                 self._notes.add(
                     "Not fetched or run; add any that you trust with --with 'NAME @ URL' or -e DIR",

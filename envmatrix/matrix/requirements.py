@@ -9,6 +9,7 @@ from pathlib import Path
 
 from envmatrix.errors import BadInput
 from envmatrix.matrix.text import read_text
+from envmatrix.model.address import Address
 from envmatrix.model.progress import Progress
 from envmatrix.model.secrets import redact
 from envmatrix.model.stack import Dependencies
@@ -36,6 +37,13 @@ def requirement(text: str) -> str:
         raise BadInput(
             f"{text[:200]!r} is not a requirement",
             "write it like pillow, numpy<2, pandas==1.5.3 or name @ URL; for a folder use -e",
+        )
+    if parsed.url and ":" not in parsed.url:
+        parsed.url = Path(parsed.url).expanduser().absolute().as_uri()
+    if parsed.url and Address.parse(parsed.url).is_folder:
+        raise BadInput(
+            f"{parsed.name} is a folder, whose later changes a locked copy would miss",
+            "add it with -e, or name a commit or a wheel of it",
         )
     return str(parsed)
 

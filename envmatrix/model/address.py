@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -36,3 +37,8 @@ class Address:
     def path(self) -> Path | None:
         """Its place on this machine, if that is where it is."""
         return Path(unquote(urlsplit(self.url).path)) if self.url.startswith("file:") else None
+
+    @property
+    def is_folder(self) -> bool:
+        """Code that may change at any time, unlike a commit or an archive."""
+        return bool(self.path and not self.vcs and os.path.isdir(self.path))  # noqa: PTH112

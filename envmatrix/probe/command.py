@@ -102,7 +102,9 @@ def run(
     _, status, usage = os.wait4(process.pid, 0)
     wall = time.perf_counter() - started
     if status and len(found) < warmup + samples:
-        raise CommandFailed(last_words[:300] or f"it ended with wait status {status}")
+        killed, code = os.WTERMSIG(status), os.WEXITSTATUS(status)
+        ending = f"it was killed by signal {killed}" if killed else f"it exited with status {code}"
+        raise CommandFailed(last_words[:300] or ending)
     if reader and not found:
         raise CommandFailed("--extract found no number in its output")
     return {

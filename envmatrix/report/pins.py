@@ -35,8 +35,9 @@ def pinned(result: Pinned) -> str:
     if result.kept and result.changes != ():
         notes.append(f"The pin that was there is kept as {result.kept}")
     if not baseline:
-        run = f"envmatrix run {shlex.quote(result.file)} && envmatrix pin --update{file}"
-        evidence = f"It has no evidence yet. For `check` to have some, measure it:\n  {run}"
+        own = "" if lock.framework else " --workload model.py"
+        run = f"envmatrix run {shlex.quote(result.file)}{own} && envmatrix pin --update{file}"
+        evidence = f"It has no evidence yet. For `check`, measure a speed-up over fp32:\n  {run}"
     else:
         rows = [
             [f"  {g.workload}", f"{layout.figure(g.speedup)}x", _between(g.low, g.high)]
@@ -50,7 +51,8 @@ def pinned(result: Pinned) -> str:
         _changes(result.changes or (), "was", "now"),
         layout.bullets(notes),
         evidence,
-        f"Next, to rebuild it anywhere:\n  envmatrix sync{file} --into .venv",
+        f"Next, to rebuild it anywhere:\n  envmatrix sync{file}"
+        + " --into .venv" * (not lock.image),
     )
 
 
@@ -181,7 +183,9 @@ def imported(result: Imported) -> str:
         ),
         layout.columns(rows, left=2),
         layout.bullets(result.notes),
-        "Next, to look each one up and pin it:\n"
+        f"Next, to rebuild it:\n  envmatrix sync{_argument(stack.name)}"
+        if result.shape == "pin"
+        else "Next, to look each one up and pin it:\n"
         f"  envmatrix import {shlex.quote(stack.name)} -o {DEFAULT_PIN}",
     )
 

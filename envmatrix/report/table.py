@@ -51,7 +51,7 @@ def method(table: Table) -> str:
     )
     return layout.paragraph(
         f"{layout.counted(table.rounds, 'round')} on {where}, in {units.duration(table.seconds)}. "
-        f"Intervals are 95%. Run {table.run}."
+        f"{'Intervals are 95%. ' * (table.rounds > 1)}Run {table.run}."
     )
 
 

@@ -73,8 +73,8 @@ class Home:
         return self.state / "images"
 
     @property
-    def replaced_pins(self) -> Path:
-        return self.state / "replaced-pins"
+    def replaced(self) -> Path:
+        return self.state / "replaced"
 
     @property
     def logs(self) -> Path:

@@ -215,7 +215,8 @@ class Bench:
             each = (
                 stacks * cases * (2 if self.method.metric == "time" and stacks * cases > 1 else 1)
             )
+            total = each * rounds
             self._workspace.progress.say(
-                f"The command will run {'at least ' * at_least}{each * rounds} times: "
-                f"{each} in each of {rounds} rounds"
+                f"The command will run {'at least ' * at_least}{total} time{'s' * (total > 1)}"
+                + f": {each} in each of {rounds} rounds" * (rounds > 1)
             )

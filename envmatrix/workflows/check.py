@@ -40,7 +40,7 @@ def check(
         name = shlex.quote(str(file))
         raise BadInput(
             f"{file} has no evidence to check",
-            f"add some with `envmatrix run {name} && envmatrix pin --update {name}`",
+            f"measure a speed-up over fp32 with `envmatrix run {name}`, then use `pin --update`",
         )
     if baseline.device == "cpu":
         workspace.prefer("cpu")

@@ -78,6 +78,8 @@ def to_file(
         _bundle(workspace, stack, file.resolve())
     else:
         content = text(workspace, stack, form, file.absolute().parent, into)
+        if kept := pinning.keep(workspace, file, content.encode()):
+            workspace.progress.say(f"The file that was there is kept as {kept}")
         with records.replacing(file.resolve()) as draft:
             draft.write_text(content, encoding="utf-8")
     use = _USES[form].format(shlex.quote(str(file.absolute() if form == "module" else file)))
@@ -92,7 +94,7 @@ def _pin(workspace: Workspace, stack: Stack, folder: Path) -> Pin:
     if pin.lock.image:
         raise BadInput(
             f"{stack.name} is an image, whose files are not known by their hashes",
-            "pin it by its digest with `envmatrix pin`, or copy it with `docker save`",
+            "a pin holds its digest, and `docker save` copies it",
         )
     for note in notes:
         workspace.progress.say(f"{stack.name}: {note}")

@@ -68,4 +68,4 @@ def _addresses(listing: Listing, contents: Contents) -> list[str]:
     located = [entry.name for entry in contents.packages if entry.location]
     if not located or listing.is_installed:
         return []
-    return [f"Given by an address or a path, which is never fetched or run: {', '.join(located)}."]
+    return [f"Given by an address or a path, which is never followed: {', '.join(located)}."]

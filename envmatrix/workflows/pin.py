@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from envmatrix.errors import BadInput
 from envmatrix.formats import pins, saved
-from envmatrix.matrix.text import LISTING_BYTES, read_text
+from envmatrix.matrix.text import LISTING_BYTES, read_bytes, read_text
 from envmatrix.model.address import Address
 from envmatrix.model.lock import Lock, digest
 from envmatrix.model.pin import Baseline, Pin, Pinned
@@ -112,6 +111,16 @@ def check_is_file(file: Path) -> None:
         raise BadInput(f"{file} is not a plain file", "name a file after -o")
 
 
+def keep(workspace: Workspace, file: Path, replacement: bytes) -> Path | None:
+    """Copy a file that is about to get other content."""
+    if not file.exists() or (earlier := read_bytes(file, LISTING_BYTES)) in (replacement, b""):
+        return None
+    kept = workspace.home.replaced / f"{digest(earlier)}-{file.name}"
+    with records.replacing(kept) as draft:
+        draft.write_bytes(earlier)
+    return kept
+
+
 def _check_replaceable(file: Path) -> None:
     check_is_file(file)
     if file.exists() and file.stat().st_size and not pins.is_pin(read_text(file, LISTING_BYTES)):
@@ -134,16 +143,13 @@ def _weakened(was: Baseline | None, now: Baseline | None) -> Iterator[str]:
 
 def _write(workspace: Workspace, made: Pin, file: Path, notes: Sequence[str]) -> Pinned:
     text = pins.dumps(made, file.absolute().parent).encode()
-    changes = kept = None
+    changes = None
     if file.exists():
         with suppress(BadInput):
             was = pins.read(file)
             changes = diff.between(was.lock, made.lock).changes
             notes = [*_weakened(was.baseline, made.baseline), *notes]
-        if (earlier := file.read_bytes()) not in (text, b""):
-            kept = workspace.home.replaced_pins / f"{digest(earlier)}.lock"
-            with records.replacing(kept) as draft:
-                shutil.copyfile(file, draft)
+    kept = keep(workspace, file, text)
     with records.replacing(file.resolve()) as draft:
         draft.write_bytes(text)
     return Pinned(str(file), made, changes, str(kept) if kept else None, tuple(notes))

@@ -41,7 +41,7 @@ def sync(workspace: Workspace, file: Path | None, into: Path | None, bundle: Pat
         lock, file = pin.lock, file or bundle or Path(DEFAULT_PIN)
         is_image = lock.image or workspace.backend_name != "venv"
         if into and is_image:
-            raise BadInput("--into makes a virtualenv, and not an image", "leave one of them out")
+            raise BadInput("--into makes a virtualenv, and this is an image", "leave --into out")
         last = None if is_image else last_folder(workspace, file)
         folder = into.expanduser().resolve() if into else last
         if folder:
