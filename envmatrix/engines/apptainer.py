@@ -33,6 +33,7 @@ _QUICKLY = ["--mksquashfs-args", "-comp gzip -Xcompression-level 1"]
 def invocation(launch: Launch) -> Invocation:
     command = [_program(), "--quiet", "exec", "--cleanenv", "--no-eval", "--pwd", launch.folder]
     command += ["--no-privs"] * (os.getuid() == 0) + ["--nv"] * bool(launch.gpu)
+    command += ["--unsquash"] * (not os.access("/dev/fuse", os.R_OK | os.W_OK))
     command += (f"--mount={_mount(mount)}" for mount in launch.mounts)
     # --nv brings every GPU.
     variables = dict(launch.variables) | {"CUDA_VISIBLE_DEVICES": launch.gpu or "-1"}
