@@ -96,6 +96,16 @@ def test_the_slowdown_of_norm_in_bf16_is_found_at_2_16(real):
 
 
 @pytest.mark.full
+def test_legacy_keras_is_measured_for_a_wider_norm(real):
+    ends = ("--from", "tf2.15.1", "--to", "tf2.16.1", "--precision", "bf16", "--threads", 1)
+    workload = ("--workload", WORKLOADS / "wide_norm.py")
+    (finding,) = real.json("bisect", *ends, *workload, *CPU)["findings"]
+    assert causes(finding) == [("tensorflow", "2.15.1", "2.16.1")]
+    (legacy,) = [remedy for remedy in finding["remedies"] if remedy["what"] == "Legacy Keras"]
+    assert legacy["ratio"] < finding["ratio"]
+
+
+@pytest.mark.full
 def test_the_fix_to_dense_comes_with_tensorflow_2_16_1(real):
     ends = ("--from", "tf2.15.1", "--to", "tf2.16.2")
     (finding,) = real.json("bisect", *ends, "--find", "fix", "--workload", DENSE, *CPU)["findings"]

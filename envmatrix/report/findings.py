@@ -77,7 +77,9 @@ def _outcome(remedy: Remedy, table: Table) -> str:
         return f"{remedy.what} works: {measured}." + (
             f" In your code, {remedy.edit}." * bool(remedy.edit)
         )
-    return f"{remedy.what} ({remedy.stack.name}) is not enough: {measured}."
+    is_worse = (remedy.ratio.interval or (0,))[0] > 1
+    judged = "is not enough" if is_worse else "was not shown to be enough"
+    return f"{remedy.what} ({remedy.stack.name}) {judged}: {measured}."
 
 
 def _span(step: Step, table: Table) -> str:
