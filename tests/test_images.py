@@ -251,6 +251,8 @@ def test_only_the_chosen_gpu_is_asked_for(cli, app, engine, standins):
     )
     assert cli.python(APP, code, *app, LD_LIBRARY_PATH=standins["nvml"]) == "None"
     assert (engine.folder / "asked").read_text().startswith("GPU-")
+    alone = ("run", "--rm", "--gpus", 1, "-u", 4321, built(cli, APP, *app))
+    assert engine(*alone, "python", "-c", code) == "None"
 
 
 @DOCKER
