@@ -7,6 +7,10 @@ from pathlib import Path
 
 from indexes import project
 
+PACKAGES = (
+    "import importlib.metadata as m; "
+    "print(sorted((d.metadata['Name'], d.version) for d in m.distributions()))"
+)
 VERSIONS = "import app, lib; print(app.__version__, lib.__version__)"
 
 

@@ -12,16 +12,12 @@ import pytest
 import tomli
 from conftest import wait_for
 from engines import BASE, Engine, Registry
-from folders import VERSIONS
+from folders import PACKAGES, VERSIONS
 from indexes import project, sdist
 
 BOTH = pytest.mark.parametrize("images", ["docker", "apptainer"], indirect=True)
 DOCKER = pytest.mark.parametrize("images", ["docker"], indirect=True)
 APP = "py3.10,app=1.0"
-PACKAGES = (
-    "import importlib.metadata as m; "
-    "print(sorted((d.metadata['Name'], d.version) for d in m.distributions()))"
-)
 
 
 @pytest.fixture

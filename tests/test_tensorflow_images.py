@@ -1,12 +1,9 @@
 """Images of real TensorFlow."""
 
 import pytest
+from folders import PACKAGES
 
 CPU = ("--device", "cpu")
-PACKAGES = (
-    "import importlib.metadata as m; "
-    "print(sorted((d.metadata['Name'], d.version) for d in m.distributions()))"
-)
 
 
 @pytest.mark.full

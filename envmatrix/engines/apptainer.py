@@ -68,11 +68,12 @@ class Apptainer:
     def build(self, recipe: Recipe, layers: Sequence[Layer], context: Path) -> Image:
         # A definition cannot quote, so it names nothing by its full path.
         (context / "base").symlink_to(self.base(recipe.base.name).id)
-        text = contexts.render("apptainer.def", recipe, "base/", layers)
-        (context / "image.def").write_text(text, encoding="utf-8")
+        contexts.describe(context / "apptainer.def", recipe, "base/", layers)
         key = self.key(recipe)
         self._shelf.build(
-            key, recipe.title, lambda path: self._build(path / _NAMES["sif"], "image.def", context)
+            key,
+            recipe.title,
+            lambda path: self._build(path / _NAMES["sif"], "apptainer.def", context),
         )
         return self._image(key, recipe.key)
 

@@ -17,15 +17,17 @@ LAYER_LABEL = "org.envmatrix.layer"
 _BLOCK = 1 << 20
 
 
-def render(template: str, recipe: Recipe, base: str, layers: Sequence[Layer]) -> str:
+def describe(file: Path, recipe: Recipe, base: str, layers: Sequence[Layer]) -> None:
+    """Write the file from the template of its name."""
     import jinja2
 
     templates = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True)
     templates.filters["quoted"] = _quoted
-    text = (resources.files("envmatrix.images") / f"{template}.j2").read_text(encoding="utf-8")
-    return templates.from_string(text).render(
+    text = (resources.files("envmatrix.images") / f"{file.name}.j2").read_text(encoding="utf-8")
+    filled = templates.from_string(text).render(
         recipe=recipe, base=base, layers=layers, root=ROOT, pin=PIN, layer_label=LAYER_LABEL
     )
+    file.write_text(filled, encoding="utf-8")
 
 
 def stream(context: Path) -> Iterator[bytes]:

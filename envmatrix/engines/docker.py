@@ -95,8 +95,7 @@ class Docker:
     def build(self, recipe: Recipe, layers: Sequence[Layer], context: Path) -> Image:
         have = recipe.layers[: -len(layers)]
         parent = self._parents[have[-1].key] if have else recipe.base.id
-        text = contexts.render("Dockerfile", recipe, parent, layers)
-        (context / "Dockerfile").write_text(text, encoding="utf-8")
+        contexts.describe(context / "Dockerfile", recipe, parent, layers)
         doing, steps = f"build {recipe.title}", []
         try:
             with asking(doing):

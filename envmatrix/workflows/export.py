@@ -80,8 +80,7 @@ def to_file(
         content = text(workspace, stack, form, file.absolute().parent, into)
         if kept := pinning.keep(workspace, file, content.encode()):
             workspace.progress.say(f"The file that was there is kept as {kept}")
-        with records.replacing(file.resolve()) as draft:
-            draft.write_text(content, encoding="utf-8")
+        records.save(file, content.encode())
     use = _USES[form].format(shlex.quote(str(file.absolute() if form == "module" else file)))
     summary = workspace.resolver.resolution(stack).lock.summary
     return Exported(summary, form, str(file), file.stat().st_size, use)
@@ -139,8 +138,7 @@ def _context(workspace: Workspace, stack: Stack, folder: Path) -> Exported:
         workspace.disk.make_room(builder.cost([lock], workspace.device).occupy, lock.name)
         parts.stage(recipe.layers, staged)
         start = base.pinned if "@" in base.pinned else name
-        text = context.render("Dockerfile", recipe, start, recipe.layers)
-        (staged / "Dockerfile").write_text(text, encoding="utf-8")
+        context.describe(staged / "Dockerfile", recipe, start, recipe.layers)
         with records.replacing(folder.resolve()) as draft:
             context.copy(staged, draft)
     use = _USES["dockerfile"].format(shlex.quote(str(folder)))

@@ -150,6 +150,5 @@ def _write(workspace: Workspace, made: Pin, file: Path, notes: Sequence[str]) ->
             changes = diff.between(was.lock, made.lock).changes
             notes = [*_weakened(was.baseline, made.baseline), *notes]
     kept = keep(workspace, file, text)
-    with records.replacing(file.resolve()) as draft:
-        draft.write_bytes(text)
+    records.save(file, text)
     return Pinned(str(file), made, changes, str(kept) if kept else None, tuple(notes))

@@ -59,6 +59,5 @@ def _record(workspace: Workspace, stack: Stack, reference: str, may_create: bool
         return None
     pushed = tuple(sorted((dict(pin.lock.pushed) | {wanted: reference}).items()))
     text = pins.dumps(replace(pin, lock=replace(pin.lock, pushed=pushed)), file.absolute().parent)
-    with records.replacing(file.resolve()) as draft:
-        draft.write_bytes(text.encode())
+    records.save(file, text.encode())
     return file
