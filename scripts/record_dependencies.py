@@ -11,10 +11,10 @@ from packaging.version import Version
 
 from envmatrix.matrix import catalogue
 from envmatrix.model.progress import Silent
-from envmatrix.model.stack import Release, Stack
+from envmatrix.model.stack import PREFIXES, Release, Stack
 from envmatrix.workflows.workspace import Workspace
 
-TARGET = Path(__file__).parent.parent / "matrices/catalogue/tensorflow-dependencies.yaml"
+CATALOGUE = Path(__file__).parent.parent / "matrices" / "catalogue"
 HEAD = """\
 # The newest version of each dependency 14 days after each release, over its oldest and newest
 # Python. Written by scripts/record_dependencies.py.
@@ -29,21 +29,23 @@ def pins(workspace: Workspace, release: Release) -> str:
         lock = workspace.resolver.lock(Stack(release.framework, release.version, python=python))
         for name, version in lock.versions.items():
             newest[name] = max(version, newest.get(name, version), key=Version)
-    del newest[release.distribution]
+    # The framework decides these itself.
+    newest = {n: v for n, v in newest.items() if n != release.distribution and n[:7] != "nvidia-"}
     return " ".join(f"{name}={version}" for name, version in sorted(newest.items()))
 
 
-def main() -> None:
-    workspace = Workspace(Silent(), "cpu")
-    recorded = yaml.load(TARGET.read_text(), yaml.BaseLoader)["releases"]
+def record(workspace: Workspace, framework: str) -> None:
+    target = CATALOGUE / f"{framework}-dependencies.yaml"
+    recorded = yaml.load(target.read_text(), yaml.BaseLoader)["releases"]
     rows = []
-    for release in catalogue.framework("tensorflow").releases:
+    for release in catalogue.framework(framework).releases:
         row = f"{release.version}: {recorded.get(release.version) or pins(workspace, release)}"
         rows += textwrap.wrap(
             row, 100, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False
         )
-    TARGET.write_text(HEAD + "\n".join(rows) + "\n")
+    target.write_text(HEAD + "\n".join(rows) + "\n")
 
 
 if __name__ == "__main__":
-    main()
+    for name in PREFIXES:
+        record(Workspace(Silent(), "cpu"), name)

@@ -163,6 +163,30 @@ def standins(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def browser(tmp_path_factory):
+    from selenium import webdriver
+
+    driver, program = shutil.which("chromedriver"), shutil.which("chromium")
+    if not (driver and program):
+        unavailable("the pages are tested in chromium, with chromedriver")
+    options = webdriver.ChromeOptions()
+    options.binary_location = program
+    quiet = ("background-networking", "component-update", "sync", "quic", "gpu")
+    for flag in (
+        "headless",
+        "no-first-run",
+        "window-size=1100,900",
+        *(f"disable-{q}" for q in quiet),
+    ):
+        options.add_argument(f"--{flag}")
+    options.add_argument(f"--user-data-dir={tmp_path_factory.mktemp('browser')}")
+    if os.geteuid() == 0:
+        options.add_argument("--no-sandbox")
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
 def plain(tmp_path_factory):
     """An existing environment with nothing in it, for workloads that need no framework."""
     folder = tmp_path_factory.mktemp("plain") / "venv"

@@ -110,6 +110,7 @@ def test_the_fix_to_dense_comes_with_tensorflow_2_16_1(real):
     ends = ("--from", "tf2.15.1", "--to", "tf2.16.2")
     (finding,) = real.json("bisect", *ends, "--find", "fix", "--workload", DENSE, *CPU)["findings"]
     assert finding["precision_specific"]
+    assert finding["ops"]["ops"][0]["name"] == "MatMul"
     assert causes(finding) == [("tensorflow", "2.15.1", "2.16.1")]
 
 

@@ -9,7 +9,7 @@ from envmatrix.model.pin import Change
 
 # The first pattern that matches a component gives its place and its reason.
 _MATTERS = {
-    r"tensorflow": "kernels and defaults",
+    r"tensorflow|torch|jax(lib)?|triton": "kernels and defaults",
     r"cudnn": "convolution, RNN and attention kernels",
     r"cuda": "matrix kernels and the compiler",
     r"(tf-)?keras(-nightly)?": "layers and mixed precision",

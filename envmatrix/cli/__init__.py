@@ -11,7 +11,7 @@ import sys
 
 import click
 
-from envmatrix.cli import environments, measuring, pinning
+from envmatrix.cli import environments, explaining, measuring, pinning
 from envmatrix.cli.terminal import TERMINAL
 from envmatrix.errors import INTERRUPTED, EnvmatrixError, Unavailable
 
@@ -39,7 +39,12 @@ def envmatrix() -> None:
     """
 
 
-for command in (*measuring.COMMANDS, *environments.COMMANDS, *pinning.COMMANDS):
+for command in (
+    *measuring.COMMANDS,
+    *explaining.COMMANDS,
+    *environments.COMMANDS,
+    *pinning.COMMANDS,
+):
     envmatrix.add_command(command)
 
 

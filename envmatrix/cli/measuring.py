@@ -56,15 +56,15 @@ def bisect(first: str | None, last: str | None, matrix: str | None, **options: A
     dependencies, method = shared.dependencies(options), shared.method(options)
     start = None if first is None else stacks.named(first, dependencies, "--from")
     stop = None if last is None else stacks.named(last, dependencies, "--to")
-    workspace = shared.workspace(options)
-    if matrix:
-        path = route.through(stacks.of_matrix(matrix, dependencies, TERMINAL), start, stop)
-    elif start and stop:
-        path = route.between(workspace.resolver, start, stop)
-    else:
-        raise BadInput("a bisect needs two ends", "give --from and --to, or --matrix FILE")
     goal = Goal(options["find"], options["threshold"], options["budget"], not options["no_causes"])
-    result = bisect(workspace, path, method, goal, shared.command_line())
+    with shared.measuring_in(options) as workspace:
+        if matrix:
+            path = route.through(stacks.of_matrix(matrix, dependencies, TERMINAL), start, stop)
+        elif start and stop:
+            path = route.between(workspace.resolver, start, stop)
+        else:
+            raise BadInput("a bisect needs two ends", "give --from and --to, or --matrix FILE")
+        result = bisect(workspace, path, method, goal, shared.command_line())
     flags = shared.dependency_flags(options)
     TERMINAL.show(
         result, options["as_json"], documents.bisection, lambda r: verdict.render(r, flags)
@@ -100,8 +100,8 @@ def run(names: tuple[str, ...], matrix: str | None, rounds: int, **options: Any)
     \b
     A workload file defines one of these:
       def make_step(precision): ...  returns a function that takes one step
-      def model(): ...               returns a Keras model; dataset() may give
-                                     its (x, y) batches
+      def model(): ...               returns a Keras model or a torch Module;
+                                     dataset() may give its (x, y) batches
     """
     from envmatrix.report import documents, table
     from envmatrix.workflows import stacks
@@ -109,7 +109,8 @@ def run(names: tuple[str, ...], matrix: str | None, rounds: int, **options: Any)
 
     chosen = stacks.chosen(names, matrix, shared.dependencies(options), TERMINAL)
     method = shared.method(options)
-    result = run(shared.workspace(options), chosen, method, rounds, shared.command_line())
+    with shared.measuring_in(options) as workspace:
+        result = run(workspace, chosen, method, rounds, shared.command_line())
     TERMINAL.show(result, options["as_json"], documents.table, table.render)
     return UNAVAILABLE if result.unmeasured else 0
 

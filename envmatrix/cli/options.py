@@ -6,7 +6,8 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., Any])
 Options = dict[str, Any]
+
+PATH = click.Path(path_type=Path, readable=False)
 
 
 class Measuring(click.Command):
@@ -72,6 +75,10 @@ def as_json(command: F) -> F:
     return click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")(
         command
     )
+
+
+def output(help: str) -> Callable[[F], F]:
+    return click.option("-o", "--output", type=PATH, metavar="FILE", help=help)
 
 
 def matrix(command: F) -> F:
@@ -180,15 +187,15 @@ def building(command: F) -> F:
     )(command)
 
 
-def measuring(command: F) -> F:
+def training(command: F) -> F:
     return _all_of(
         click.option(
             "--workload",
             "workloads",
             metavar="NAME|FILE",
             multiple=True,
-            help="dense, conv, depthwise, upsample, norm, attention (default: all six), "
-            "or your own file.",
+            help="dense, conv, depthwise, upsample, norm, attention (the standard benchmark); "
+            "a model such as resnet-50, or `models` for all seven; or your own file.",
         ),
         click.option(
             "--precision",
@@ -197,6 +204,25 @@ def measuring(command: F) -> F:
             show_default=True,
             help="fp32 always runs too, as the control.",
         ),
+        click.option(
+            "--batch-size",
+            type=click.IntRange(1, 1 << 24),
+            metavar="N",
+            help="For built-in workloads, and a model() with synthetic data.",
+        ),
+        click.option(
+            "--threads",
+            type=click.IntRange(1, 4096),
+            metavar="N",
+            help="CPU threads for each worker (default: one for built-in workloads).",
+        ),
+        executing,
+    )(command)
+
+
+def measuring(command: F) -> F:
+    return _all_of(
+        training,
         click.option(
             "--metric",
             type=click.Choice(["time", "memory"], case_sensitive=False),
@@ -226,13 +252,6 @@ def measuring(command: F) -> F:
             show_default=True,
             help="Extracted samples to keep.",
         ),
-        click.option(
-            "--threads",
-            type=click.IntRange(1, 4096),
-            metavar="N",
-            help="CPU threads for each worker (default: one for the standard benchmark).",
-        ),
-        executing,
     )(command)
 
 
@@ -247,6 +266,11 @@ def workspace(options: Options) -> Workspace:
         options.get("backend", "venv"),
         _imaging(options),
     )
+
+
+@contextmanager
+def measuring_in(options: Options) -> Iterator[Workspace]:
+    yield workspace(options)
 
 
 def _imaging(options: Options) -> Imaging:
@@ -289,25 +313,28 @@ def dependency_flags(options: Options) -> list[str]:
     return [word for flag, value in pairs if value for word in (flag, str(value))]
 
 
-def method(options: Options) -> Method:
+def method(options: Options, standard: bool = True) -> Method:
+    """With no workload named, it is of the `standard` benchmark, or of nothing."""
     from envmatrix.model.measurement import AS_IS, Command
     from envmatrix.workflows import workloads
     from envmatrix.workflows.method import Method
 
     precision = options["precision"]
     if not options["command"]:
-        if options["extract"]:
+        if options.get("extract"):
             raise BadInput("--extract needs a command", "add one, as in -- python train.py")
-        chosen = workloads.chosen(options["workloads"])
+        chosen = workloads.chosen(options["workloads"]) if standard or options["workloads"] else ()
     elif options["workloads"]:
         raise BadInput("give --workload or a command, not both")
     else:
-        command = Command(
-            options["command"], options["extract"], options["warmup"], options["samples"]
-        )
+        if options["batch_size"]:
+            raise BadInput("--batch-size cannot reach into a command", "pass it as an argument")
+        reading = {key: options[key] for key in ("extract", "warmup", "samples") if key in options}
+        command = Command(options["command"], **reading)
         chosen = (workloads.of_command(command),)
         precision = precision if workloads.reads_precision(command) else AS_IS
-    return Method(chosen, precision, options["threads"], options["timeout"], options["metric"])
+    limits = (options["threads"], options["timeout"])
+    return Method(chosen, precision, *limits, options.get("metric", "time"), options["batch_size"])
 
 
 def command_line() -> str:

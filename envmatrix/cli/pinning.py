@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +11,7 @@ from envmatrix.cli import options as shared
 from envmatrix.cli.terminal import TERMINAL
 from envmatrix.errors import FAULT, INCONCLUSIVE, BadInput
 
-_PATH = click.Path(path_type=Path, readable=False)
-_pin = click.argument("file", metavar="[PIN]", type=_PATH, required=False)
-
-
-def _output(help: str) -> Callable[[shared.F], shared.F]:
-    return click.option("-o", "--output", type=_PATH, metavar="FILE", help=help)
+_pin = click.argument("file", metavar="[PIN]", type=shared.PATH, required=False)
 
 
 @click.command(short_help="Save a stack as a file that rebuilds it exactly.")
@@ -26,7 +20,7 @@ def _output(help: str) -> Callable[[shared.F], shared.F]:
 @click.option(
     "--update", is_flag=True, help="Change only what is asked in a pin, and take in its latest run."
 )
-@_output("Where to write it (default: envmatrix.lock).")
+@shared.output("Where to write it (default: envmatrix.lock).")
 @shared.building
 @shared.as_json
 def pin(
@@ -72,13 +66,13 @@ def pin(
 @_pin
 @click.option(
     "--into",
-    type=_PATH,
+    type=shared.PATH,
     metavar="DIR",
     help="Make an ordinary virtualenv there, which needs no envmatrix.",
 )
 @click.option(
     "--bundle",
-    type=_PATH,
+    type=shared.PATH,
     metavar="FILE",
     help="Take every file from this bundle, and the pin too unless one is named.",
 )
@@ -130,7 +124,7 @@ def verify(file: Path | None, environment: str | None, as_json: bool) -> int:
 @click.option(
     "--workload",
     "files",
-    type=_PATH,
+    type=shared.PATH,
     metavar="FILE",
     multiple=True,
     help="Where a workload file of the evidence is now.",
@@ -154,7 +148,8 @@ def check(file: Path | None, other: str | None, files: tuple[Path, ...], **optio
 
     stack = named(other, Dependencies(), "--stack") if other else None
     limits = (options["threshold"], options["timeout"])
-    result = check(shared.workspace(options), file, stack, files, *limits, shared.command_line())
+    with shared.measuring_in(options) as workspace:
+        result = check(workspace, file, stack, files, *limits, shared.command_line())
     TERMINAL.show(result, options["as_json"], pin_documents.checked, pins.checked)
     return {"holds": 0, "lost": FAULT}.get(result.verdict, INCONCLUSIVE)
 
@@ -189,8 +184,8 @@ def diff(names: tuple[str, str], as_json: bool) -> None:
     ),
     required=True,
 )
-@_output("Where to write it (default: stdout, envmatrix-image/ or envmatrix-bundle.tar).")
-@click.option("--into", type=_PATH, metavar="DIR", help="For a module: where to install.")
+@shared.output("Where to write it (default: stdout, envmatrix-image/ or envmatrix-bundle.tar).")
+@click.option("--into", type=shared.PATH, metavar="DIR", help="For a module: where to install.")
 @shared.building
 @shared.as_json
 def export(name: str, form: str, output: Path | None, into: Path | None, **options: Any) -> None:
@@ -219,7 +214,7 @@ def export(name: str, form: str, output: Path | None, into: Path | None, **optio
 
 @click.command("import", short_help="Read an old pip or conda listing, and pin it.")
 @click.argument("name", metavar="FILE")
-@_output("Look its packages up, and write a pin.")
+@shared.output("Look its packages up, and write a pin.")
 @click.option("--revisions", is_flag=True, help="List a conda environment's earlier states.")
 @shared.building
 @shared.as_json

@@ -6,9 +6,10 @@ import time
 from dataclasses import replace
 
 from envmatrix.host.device_lock import device_turn
+from envmatrix.model.examination import Exam, ExamPlan
 from envmatrix.model.measurement import Gpu, Round, RoundPlan
 from envmatrix.model.progress import Progress
-from envmatrix.rounds import memory, turns
+from envmatrix.rounds import examiner, memory, turns
 
 
 class LocalExecutor:
@@ -22,3 +23,7 @@ class LocalExecutor:
         with device_turn(plan.gpu, self._progress):
             started = time.monotonic()
             return replace(turns.play(plan, tick), seconds=time.monotonic() - started)
+
+    def examine(self, plan: ExamPlan, tick: turns.Tick) -> Exam:
+        with device_turn(plan.gpu, self._progress):
+            return examiner.examine(plan, tick)

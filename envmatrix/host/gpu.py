@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 from contextlib import suppress
+from pathlib import Path
 
 from envmatrix.errors import Unavailable
 from envmatrix.model.measurement import Gpu
@@ -19,6 +20,22 @@ def find_gpu() -> Gpu | None:
         return None
     # Some containers get the CUDA driver without NVML.
     return _from_nvml(visible) or _from_cuda_driver(visible)
+
+
+def why_hidden() -> tuple[str, str] | None:
+    """If `find_gpu` finds none on a host that has one: the cause, and the remedy."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if visible is not None and (gpu := _from_nvml("0")):
+        return f"CUDA_VISIBLE_DEVICES={visible!r} hides the {gpu.name}.", "Unset it."
+    for device in Path("/sys/bus/pci/devices").glob("*"):
+        with suppress(OSError):
+            vendor, kind = ((device / name).read_text() for name in ("vendor", "class"))
+            if vendor.strip() == "0x10de" and kind.startswith("0x03"):
+                return (
+                    "The host has an NVIDIA card, but no driver for it answers here.",
+                    "Check nvidia-smi. A container needs --gpus or --nv, and a job --gres=gpu:1.",
+                )
+    return None
 
 
 def _from_nvml(visible: str) -> Gpu | None:

@@ -33,7 +33,10 @@ def amended(
         lock = replace(base, python=python, interpreter=files)
     if lock is not base or stack.overrides or stack.dependencies:
         lock, notices = _with_packages(supply, base, lock, stack, upgrade)
-    if stack.cuda or stack.cudnn or lock.version != base.version:
+    is_for_other_python = lock.python != base.python and any(
+        "-cp3" in file.filename for file in (base.gpu.files if base.gpu else ())
+    )
+    if stack.cuda or stack.cudnn or lock.version != base.version or is_for_other_python:
         release = resolver.release(Stack(lock.framework, lock.version))
         held = base.gpu if base.gpu and lock.version == base.version else None
         cuda, cudnn = stack.cuda or (held and held.cuda), stack.cudnn or (held and held.cudnn)

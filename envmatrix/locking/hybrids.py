@@ -63,7 +63,7 @@ class Hybrids:
             version=framework.version,
             packages=tuple(sorted([*(at_hand[pin] for pin in needed & at_hand.keys()), *fetched])),
             sources=tuple(sorted(sources)),
-            gpu=self._cuda(framework, side(CUDA), side(CUDNN), chosen) or base.gpu,
+            gpu=self._cuda(framework, side(CUDA), side(CUDNN), chosen, base) or base.gpu,
             variables=tuple(
                 pair
                 for name in sorted(variables)
@@ -102,17 +102,25 @@ class Hybrids:
         return {file.name: file.version for file in files if file.name not in dict(others)}
 
     def _cuda(
-        self, framework: Lock, cuda: Lock, cudnn: Lock, chosen: dict[str, str]
+        self, framework: Lock, cuda: Lock, cudnn: Lock, chosen: dict[str, str], base: Lock
     ) -> CudaGroup | None:
-        if not self._differences.changed.keys() & {CUDA, CUDNN} or not (cuda.gpu and cudnn.gpu):
+        # A plugin goes with the framework's release and with the Python, whatever the CUDA.
+        name = framework.framework
+        has_plugins = bool(name and catalogue.framework(name).plugins and not base.existing)
+        is_changed = has_plugins or self._differences.changed.keys() & {CUDA, CUDNN}
+        if not (is_changed and cuda.gpu and cudnn.gpu):
             return None
-        if framework is cuda is cudnn and not chosen.keys() & {CUDA, CUDNN}:
+        if framework is cuda is cudnn and not (has_plugins or chosen.keys() & {CUDA, CUDNN}):
             return cuda.gpu
+        if not self._differences.changed.keys() & {CUDA, CUDNN}:
+            cuda = cudnn = framework if framework.gpu else cuda
+        assert cuda.gpu
+        assert cudnn.gpu
         stack = Stack(
             framework.framework,
             framework.version,
-            python=None if framework.framework else framework.python,
-            cuda=chosen.get(CUDA, cuda.gpu.cuda),
+            python=base.python if has_plugins or not name else None,
+            cuda=chosen.get(CUDA, cuda.gpu.cuda) or None,
             cudnn=chosen.get(CUDNN, cudnn.gpu.cudnn) or None,
         )
         parts = rules.settle(stack, self._resolver.release(stack)).gpu

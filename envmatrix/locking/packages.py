@@ -56,12 +56,17 @@ class _Attempts:
             known = catalogue.framework(release.framework)
             self._tied = known.tied
             self._guards += map(Requirement, () if stack.date else release.constraints)
+            binaries = [name for name in known.binaries if name not in self._overrides]
             self._bare = replace(
                 self._bare,
-                requirements=[f"{release.distribution}=={release.version}"],
+                requirements=[
+                    f"{release.distribution}=={release.version}",
+                    *(f"{name}=={release.binaries_from or release.version}" for name in binaries),
+                    *known.needs,
+                ],
                 overrides=[pin(name, version) for name, version in companions.items()],
                 excludes=[alias for alias in known.aliases if alias != release.distribution],
-                undated=[release.distribution, *companions],
+                undated=[release.distribution, *binaries, *companions],
             )
 
     def __iter__(self) -> Iterator[tuple[Question, list[str]]]:

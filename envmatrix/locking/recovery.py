@@ -43,7 +43,7 @@ class Recovery:
         python = next(file.version for file in interpreter if file.name == "python")
         contents = interpret(listing, stack.name, python)
         release = self._release(contents)
-        gpu = self._cuda(contents, release)
+        gpu = self._cuda(contents, release, python)
         in_group = {file.name for file in gpu.files} if gpu else set()
         candidates = self._candidates(contents)
         with self._supply.interpreter(interpreter) as program:
@@ -126,17 +126,16 @@ class Recovery:
             self._notes.add(f"It has Python {python}, as {why} {written}.")
         return files
 
-    def _cuda(self, contents: Contents, release: Release | None) -> CudaGroup | None:
+    def _cuda(self, contents: Contents, release: Release | None, python: str) -> CudaGroup | None:
         """As listed where that can work, and else as near as can."""
         stack, listed = self._stack, contents.summary
         wheels = {e.name: e.version for e in contents.packages if e.version}
-        has_torch = "torch" in wheels and not release and not stack.cuda  # those wheels are its own
-        cudas = [stack.cuda] if stack.cuda else _loosening(None if has_torch else listed.cuda)
-        cudnns = [stack.cudnn] if stack.cudnn else _loosening(None if has_torch else listed.cudnn)
+        cudas = [stack.cuda] if stack.cuda else _loosening(listed.cuda)
+        cudnns = [stack.cudnn] if stack.cudnn else _loosening(listed.cudnn)
         failure = None
         for cuda, cudnn in ((cuda, cudnn) for cuda in cudas for cudnn in cudnns):
             try:
-                asked = Stack(python=None if release else "3.10", cuda=cuda, cudnn=cudnn)
+                asked = Stack(python=python if release else "3.10", cuda=cuda, cudnn=cudnn)
                 if not (parts := rules.settle(asked, release).gpu):
                     return None
                 own = (cuda, cudnn) == (cudas[0], cudnns[0]) and not (stack.cuda or stack.cudnn)

@@ -25,8 +25,13 @@ def published(
     """What the index has for Linux, oldest first."""
     known = catalogue.framework(framework)
     distribution = distribution or (known.nightly if nightly else known.distribution)
+    if not distribution:
+        raise BadInput(
+            f"{known.title}'s nightlies are not on the package index",
+            "install one yourself, and name that environment's folder",
+        )
     pythons: dict[Version, set[str]] = {}
-    for file in supply.index.files(distribution):
+    for file in supply.index.files((*known.binaries, distribution)[0]):
         if (wheel := _LINUX_WHEEL.search(file.filename)) and int(wheel[1]) >= 7:
             pythons.setdefault(file.version, set()).add(f"3.{wheel[1]}")
     return [
@@ -38,7 +43,7 @@ def published(
             tuple(sorted(pythons[version], key=versions.numbers)),
         )
         for version, date in supply.index.dates(distribution).items()
-        if version in pythons
+        if version in pythons and not version.local
     ]
 
 
@@ -61,7 +66,8 @@ def look_up(supply: Supply, framework: str, version: str, on: datetime.date | No
     sibling = catalogue.framework(framework).matching(versions.series(release.version))
     sibling = oldest if is_older else sibling
     if sibling and not is_nightly:
-        return replace(sibling, version=release.version, date=release.date, pythons=release.pythons)
+        own = {"version": release.version, "date": release.date, "pythons": release.pythons}
+        return replace(sibling, binaries_from=None, **own)  # type: ignore[arg-type]
     return _with_metadata(supply, release)
 
 
@@ -90,14 +96,17 @@ def _with_metadata(supply: Supply, release: Release) -> Release:
         sys.executable,
         [f"{release.distribution}=={release.version}"],
     )
-    others = ask(supply, question).versions.keys() - {release.distribution}
-    lowest = replace(
-        question,
-        requirements=[f"{release.distribution}[and-cuda]=={release.version}"],
-        excludes=sorted(others),
-        flags=["--resolution", "lowest"],
-    )
-    wheels = {n: v for n, v in ask(supply, lowest).versions.items() if n.startswith("nvidia-")}
+    known, found = catalogue.framework(release.framework), ask(supply, question).versions
+    if known.cuda_extra:
+        with_cuda = replace(
+            question,
+            requirements=[f"{release.distribution}[{known.cuda_extra}]=={release.version}"],
+            excludes=sorted(found.keys() - {release.distribution}),
+            # A plugin's bounds are of what it tolerates, and not of what it was built against.
+            flags=[] if known.plugins else ["--resolution", "lowest"],
+        )
+        found = ask(supply, with_cuda).versions
+    wheels = {name: version for name, version in found.items() if name.startswith("nvidia-")}
     return replace(
         release,
         cuda=next((v for n, v in wheels.items() if rules.RUNTIME_WHEEL.fullmatch(n)), None),

@@ -122,7 +122,11 @@ class Resolver:
         )
 
     def cuda(self, parts: rules.CudaParts) -> CudaGroup:
-        return self._memo.recall(CudaGroup, (parts.wheels, parts.conda), lambda: self._cuda(parts))
+        if not (parts.wheels or parts.conda):
+            return CudaGroup(parts.cuda, parts.cudnn, (), parts.driver)
+        question = (parts.wheels, parts.conda, *filter(None, [parts.python]))
+        found = self._memo.recall(CudaGroup, question, lambda: self._cuda(parts))
+        return replace(found, cuda=parts.cuda)
 
     def interpreter(self, python: str) -> tuple[LockedFile, ...]:
         def solve() -> Files:
@@ -245,7 +249,7 @@ class Resolver:
         what = f"CUDA {parts.cuda}" + (f" and cuDNN {parts.cudnn}" if parts.cudnn else "")
         self._supply.progress.status(f"Resolving {what}")
         pins = [wishes.pin(name, version) for name, version in parts.wheels]
-        question = Question(what, "3.10", sys.executable, pins, flags=["--no-deps"])
+        question = Question(what, parts.python or "3.10", sys.executable, pins, flags=["--no-deps"])
         files = list(ask(self._supply, question).files)
         if wanted := dict(parts.conda):
             # The toolkit is always in the question: it decides which build of cuDNN fits.

@@ -15,6 +15,8 @@ from envmatrix.model import versions
 from envmatrix.model.lock import Source
 from envmatrix.model.stack import Stack
 
+_CUDA_WHEELS = ("nvidia-cu", "nvidia-nccl", "nvidia-nv", "jax-cuda")
+
 
 @dataclass
 class Wishes:
@@ -47,7 +49,7 @@ def gather(supply: Supply, stack: Stack, python: Path | str, decided: dict[str, 
     for found, kept in ((asked, wishes.requirements), (limits, wishes.constraints)):
         for requirement in found:
             name = name_of(requirement)
-            if name in aliases or (stack.framework and name.startswith("nvidia-cu")):
+            if name in aliases or (stack.framework and name.startswith(_CUDA_WHEELS)):
                 wishes.notices.append(f"{requirement} gives way to the stack's own")
             elif name in decided:
                 if requirement.specifier or requirement.url:

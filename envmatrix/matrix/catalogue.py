@@ -28,11 +28,16 @@ class Framework:
     name: str
     title: str
     distribution: str
-    nightly: str
+    nightly: str | None
     aliases: tuple[str, ...]
     in_step: tuple[str, ...]
     tied: tuple[str, ...]
     releases: tuple[Release, ...]  # oldest first
+    cuda_extra: str | None
+    brings_cuda: bool
+    needs: tuple[str, ...]
+    binaries: tuple[str, ...]
+    plugins: tuple[str, ...]
 
     def matching(self, version: str, on: datetime.date | None = None) -> Release | None:
         """That very release if a patch is given, else the newest patch that was out `on` a day."""
@@ -95,7 +100,10 @@ def framework(name: str) -> Framework:
             ),
             cuda=row["cuda"],
             cudnn=row["cudnn"],
-            cuda_wheels=tuple(row.get("cuda_wheels", {}).items()),
+            cuda_wheels=((row["cudnn_wheel"], row["cudnn"]),)
+            if "cudnn_wheel" in row
+            else tuple(row.get("cuda_wheels", {}).items()),
+            binaries_from=row.get("binaries_from"),
             kernels=tuple(row.get("kernels", ())),
             constraints=tuple(row.get("constraints", ())),
             companions=tuple(row.get("companions", {}).items()),
@@ -108,11 +116,16 @@ def framework(name: str) -> Framework:
         name,
         data["title"],
         data["distribution"],
-        data["nightly"],
+        data.get("nightly"),
         tuple(data["aliases"]),
-        tuple(data["in_step"]),
+        tuple(data.get("in_step", ())),
         tuple(data["tied"]),
         tuple(releases),
+        data.get("cuda_extra"),
+        "brings_cuda" in data,
+        tuple(data.get("needs", ())),
+        tuple(data.get("binaries", ())),
+        tuple(data.get("plugins", ())),
     )
 
 
@@ -144,6 +157,16 @@ def toolkits() -> tuple[Toolkit, ...]:
         for version in wheels
         if versions.series(version) in line["toolkits"]
     )
+
+
+@cache
+def minimum_driver(cuda: str) -> str | None:
+    """That of its line or, for a toolkit that is newer than we know, of its major's last line."""
+    lines = _read("cuda")["lines"]
+    own = [line for line in lines if versions.series(cuda) in line["toolkits"]]
+    major = cuda.partition(".")[0]
+    near = [line for line in lines if versions.matches(major, line["toolkits"][0])]
+    return next((line["driver"] for line in own or reversed(near)), None)
 
 
 @cache

@@ -95,7 +95,9 @@ def _include(matrix: Matrix, kept: list[Entry]) -> tuple[list[Entry], list[Entry
     known = [_settled(entry) for entry in kept] if matrix.include else []
     added = []
     for rule in matrix.include:
-        fitting = [i for i, values in enumerate(known) if _agrees(rule, values, matrix.axes)]
+        # Another framework contradicts a combination's own.
+        axes = {*matrix.axes, *(PREFIXES if matrix.axes.keys() & PREFIXES else ())}
+        fitting = [i for i, values in enumerate(known) if _agrees(rule, values, axes)]
         for i in fitting:
             on_axes = {key: kept[i].values[key] for key in matrix.axes}
             kept[i] = _extended(kept[i], replace(rule, values=rule.values | on_axes))
@@ -117,7 +119,7 @@ def _stack(entry: Entry) -> Stack:
     values = {key: value.text for key, value in entry.values.items()}
     framework = next((name for name in PREFIXES if name in values), None)
     if not framework and "python" not in values:
-        raise BadInput(f"{entry.place}: this stack has no tensorflow or python", "add one of them")
+        raise BadInput(f"{entry.place}: this stack has no framework or python", "add one of them")
     return Stack(
         framework,
         values.get(framework or ""),

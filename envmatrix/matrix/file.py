@@ -68,6 +68,7 @@ def parse_matrix(text: str, source: str) -> Matrix:
     _check_top(root)
     top = root.mapping("a matrix", _KEYS)
     axes = top["axes"].mapping("axes", AXES) if "axes" in top else {}
+    _check_one_framework(axes)
     values = {axis: _axis(axis, node) for axis, node in axes.items()}
     if (count := math.prod(map(len, values.values()))) > MAX_COMBINATIONS:
         raise top["axes"].error(
@@ -94,6 +95,14 @@ def _check_top(root: Node) -> None:
             raise node.error(f"this envmatrix reads matrix format {FORMAT} only", "upgrade it")
         if key.lower() in AXES:
             raise node.error(f"{key} is an axis", "indent it under `axes:`")
+
+
+def _check_one_framework(fields: dict[str, Node]) -> None:
+    if len(named := [key for key in fields if key in PREFIXES]) > 1:
+        raise fields[named[1]].error(
+            f"a stack has one framework, and not both {named[0]} and {named[1]}",
+            f"give each {named[1]} release an entry of its own under `include:`",
+        )
 
 
 def _axis(axis: str, node: Node) -> list[Value]:
@@ -162,6 +171,7 @@ def _entries(top: dict[str, Node], what: str, keys: tuple[str, ...]) -> list[Ent
 
 
 def _entry(fields: dict[str, Node], node: Node) -> Entry:
+    _check_one_framework(fields)
     packages, variables = [], []
     for item in fields["packages"].items("packages") if "packages" in fields else []:
         text = item.text("a package")

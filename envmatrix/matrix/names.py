@@ -22,6 +22,7 @@ COMPONENTS = ("python", "cuda", "cudnn", "driver")
 MAX_LENGTH = 4096
 
 _FRAMEWORKS = {word: name for name, short in PREFIXES.items() for word in (name, short)}
+_FRAMEWORKS["pytorch"] = "torch"
 _HEAD = re.compile(r"(?P<word>[a-z]+)(?:-|={1,2}| )?(?P<version>nightly|[0-9][0-9a-z.]{0,40})")
 _DATED = re.compile(r"(?P<rest>.*)@(?P<date>[0-9][0-9./-]*)", re.S)
 _REVISION = re.compile(r"(?P<path>.+)@rev(?P<number>[0-9]{1,9})", re.I | re.S)
@@ -178,7 +179,8 @@ def _apply(stack: Stack, setting: str) -> Stack:
     if key in COMPONENTS:
         _only_once(key, getattr(stack, key))
         return replace(stack, **{key: component_version(key, value)})  # type: ignore[arg-type]
-    if key in _FRAMEWORKS:
+    # The other frameworks may be plain packages of a stack, as in tf2.14,torch=2.1.
+    if key in _FRAMEWORKS and _FRAMEWORKS[key] in ("tensorflow", stack.framework):
         _only_once(key, stack.version or stack.origin)
         framework = _FRAMEWORKS[key]
         return replace(stack, framework=framework, version=release_version(framework, value))

@@ -23,6 +23,7 @@ class CudaParts:
     wheels: Pairs
     conda: Pairs
     driver: str | None  # the oldest that runs it
+    python: str | None = None  # if some of the wheels are for one Python only
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,9 @@ def settle(stack: Stack, release: Release | None) -> Components:
             "give a later date, or leave it out",
         )
     python, gpu = _python(stack, release), _cuda(stack, release)
+    if gpu and release and (plugins := catalogue.framework(release.framework).plugins):
+        own = tuple((name, release.binaries_from or release.version) for name in plugins)
+        gpu = replace(gpu, wheels=gpu.wheels + own, python=python)
     if stack.driver and gpu and gpu.driver and not versions.at_least(stack.driver, gpu.driver):
         raise Impossible(
             f"driver {stack.driver} is too old for CUDA {versions.series(gpu.cuda)}",
@@ -111,6 +115,8 @@ def _cuda(stack: Stack, release: Release | None) -> CudaParts | None:
         return None
     cudnn = stack.cudnn or (release and release.cudnn)
     own = dict(release.cuda_wheels if release else ())
+    if release and catalogue.framework(release.framework).brings_cuda:
+        return _brought(release, wanted, cudnn or "")
     if release and not stack.cuda and any(map(RUNTIME_WHEEL.fullmatch, own)):
         return _from_metadata(release, wanted, cudnn or "")
 
@@ -137,9 +143,25 @@ def _cuda(stack: Stack, release: Release | None) -> CudaParts | None:
 def _from_metadata(release: Release, cuda: str, cudnn: str) -> CudaParts:
     _check_cudnn(cudnn, release)
     wheels = tuple((n, cudnn if CUDNN_WHEEL.fullmatch(n) else v) for n, v in release.cuda_wheels)
-    major = cuda.partition(".")[0]
-    drivers = [t.driver for t in catalogue.toolkits() if versions.matches(major, t.version)]
-    return CudaParts(cuda, cudnn, wheels, (), next(iter(drivers), None))
+    return CudaParts(cuda, cudnn, wheels, (), catalogue.minimum_driver(cuda))
+
+
+def _brought(release: Release, cuda: str, cudnn: str) -> CudaParts:
+    """Its CUDA is among its packages. Only a cuDNN that is a wheel apart can be replaced."""
+    own_cuda, own_cudnn = release.cuda or cuda, release.cudnn or ""
+    wheel = next(filter(CUDNN_WHEEL.fullmatch, dict(release.cuda_wheels)), None)
+    is_own_cudnn = versions.matches(cudnn, own_cudnn)
+    if not versions.matches(cuda, own_cuda) or not (is_own_cudnn or wheel):
+        raise Impossible(
+            f"{_title(release)} comes with its own CUDA {versions.series(own_cuda)} "
+            f"and cuDNN {versions.series(own_cudnn)}",
+            f"leave {'cuda' if is_own_cudnn else 'them'} out",
+        )
+    driver = catalogue.minimum_driver(own_cuda)
+    if is_own_cudnn or not wheel:
+        return CudaParts(own_cuda, own_cudnn, (), (), driver)
+    _check_cudnn(cudnn, release)
+    return CudaParts(own_cuda, cudnn, ((wheel, cudnn),), (), driver)
 
 
 def _toolkit(wanted: str) -> Toolkit:
@@ -166,7 +188,7 @@ def _check_cuda(toolkit: Toolkit, release: Release) -> None:
 
 
 def _check_cudnn(cudnn: str, release: Release) -> None:
-    """TensorFlow wants the same major, and at least the minor that it was built against."""
+    """A framework wants the same major, and at least the minor that it was built against."""
     if not release.cudnn:
         return
     have, built = versions.numbers(cudnn), versions.numbers(release.cudnn)

@@ -11,6 +11,11 @@ from envmatrix.model.lock import Device, Environment
 CONTROL = "fp32"
 AS_IS = "as is"  # the precision of a command that never asks for one
 BUILT_IN = ("dense", "conv", "depthwise", "upsample", "norm", "attention")
+MODELS = (
+    *("efficientnet-b0", "efficientnetv2-b0", "densenet-121", "resnet-50", "resnet-110"),
+    *("transformer", "faster-rcnn"),
+)
+DTYPES = {"fp16": "float16", "bf16": "bfloat16", CONTROL: "float32"}
 
 Metric = Literal["time", "memory"]
 FailureKind = Literal[
@@ -72,6 +77,11 @@ class Workload:
     def is_built_in(self) -> bool:
         return not self.path and not self.command
 
+    @property
+    def company(self) -> str | None:
+        """Those that share a worker. A user's may change anything in it, and a model fills it."""
+        return self.name if self.name in MODELS else self.path
+
 
 @dataclass(frozen=True, order=True)
 class Case:
@@ -132,12 +142,35 @@ class Measurement:
 
 
 @dataclass(frozen=True)
+class Conditions:
+    """What NVML told while a GPU was measured. None is what it would not tell."""
+
+    throttled: float | None = None  # the share of the samples
+    reasons: tuple[str, ...] = ()
+    lowest_clock: int | None = None
+    top_clock: int | None = None
+    utilisation: float | None = None
+    strangers: int | None = None  # processes that are not ours
+
+    @property
+    def is_throttled(self) -> bool:
+        return (self.throttled or 0) > 0.05
+
+    @property
+    def disturbance(self) -> str | None:
+        if self.is_throttled:
+            return f"slowed by {' and '.join(self.reasons)}"
+        return "shared with another process" if self.strangers else None
+
+
+@dataclass(frozen=True)
 class Round:
     """Times are only ever compared within one round."""
 
     measurements: tuple[Measurement, ...]
     alone: bool = False  # the workers ran one after another
     seconds: float = 0.0
+    conditions: Conditions | None = None
 
 
 @dataclass(frozen=True)
@@ -171,3 +204,4 @@ class RoundPlan:
     folder: str  # the working folder
     seed: int
     metric: Metric = "time"
+    batch_size: int | None = None

@@ -43,6 +43,7 @@ class Baseline:
     cuda: str | None = None  # as loaded
     cudnn: str | None = None
     before_update: bool = False  # the pin has changed since
+    batch_size: int | None = None
 
 
 @dataclass(frozen=True)

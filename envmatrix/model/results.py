@@ -75,6 +75,26 @@ class Remedy:
 
 
 @dataclass(frozen=True)
+class Share:
+    """The seconds of a step that go to an op type or a phase."""
+
+    name: str
+    before: float
+    after: float
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    """Two profiles of one workload: in two precisions, or in two stacks."""
+
+    workload: str
+    before: str
+    after: str
+    ops: tuple[Share, ...]  # the largest change first
+    phases: tuple[Share, ...]
+
+
+@dataclass(frozen=True)
 class Finding:
     step: Step
     kind: Kind
@@ -85,6 +105,7 @@ class Finding:
     causes: tuple[Cause, ...] = ()
     remedies: tuple[Remedy, ...] = ()
     hybrids: int = 0
+    breakdown: Breakdown | None = None
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:

@@ -10,7 +10,8 @@ from envmatrix.model.secrets import shown_value
 Pairs = tuple[tuple[str, str], ...]
 
 NIGHTLY = "nightly"
-PREFIXES = {"tensorflow": "tf"}
+PREFIXES = {"tensorflow": "tf", "torch": "torch", "jax": "jax"}
+"""The frameworks. An environment that has several counts as the first of them."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +118,7 @@ class Release:
     cuda: str | None = None  # None outside the catalogue: its own metadata says
     cudnn: str | None = None
     cuda_wheels: Pairs = ()  # beyond the toolkit's own
+    binaries_from: str | None = None  # another release, if it has no binaries of its own
     kernels: tuple[str, ...] = ()  # compute capabilities that it has native code for
     constraints: tuple[str, ...] = ()  # keep out what broke it within days of its release
     companions: Pairs = ()

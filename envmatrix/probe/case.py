@@ -13,14 +13,17 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from .framework import Framework, Unsupported
+from .framework import Framework
+from .training import Training, Unsupported
 
 _FIRST_STEPS = 16
 _WARM_SECONDS = 0.15
 
 
 class Case:
-    def __init__(self, framework: Framework, name: str, path: str | None, precision: str) -> None:
+    def __init__(
+        self, framework: Framework, name: str, path: str | None, precision: str, size: int | None
+    ) -> None:
         self._framework = framework
         self._precision = precision
         self._estimate = 0.0
@@ -29,43 +32,62 @@ class Case:
         random.seed(0)
         framework.seed()
         framework.use(precision)
-        self._step = self._from_file(Path(path)) if path else framework.built_in(name, precision)
+        if path:
+            self.training = self._from_file(Path(path), size)
+        else:
+            self.training = framework.built_in(name, precision, size)
         self._build_seconds = time.perf_counter() - started
-        self._objects = _new_objects()
+        self.objects = _new_objects()
+
+    def use(self) -> None:
+        """Another case may have changed the policy."""
+        self._framework.use(self._precision)
+
+    def resize(self, size: int) -> None:
+        """From now on, step on one batch of the user's data, repeated to this size."""
+        feed = self.training.feed
+        if feed:
+            feed.last, feed.is_held = self._framework.resized(feed.last, size), True
+
+    def begin(self) -> dict[str, Any]:
+        """Take the first step, and tell what it used."""
+        self.use()
+        with self._framework.first_step():
+            first = self.time(1)
+        self.objects += _new_objects()
+        evidence = self._framework.evidence(self.objects, self._loss)
+        return {"warmup_seconds": self._build_seconds + first, **evidence}
 
     def warm(self) -> dict[str, Any]:
-        self._framework.use(self._precision)
-        first = self._time(1)
-        losses = [self._number()]
-        evidence = self._framework.evidence(self._objects + _new_objects(), self._loss)
-        self._objects = []
+        evidence = self.begin()
+        losses = [self.loss()]
+        self.objects = []
         # Some functions trace again on their second call, so a third is taken for the estimate.
         spent = 0.0
         while len(losses) < _FIRST_STEPS and (len(losses) < 3 or spent < _WARM_SECONDS):
-            self._estimate = self._time(1)
+            self._estimate = self.time(1)
             spent += self._estimate
-            losses.append(self._number())
+            losses.append(self.loss())
         return {
-            "warmup_seconds": self._build_seconds + first,
             "losses": [loss for loss in losses if loss is not None and math.isfinite(loss)],
             "loss_finite": self._finite(),
             **evidence,
         }
 
     def burst(self, seconds: float, lead_in: float) -> dict[str, Any]:
-        self._framework.use(self._precision)
+        self.use()
         # After a pause, caches are cold and clocks are low. A long step hardly notices.
         if self._estimate < seconds:
-            self._time(self._steps_in(lead_in))
-        self._estimate = self._time(self._steps_in(seconds))
+            self.time(self._steps_in(lead_in))
+        self._estimate = self.time(self._steps_in(seconds))
         return {"seconds": self._estimate, "loss_finite": self._finite()}
 
     def _steps_in(self, seconds: float) -> int:
         return math.ceil(seconds / max(self._estimate, 1e-7))
 
-    def _time(self, steps: int) -> float:
+    def time(self, steps: int) -> float:
         """Seconds per step. The device is waited for only at the end."""
-        step, loss = self._step, None
+        step, loss = self.training.step, None
         started = time.perf_counter()
         for _ in range(steps):
             loss = step()
@@ -73,14 +95,14 @@ class Case:
         self._framework.wait(self._loss)
         return (time.perf_counter() - started) / steps
 
-    def _number(self) -> float | None:
+    def loss(self) -> float | None:
         return self._framework.number(self._loss)
 
     def _finite(self) -> bool | None:
-        loss = self._number()
+        loss = self.loss()
         return None if loss is None else math.isfinite(loss)
 
-    def _from_file(self, path: Path) -> Callable[[], Any]:
+    def _from_file(self, path: Path, size: int | None) -> Training:
         for folder in (str(Path.cwd()), str(path.parent)):
             if folder not in sys.path:
                 sys.path.insert(0, folder)
@@ -94,11 +116,11 @@ class Case:
         if not hasattr(module, "make_step"):
             if not hasattr(module, "model"):
                 raise Unsupported(f"{path.name} defines neither make_step() nor model()")
-            return self._framework.trainer(module)
+            return self._framework.trainer(module, self._precision, size)
         step: Callable[[], Any] = module.make_step(self._precision)
         if not callable(step):
             raise Unsupported(f"make_step() in {path.name} must return a function")
-        return step
+        return Training(step)
 
 
 def _loss_in(result: Any) -> Any:

@@ -4,11 +4,18 @@ import importlib
 import importlib.util
 import sys
 from pathlib import Path
+from typing import Any
 
-if __name__ == "__main__":
-    folder = Path(__file__).resolve().parent
-    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != folder]
-    spec = importlib.util.spec_from_file_location("envmatrix_probe", folder / "__init__.py")
+_FOLDER = Path(__file__).resolve().parent
+
+
+def load(module: str) -> Any:
+    spec = importlib.util.spec_from_file_location("envmatrix_probe", _FOLDER / "__init__.py")
     assert spec
     sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    importlib.import_module("envmatrix_probe.server").main()
+    return importlib.import_module(f"envmatrix_probe.{module}")
+
+
+if __name__ == "__main__":
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != _FOLDER]
+    load("server").main()

@@ -8,22 +8,26 @@ import json
 import os
 import re
 import select
+import shutil
 import signal
 import sys
+import tempfile
 import time
 import traceback
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import command, keeper, libraries
+from . import command, keeper, libraries, watch
 from .case import Case
+from .examination import Examination
 from .framework import Framework
 
 _NOISE = re.compile(
     r"\s*$|\s*File \"|\s{5,}|in user code|in converted code|.*Exception encountered when calling"
     r"|Graph execution error|Detected at node|Node: |\s*<stack traces|\s+\S+\.py:\d+"
 )
+_FULL = re.compile(r"^\w*(MemoryError|ResourceExhausted)|RESOURCE_EXHAUSTED|CUDA out of memory")
 
 
 class Server:
@@ -32,6 +36,7 @@ class Server:
     def __init__(self) -> None:
         self._framework = Framework("cpu", None, None)
         self._cases: dict[str, Case] = {}
+        self._examinations: dict[str, Examination] = {}
 
     def start(
         self, framework: str | None, device: str, threads: int | None, memory: int | None
@@ -50,9 +55,25 @@ class Server:
             "import_seconds": time.perf_counter() - started,
         }
 
-    def build(self, case: str, workload: str, path: str | None, precision: str) -> dict[str, Any]:
-        self._cases[case] = Case(self._framework, workload, path, precision)
+    def build(self, case: str, resize: bool = False, **details: Any) -> dict[str, Any]:
+        self._cases.pop(case, None)
+        self._cases[case] = Case(self._framework, **details)
+        if resize:
+            self._cases[case].resize(details["size"])
         return {}
+
+    def admit(self, case: str, **details: Any) -> dict[str, Any]:
+        """Build a case to be examined."""
+        admitted = Examination(self._framework, lambda: Case(self._framework, **details))
+        self._examinations[case] = admitted
+        return admitted.describe()
+
+    def examine(self, case: str, check: str, **arguments: Any) -> dict[str, Any]:
+        self._examinations[case].case.use()
+        return dict(getattr(self._examinations[case], check)(**arguments))
+
+    def watch(self, **request: Any) -> dict[str, Any]:
+        return watch.run(**request)
 
     def warm(self, case: str) -> dict[str, Any]:
         return self._cases[case].warm()
@@ -95,8 +116,8 @@ def main() -> None:
             reply = getattr(server, request.pop("do"))(**request)
         except (Exception, SystemExit) as error:
             traceback.print_exc()
-            full = isinstance(error, MemoryError) or "ResourceExhausted" in type(error).__name__
-            reply = {"error": explain(error), "memory": full}
+            reason = explain(error)
+            reply = {"error": reason, "memory": bool(_FULL.search(reason))}
         sys.stdout.flush()
         sys.stderr.flush()
         print(json.dumps(reply), file=replies, flush=True)
@@ -115,10 +136,14 @@ def explain(error: BaseException) -> str:
 def _guard(requests: int, replies: int) -> None:
     """Fork a process that kills the worker and its children once nobody holds their input.
 
-    The worker cannot watch for that itself: it may be hung, or stopped between turns.
+    The worker cannot watch for that itself: it may be hung, or stopped between turns. Nor does it
+    ever exit in good order, so the temporary files that AutoGraph writes are removed here too.
     """
     group = os.getpgrp()
-    if group != os.getpid() or os.fork():
+    if group != os.getpid():
+        return
+    tempfile.tempdir = scratch = tempfile.mkdtemp(prefix="envmatrix-")
+    if os.fork():
         return
     try:
         os.setpgid(0, 0)
@@ -128,4 +153,5 @@ def _guard(requests: int, replies: int) -> None:
         watch.poll()
         os.killpg(group, signal.SIGKILL)
     finally:
+        shutil.rmtree(scratch, ignore_errors=True)
         os._exit(0)

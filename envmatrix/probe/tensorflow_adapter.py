@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from . import tensorflow_benchmark, tensorflow_training
-from .framework import Framework, Unsupported
+from . import benchmark, tensorflow_benchmark, tensorflow_profile, tensorflow_training
+from .framework import Call, Framework, instances
+from .tensorflow_models import MODELS
+from .training import Training, Unsupported
 
 _POLICIES = {"fp32": "float32", "fp16": "mixed_float16", "bf16": "mixed_bfloat16"}
 _HEAVY = ("MatMul", "BatchMatMul", "Conv", "Depthwise", "Einsum", "FusedBatchNorm", "CudnnRNN")
@@ -30,6 +33,7 @@ class Adapter(Framework):
         if self._gpus and memory:
             limit = config.VirtualDeviceConfiguration(memory_limit=memory >> 20)
             config.set_virtual_device_configuration(self._gpus[0], [limit])
+        self._layer_names: set[str] = set()
         if os.environ.get("ENVMATRIX_JIT_COMPILE") == "0":
             _never_compile()
         tf.keras.layers  # noqa: B018  (Keras is imported on first use, and may be what is broken)
@@ -54,17 +58,22 @@ class Adapter(Framework):
             else:
                 policies.experimental.set_policy(_POLICIES[precision])
 
-    def built_in(self, name: str, precision: str) -> Callable[[], Any]:
+    def built_in(self, name: str, precision: str, batch_size: int | None) -> Training:
         if not _HAS_POLICIES:
             raise Unsupported("the standard benchmark needs TensorFlow 2.1 or later")
         if hasattr(tf.config.experimental, "enable_tensor_float_32_execution"):
             tf.config.experimental.enable_tensor_float_32_execution(True)
-        model, inputs = tensorflow_benchmark.build(name, self.device)
-        return tensorflow_training.benchmark_step(model, inputs, scaled=precision == "fp16")
+        if name in MODELS:
+            model, inputs, loss = MODELS[name](self.device == "gpu", batch_size)
+        else:
+            size = benchmark.size(name, self.device, batch_size)
+            model, inputs, loss = tensorflow_benchmark.build(name, size)
+        step = tensorflow_training.benchmark_step(model, inputs, loss, scaled=precision == "fp16")
+        return Training(step, int(inputs.shape[0]))
 
-    def trainer(self, module: ModuleType) -> Callable[[], Any]:
+    def trainer(self, module: ModuleType, precision: str, batch_size: int | None) -> Training:
         dataset = module.dataset() if hasattr(module, "dataset") else None
-        return tensorflow_training.keras_step(module.model(), dataset)
+        return tensorflow_training.keras_step(module.model(), dataset, batch_size)
 
     def wait(self, loss: Any) -> None:
         if self._gpus and _HAS_POLICIES:
@@ -87,15 +96,12 @@ class Adapter(Framework):
 
     def evidence(self, objects: list[Any], loss: Any) -> dict[str, Any]:
         def of(kind: type) -> list[Any]:
-            # Not isinstance, which would wake every lazily loaded module among them.
-            return [found for found in objects if issubclass(type(found), kind)]
+            return instances(objects, kind)
 
-        dtypes = Counter(
-            op.outputs[0].dtype.name
-            for graph in of(tf.Graph)
-            for op in graph.get_operations()
-            if op.type.startswith(_HEAVY) and op.outputs and op.outputs[0].dtype.is_floating
-        )
+        dtypes: Counter[Any] = Counter()
+        for op in (op for graph in of(tf.Graph) for op in graph.get_operations()):
+            if op.type.startswith(_HEAVY) and op.outputs and op.outputs[0].dtype.is_floating:
+                dtypes[op.outputs[0].dtype.name] += sum(map(_size, op.inputs))
         # An eager step leaves no graph to look at.
         dtypes = dtypes or Counter(
             getattr(layer, "compute_dtype", None)
@@ -117,6 +123,74 @@ class Adapter(Framework):
             "xla": bool(compiled or clustered),
             "tf32": bool(tf32()),
         }
+
+    @contextmanager
+    def hooked(self, hook: Callable[[Call], None]) -> Iterator[None]:
+        base = tf.keras.layers.Layer
+        original = base.__call__
+
+        def call(layer: Any, *given: Any, **named: Any) -> Any:
+            result = original(layer, *given, **named)
+            self._layer_names.add(layer.name)
+            output = next(iter(tf.nest.flatten(result)), None)
+            if "float" in str(getattr(output, "dtype", "")):
+                is_whole = len([*getattr(layer, "_flatten_layers", tuple)()]) > 1
+                is_own = not is_whole or hasattr(layer, "cell")  # an RNN's cell may never be called
+                hook(Call(layer, layer.name, output, layer.weights if is_own else []))
+            return result
+
+        base.__call__ = tf.autograph.experimental.do_not_convert(call)
+        try:
+            yield
+        finally:
+            base.__call__ = original
+
+    @contextmanager
+    def eagerly(self) -> Iterator[None]:
+        switch = getattr(tf.config, "run_functions_eagerly", None)
+        switch = switch or tf.config.experimental_run_functions_eagerly
+        switch(True)
+        try:
+            yield
+        finally:
+            switch(False)
+
+    def largest(self, tensor: Any) -> float:
+        if not (tf.executing_eagerly() and hasattr(tensor, "numpy")):
+            return 0.0
+        return float(np.abs(tf.cast(tensor, "float32").numpy()).max(initial=0))
+
+    def widths(self, weight: Any) -> list[int]:
+        return [int(size) for size in tuple(weight.shape)[-2:]]
+
+    def resized(self, batch: Any, size: int) -> Any:
+        return tf.nest.map_structure(lambda t: tf.gather(t, tf.range(size) % t.shape[0]), batch)
+
+    def loss_scale(self, objects: list[Any]) -> Callable[[], float] | bool | None:
+        # There are several base classes, which move between releases.
+        optimizers = [
+            found
+            for found in objects
+            if "optimizer" in str(type(found).__module__) and hasattr(found, "apply_gradients")
+        ]
+        for optimizer in optimizers:
+            if "LossScale" in type(optimizer).__name__:
+                return lambda: _scale_of(optimizer)
+        return False if optimizers else None
+
+    def profiling(self) -> Any:
+        return tensorflow_profile.profiling(self._layer_names)
+
+
+def _size(tensor: Any) -> int:
+    """As far as its shape is known."""
+    return int(np.prod([size or 1 for size in tensor.shape.as_list()])) if tensor.shape.rank else 1
+
+
+def _scale_of(optimizer: Any) -> float:
+    keras_3 = getattr(optimizer, "dynamic_scale", getattr(optimizer, "initial_scale", None))
+    scale = getattr(optimizer, "loss_scale", keras_3)
+    return float(np.asarray(scale() if callable(scale) else scale))
 
 
 def _never_compile() -> None:

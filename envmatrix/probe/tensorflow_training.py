@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from .framework import Unsupported
+from .benchmark import LEARNING_RATE
+from .training import SYNTHETIC_BATCH, Feed, Training, Unsupported
 
-_BATCH = 32
 
-
-def benchmark_step(model: Any, inputs: Any, scaled: bool) -> Callable[[], Any]:
+def benchmark_step(model: Any, inputs: Any, loss_of: Any, scaled: bool) -> Callable[[], Any]:
     """Forward, loss, gradients and update, without XLA."""
     sgd = tf.keras.optimizers.SGD
     # The optimizers of 2.11 to 2.15 compile themselves on a GPU unless told not to.
     plain = {"jit_compile": False} if "jit_compile" in inspect.signature(sgd).parameters else {}
-    # Slow enough that the gradients never shrink to denormals, which change a CPU's timing.
-    optimizer = sgd(learning_rate=1e-5, **plain)
+    optimizer = sgd(learning_rate=LEARNING_RATE, **plain)
     if scaled:
         mixed = tf.keras.mixed_precision
         if hasattr(mixed, "LossScaleOptimizer"):
@@ -28,12 +26,11 @@ def benchmark_step(model: Any, inputs: Any, scaled: bool) -> Callable[[], Any]:
         else:
             optimizer = mixed.experimental.LossScaleOptimizer(optimizer, "dynamic")
     keras_2 = hasattr(optimizer, "get_scaled_loss")
-    targets = tf.identity(np.random.RandomState(1).rand(inputs.shape[0], 8).astype("float32"))
     weights = model.trainable_variables
 
     def step() -> Any:
         with tf.GradientTape() as tape:
-            loss = objective = tf.reduce_mean(tf.square(model(inputs, training=True) - targets))
+            loss = objective = loss_of(model(inputs, training=True))
             if scaled:
                 objective = (optimizer.get_scaled_loss if keras_2 else optimizer.scale_loss)(loss)
         gradients = tape.gradient(objective, weights)
@@ -47,13 +44,17 @@ def benchmark_step(model: Any, inputs: Any, scaled: bool) -> Callable[[], Any]:
     return traced
 
 
-def keras_step(model: Any, dataset: Iterable[Any] | None) -> Callable[[], Any]:
+def keras_step(model: Any, dataset: Iterable[Any] | None, batch_size: int | None) -> Training:
     """One step as `fit` takes it, with the model's own `compile` or the release's defaults."""
     if not hasattr(model, "train_on_batch"):
         raise Unsupported("model() must return a Keras model")
     is_compiled = getattr(model, "optimizer", None) is not None
-    batches = _endless(dataset if dataset is not None else [_synthetic(model)])
-    inputs, *rest = next(batches)
+    batches = Feed(
+        [_synthetic(model, batch_size or SYNTHETIC_BATCH)] if dataset is None else dataset,
+        lambda batch: tf.nest.map_structure(tf.convert_to_tensor, tuple(batch)),
+    )
+    inputs, *rest = batches.last
+    size, feed = int(tf.nest.flatten(inputs)[0].shape[0]), None if dataset is None else batches
     model(inputs)  # builds a subclassed model
     if not is_compiled:
         labels = tf.nest.flatten(rest)[0]
@@ -61,39 +62,22 @@ def keras_step(model: Any, dataset: Iterable[Any] | None) -> Callable[[], Any]:
         classes = tf.keras.losses.SparseCategoricalCrossentropy(from_logits=True)
         model.compile(optimizer="sgd", loss=classes if is_classes else "mse")
     if not hasattr(model, "train_step"):
-        return lambda: model.train_on_batch(*next(batches))
+        return Training(lambda: model.train_on_batch(*next(batches)), size, feed)
     compiled = getattr(model, "jit_compile", None) or getattr(model, "_jit_compile", None)
     step = model.train_step
     if not model.run_eagerly:
         step = tf.function(step, **({"jit_compile": True} if compiled else {}))
-    return lambda: step(next(batches))
+    return Training(lambda: step(next(batches)), size, feed, model.reset_metrics)
 
 
-def _endless(dataset: Iterable[Any]) -> Iterator[Any]:
-    seen: list[Any] = []
-    is_one_shot = isinstance(dataset, Iterator)
-    while True:
-        is_empty = True
-        for batch in dataset:
-            is_empty = False
-            tensors = tf.nest.map_structure(tf.convert_to_tensor, tuple(batch))
-            if is_one_shot and len(seen) < 16:
-                seen.append(tensors)
-            yield tensors
-        if is_empty:
-            raise Unsupported("dataset() gave no batches")
-        if is_one_shot:  # a generator that ran out: go round its first batches
-            dataset, is_one_shot = seen, False
-
-
-def _synthetic(model: Any) -> tuple[Any, Any]:
+def _synthetic(model: Any, size: int) -> tuple[Any, Any]:
     specs = getattr(model, "inputs", None)
     if not specs or any(None in tuple(spec.shape)[1:] for spec in specs):
         raise Unsupported("the model's input shape is not fixed, so the workload needs dataset()")
     random = np.random.RandomState(0)
 
     def batch(spec: Any) -> Any:
-        shape = (spec.shape[0] or _BATCH, *spec.shape[1:])
+        shape = (spec.shape[0] or size, *spec.shape[1:])
         return tf.identity(tf.cast(random.rand(*shape), spec.dtype))
 
     inputs = [batch(spec) for spec in specs] if len(specs) > 1 else batch(specs[0])

@@ -26,6 +26,7 @@ from envmatrix.model.results import (
 from envmatrix.model.secrets import shown_value
 from envmatrix.model.stack import StackSummary
 from envmatrix.report import findings
+from envmatrix.report import table as table_text
 from envmatrix.report import verdict as verdict_text
 
 Document = dict[str, Any]
@@ -66,6 +67,7 @@ def builds(results: Sequence[Build]) -> Document:
 def table(result: Table) -> Document:
     gpu = result.gpu
     return HEAD | {
+        "answer": table_text.answer(result),
         "run": result.run,
         "device": result.device,
         "gpu": gpu and {"name": gpu.name, "capability": gpu.capability, "driver": gpu.driver},
@@ -86,7 +88,6 @@ def bisection(result: Bisection) -> Document:
     return {
         **HEAD,
         "verdict": verdict.answer,
-        "answer": verdict_text.answer(result),
         "find": result.find,
         "threshold": result.threshold,
         "findings": [_finding(finding, measured) for finding in verdict.findings],
@@ -96,6 +97,7 @@ def bisection(result: Bisection) -> Document:
         "undecided": [_step(step, measured) for step in verdict.undecided],
         "excluded": [_exclusion(exclusion) for exclusion in result.excluded],
         **table(measured),
+        "answer": verdict_text.answer(result),
         "notes": verdict_text.notes(result),
     }
 
@@ -188,6 +190,7 @@ def _finding(finding: Finding, measured: Table) -> Document:
         "failure": failure(step.failure),
         "causes": [_cause(cause) for cause in finding.causes],
         "hybrids": finding.hybrids,
+        "ops": finding.breakdown and dataclasses.asdict(finding.breakdown),
         "remedies": [_remedy(remedy) for remedy in finding.remedies],
     }
 

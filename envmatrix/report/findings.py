@@ -103,6 +103,10 @@ def _evidence(finding: Finding, table: Table) -> Iterator[str]:
     if finding.recovered is not None:
         again = "lost" if finding.kind in ("faster", "fixed") else "good"
         yield f"It is {again} again in {table.stacks[finding.recovered].name}."
+    if finding.breakdown:
+        op = finding.breakdown.ops[0]
+        before, after = (layout.figure(seconds * 1000) for seconds in (op.before, op.after))
+        yield f"The op that changed most is {op.name}, from {before} to {after} ms a step."
     for cause in finding.causes:
         yield _cause(cause)
 

@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 
 from envmatrix.model.measurement import AS_IS, Metric
-from envmatrix.model.results import Estimate
+from envmatrix.model.results import Breakdown, Estimate
 
 WIDTH = 80
 WORDS = {"time": ("slower", "faster"), "memory": ("larger in memory", "smaller in memory")}
@@ -71,6 +71,19 @@ def spread(estimate: Estimate, scale: float = 1, unit: str = "") -> str:
         return text
     reach = estimate.interval[1] / estimate.value - 1
     return f"{text} ±{max(reach, 0.01):.0%}" if reach < 0.995 else f"{text} ±?"
+
+
+def breakdown(found: Breakdown, most: int) -> str:
+    """The ops that changed most, and then the phases."""
+    rows = [[f"{found.workload}, ms a step in one profile", found.before, found.after]]
+    rows += (
+        [
+            f"  {share.name}" if share in found.ops else f"{share.name} phase",
+            *(figure(s * 1000) if s else "-" for s in (share.before, share.after)),
+        ]
+        for share in (*found.ops[:most], *found.phases)
+    )
+    return columns(rows)
 
 
 def factor(estimate: Estimate, metric: Metric) -> str:

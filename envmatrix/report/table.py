@@ -36,7 +36,7 @@ def render(table: Table) -> str:
             cells = [layout.spread(gain, unit="x") if gain else "-"] * has_gain
             rows.append([f"  {workload}", *(_amount(timing, table) for timing in found), *cells])
     return layout.sections(
-        layout.paragraph(_answer(table)),
+        layout.paragraph(answer(table)),
         layout.columns(rows) if len(rows) > 1 else "",
         "\n".join(failures(table)),
         layout.bullets(table.notes),
@@ -73,7 +73,7 @@ def explained(what: str, failure: Failure) -> str:
     return text + (f"\n  log: {failure.log}" if failure.log else "")
 
 
-def _answer(table: Table) -> str:
+def answer(table: Table) -> str:
     total = len(table.stacks)
     measured = total - len(table.unmeasured)
     if not measured:

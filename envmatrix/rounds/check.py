@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+from envmatrix.matrix import catalogue
 from envmatrix.model.lock import Environment, Lock
 from envmatrix.model.measurement import Gpu
 from envmatrix.model.results import Build
@@ -25,7 +26,8 @@ def check(lock: Lock, environment: Environment, gpu: Gpu | None, log: Path) -> B
             started = runtime.start(
                 worker, lock.framework, environment, gpu, log=str(log), timeout=_TIMEOUT
             )
-            if environment.cuda:
+            is_own = lock.framework and catalogue.framework(lock.framework).brings_cuda
+            if environment.cuda and not is_own:
                 tools = worker.ask("load_cuda", _TIMEOUT, folder=environment.cuda)
                 build = replace(build, ptxas=tools["ptxas"], libdevice=tools["libdevice"])
             loaded = runtime.with_libraries(started, worker, environment, _TIMEOUT)

@@ -10,9 +10,7 @@ from pathlib import Path
 from envmatrix.model import units
 from envmatrix.model.measurement import AS_IS, Case, Command, Measurement, RoundPlan, Seat
 from envmatrix.rounds import runtime
-from envmatrix.rounds.worker import Worker, WorkerFailure
-
-_WEEK = 7 * 86400  # the probe keeps the time limit, since it sees each sample arrive
+from envmatrix.rounds.worker import WEEK, Worker, WorkerFailure
 
 
 def run(plan: RoundPlan, seat: Seat, case: Case, command: Command) -> Measurement:
@@ -37,7 +35,7 @@ def run(plan: RoundPlan, seat: Seat, case: Case, command: Command) -> Measuremen
             )
             reply = worker.ask(
                 "command",
-                _WEEK,
+                WEEK,
                 arguments=arguments,
                 extract=command.extract,
                 warmup=command.warmup,

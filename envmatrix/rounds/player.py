@@ -105,9 +105,11 @@ class Player:
     def _build(self, case: Case) -> bool:
         """Whether the worker is still alive afterwards."""
         path = next(w.path for w in self._plan.workloads if w.name == case.workload)
-        details = {"workload": case.workload, "path": path, "precision": case.precision}
+        details = {"name": case.workload, "path": path, "precision": case.precision}
         try:
-            self._ask("build", case, self.seat.startup_timeout, **details)
+            self._ask(
+                "build", case, self.seat.startup_timeout, size=self._plan.batch_size, **details
+            )
         except WorkerFailure as error:
             return self._survives(case, error)
         return True

@@ -6,6 +6,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from envmatrix.model.image import ROOT
 from envmatrix.model.lock import Environment
 from envmatrix.model.measurement import Failure, Gpu, Runtime
 from envmatrix.rounds.worker import Worker, WorkerFailure
@@ -14,6 +15,7 @@ _THREAD_POOLS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _GPU_TROUBLE = re.compile(
     r"Could not load dynamic library '(?!libnvinfer)[^']*'|failed call to cuInit.*"
     r"|Cannot dlopen some GPU libraries|Ignoring visible gpu device.*"
+    r"|CUDA initialization: .*|An NVIDIA GPU may be present.*"
 )
 
 
@@ -23,6 +25,7 @@ def worker_variables(gpu: Gpu | None, threads: int | None) -> dict[str, str]:
         variables |= {"CUDA_VISIBLE_DEVICES": gpu.selector, "TF_FORCE_GPU_ALLOW_GROWTH": "true"}
         # Newer releases name a library that they could not load only at this level.
         variables["TF_CPP_VMODULE"] = "dso_loader=1"
+        variables["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     return variables | (dict.fromkeys(_THREAD_POOLS, str(threads)) if threads else {})
 
 
@@ -71,7 +74,7 @@ def with_libraries(
     links = Path(environment.cuda).glob("lib/*") if environment.cuda else ()
     ours = {str(link.resolve()) for link in links}
     if environment.container:
-        ours = {path for path in reply["libraries"] if path.startswith(f"{environment.cuda}/")}
+        ours = {path for path in reply["libraries"] if path.startswith(f"{ROOT}/")}
     foreign = [
         path
         for path in reply["libraries"]

@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, replace
 
 from envmatrix.host import machine
+from envmatrix.host.sampling import Sampler
 from envmatrix.model.measurement import Case, Measurement, Round, RoundPlan, Seat
 from envmatrix.rounds import memory
 from envmatrix.rounds.commands import run as run_command
@@ -35,9 +36,18 @@ _SECONDS_PER_CASE = 5.0  # for each worker: long steps get fewer passes
 
 
 def play(plan: RoundPlan, tick: Tick) -> Round:
+    sampler = Sampler(plan.gpu)
+    try:
+        measured = _play(plan, tick, sampler)
+    finally:
+        conditions = sampler.finish()
+    return replace(measured, conditions=conditions)
+
+
+def _play(plan: RoundPlan, tick: Tick, sampler: Sampler) -> Round:
     commands = {w.name: w.command for w in plan.workloads if w.command}
     if not (plan.alone or commands or plan.metric == "memory"):
-        return Round(tuple(_together(plan, plan.seats, tick)), alone=len(plan.seats) == 1)
+        return Round(tuple(_together(plan, plan.seats, tick, sampler)), alone=len(plan.seats) == 1)
     order = list(plan.seats)
     if commands or plan.metric == "memory":  # a process for each case
         cases = dict.fromkeys(case for seat in order for case in seat.cases)
@@ -53,9 +63,10 @@ def play(plan: RoundPlan, tick: Tick) -> Round:
 
         if command := commands.get(seat.cases[0].workload):
             share(f"run {done + 1} of {len(order)}", 0)
-            measured = [run_command(plan, seat, seat.cases[0], command)]
+            with sampler.sampling(workers=2):  # the command, and the worker that started it
+                measured = [run_command(plan, seat, seat.cases[0], command)]
         else:
-            measured = _together(plan, [seat], share)
+            measured = _together(plan, [seat], share, sampler)
         for new in measured:
             old = merged.get((new.stack, new.case))
             if old is None or (new.failure and not old.failure):
@@ -65,7 +76,9 @@ def play(plan: RoundPlan, tick: Tick) -> Round:
     return Round(tuple(merged.values()), alone=True)
 
 
-def _together(plan: RoundPlan, seats: Sequence[Seat], tick: Tick) -> list[Measurement]:
+def _together(
+    plan: RoundPlan, seats: Sequence[Seat], tick: Tick, sampler: Sampler
+) -> list[Measurement]:
     cores = machine.cores()
     shared = cores[-plan.threads :] if plan.threads and not plan.gpu else []
     players = [Player(seat, plan, memory.gpu_cap(plan.gpu, len(seats)), shared) for seat in seats]
@@ -77,7 +90,8 @@ def _together(plan: RoundPlan, seats: Sequence[Seat], tick: Tick) -> list[Measur
             for done, future in enumerate(as_completed(warming), start=1):
                 future.result()
                 tick("warming up", done / len(players) / 2)
-            _take_turns(players, plan, tick)
+            with sampler.sampling(len(players)):
+                _take_turns(players, plan, tick)
             return [measurement for player in players for measurement in player.finish()]
         finally:
             for player in players:

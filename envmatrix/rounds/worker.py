@@ -26,6 +26,9 @@ _PROBE = Path(__file__).parent.parent / "probe"
 _PROBE_INSIDE = "/.envmatrix-probe"
 _REMOVAL_SECONDS = 60
 
+WEEK = 7 * 86400
+"""For a request whose time limit the probe keeps, since it sees the progress."""
+
 
 class WorkerFailure(Exception):
     def __init__(self, failure: Failure, *, fatal: bool) -> None:

@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from envmatrix.model.lock import Lock
 from envmatrix.model.measurement import Round
@@ -47,10 +48,14 @@ class RunFolder:
 
     def stacks(self) -> dict[int, str]:
         """The identity of each stack that has been measured."""
-        found = {
-            int(path.stem): records.read(path) for path in self.path.glob("stacks/[0-9]*.json")
-        }
-        return {number: record["identity"] for number, record in found.items() if record}
+        return {number: record["identity"] for number, record in self._stacks().items()}
+
+    def summaries(self) -> dict[int, StackSummary]:
+        return {n: codec.restore(StackSummary, record) for n, record in self._stacks().items()}
+
+    def _stacks(self) -> dict[int, dict[str, Any]]:
+        paths = sorted(self.path.glob("stacks/[0-9]*.json"), key=lambda path: int(path.stem))
+        return {int(path.stem): record for path in paths if (record := records.read(path))}
 
     def add_round(self, measured: Round) -> None:
         number = len(list(self.path.glob("rounds/[0-9]*.json")))
@@ -62,6 +67,10 @@ class RunFolder:
 
     def conclude(self, outcome: Outcome) -> None:
         records.write(self.path / "outcome.json", dataclasses.asdict(outcome))
+
+    def keep(self, result: dict[str, object]) -> None:
+        """The document that `--json` prints."""
+        records.write(self.path / "result.json", result | {"command": self._head["command"]})
 
     def mark(self, answer: str | None) -> None:
         """With an answer, the run is finished, and is never resumed."""

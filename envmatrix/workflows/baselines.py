@@ -106,4 +106,5 @@ def _of_stack(workspace: Workspace, bench: Bench, table: Table, number: int) -> 
         command and replace(command, arguments=tuple(redact_command(command.arguments))),
         runtime.cuda if runtime else None,
         runtime.cudnn if runtime else None,
+        batch_size=method.batch_size,
     )

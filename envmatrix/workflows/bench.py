@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import datetime
 import math
 import platform
 import random
 import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import astuple
+from dataclasses import asdict, astuple
 from pathlib import Path
 
 from envmatrix.analysis.evidence import Evidence
@@ -17,9 +18,20 @@ from envmatrix.analysis.timings import timings
 from envmatrix.errors import BadInput, Unavailable
 from envmatrix.executors.base import Executor
 from envmatrix.executors.local import LocalExecutor
+from envmatrix.host import machine
 from envmatrix.model import units
+from envmatrix.model.examination import Exam, ExamPlan
 from envmatrix.model.lock import Environment, digest
-from envmatrix.model.measurement import Case, Measurement, Request, Round, RoundPlan, Seat
+from envmatrix.model.measurement import (
+    Case,
+    Conditions,
+    Measurement,
+    Request,
+    Round,
+    RoundPlan,
+    Seat,
+    Workload,
+)
 from envmatrix.model.results import Table
 from envmatrix.store.runs import RunFolder, open_run
 from envmatrix.workflows import caveats, workloads
@@ -29,6 +41,7 @@ from envmatrix.workflows.seating import Seating
 from envmatrix.workflows.workspace import Workspace
 
 _PTX_SECONDS = 1800
+_MOST_REPEATS = 3  # of disturbed rounds, in a whole run
 
 
 @contextmanager
@@ -85,9 +98,11 @@ class Bench:
         self._started = time.monotonic()
         self._pace: float | None = None  # seconds for each case in each stack
         self._warnings: dict[str, None] = {}
+        self._repeats = 0
 
         earlier = folder.rounds()
         self.evidence = Evidence(earlier)
+        self.conditions: list[Conditions] = [r.conditions for r in earlier if r.conditions]
         self._played = len(earlier)
         self._spent = sum(measured.seconds for measured in earlier)
         roster.remember(folder.stacks())
@@ -115,6 +130,8 @@ class Bench:
             share = sum(map(len, seats.values())) / len(wanted)
             plan = self._plan(seats, environments, alone)
             measured = self._play(plan, rounds_left=(1 + rounds_after) / share - 1)
+            if self._is_repeated(measured):
+                return
             if self._seating.shrink(measured, self.evidence, on_gpu=bool(plan.gpu)):
                 self._workspace.progress.say(
                     "Memory ran short; going on with fewer workers at once"
@@ -133,6 +150,48 @@ class Bench:
         ]
         both = (*measured.measurements, *unbuilt)
         self.evidence.add(Round(both, alone if unbuilt else measured.alone))
+
+    def examine(
+        self,
+        number: int,
+        workload: Workload | None,
+        steps: int | None = None,
+        only_profile: bool = False,
+        tries_gpu: bool = False,
+    ) -> Exam:
+        """Have one worker look into a stack's start, or into a workload."""
+        roster, method = self.roster, self.method
+        if self._spent >= self.budget:
+            raise OutOfBudget
+        if not (built := roster.build([number])):
+            return Exam(failure=roster.failures[number])
+        cases = method.cases(Request((), workload.name)) if workload else []
+        is_single = only_profile or (workload and workload.command)
+        plan = ExamPlan(
+            self._seat(number, built[number], cases[-1:] if is_single else cases),
+            workload,
+            self._workspace.gpu,
+            self._threads([workload] if workload else []),
+            method.timeout,
+            str(Path.cwd()),
+            method.batch_size,
+            steps,
+            only_profile,
+            tries_gpu,
+        )
+        name, progress = roster.locks[number].name, self._workspace.progress
+        exam = self._executor.examine(plan, lambda doing, _: progress.status(f"{name}: {doing}"))
+        self.conditions += filter(None, [exam.conditions])
+        return exam
+
+    def log(self, number: int) -> Path:
+        return self.folder.log(number, self.roster.locks[number].name)
+
+    def finish(self, answer: str, document: dict[str, object]) -> None:
+        """Keep the result, for reports. After this the run is never resumed."""
+        host = asdict(machine.describe(self._workspace.gpu))
+        self.folder.keep(document | {"host": host, "date": datetime.date.today()})
+        self.folder.mark(answer)
 
     def table(self, stacks: Iterable[int], notes: Iterable[str] = ()) -> Table:
         workspace, method = self._workspace, self.method
@@ -158,33 +217,48 @@ class Bench:
         self, cases: dict[int, list[Case]], environments: dict[int, Environment], alone: bool
     ) -> RoundPlan:
         method, gpu = self.method, self._workspace.gpu
-        seats = []
-        for number, environment in environments.items():
-            lock = self.roster.locks[number]
-            startup = method.timeout
-            if warning := caveats.compiles_ptx(lock, gpu):
-                startup += _PTX_SECONDS
-                if number < self.roster.given and warning not in self._warnings:
-                    self._workspace.progress.say(warning)
-                    self._warnings[warning] = None
-            log = str(self.folder.log(number, lock.name))
-            seats.append(
-                Seat(number, lock.framework, environment, tuple(cases[number]), log, startup)
-            )
+        seats = [self._seat(number, built, cases[number]) for number, built in environments.items()]
         used = {case.workload for seat in seats for case in seat.cases}
         chosen = tuple(workload for workload in method.workloads if workload.name in used)
-        is_standard = all(workload.is_built_in for workload in chosen)
         return RoundPlan(
             tuple(seats),
             chosen,
             gpu,
-            method.threads or (1 if is_standard and not gpu else None),
+            self._threads(chosen),
             alone,
             method.timeout,
             str(Path.cwd()),
             random.getrandbits(32),
             method.metric,
+            method.batch_size,
         )
+
+    def _seat(self, number: int, environment: Environment, cases: Iterable[Case]) -> Seat:
+        lock, startup = self.roster.locks[number], self.method.timeout
+        if warning := caveats.compiles_ptx(lock, self._workspace.gpu):
+            startup += _PTX_SECONDS
+            if number < self.roster.given and warning not in self._warnings:
+                self._workspace.progress.say(warning)
+                self._warnings[warning] = None
+        log = str(self.log(number))
+        return Seat(number, lock.framework, environment, tuple(cases), log, startup)
+
+    def _threads(self, chosen: Iterable[Workload]) -> int | None:
+        is_standard = all(workload.is_built_in for workload in chosen)
+        return self.method.threads or (1 if is_standard and not self._workspace.gpu else None)
+
+    def _is_repeated(self, measured: Round) -> bool:
+        """A disturbed round is dropped, but a GPU that is always disturbed must still be used."""
+        self.conditions += filter(None, [measured.conditions])
+        if not (why := measured.conditions and measured.conditions.disturbance):
+            return False
+        self._repeats += 1
+        if self._repeats <= _MOST_REPEATS:
+            self._workspace.progress.say(f"The GPU was {why}, so that round is repeated")
+            self._warnings[f"Some rounds were repeated, as the GPU was {why}."] = None
+            return True
+        self._warnings[f"The GPU was {why} in rounds that count: trust these times less."] = None
+        return False
 
     def _play(self, plan: RoundPlan, rounds_left: float) -> Round:
         progress = self._workspace.progress

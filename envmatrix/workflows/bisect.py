@@ -12,6 +12,7 @@ from envmatrix.analysis.search import Search
 from envmatrix.analysis.symptom import OutOfBudget
 from envmatrix.model import units
 from envmatrix.model.results import Bisection, Direction, Verdict
+from envmatrix.report import documents
 from envmatrix.workflows import baselines, caveats, needs
 from envmatrix.workflows.bench import Bench, open_bench
 from envmatrix.workflows.inquiry import Inquiry
@@ -66,17 +67,17 @@ def bisect(
             order = inquiry.order
         table = bench.table(order, notes)
         baselines.record(workspace, bench, table, verdict)
-        bench.folder.mark(verdict.answer)
-    table = replace(table, notes=(*caveats.slower_all_along(table), *table.notes))
-    return Bisection(
-        verdict,
-        table,
-        goal.find,
-        goal.threshold,
-        route.excluded,
-        is_cut_short,
-        tuple(search.visited),
-    )
+        result = Bisection(
+            verdict,
+            replace(table, notes=(*caveats.slower_all_along(table), *table.notes)),
+            goal.find,
+            goal.threshold,
+            route.excluded,
+            is_cut_short,
+            tuple(search.visited),
+        )
+        bench.finish(verdict.answer, documents.bisection(result))
+    return result
 
 
 def _search(bench: Bench, search: Search) -> tuple[Verdict, bool]:
@@ -89,8 +90,8 @@ def _search(bench: Bench, search: Search) -> tuple[Verdict, bool]:
         if not requests:
             return verdict, False
         # Workloads that cannot share a round take turns at the budget.
-        requests.sort(key=lambda request: played[bench.method.workload(request.workload).path])
-        played[bench.method.workload(requests[0].workload).path] += 1
+        requests.sort(key=lambda request: played[bench.method.workload(request.workload).company])
+        played[bench.method.workload(requests[0].workload).company] += 1
         seen = bench.evidence.sightings(requests[0].stacks[-1], bench.method.cases(requests[0])[-1])
         try:
             bench.ask(*requests, rounds_after=max(FEWEST_ROUNDS - len(seen) - 1, 0))

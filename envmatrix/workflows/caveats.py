@@ -7,12 +7,10 @@ from collections.abc import Iterator, Sequence
 from envmatrix.matrix import catalogue
 from envmatrix.model import versions
 from envmatrix.model.lock import Lock
-from envmatrix.model.measurement import AS_IS, CONTROL, Gpu
+from envmatrix.model.measurement import AS_IS, DTYPES, Gpu
 from envmatrix.model.results import Table, Timing
 from envmatrix.model.stack import StackSummary
 from envmatrix.workflows.method import Method
-
-_DTYPES = {"fp16": "float16", "bf16": "bfloat16", CONTROL: "float32"}
 
 
 def of_run(
@@ -43,7 +41,7 @@ def of_run(
 
 def _about(timing: Timing) -> Iterator[str]:
     case, seen = timing.case, timing.latest
-    if timing.amount and seen.dtype not in (None, _DTYPES.get(case.precision)):
+    if timing.amount and seen.dtype not in (None, DTYPES.get(case.precision)):
         yield f"{case.workload} computed in {seen.dtype} when asked for {case.precision}"
     if timing.amount and timing.failure:
         yield f"{case.workload} failed in some {case.precision} rounds: {timing.failure.reason}"
@@ -69,7 +67,7 @@ def compiles_ptx(lock: Lock, gpu: Gpu | None) -> str | None:
     if not (gpu and lock.framework and lock.version):
         return None
     release = catalogue.framework(lock.framework).matching(lock.version)
-    if not release:
+    if not release or lock.framework != "tensorflow":
         return None
     # The rows without this list are all from before the A100.
     newest = versions.numbers(release.kernels[-1] if release.kernels else "7.0")

@@ -17,6 +17,7 @@ from envmatrix.host import machine
 from envmatrix.model.measurement import CONTROL, Case, Host, Request, Workload
 from envmatrix.model.pin import DEFAULT_PIN, Baseline, Checked, Gain, Recheck
 from envmatrix.model.stack import Saved, Stack
+from envmatrix.report import documents, pins
 from envmatrix.workflows import baselines, workloads
 from envmatrix.workflows.bench import Bench, open_bench
 from envmatrix.workflows.method import Method
@@ -50,7 +51,9 @@ def check(
         return Checked("not-applicable", pin.lock.summary, baseline, host, moved)
     home, notes = file.absolute().parent, list[str]()
     chosen = tuple(_workload(baseline, gain, home, files, notes) for gain in baseline.results)
-    method = Method(chosen, baseline.precision, baseline.threads, timeout)
+    method = Method(
+        chosen, baseline.precision, baseline.threads, timeout, batch_size=baseline.batch_size
+    )
     if baseline.command:
         workspace.progress.say(
             f"The pin's evidence is from: {shlex.join(baseline.command.arguments)}"
@@ -68,14 +71,15 @@ def check(
             rechecks = _measure(bench, baseline, threshold)
             states = {recheck.state for recheck in rechecks}
             verdict = next(state for state in holding.WORST_FIRST if state in states)
-            table = bench.table([0])
-            bench.folder.mark(verdict)
+            table, notes = bench.table([0]), [*notes, *_loaded(baseline, bench)]
+            stack = roster.summary(0)
+            result = Checked(verdict, stack, baseline, host, moved, rechecks, table, tuple(notes))
+            bench.finish(verdict, documents.table(table) | {"answer": pins.check_answer(result)})
     finally:
         os.chdir(here)
     if failure := next((r.failure for r in rechecks if r.failure and r.failure.untried), None):
         raise BuildFailed(failure.reason, log=failure.log)
-    notes += _loaded(baseline, bench)
-    return Checked(verdict, roster.summary(0), baseline, host, moved, rechecks, table, tuple(notes))
+    return result
 
 
 def _facts(host: Host) -> dict[str, str]:

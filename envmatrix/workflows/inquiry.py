@@ -9,6 +9,7 @@ from functools import cache
 from envmatrix.analysis import remedies
 from envmatrix.analysis.causes import CauseSearch, Culprit, Swaps
 from envmatrix.analysis.judge import Judge, Question
+from envmatrix.analysis.speed_checks import breakdown
 from envmatrix.analysis.symptom import OutOfBudget, Symptom, first_step
 from envmatrix.errors import Unavailable
 from envmatrix.locking.differences import Differences
@@ -49,6 +50,7 @@ class Inquiry:
                     findings[position] = replace(finding, step=narrowed, causes=same.causes)
                     continue
                 findings[position] = self._narrowed(finding)
+                findings[position] = self._profiled(findings[position])
                 findings[position] = explained[fault] = self._explained(findings[position])
             if self._question.find == "regression":
                 findings[ranked[0]] = self._remedied(findings[ranked[0]])
@@ -90,6 +92,23 @@ class Inquiry:
         if ratio and ratio.value**self._question.sign < 1 + self._question.threshold:
             return finding
         return judge.with_control(replace(finding, step=narrow))
+
+    def _profiled(self, finding: Finding) -> Finding:
+        """The same finding, with the time of each op in the two stacks."""
+        bench, step = self._bench, finding.step
+        workload, ends = bench.method.workload(step.case.workload), (step.before, step.after)
+        locks = [self._roster.locks[end] for end in ends]
+        is_timed = step.ratio and self._question.metric == "time" and not workload.command
+        if not (is_timed and all(lock.framework for lock in locks)):
+            return finding
+        profiles = []
+        for end in ends:
+            seen = bench.examine(end, workload, only_profile=True).observations
+            if not (seen and seen[0].profile and seen[0].profile.ops):
+                return finding
+            profiles.append(seen[0].profile)
+        titles = (locks[0].name, locks[1].name)
+        return replace(finding, breakdown=breakdown(workload.name, titles, *profiles))
 
     def _explained(self, finding: Finding) -> Finding:
         step, roster = finding.step, self._roster

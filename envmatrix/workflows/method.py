@@ -15,6 +15,7 @@ class Method:
     threads: int | None = None
     timeout: float = 300
     metric: Metric = "time"
+    batch_size: int | None = None
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -144,6 +144,11 @@ def _public(version: str | None) -> str | None:
 
 def _check_order(start: _End, stop: _End) -> None:
     first, last = start.stack, stop.stack
+    if start.framework and stop.framework and start.framework != stop.framework:
+        raise BadInput(
+            f"no releases lie between {first.name} and {last.name}, which are different frameworks",
+            f"compare them with `envmatrix run {first.name} {last.name}`",
+        )
     if start.version and stop.version and start.version != stop.version:
         is_reversed = Version(start.version) > Version(stop.version)
     else:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from envmatrix.analysis.timings import rounds_wanted
 from envmatrix.model.results import Table
 from envmatrix.model.stack import Stack
+from envmatrix.report import documents
 from envmatrix.workflows import baselines
 from envmatrix.workflows.bench import open_bench
 from envmatrix.workflows.method import Method
@@ -29,5 +30,6 @@ def run(
             bench.ask(*wanted, rounds_after=max(rounds - played - 1, 0))
         table = bench.table(numbers)
         baselines.record(workspace, bench, table)
-        bench.folder.mark(f"{len(stacks) - len(table.unmeasured)} of {len(stacks)} measured")
+        measured = f"{len(stacks) - len(table.unmeasured)} of {len(stacks)} measured"
+        bench.finish(measured, documents.table(table))
     return table

@@ -22,16 +22,13 @@ class Seating:
         return self._capacity < 2 or self._method.needs_solitude
 
     def seat(self, requests: Sequence[Request]) -> dict[int, list[Case]]:
-        """The cases of each stack, for the first request and all others that can join it.
-
-        A user's workload gets workers of its own, since it may change anything in them.
-        """
+        """The cases of each stack, for the first request and all others that can join it."""
         method, first = self._method, requests[0]
-        path = method.workload(first.workload).path
+        company = method.workload(first.workload).company
         seats: dict[int, set[Case]] = {}
         refused: set[tuple[int, ...]] = set()
         for request in requests:
-            if (request.alone, method.workload(request.workload).path) != (first.alone, path):
+            if (request.alone, method.workload(request.workload).company) != (first.alone, company):
                 continue
             joined = seats.keys() | set(request.stacks)
             grows = 0 < len(seats) < len(joined)

@@ -91,6 +91,17 @@ def _later(
 def _settings(
     stack: Stack, bad: Lock, precision: str, is_timed: bool, xla: bool | None, on_gpu: bool
 ) -> Iterator[WayOut]:
+    if bad.framework == "tensorflow":
+        yield from _of_tensorflow(stack, bad, precision, is_timed, xla, on_gpu)
+    if precision == "fp16":
+        is_keras = bad.framework == "tensorflow"
+        edit = "set the policy to mixed_bfloat16" if is_keras else "compute in bfloat16"
+        yield WayOut("bf16", stack, "bf16", edit)
+
+
+def _of_tensorflow(
+    stack: Stack, bad: Lock, precision: str, is_timed: bool, xla: bool | None, on_gpu: bool
+) -> Iterator[WayOut]:
     variables = dict(bad.variables)
     has_keras_3 = versions.numbers(bad.versions.get("keras", "0")) >= (3,)
     if has_keras_3 and "TF_USE_LEGACY_KERAS" not in variables:
@@ -108,8 +119,6 @@ def _settings(
         is_off = variables.get("TF_CUDNN_USE_AUTOTUNE") == "0"
         tuned = _with_variable(stack, "TF_CUDNN_USE_AUTOTUNE", None if is_off else "0")
         yield WayOut(f"cuDNN autotuning {'on' if is_off else 'off'}", tuned, precision)
-    if precision == "fp16":
-        yield WayOut("bf16", stack, "bf16", "set the policy to mixed_bfloat16")
 
 
 def _with(stack: Stack, component: str, version: str | None) -> Stack:

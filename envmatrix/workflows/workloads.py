@@ -11,7 +11,7 @@ from pathlib import Path
 
 from envmatrix.errors import BadInput, suggest
 from envmatrix.matrix.text import read_bytes
-from envmatrix.model.measurement import BUILT_IN, Command, Workload
+from envmatrix.model.measurement import BUILT_IN, MODELS, Command, Workload
 
 _MOST_SOURCES = 500
 _MENTIONS = re.compile(r"^\s*(?:from|import)\s.*", re.M)
@@ -19,6 +19,7 @@ _MENTIONS = re.compile(r"^\s*(?:from|import)\s.*", re.M)
 
 def chosen(names: Sequence[str]) -> tuple[Workload, ...]:
     """The standard benchmark if none is named."""
+    names = [each for name in names for each in (MODELS if name.lower() == "models" else [name])]
     workloads = list(dict.fromkeys(map(_workload, names or BUILT_IN)))
     short = [workload.name for workload in workloads]
     # Two files of one name are told apart by their folders.
@@ -90,10 +91,12 @@ def _sources(words: Sequence[str]) -> dict[str, bytes]:
 
 
 def _workload(name: str) -> Workload:
-    if name.lower() in BUILT_IN:
+    if name.lower() in (*BUILT_IN, *MODELS):
         return Workload(name.lower())
     if not name.endswith(".py") and not os.path.isfile(name):  # noqa: PTH113
-        raise BadInput(f"unknown workload {name!r}", suggest(name, (*BUILT_IN, "FILE.py")))
+        raise BadInput(
+            f"unknown workload {name!r}", suggest(name, (*BUILT_IN, *MODELS, "models", "FILE.py"))
+        )
     path = Path(name)
     _check(path)
     return Workload(path.name, str(path.resolve()))

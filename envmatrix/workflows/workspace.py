@@ -60,6 +60,10 @@ class Workspace:
         return self._chosen or ("gpu" if self.gpu else "cpu")
 
     @property
+    def is_cpu_asked(self) -> bool:
+        return self._asked == "cpu"
+
+    @property
     def _chosen(self) -> Device | None:
         return self._preferred if self._asked == "auto" else self._asked
 

@@ -33,6 +33,8 @@ lines:
                   9.18.1.3, 9.19.0.56, 9.20.0.48, 9.21.0.82, 9.21.1.3, 9.22.0.52, 9.23.0.39,
                   9.23.1.3, 9.23.2.1, 9.24.0.43, 9.24.1.1, 9.25.0.15, 9.25.1.1, 9.26.0.51, 9.26.1.1,
                   9.27.0.42, 9.28.0.42, 9.28.1.4, 9.29.0.40]
+  - toolkits: [13.0, 13.1, 13.2]  # only ever installed as a framework's own wheels
+    driver: 580
 
 # conda-forge's `cudatoolkit`. It has no ptxas, which XLA needs, so that comes from this wheel.
 conda_toolkits: [10.0.130, 10.1.243, 10.2.89, 11.0.3, 11.1.1, 11.2.2, 11.3.1, 11.4.3, 11.5.2, 11.6.2,

@@ -6,6 +6,8 @@ format: 1
 frameworks:
   tensorflow: [tensorflow-base, tensorflow-intel, tensorflow-macos, tensorflow-mkl, tensorflow-eigen,
                tensorflow-aarch64, tensorflow-cpu-aws, intel-tensorflow, tf-nightly-intel]
+  torch: [pytorch, pytorch-cpu, pytorch-gpu]
+  jax: []
 
 # conda's name, and PyPI's.
 renamed:
@@ -62,3 +64,5 @@ other_platforms: [pywin32, pypiwin32, pywin32-ctypes, pywinpty, pyreadline, pyre
 # though their own metadata does not say so.
 drift:
   tensorflow: {"numpy<2": 2.18, "protobuf<3.21": 2.12, "wrapt<1.15": 2.12}
+  torch: {}
+  jax: {"numpy<2": 0.4.26, "scipy<1.13": 0.4.24}

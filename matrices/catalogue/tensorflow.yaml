@@ -11,6 +11,7 @@ format: 1
 title: TensorFlow
 distribution: tensorflow
 nightly: tf-nightly
+cuda_extra: and-cuda
 # Other names for the same code. The user's pins on any of them give way.
 aliases: [tensorflow, tensorflow-gpu, tensorflow-cpu, tf-nightly, tf-nightly-gpu, tf-nightly-cpu]
 # Companions whose version follows TensorFlow's.

@@ -1,0 +1,91 @@
+"""An examination: what one worker is asked to look into, and what it saw."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from envmatrix.model.measurement import Case, Conditions, Failure, Gpu, Runtime, Seat, Workload
+
+
+@dataclass(frozen=True)
+class ExamPlan:
+    """With no workload it is of the start-up alone. A command is watched, and not timed."""
+
+    seat: Seat
+    workload: Workload | None
+    gpu: Gpu | None
+    threads: int | None
+    timeout: float
+    folder: str
+    batch_size: int | None = None
+    steps: int | None = None  # to follow the loss for
+    only_profile: bool = False
+    tries_gpu: bool = False  # take one small step, so that cuDNN is really loaded
+
+
+@dataclass(frozen=True)
+class Layer:
+    name: str
+    kind: str
+    dtype: str
+    widths: tuple[int, ...] = ()  # the features that it takes, and gives
+
+
+@dataclass(frozen=True)
+class Overflow:
+    """The first layer whose output was not finite."""
+
+    layer: str
+    before: float | None = None  # the largest magnitude that came out of the layer before it
+    has_bad_weights: bool = False
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Seconds for each step."""
+
+    ops: dict[str, float]
+    phases: dict[str, float]
+    kernels: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Feeding:
+    seconds: float  # for each step
+    mounts: dict[str, str]  # that were read from, with their types
+    waiting: float | None = None  # the share of that time spent waiting for a batch
+    held_seconds: float | None = None  # with a batch that is already in memory
+
+
+@dataclass(frozen=True)
+class Observation:
+    """Of one case. What could not be seen is None, with the reason in `gaps`."""
+
+    case: Case
+    failure: Failure | None = None
+    dtype: str | None = None
+    device: str | None = None
+    batch_size: int | None = None
+    layers: tuple[Layer, ...] = ()
+    is_scaled: bool | None = None  # None if no optimizer was found
+    losses: tuple[float, ...] = ()  # they end with the first that is not finite
+    scales: tuple[float, ...] = ()
+    overflow: Overflow | None = None
+    profile: Profile | None = None
+    feeding: Feeding | None = None
+    gaps: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Scaling:
+    batch_size: int
+    speedup: float
+
+
+@dataclass(frozen=True)
+class Exam:
+    runtime: Runtime | None = None
+    failure: Failure | None = None  # of the start
+    observations: tuple[Observation, ...] = ()  # the control first
+    scaling: tuple[Scaling, ...] = ()
+    conditions: Conditions | None = None

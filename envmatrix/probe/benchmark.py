@@ -1,0 +1,42 @@
+"""The sizes of the standard benchmark, which are the same in every framework.
+
+GPU sizes are multiples of 8 and fill the tensor cores, in about 3 GB for all twelve cases.
+CPU sizes keep fp32 above half a millisecond, and fp16, which may be emulated, under 100.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from .training import Unsupported
+
+HEADS = 8
+OUTPUTS = 8
+# The first needs no gradient for its input, so it must be one of several.
+NORMS = 4
+# Slow enough that the gradients never shrink to denormals, which change a CPU's timing.
+LEARNING_RATE = 1e-5
+
+# The shape of one batch, with the features last.
+_SHAPES: dict[str, dict[str, tuple[int, ...]]] = {
+    "dense": {"cpu": (32, 256), "gpu": (8192, 2048)},
+    "conv": {"cpu": (4, 16, 16, 16), "gpu": (64, 56, 56, 128)},
+    "depthwise": {"cpu": (4, 16, 16, 32), "gpu": (64, 56, 56, 128)},
+    "upsample": {"cpu": (8, 16, 16, 16), "gpu": (32, 64, 64, 64)},
+    # Normalization is bound by memory, so its batch is larger than a core's cache.
+    "norm": {"cpu": (16, 32, 32, 32), "gpu": (64, 56, 56, 128)},
+    "attention": {"cpu": (2, 48, 64), "gpu": (32, 512, 512)},
+}
+
+
+class Size(NamedTuple):
+    shape: tuple[int, ...]
+    width: int
+    depth: int
+
+
+def size(name: str, device: str, batch_size: int | None) -> Size:
+    if name not in _SHAPES:
+        raise Unsupported(f"{name} is a Keras model, so it needs a TensorFlow stack")
+    usual, *rest = _SHAPES[name][device]
+    return Size((batch_size or usual, *rest), rest[-1], 4 if device == "gpu" else 2)

@@ -1,0 +1,126 @@
+"""JAX 0.4.23 to today's. It has no layers, so what it computes is read from what it compiles."""
+
+from __future__ import annotations
+
+import gzip
+import json
+import os
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from . import benchmark, jax_benchmark
+from .framework import Event, Framework
+from .training import Training
+
+_HEAVY = re.compile(r"stablehlo\.(dot_general|convolution).* : \(tensor<(?:\d+x)*(b?f\d+)>")
+_DTYPES = {"f16": "float16", "bf16": "bfloat16", "f32": "float32", "f64": "float64"}
+
+
+class Adapter(Framework):
+    def __init__(self, device: str, threads: int | None, memory: int | None) -> None:
+        super().__init__(device, threads, memory)
+        os.environ["KERAS_BACKEND"] = "jax"
+        if threads:  # XLA sizes its pool by these when it starts, which is on the next line
+            os.environ["NPROC"] = os.environ["PJRT_NPROC"] = str(threads)
+        if device == "cpu":
+            jax.config.update("jax_platforms", "cpu")
+        self._gpus = [found for found in jax.devices() if found.platform == "gpu"]
+        self._dtypes: Counter[str] = Counter()
+
+    def version(self) -> str:
+        return str(jax.__version__)
+
+    def gpus(self) -> list[str]:
+        return [gpu.device_kind for gpu in self._gpus]
+
+    def seed(self) -> None:
+        np.random.seed(0)
+
+    def built_in(self, name: str, precision: str, batch_size: int | None) -> Training:
+        size = benchmark.size(name, self.device, batch_size)
+        return Training(jax_benchmark.step(name, size, precision), size.shape[0])
+
+    def wait(self, loss: Any) -> None:
+        # A step may leave its update in flight, and return only the loss.
+        jax.block_until_ready([loss, *jax.live_arrays()])
+
+    def number(self, loss: Any) -> float | None:
+        is_array = isinstance(loss, (jax.Array, np.ndarray))
+        return float(np.asarray(loss, "float64").mean()) if is_array else super().number(loss)
+
+    def peak_memory(self) -> int:
+        if not self._gpus:
+            return super().peak_memory()
+        return int(self._gpus[0].memory_stats()["peak_bytes_in_use"])
+
+    @contextmanager
+    def first_step(self) -> Iterator[None]:
+        with self.layers() as found:
+            yield
+        self._dtypes = Counter(layer["dtype"] for layer in found.values())
+
+    def evidence(self, objects: list[Any], loss: Any) -> dict[str, Any]:
+        places = loss.devices() if isinstance(loss, jax.Array) else ()
+        return {
+            "dtype": self._dtypes.most_common(1)[0][0] if self._dtypes else None,
+            "device": max((place.platform for place in places), default=None),
+            "xla": True,
+            "tf32": jax.config.jax_default_matmul_precision not in ("float32", "highest"),
+        }
+
+    @contextmanager
+    def layers(self) -> Iterator[dict[int, dict[str, Any]]]:
+        found: dict[int, dict[str, Any]] = {}
+        with tempfile.TemporaryDirectory() as folder, _dumping(folder):
+            yield found
+            text = "".join(path.read_text() for path in sorted(Path(folder).glob("*.mlir")))
+        for number, (kind, dtype) in enumerate(_HEAVY.findall(text), start=1):
+            name = f"product {number}"
+            found[number] = {"name": name, "kind": kind, "dtype": _DTYPES.get(dtype, dtype)}
+
+    @contextmanager
+    def overflow(self) -> Iterator[dict[str, Any]]:
+        found: dict[str, Any] = {}
+        try:
+            with jax.disable_jit(), jax.debug_infs(True), jax.debug_nans(True):
+                yield found
+        except FloatingPointError as error:
+            named = re.search(r"encountered in (?:jit\()?(\w+)", str(error))
+            found["layer"] = named.group(1) if named else "an operation"
+
+    @contextmanager
+    def profiling(self) -> Iterator[list[Event]]:
+        found: list[Event] = []
+        with tempfile.TemporaryDirectory() as folder:
+            with jax.profiler.trace(folder):
+                yield found
+            (path,) = Path(folder).rglob("*.trace.json.gz")
+            trace = json.loads(gzip.decompress(path.read_bytes()))["traceEvents"]
+        for event in trace:
+            details = event.get("args", {})
+            op = re.sub(r"[._]\d+|\.clone", "", details.get("hlo_op", ""))
+            is_work = "kernel_details" in details if self._gpus else "dur" in event
+            if op and is_work and op not in ("call", "while", "conditional"):
+                kernel = event["name"] if self._gpus else None
+                found.append(Event(op, event["dur"] / 1e6, None, kernel))
+
+
+@contextmanager
+def _dumping(folder: str) -> Iterator[None]:
+    """JAX writes each program there before it compiles it. An outer block gets a copy."""
+    outer = jax.config.values.get("jax_dump_ir_to") or ""
+    jax.config.update("jax_dump_ir_to", folder)
+    try:
+        yield
+    finally:
+        jax.config.update("jax_dump_ir_to", outer)
+        for path in Path(folder).iterdir() if outer else ():
+            Path(outer, path.name).write_bytes(path.read_bytes())

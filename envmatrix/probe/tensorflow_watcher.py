@@ -1,0 +1,123 @@
+"""Inside a user's script: some steps of its Keras `fit`, after which the script is ended."""
+
+from __future__ import annotations
+
+import gc
+import json
+import math
+import os
+import sys
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any, NoReturn
+
+import tensorflow as tf
+
+from . import storage
+from .examination import summed
+from .framework import Event
+from .tensorflow_adapter import Adapter
+from .training import Unsupported
+
+# With a model that has taken a few steps, these would overwrite the results of a real run.
+_WRITERS = {"ModelCheckpoint", "BackupAndRestore", "TensorBoard", "CSVLogger", "EarlyStopping"}
+# By name, since Keras 2 wraps `fit` in ways that hide its signature.
+_ARGUMENTS = (
+    *("x", "y", "batch_size", "epochs", "verbose", "callbacks", "validation_split"),
+    *("validation_data", "shuffle", "class_weight", "sample_weight", "initial_epoch"),
+    *("steps_per_epoch", "validation_steps"),
+)
+_LEAD_IN, _PROFILED, _SECONDS = 5, 20, 10.0
+
+
+def watch(fit: Any, model: Any, given: Any, named: dict[str, Any], **settings: Any) -> NoReturn:
+    watcher = _Watcher(model, **settings)
+    named = {**dict(zip(_ARGUMENTS, given)), **named}
+    own = named.get("callbacks")
+    kept = [
+        callback
+        for callback in tf.nest.flatten(getattr(own, "callbacks", own) or [])
+        if not _WRITERS & {kind.__name__ for kind in type(callback).__mro__}
+    ]
+    callback = tf.keras.callbacks.LambdaCallback()
+    callback.on_train_batch_begin, callback.on_train_batch_end = watcher.begin, watcher.end
+    fit(model, **{**named, "callbacks": [*kept, callback]})
+    watcher.finish()
+
+
+class _Watcher:
+    def __init__(self, model: Any, folder: str, device: str, steps: int | None) -> None:
+        self._model, self._folder, self._steps = model, Path(folder), steps
+        self._framework = Adapter(device, None, None)
+        self._open = ExitStack()
+        self._layers = self._open.enter_context(self._framework.layers())
+        self._evidence: dict[str, Any] = {}
+        self._losses: list[float] = []
+        self._scales: list[float] = []
+        self._scale: Any = None
+        self._overflow: dict[str, Any] | None = None
+        self._events: list[Event] = []
+        self._mounts: dict[str, str] = {}
+        self._times: list[float] = []  # of the steps in the profile
+        self._taken, self._started, self._is_profiling = 0, 0.0, False
+
+    def begin(self, batch: int, logs: Any = None) -> None:
+        os.utime(self._folder)
+        self._started = time.perf_counter()
+
+    def end(self, batch: int, logs: Any = None) -> None:
+        loss = self._framework.number((logs or {}).get("loss"))
+        if self._is_profiling:
+            self._times.append(time.perf_counter() - self._started)
+        if self._overflow is not None:
+            self.finish()
+        self._taken += 1
+        if self._taken == 1:
+            objects = gc.get_objects()
+            self._evidence = self._framework.evidence(objects, None)
+            self._scale = self._framework.loss_scale([self._model.optimizer])
+            self._open.close()
+        self._losses += [] if loss is None else [loss]
+        self._scales += [self._scale()] if callable(self._scale) else []
+        if loss is not None and not math.isfinite(loss):
+            self._stop_profile()
+            self._overflow = self._open.enter_context(self._framework.overflow())
+        elif self._taken == _LEAD_IN:
+            with suppress(Unsupported):
+                self._events = self._open.enter_context(self._framework.profiling())
+            self._mounts = self._open.enter_context(storage.reading())
+            self._is_profiling = True
+        elif len(self._times) >= _PROFILED or sum(self._times) > _SECONDS:
+            self._stop_profile()
+            if self._taken >= (self._steps or 0):
+                self.finish()
+
+    def finish(self) -> NoReturn:
+        self._stop_profile()
+        policy = getattr(self._model, "dtype_policy", None)
+        seen = {
+            "policy": getattr(policy, "compute_dtype", None),
+            "dtype": self._evidence.get("dtype"),
+            "device": self._evidence.get("device"),
+            "layers": list(self._layers.values()),
+            "is_scaled": None if self._scale is None else bool(self._scale),
+            "losses": self._losses,
+            "scales": self._scales,
+            "overflow": self._overflow or None,
+        }
+        if self._times:
+            seconds = sum(self._times) / len(self._times)
+            seen["profile"] = profile = summed(self._events, len(self._times))
+            waited = profile["phases"].get("input")
+            waiting = None if waited is None else min(waited / seconds, 1.0)
+            seen["feeding"] = {"seconds": seconds, "waiting": waiting, "mounts": self._mounts}
+        (self._folder / "draft").write_text(json.dumps(seen))
+        (self._folder / "draft").rename(self._folder / "result.json")
+        sys.stdout.flush()
+        # Nothing after `fit` may run: it would save this model, or evaluate it for an hour.
+        os._exit(1)
+
+    def _stop_profile(self) -> None:
+        self._is_profiling = False
+        self._open.close()

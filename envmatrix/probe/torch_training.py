@@ -1,0 +1,75 @@
+"""Training steps for a torch Module."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import torch
+
+from .training import SYNTHETIC_BATCH, Feed, Training, Unsupported
+
+_DTYPES = {"fp16": torch.float16, "bf16": torch.bfloat16}
+
+
+def step(model: Any, place: str, precision: str, rate: float) -> Callable[[Any, Any], Any]:
+    """Forward under autocast, loss, gradients and an SGD update, with loss scaling in fp16."""
+    autocast = _autocast(place, precision)
+    optimizer = torch.optim.SGD(model.parameters(), rate)
+    if hasattr(getattr(torch, "amp", None), "GradScaler"):
+        scaler = torch.amp.GradScaler(place, enabled=precision == "fp16")
+    else:
+        scaler = torch.cuda.amp.GradScaler(enabled=precision == "fp16" and place == "cuda")
+    losses = torch.nn.functional
+
+    def train(inputs: Any, targets: Any) -> Any:
+        optimizer.zero_grad(set_to_none=True)
+        with autocast:
+            outputs = model(inputs)
+        objective = losses.mse_loss if targets.is_floating_point() else losses.cross_entropy
+        loss = objective(outputs.float(), targets)
+        scaler.scale(loss).backward()
+        scaler.step(optimizer)
+        scaler.update()
+        return loss
+
+    return train
+
+
+def of_workload(module: ModuleType, place: str, precision: str, batch_size: int | None) -> Training:
+    model = module.model()
+    if not isinstance(model, torch.nn.Module):
+        raise Unsupported("in a PyTorch stack, model() must return a torch Module")
+    train = step(model.to(place).train(), place, precision, 1e-3)
+    if hasattr(module, "dataset"):
+        feed = Feed(module.dataset(), lambda batch: [_on(place, part) for part in batch])
+        return Training(lambda: train(*next(feed)), len(feed.last[0]), feed)
+    if not hasattr(model, "example_input_array"):
+        raise Unsupported(
+            "a Module does not know its input's shape: "
+            "give the workload a dataset(), or the Module an example_input_array"
+        )
+    example, size = _on(place, model.example_input_array), batch_size or SYNTHETIC_BATCH
+    inputs = example[torch.arange(size) % len(example)]
+    inputs = torch.rand_like(inputs) if inputs.is_floating_point() else inputs
+    with torch.no_grad():
+        targets = torch.rand_like(model(inputs))
+    return Training(lambda: train(inputs, targets), size)
+
+
+def _on(place: str, part: Any) -> Any:
+    tensor = torch.as_tensor(part).to(place, non_blocking=True)
+    return tensor.float() if tensor.dtype == torch.float64 else tensor  # NumPy's default
+
+
+def _autocast(place: str, precision: str) -> Any:
+    """Where it lacks a dtype, PyTorch only warns, and goes on in fp32."""
+    with warnings.catch_warnings(record=True) as said:
+        warnings.simplefilter("always")
+        dtype = _DTYPES.get(precision, torch.bfloat16 if place == "cpu" else torch.float16)
+        autocast = torch.autocast(place, dtype=dtype, enabled=precision in _DTYPES)
+    if any("isabling" in str(warning.message) for warning in said):
+        raise Unsupported(f"this release has no {precision} autocast on the {place.upper()}")
+    return autocast
