@@ -35,8 +35,20 @@ class Impossible(BadInput):
     """The components exist, but cannot work together."""
 
 
+class NotFound(BadInput):
+    """The registry has no such thing."""
+
+
 class Unavailable(EnvmatrixError):
     """Something outside is missing or broken, so no stack can go on."""
+
+
+class Unreachable(Unavailable):
+    """The registry is down."""
+
+
+class Forbidden(Unavailable):
+    """The registry does not know the token, or the token does not allow this."""
 
 
 class BuildFailed(EnvmatrixError):

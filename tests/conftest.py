@@ -5,7 +5,8 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -160,6 +161,40 @@ def standins(tmp_path_factory):
         source, target = TESTS / "standins" / f"{name}.c", folders[name] / soname
         subprocess.run(["cc", "-shared", "-fPIC", "-o", target, source], check=True)
     return folders
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from registries import Postgres
+
+    with closing(Postgres()) as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def labs(request, tmp_path_factory):
+    """Gives a registry of a kind, which lasts for the session."""
+    from registries import Lab
+
+    with ExitStack() as started:
+        yield cache(
+            lambda kind: started.enter_context(
+                closing(Lab(kind, tmp_path_factory.mktemp(kind), request))
+            )
+        )
+
+
+@pytest.fixture(params=["folder", "sqlite", "postgresql"])
+def lab(request, labs, cli):
+    """A registry that `cli` writes to. Tests share it, so each has a `group` of its own."""
+    found = labs(request.param)
+    cli.environ |= found.variables
+    return found
+
+
+@pytest.fixture
+def group():
+    return f"g{os.urandom(4).hex()}"
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import pytest
+from click.testing import CliRunner
 
 from envmatrix.cli import envmatrix
 
@@ -44,9 +45,16 @@ def test_a_home_that_cannot_be_written_is_exit_4(cli):
     assert "ENVMATRIX_HOME" in cli("build", "tf2.9", code=4, ENVMATRIX_HOME=blocked).stderr
 
 
-@pytest.mark.parametrize("command", envmatrix.commands)
-def test_each_help_has_an_example_and_fits_the_terminal(cli, command):
-    text = cli(command, "--help").stdout
+def commands(group):
+    for name, command in getattr(group, "commands", {}).items():
+        yield name
+        yield from (f"{name} {inner}" for inner in commands(command))
+
+
+@pytest.mark.parametrize("command", list(commands(envmatrix)))
+def test_each_help_has_an_example_and_fits_the_terminal(command):
+    words = [*command.split(), "--help"]
+    text = CliRunner().invoke(envmatrix, words, prog_name="envmatrix", terminal_width=78).output
     assert f"  envmatrix {command}" in text
     assert max(map(len, text.splitlines())) <= 80
 

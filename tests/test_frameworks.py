@@ -83,7 +83,7 @@ def test_a_listing_of_pytorch_names_it_as_the_framework(cli):
 @pytest.mark.parametrize(
     ("stack", "precision"),
     [
-        ("jax0.4.30", "bf16"),
+        ("jax0.5", "bf16"),
         full("jax0.4.23", "bf16"),
         full(NEWEST["jax"], "fp16"),
         full("torch1.12", "bf16"),
@@ -120,7 +120,7 @@ def test_a_pin_of_jax_has_the_plugin_for_its_own_python(real):
 @pytest.mark.parametrize(
     ("stack", "source", "expected"),
     [
-        ("jax0.4.30", JAX, {"numerics": "overflow is dot_general"}),
+        ("jax0.5", JAX, {"numerics": "overflow is dot_general"}),
         full("torch2.3", TORCH, {"numerics": "overflow is 1 (Loud)", "input-bound": "waits"}),
     ],
     ids=["jax", "torch"],

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from conftest import Cli
 from folders import drift, hashes, micromamba, new_venv, pip, python, run
 
 LISTINGS = Path(__file__).parent / "listings"
@@ -115,3 +116,16 @@ def test_an_old_freeze_is_bisected_against_the_current_environment(real):
     found = real.json("bisect", *ends, *workload, *CPU, **active)
     assert [stack["version"] for stack in found["stacks"]] == ["2.9.1", "2.10.1", "2.11.1"]
     assert [finding["after"]["name"] for finding in found["findings"]] == ["current"]
+
+
+@pytest.mark.full
+def test_another_home_with_no_index_syncs_a_pushed_pin_and_trains(real, labs, tmp_path):
+    real.environ |= labs("postgresql").variables
+    real("pin", "tf2.15")
+    real("registry", "push", "vision/real", "--with-files", "--device", "cpu")
+    other = Cli(tmp_path / "other home", tmp_path)
+    other.use_index("http://127.0.0.1:9/simple")
+    other.environ |= labs("postgresql").variables | {"CONDA_CHANNEL_ALIAS": "http://127.0.0.1:9"}
+    other("sync", "registry:vision/real", "--device", "cpu")
+    found = other.json("run", "registry:vision/real@1", "--workload", "dense", "--rounds", 1)
+    assert [result["loss_finite"] for result in found["results"]] == [True, True]

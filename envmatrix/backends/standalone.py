@@ -43,6 +43,14 @@ def marker(folder: Path) -> Marker | None:
         return None
 
 
+def holds(folder: Path, lock: Lock, device: Device) -> bool:
+    """Whether it was last synced to these very files."""
+    made = marker(folder)
+    return bool(
+        made and made.is_complete and made.files == (*lock.interpreter, *lock.files(device))
+    )
+
+
 def check_is_ours(folder: Path) -> None:
     is_free = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
     if not (is_free or marker(folder)):

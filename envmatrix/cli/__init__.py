@@ -12,6 +12,7 @@ import sys
 import click
 
 from envmatrix.cli import environments, explaining, measuring, pinning
+from envmatrix.cli.registry import registry
 from envmatrix.cli.terminal import TERMINAL
 from envmatrix.errors import INTERRUPTED, EnvmatrixError, Unavailable
 
@@ -28,6 +29,7 @@ def envmatrix() -> None:
     \b
     A STACK is any of:
       tf2.14                 a release, with its CUDA and its day's dependencies
+      torch2.1, jax0.4.30    the same, of another framework
       tf2.17.1,keras=3.4.1   with overrides: packages, python, cuda, cudnn
       tf2.10.1@2024-07-01    with the dependencies of another day
       tf-nightly@2026-11-02  a nightly
@@ -36,6 +38,7 @@ def envmatrix() -> None:
       a file                 a pin, or a pip or conda listing
       FOLDER@rev3            an earlier state of a conda environment
       docker:IMAGE           an existing image
+      registry:GROUP/NAME@3  a version, or a tag, in the lab's registry
     """
 
 
@@ -44,6 +47,7 @@ for command in (
     *explaining.COMMANDS,
     *environments.COMMANDS,
     *pinning.COMMANDS,
+    registry,
 ):
     envmatrix.add_command(command)
 

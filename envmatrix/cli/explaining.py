@@ -48,7 +48,7 @@ def doctor(name: str | None, log: Path | None, steps: int | None, **options: Any
     if log:
         result = doctor.explain_log(Path("/dev/stdin") if str(log) == "-" else log)
     else:
-        stack = stacks.named(name or "current", shared.dependencies(options))
+        stack = stacks.named(name or "current", shared.dependencies(options), TERMINAL)
         method = shared.method(options, standard=False)
         with shared.measuring_in(options) as workspace:
             result = doctor.doctor(workspace, stack, method, steps, shared.command_line())

@@ -54,8 +54,8 @@ def bisect(first: str | None, last: str | None, matrix: str | None, **options: A
     from envmatrix.workflows.bisect import Goal, bisect
 
     dependencies, method = shared.dependencies(options), shared.method(options)
-    start = None if first is None else stacks.named(first, dependencies, "--from")
-    stop = None if last is None else stacks.named(last, dependencies, "--to")
+    start = None if first is None else stacks.named(first, dependencies, TERMINAL, "--from")
+    stop = None if last is None else stacks.named(last, dependencies, TERMINAL, "--to")
     goal = Goal(options["find"], options["threshold"], options["budget"], not options["no_causes"])
     with shared.measuring_in(options) as workspace:
         if matrix:

@@ -62,7 +62,7 @@ def quantity(
     )
 
 
-def _all_of(*options: Callable[[F], F]) -> Callable[[F], F]:
+def all_of(*options: Callable[[F], F]) -> Callable[[F], F]:
     def apply(command: F) -> F:
         for option in reversed(options):
             command = option(command)
@@ -103,14 +103,18 @@ def threshold(command: F) -> F:
     )(command)
 
 
+def device(command: F) -> F:
+    return click.option(
+        "--device",
+        type=click.Choice(["auto", "gpu", "cpu"], case_sensitive=False),
+        default="auto",
+        help="auto is the GPU if this host has one.",
+    )(command)
+
+
 def placing(command: F) -> F:
-    return _all_of(
-        click.option(
-            "--device",
-            type=click.Choice(["auto", "gpu", "cpu"], case_sensitive=False),
-            default="auto",
-            help="auto is the GPU if this host has one.",
-        ),
+    return all_of(
+        device,
         click.option(
             "--backend",
             type=click.Choice(["venv", "docker", "apptainer"], case_sensitive=False),
@@ -142,7 +146,7 @@ def placing(command: F) -> F:
 
 
 def executing(command: F) -> F:
-    return _all_of(
+    return all_of(
         quantity(
             "--timeout",
             units.parse_duration,
@@ -158,7 +162,7 @@ def executing(command: F) -> F:
 
 def building(command: F) -> F:
     path = click.Path(path_type=Path)
-    return _all_of(
+    return all_of(
         click.option(
             "--with",
             "packages",
@@ -188,7 +192,7 @@ def building(command: F) -> F:
 
 
 def training(command: F) -> F:
-    return _all_of(
+    return all_of(
         click.option(
             "--workload",
             "workloads",
@@ -221,7 +225,7 @@ def training(command: F) -> F:
 
 
 def measuring(command: F) -> F:
-    return _all_of(
+    return all_of(
         training,
         click.option(
             "--metric",
@@ -335,6 +339,13 @@ def method(options: Options, standard: bool = True) -> Method:
         precision = precision if workloads.reads_precision(command) else AS_IS
     limits = (options["threads"], options["timeout"])
     return Method(chosen, precision, *limits, options.get("metric", "time"), options["batch_size"])
+
+
+def show_parts(as_json: bool, text: str, /, **parts: object) -> None:
+    """For a result whose JSON is just its values."""
+    from envmatrix.report.registry import document
+
+    TERMINAL.show(parts, as_json, lambda _: document(**parts), lambda _: text)
 
 
 def command_line() -> str:

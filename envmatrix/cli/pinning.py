@@ -11,7 +11,7 @@ from envmatrix.cli import options as shared
 from envmatrix.cli.terminal import TERMINAL
 from envmatrix.errors import FAULT, INCONCLUSIVE, BadInput
 
-_pin = click.argument("file", metavar="[PIN]", type=shared.PATH, required=False)
+_pin = click.argument("file", metavar="[PIN]", required=False)
 
 
 @click.command(short_help="Save a stack as a file that rebuilds it exactly.")
@@ -37,7 +37,7 @@ def pin(
     from envmatrix.model.pin import DEFAULT_PIN
     from envmatrix.report import pin_documents, pins
     from envmatrix.workflows import pin as pinning
-    from envmatrix.workflows.stacks import named
+    from envmatrix.workflows.stacks import named, pin_named
     from envmatrix.workflows.sync import read_pin
 
     dependencies, workspace = shared.dependencies(options), shared.workspace(options)
@@ -50,13 +50,14 @@ def pin(
         result = pinning.pin_last_good(workspace, file)
     elif update:
         if not name:
-            read_pin(output)
-        stack = named(name or str(file), dependencies)
+            read_pin(pin_named(str(output or ""), TERMINAL))
+        stack = named(name or str(file), dependencies, TERMINAL)
         if not stack.saved:
             raise BadInput(f"--update changes a pin, and {name} is none", "leave --update out")
-        result = pinning.pin(workspace, stack, output or Path(stack.saved.path), update=True)
+        file = file if output or stack.saved.is_pulled else Path(stack.saved.path)
+        result = pinning.pin(workspace, stack, file, update=True)
     elif name:
-        result = pinning.pin(workspace, named(name, dependencies), file)
+        result = pinning.pin(workspace, named(name, dependencies, TERMINAL), file)
     else:
         raise BadInput("no stack was named", "name one, such as current, or pass --last-good")
     TERMINAL.show(result, options["as_json"], pin_documents.pinned, pins.pinned)
@@ -78,7 +79,7 @@ def pin(
 )
 @shared.placing
 @shared.as_json
-def sync(file: Path | None, into: Path | None, bundle: Path | None, **options: Any) -> None:
+def sync(file: str | None, into: Path | None, bundle: Path | None, **options: Any) -> None:
     """Install a pin's files, with their hashes checked and no resolving.
 
     Without --into, it goes to the folder that this pin was last synced into, or else to the cache.
@@ -88,9 +89,11 @@ def sync(file: Path | None, into: Path | None, bundle: Path | None, **options: A
       envmatrix sync --into .venv
     """
     from envmatrix.report import pin_documents, pins
+    from envmatrix.workflows.stacks import pin_named
     from envmatrix.workflows.sync import sync
 
-    result = sync(shared.workspace(options), file, into, bundle)
+    saved = None if bundle and not file else pin_named(file, TERMINAL)
+    result = sync(shared.workspace(options), saved, into, bundle)
     TERMINAL.show(result, options["as_json"], pin_documents.synced, pins.synced)
 
 
@@ -103,7 +106,7 @@ def sync(file: Path | None, into: Path | None, bundle: Path | None, **options: A
     help="An environment's folder, or current (default: where the pin was synced).",
 )
 @shared.as_json
-def verify(file: Path | None, environment: str | None, as_json: bool) -> int:
+def verify(file: str | None, environment: str | None, as_json: bool) -> int:
     """List the packages added, removed or changed, and the files edited. Exits 1 if there are any.
 
     \b
@@ -111,9 +114,10 @@ def verify(file: Path | None, environment: str | None, as_json: bool) -> int:
       envmatrix verify --env .venv
     """
     from envmatrix.report import pin_documents, pins
+    from envmatrix.workflows.stacks import pin_named
     from envmatrix.workflows.sync import verify
 
-    result = verify(shared.workspace({}), file, environment)
+    result = verify(shared.workspace({}), pin_named(file, TERMINAL), environment)
     TERMINAL.show(result, as_json, pin_documents.verification, pins.verification)
     return FAULT if result.drift else 0
 
@@ -133,7 +137,7 @@ def verify(file: Path | None, environment: str | None, as_json: bool) -> int:
 @shared.executing
 @shared.placing
 @shared.as_json
-def check(file: Path | None, other: str | None, files: tuple[Path, ...], **options: Any) -> int:
+def check(file: str | None, other: str | None, files: tuple[Path, ...], **options: Any) -> int:
     """Measure a pin's evidence again. Exits 1 if the mixed-precision speed-up has gone, and 3 if
     that cannot be told, as on other hardware.
 
@@ -144,12 +148,13 @@ def check(file: Path | None, other: str | None, files: tuple[Path, ...], **optio
     from envmatrix.model.stack import Dependencies
     from envmatrix.report import pin_documents, pins
     from envmatrix.workflows.check import check
-    from envmatrix.workflows.stacks import named
+    from envmatrix.workflows.stacks import named, pin_named
 
-    stack = named(other, Dependencies(), "--stack") if other else None
+    saved = pin_named(file, TERMINAL)
+    stack = named(other, Dependencies(), TERMINAL, "--stack") if other else None
     limits = (options["threshold"], options["timeout"])
     with shared.measuring_in(options) as workspace:
-        result = check(workspace, file, stack, files, *limits, shared.command_line())
+        result = check(workspace, saved, stack, files, *limits, shared.command_line())
     TERMINAL.show(result, options["as_json"], pin_documents.checked, pins.checked)
     return {"holds": 0, "lost": FAULT}.get(result.verdict, INCONCLUSIVE)
 
@@ -169,7 +174,7 @@ def diff(names: tuple[str, str], as_json: bool) -> None:
     from envmatrix.workflows.diff import diff
     from envmatrix.workflows.stacks import named
 
-    first, second = (named(name, Dependencies()) for name in names)
+    first, second = (named(name, Dependencies(), TERMINAL) for name in names)
     result = diff(shared.workspace({}), first, second)
     TERMINAL.show(result, as_json, pin_documents.comparison, pins.comparison)
 
@@ -201,7 +206,10 @@ def export(name: str, form: str, output: Path | None, into: Path | None, **optio
     from envmatrix.workflows import export
     from envmatrix.workflows.stacks import named
 
-    stack, workspace = named(name, shared.dependencies(options)), shared.workspace(options)
+    stack, workspace = (
+        named(name, shared.dependencies(options), TERMINAL),
+        shared.workspace(options),
+    )
     usual = {"bundle": Path("envmatrix-bundle.tar"), "dockerfile": Path("envmatrix-image")}
     if output := output or usual.get(form):
         result = export.to_file(workspace, stack, form, output, into)
@@ -239,7 +247,9 @@ def import_listing(name: str, output: Path | None, revisions: bool, **options: A
             imports.revisions(name), options["as_json"], pin_documents.revisions, pins.revisions
         )
         return
-    stack = stacks.named("/dev/stdin" if name == "-" else name, shared.dependencies(options))
+    stack = stacks.named(
+        "/dev/stdin" if name == "-" else name, shared.dependencies(options), TERMINAL
+    )
     result = imports.describe(stack)
     if output:
         from envmatrix.workflows.pin import pin

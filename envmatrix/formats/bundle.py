@@ -24,7 +24,7 @@ from envmatrix.matrix.text import LISTING_BYTES
 from envmatrix.model.pin import DEFAULT_PIN, Pin
 from envmatrix.store import records
 
-_MEMBER = re.compile(r"\w[\w.!+-]*(?:/\w[\w.!+-]*){0,3}", re.A)
+MEMBER = re.compile(r"\w[\w.!+-]*(?:/\w[\w.!+-]*){0,3}", re.A)
 _MOST_MEMBERS = 20_000
 _AGAIN = "copy it again, or export it again"
 
@@ -50,7 +50,7 @@ class Bundle:
         for member in tar:
             name = member.name.removeprefix("./").rstrip("/")
             if not (
-                (member.isfile() or member.isdir()) and (name == "." or _MEMBER.fullmatch(name))
+                (member.isfile() or member.isdir()) and (name == "." or MEMBER.fullmatch(name))
             ):
                 raise BadInput(
                     f"{path} has {member.name[:200]!r}, a link or a path outside the bundle",

@@ -16,7 +16,7 @@ def read(saved: Saved) -> Pin | Listing:
     path = Path(saved.path)
     text = read_text(path, LISTING_BYTES) if path.is_file() else _piped(path)
     if saved.revision is None and pins.is_pin(text):
-        return pins.loads(text, saved.label, path.absolute().parent)
+        return pins.loads(text, saved.label, saved.folder)
     from envmatrix.formats import listings
 
     return listings.parse(text, saved.label, saved.revision)

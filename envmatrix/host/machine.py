@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import getpass
 import os
 import platform
 import re
@@ -31,6 +32,13 @@ def describe(gpu: Gpu | None) -> Host:
         gpu.name if gpu else None,
         gpu.driver if gpu else None,
     )
+
+
+def user() -> str:
+    """In a container, a user may have no name."""
+    with suppress(KeyError, OSError):
+        return getpass.getuser()
+    return f"uid{os.getuid()}"
 
 
 def cores() -> list[int]:

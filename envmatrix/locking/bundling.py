@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Protocol
 
 import tomli
 
 from envmatrix.errors import BadInput
-from envmatrix.formats.bundle import Bundle
 from envmatrix.locking.compile import Question, ask
 from envmatrix.locking.supply import Supply
 from envmatrix.model.address import Address
@@ -21,16 +21,36 @@ from envmatrix.store import records
 _INSTALLERS_OWN = ("INSTALLER", "REQUESTED", "direct_url.json", "uv_cache.json", "uv_build.json")
 
 
-def gather(supply: Supply, lock: Lock, device: Device) -> Iterator[tuple[str, Path]]:
-    """Each member's name and file. A download is on disk only until the next is asked for."""
+class Sized(Protocol):
+    @property
+    def size(self) -> int: ...
+
+
+class Bundle(Protocol):
+    """A bundle's file, or the files that a registry keeps for a version."""
+
+    @property
+    def path(self) -> object: ...
+
+    @property
+    def members(self) -> Mapping[str, Sized]: ...
+
+    def extract(self, name: str, sha256: str, target: Path) -> None: ...
+
+
+def gather(
+    supply: Supply, lock: Lock, device: Device, without: Collection[LockedFile] = ()
+) -> Iterator[tuple[str, str, Path]]:
+    """Each member's name, hash and file. A download stays only until the next is asked for."""
     with supply.shelf.writing(), supply.interpreter(lock.interpreter) as python:
         for file in (*lock.interpreter, *lock.files(device)):
             supply.progress.status(f"Adding {file.name} {file.version}")
-            supply.disk.make_room(file.size, file.filename)
-            yield file.filename, supply.archive(file)
             if file.kind == "sdist":
                 yield _built(file.name, supply.wheel(file, python, lock.python))
-            supply.archive(file).unlink()
+            if file not in without:
+                supply.disk.make_room(file.size, file.filename)
+                yield file.filename, file.sha256, supply.archive(file)
+                supply.archive(file).unlink()
         for source in filter(_is_fixed, lock.sources):
             with supply.uv.scratch() as folder:
                 yield _built(source.name, _repacked(supply, source, lock.python, python, folder))
@@ -38,7 +58,7 @@ def gather(supply: Supply, lock: Lock, device: Device) -> Iterator[tuple[str, Pa
             n for source in lock.sources if not _is_fixed(source) for n in _build_needs(source)
         ]
         for file in ask(supply, Question("the build tools", lock.python, python, needs)).files:
-            yield f"tools/{file.sha256}/{file.filename}", supply.archive(file)
+            yield f"tools/{file.sha256}/{file.filename}", file.sha256, supply.archive(file)
 
 
 @contextmanager
@@ -71,7 +91,7 @@ def supplying(supply: Supply, bundle: Bundle, lock: Lock, device: Device) -> Ite
     with supply.shelf.writing(), supply.shelf.claim(key):
         supply.disk.make_room(sum(bundle.members[f.filename].size for f in files), str(bundle.path))
         try:
-            supply.shelf.build(key, f"unpacked {bundle.path.name}", unpack)
+            supply.shelf.build(key, f"unpacked {bundle.path}", unpack)
             supply.mirror = supply.shelf.path(key)
             yield
         finally:
@@ -84,9 +104,10 @@ def _is_fixed(source: Source) -> bool:
     return bool(address.commit or address.sha256 or not address.path)
 
 
-def _built(name: str, wheel: Path) -> tuple[str, Path]:
+def _built(name: str, wheel: Path) -> tuple[str, str, Path]:
     with wheel.open("rb") as source:
-        return f"built/{name}/{records.copy(source, Path(os.devnull))}/{wheel.name}", wheel
+        sha256 = records.copy(source, Path(os.devnull))
+    return f"built/{name}/{sha256}/{wheel.name}", sha256, wheel
 
 
 def _build_needs(source: Source) -> list[str]:

@@ -16,7 +16,15 @@ from envmatrix.errors import BadInput, suggest
 from envmatrix.matrix import catalogue
 from envmatrix.model import versions
 from envmatrix.model.image import REFERENCE
-from envmatrix.model.stack import NIGHTLY, PREFIXES, Existing, Saved, Stack, looks_like_variable
+from envmatrix.model.stack import (
+    NIGHTLY,
+    PREFIXES,
+    REGISTRY,
+    Existing,
+    Saved,
+    Stack,
+    looks_like_variable,
+)
 
 COMPONENTS = ("python", "cuda", "cudnn", "driver")
 MAX_LENGTH = 4096
@@ -38,10 +46,11 @@ def parse_stack(text: str) -> Stack:
     # A path may have commas and at signs of its own.
     if re.search("[,@]", text) and (found := _at_path(text)):
         return found
-    parts, date = [], None
+    parts, date = list[str](), None
     for part in text.split(","):
         dated = _DATED.fullmatch(part.strip())
-        if dated and not _is_variable(part.partition("=")[0].strip()):
+        is_version = not parts and part.strip().lower().startswith(REGISTRY)
+        if dated and not is_version and not _is_variable(part.partition("=")[0].strip()):
             if date:
                 raise BadInput(f"{text!r} has two dates")
             part, date = dated["rest"], _parse_date(dated["date"])
@@ -72,6 +81,8 @@ def _parse_head(head: str) -> Stack:
     if found and found["word"] in _FRAMEWORKS:
         framework = _FRAMEWORKS[found["word"]]
         return Stack(framework, release_version(framework, found["version"]))
+    if head.lower().startswith(REGISTRY):  # it gets its file once it is fetched
+        return Stack(saved=Saved(head.lower(), ""))
     if found and found["word"] in ("py", "python"):
         return Stack(python=component_version("python", found["version"]))
     if stack := _at_path(head):

@@ -45,6 +45,7 @@ class RecordedResult:
     speedup_interval: tuple[float, ...] | None = None
     rounds: int = 0
     failure: RecordedFailure | None = None
+    driver: str | None = None
 
     @property
     def amount(self) -> float | None:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import datetime
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from envmatrix.model.secrets import shown_value
 
 Pairs = tuple[tuple[str, str], ...]
 
 NIGHTLY = "nightly"
+REGISTRY = "registry:"
 PREFIXES = {"tensorflow": "tf", "torch": "torch", "jax": "jax"}
 """The frameworks. An environment that has several counts as the first of them."""
 
@@ -49,6 +51,16 @@ class Saved:
     label: str  # as typed
     path: str
     revision: int | None = None  # in a conda environment's history
+
+    @property
+    def is_pulled(self) -> bool:
+        """Then the file is our own copy of a version in the registry."""
+        return self.label.startswith(REGISTRY)
+
+    @property
+    def folder(self) -> Path:
+        """Where the paths in it start from."""
+        return Path.cwd() if self.is_pulled else Path(self.path).absolute().parent
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ def events(space: Any, layers: Collection[str]) -> Iterator[Event]:
     kernels = [kernel for plane in space.planes if "GPU:" in plane.name for kernel in _of(plane)]
     ops = [op for plane in space.planes if plane.name == "/host:CPU" for op in _of(plane)]
     scopes = {re.sub(r"(_\d+)+$", "", layer) for layer in layers}
-    is_graph = any("gradient" in name for name, *_ in ops)
+    is_graph = any("gradient" in name for name, *_ in (*ops, *kernels))
     for name, kind, seconds, kernel in (*ops, *kernels):
         if kind == _INPUT:
             yield Event(kind, seconds, "input")

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import getpass
 import platform
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from envmatrix.host import machine
 from envmatrix.model.secrets import redact
 
 _ANY_HOME = r"/(?:home|Users|mnt/c/Users)/[^/\s'\",]+"
@@ -20,8 +19,8 @@ def anonymous(document: Any) -> Any:
     homes = [re.escape(str(home)) for home in (Path.home().resolve(), Path.home()) if home.name]
     rules = [(_LOG.pattern, ""), (rf"(?<![\w.-])(?:{'|'.join([*homes, _ANY_HOME])})(?![\w-])", "~")]
     # A name may be an ordinary word, so it goes only where it is part of a path or an address.
-    with suppress(KeyError, OSError):
-        rules.append((rf"(?<=/){(user := re.escape(getpass.getuser()))}\b|\b{user}(?=@)", "user"))
+    user = re.escape(machine.user())
+    rules.append((rf"(?<=/){user}\b|\b{user}(?=@)", "user"))
     if host := re.escape(platform.node()):
         rules.append((rf"(?<=[/@]){host}\b", "host"))
 

@@ -20,15 +20,13 @@ _STORED_AS: dict[Any, Any] = {tuple: (list, tuple), float: (int, float)}
 
 def restore(kind: type[T], data: Any) -> T:
     """Raises ValueError, naming the key, for a value that is missing or of the wrong type."""
-    return typing.cast(T, _restore(kind, data, ""))
+    return typing.cast(T, None if data is None else _restore(kind, data, ""))
 
 
 def _restore(kind: Any, data: Any, key: str) -> Any:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-    if data is None:
-        return None
-    if origin in (types.UnionType, typing.Union):
-        return _restore(arguments[0], data, key)  # only `X | None` is stored
+    if origin in (types.UnionType, typing.Union):  # only `X | None` is stored
+        return None if data is None else _restore(arguments[0], data, key)
     if kind is datetime.date and isinstance(data, str):
         return datetime.date.fromisoformat(data)
     is_record = dataclasses.is_dataclass(kind)

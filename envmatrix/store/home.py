@@ -77,5 +77,17 @@ class Home:
         return self.state / "replaced"
 
     @property
+    def login(self) -> Path:
+        return self.state / "login.json"
+
+    @property
+    def pulled(self) -> Path:
+        return self.state / "pulled"
+
+    @property
+    def served(self) -> Path:
+        return self.state / "registry"
+
+    @property
     def logs(self) -> Path:
         return self.state / "logs"

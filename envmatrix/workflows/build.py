@@ -21,6 +21,7 @@ def build(workspace: Workspace, stacks: Sequence[Stack]) -> list[Build]:
     device = workspace.device
     resolved = [resolve(workspace, stack, is_alone=len(stacks) == 1) for stack in stacks]
     locks = [lock for lock in resolved if isinstance(lock, Lock)]
+    workspace.warn(locks)
     workspace.announce(locks)
     workspace.backend.prefetch(locks, device)
     workspace.home.logs.mkdir(parents=True, exist_ok=True)

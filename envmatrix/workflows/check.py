@@ -15,7 +15,7 @@ from envmatrix.analysis.timings import timings
 from envmatrix.errors import BadInput, BuildFailed
 from envmatrix.host import machine
 from envmatrix.model.measurement import CONTROL, Case, Host, Request, Workload
-from envmatrix.model.pin import DEFAULT_PIN, Baseline, Checked, Gain, Recheck
+from envmatrix.model.pin import Baseline, Checked, Gain, Recheck
 from envmatrix.model.stack import Saved, Stack
 from envmatrix.report import documents, pins
 from envmatrix.workflows import baselines, workloads
@@ -28,7 +28,7 @@ from envmatrix.workflows.workspace import Workspace
 
 def check(
     workspace: Workspace,
-    file: Path | None,
+    saved: Saved,
     other: Stack | None,
     files: Sequence[Path],
     threshold: float,
@@ -36,9 +36,9 @@ def check(
     command: str,
 ) -> Checked:
     """Hold the pin, or an `other` stack, to the evidence. `files` stand for its workload files."""
-    pin, file = read_pin(file), file or Path(DEFAULT_PIN)
+    pin, file = read_pin(saved), saved.label
     if not (baseline := pin.baseline):
-        name = shlex.quote(str(file))
+        name = shlex.quote(file)
         raise BadInput(
             f"{file} has no evidence to check",
             f"measure a speed-up over fp32 with `envmatrix run {name}`, then use `pin --update`",
@@ -49,7 +49,7 @@ def check(
     moved = changes(_facts(baseline.host), _facts(host))
     if host.hardware != baseline.host.hardware:
         return Checked("not-applicable", pin.lock.summary, baseline, host, moved)
-    home, notes = file.absolute().parent, list[str]()
+    home, notes = saved.folder, list[str]()
     chosen = tuple(_workload(baseline, gain, home, files, notes) for gain in baseline.results)
     method = Method(
         chosen, baseline.precision, baseline.threads, timeout, batch_size=baseline.batch_size
@@ -58,7 +58,9 @@ def check(
         workspace.progress.say(
             f"The pin's evidence is from: {shlex.join(baseline.command.arguments)}"
         )
-    roster = Roster(workspace, [other or Stack(saved=Saved(str(file), str(file.absolute())))])
+    roster = Roster(
+        workspace, [other or Stack(saved=Saved(file, str(Path(saved.path).absolute())))]
+    )
     roster.resolve([0], essential=[0])
     here = Path.cwd()
     try:

@@ -34,7 +34,10 @@ def enter(
     workspace: Workspace, name: str, dependencies: Dependencies, command: Sequence[str] | None
 ) -> NoReturn:
     """Become the command, so that signals, the terminal and the exit code are its own."""
-    lock, device = workspace.resolver.lock(named(name, dependencies)), workspace.device
+    lock, device = (
+        workspace.resolver.lock(named(name, dependencies, workspace.progress)),
+        workspace.device,
+    )
     workspace.announce([lock])
     with workspace.backend.claim(lock, device) as claims:
         environment, own = workspace.backend.build(lock, device), {"ENVMATRIX_STACK": lock.name}

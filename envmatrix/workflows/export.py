@@ -78,7 +78,7 @@ def to_file(
         _bundle(workspace, stack, file.resolve())
     else:
         content = text(workspace, stack, form, file.absolute().parent, into)
-        if kept := pinning.keep(workspace, file, content.encode()):
+        if kept := pinning.keep(workspace.home, file, content.encode()):
             workspace.progress.say(f"The file that was there is kept as {kept}")
         records.save(file, content.encode())
     use = _USES[form].format(shlex.quote(str(file.absolute() if form == "module" else file)))
@@ -102,7 +102,7 @@ def _pin(workspace: Workspace, stack: Stack, folder: Path) -> Pin:
 
 def _bundle(workspace: Workspace, stack: Stack, file: Path) -> None:
     """The project's paths start from where it is synced, which is to say from the pin's folder."""
-    folder = Path(stack.saved.path).absolute().parent if stack.saved else Path.cwd()
+    folder = stack.saved.folder if stack.saved else Path.cwd()
     pin = _pin(workspace, stack, folder)
     lock, device = pin.lock, workspace.device
     size = Cost.of((*lock.interpreter, *lock.files(device))).download
@@ -113,7 +113,8 @@ def _bundle(workspace: Workspace, stack: Stack, file: Path) -> None:
         )
     cuda = "; --device cpu leaves CUDA out" if lock.files(device) != lock.files("cpu") else ""
     workspace.progress.say(f"Bundling {lock.name}: {units.size(size)} to download{cuda}")
-    bundle.write(file, pins.dumps(pin, folder), bundling.gather(workspace.supply, lock, device))
+    members = bundling.gather(workspace.supply, lock, device)
+    bundle.write(file, pins.dumps(pin, folder), ((name, path) for name, _, path in members))
 
 
 def _context(workspace: Workspace, stack: Stack, folder: Path) -> Exported:
@@ -146,7 +147,7 @@ def _context(workspace: Workspace, stack: Stack, folder: Path) -> Exported:
 
 
 def _module(workspace: Workspace, stack: Stack, lock: Lock, into: Path | None) -> str:
-    last = sync.last_folder(workspace, Path(stack.saved.path)) if stack.saved else None
+    last = sync.last_folder(workspace, stack.saved) if stack.saved else None
     folder = into.expanduser().resolve() if into else last
     if folder and not into and (made := standalone.marker(folder)):
         workspace.prefer(made.device)

@@ -17,19 +17,20 @@ from envmatrix.model.pin import Baseline, Pin, Pinned
 from envmatrix.model.secrets import is_private
 from envmatrix.model.stack import Stack
 from envmatrix.store import records
+from envmatrix.store.home import Home
 from envmatrix.store.runs import outcomes
 from envmatrix.workflows import baselines, diff
 from envmatrix.workflows.workspace import Workspace
 
 
 def pin(workspace: Workspace, stack: Stack, file: Path, update: bool = False) -> Pinned:
-    _check_replaceable(file)
+    check_replaceable(file)
     made, notes = of_stack(workspace, stack, file.absolute().parent, update)
     return _write(workspace, made, file, notes)
 
 
 def pin_last_good(workspace: Workspace, file: Path) -> Pinned:
-    _check_replaceable(file)
+    check_replaceable(file)
     run, outcome = next(
         (pair for pair in outcomes(workspace.home) if pair[1].is_bisect), ("", None)
     )
@@ -54,7 +55,7 @@ def of_stack(
     evidence = baselines.measured(workspace, lock)
     earlier = saved.read(stack.saved) if stack.saved else None
     if stack.saved and isinstance(earlier, Pin) and (own := earlier.baseline):
-        home = Path(stack.saved.path).absolute().parent
+        home = stack.saved.folder
         is_changed = own.before_update or earlier.lock.identity("gpu") != lock.identity("gpu")
         results = tuple(replace(g, file=g.file and str(home / g.file)) for g in own.results)
         evidence.append(
@@ -111,17 +112,17 @@ def check_is_file(file: Path) -> None:
         raise BadInput(f"{file} is not a plain file", "name a file after -o")
 
 
-def keep(workspace: Workspace, file: Path, replacement: bytes) -> Path | None:
+def keep(home: Home, file: Path, replacement: bytes) -> Path | None:
     """Copy a file that is about to get other content."""
     if not file.exists() or (earlier := read_bytes(file, LISTING_BYTES)) in (replacement, b""):
         return None
-    kept = workspace.home.replaced / f"{digest(earlier)}-{file.name}"
+    kept = home.replaced / f"{digest(earlier)}-{file.name}"
     with records.replacing(kept) as draft:
         draft.write_bytes(earlier)
     return kept
 
 
-def _check_replaceable(file: Path) -> None:
+def check_replaceable(file: Path) -> None:
     check_is_file(file)
     if file.exists() and file.stat().st_size and not pins.is_pin(read_text(file, LISTING_BYTES)):
         raise BadInput(
@@ -149,6 +150,6 @@ def _write(workspace: Workspace, made: Pin, file: Path, notes: Sequence[str]) ->
             was = pins.read(file)
             changes = diff.between(was.lock, made.lock).changes
             notes = [*_weakened(was.baseline, made.baseline), *notes]
-    kept = keep(workspace, file, text)
+    kept = keep(workspace.home, file, text)
     records.save(file, text)
     return Pinned(str(file), made, changes, str(kept) if kept else None, tuple(notes))

@@ -51,7 +51,7 @@ def _record(workspace: Workspace, stack: Stack, reference: str, may_create: bool
         return Layers(workspace.supply, lock, workspace.device).identity
 
     wanted, default = identity(workspace.resolver.lock(stack)), Saved(DEFAULT_PIN, DEFAULT_PIN)
-    is_pin = stack.saved and isinstance(saved.read(stack.saved), Pin)
+    is_pin = stack.saved and not stack.saved.is_pulled and isinstance(saved.read(stack.saved), Pin)
     if may_create and not is_pin and not Path(DEFAULT_PIN).exists():
         pinning.pin(workspace, stack, Path(DEFAULT_PIN))
     file = Path((stack.saved if stack.saved and is_pin else default).path)

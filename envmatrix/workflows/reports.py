@@ -36,14 +36,14 @@ def text(home: Home, run: str | None, form: str) -> str:
     return page.html(record) if form == "html" else page.markdown(record)
 
 
-def find(home: Home, name: str | None) -> PastRun:
-    """The last run that finished, or the one whose name starts or ends like this."""
+def find(home: Home, name: str | None, command: str = "") -> PastRun:
+    """The last run of a `command` that finished, or the one whose name starts or ends like this."""
     runs = past_runs(home)
-    if name is None:
-        finished = [run for run in runs if run.answer]
+    if not name:
+        finished = [run for run in runs if run.answer and run.command.startswith(command)]
         if not finished:
             raise BadInput(
-                "no run has finished on this machine", "start with run, bisect or doctor"
+                f"no {command or 'run'} has finished on this machine", "see `envmatrix list`"
             )
         return max(finished, key=lambda run: Path(run.path, "run.json").stat().st_mtime)
     word = Path(name).name

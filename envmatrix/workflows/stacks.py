@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from envmatrix.errors import BadInput
@@ -11,7 +12,7 @@ from envmatrix.matrix import rules
 from envmatrix.matrix.names import parse_stack
 from envmatrix.model.progress import Progress
 from envmatrix.model.results import Listing
-from envmatrix.model.stack import Dependencies, Stack
+from envmatrix.model.stack import REGISTRY, Dependencies, Saved, Stack
 
 if TYPE_CHECKING:
     from envmatrix.matrix.expand import Expansion
@@ -30,7 +31,9 @@ def list_matrix(file: str) -> Listing:
     return Listing(name, tuple(map(rules.summarise, expansion.stacks)), expansion.excluded)
 
 
-def named(name: str, dependencies: Dependencies, place: str | None = None) -> Stack:
+def named(
+    name: str, dependencies: Dependencies, progress: Progress, place: str | None = None
+) -> Stack:
     """Parse a name, and refuse a stack that cannot work before anything is downloaded."""
     try:
         stack = parse_stack(name)
@@ -38,7 +41,24 @@ def named(name: str, dependencies: Dependencies, place: str | None = None) -> St
     except BadInput as error:
         place = place or (name if name not in error.message and len(name) < 200 else None)
         raise (error.at(place) if place else error) from None
+    if stack.saved and stack.saved.is_pulled:
+        stack = replace(stack, saved=pin_named(stack.saved.label, progress))
     return replace(stack, dependencies=dependencies)
+
+
+def pin_named(name: str | None, progress: Progress) -> Saved:
+    """A pin's file, or a version in the registry. By default it is the pin in this folder."""
+    from envmatrix.model.pin import DEFAULT_PIN
+
+    if name and name.lower().startswith(REGISTRY):
+        from envmatrix.workflows import lab
+
+        return lab.fetched(name, progress)
+    if not name and not Path(DEFAULT_PIN).exists():
+        raise BadInput(
+            f"there is no {DEFAULT_PIN} here", "name a pin, or make one with `envmatrix pin STACK`"
+        )
+    return Saved(name or DEFAULT_PIN, name or DEFAULT_PIN)
 
 
 def of_matrix(file: str, dependencies: Dependencies, progress: Progress) -> Expansion:
@@ -53,7 +73,7 @@ def of_matrix(file: str, dependencies: Dependencies, progress: Progress) -> Expa
 def chosen(
     names: Sequence[str], matrix: str | None, dependencies: Dependencies, progress: Progress
 ) -> list[Stack]:
-    stacks = [named(name, dependencies) for name in names]
+    stacks = [named(name, dependencies, progress) for name in names]
     if matrix:
         stacks += of_matrix(matrix, dependencies, progress).stacks
     if not stacks:

@@ -11,24 +11,23 @@ from envmatrix.backends import drift, standalone
 from envmatrix.errors import BadInput, Unavailable
 from envmatrix.formats import pins
 from envmatrix.matrix.names import parse_stack
+from envmatrix.matrix.text import LISTING_BYTES, read_text
 from envmatrix.model import versions
 from envmatrix.model.address import Address
 from envmatrix.model.lock import Device, Environment, Lock, digest
-from envmatrix.model.pin import DEFAULT_PIN, Drift, Pin, Synced, Verification
-from envmatrix.model.stack import Existing
+from envmatrix.model.pin import Drift, Pin, Synced, Verification
+from envmatrix.model.stack import Existing, Saved
 from envmatrix.store import records
 from envmatrix.workflows.workspace import Workspace
 
 
-def read_pin(file: Path | None) -> Pin:
-    if not file and not Path(DEFAULT_PIN).exists():
-        raise BadInput(
-            f"there is no {DEFAULT_PIN} here", "name a pin, or make one with `envmatrix pin STACK`"
-        )
-    return pins.read(file or Path(DEFAULT_PIN))
+def read_pin(saved: Saved) -> Pin:
+    return pins.loads(read_text(Path(saved.path), LISTING_BYTES), saved.label, saved.folder)
 
 
-def sync(workspace: Workspace, file: Path | None, into: Path | None, bundle: Path | None) -> Synced:
+def sync(
+    workspace: Workspace, saved: Saved | None, into: Path | None, bundle: Path | None
+) -> Synced:
     """With no folder, it is the one that this pin was last synced into, or else the cache."""
     with ExitStack() as stack:
         if bundle:
@@ -36,9 +35,8 @@ def sync(workspace: Workspace, file: Path | None, into: Path | None, bundle: Pat
             from envmatrix.locking.bundling import supplying
 
             source = stack.enter_context(opened(bundle))
-        is_bundled = bundle and not file
-        pin = source.pin(Path.cwd()) if is_bundled else read_pin(file)
-        lock, file = pin.lock, file or bundle or Path(DEFAULT_PIN)
+        pin = read_pin(saved) if saved else source.pin(Path.cwd())
+        lock, file = pin.lock, saved or Saved(str(bundle), str(bundle))
         is_image = lock.image or workspace.backend_name != "venv"
         if into and is_image:
             raise BadInput("--into makes a virtualenv, and this is an image", "leave --into out")
@@ -50,8 +48,14 @@ def sync(workspace: Workspace, file: Path | None, into: Path | None, bundle: Pat
         if folder and (made := standalone.marker(folder)) and made.device == "gpu":
             workspace.prefer("gpu")
         _check_host(workspace, lock)
+        workspace.warn([lock])
         if bundle:
             stack.enter_context(supplying(workspace.supply, source, lock, workspace.device))
+        elif workspace.has_registry and workspace.backend.cost([lock], workspace.device).download:
+            from envmatrix.workflows import lab
+
+            if not (folder and standalone.holds(folder, lock, workspace.device)):
+                stack.enter_context(lab.supplying(workspace, file, lock))
         image = None
         if folder:
             python, repaired = into_folder(workspace, lock, folder)
@@ -67,17 +71,17 @@ def sync(workspace: Workspace, file: Path | None, into: Path | None, bundle: Pat
         str(folder) if folder else None,
         repaired,
         tuple(_notes(workspace, pin)),
-        None if is_bundled else str(file),
+        saved.label if saved else None,
         image,
     )
 
 
-def verify(workspace: Workspace, file: Path | None, environment: str | None) -> Verification:
+def verify(workspace: Workspace, file: Saved, environment: str | None) -> Verification:
     """With no environment, it is the one that `sync` would repair, or else the active one."""
     lock, shelf = read_pin(file).lock, workspace.shelf
     if lock.image:
         raise BadInput(f"{lock.name} pins an image by its digest, so it cannot drift")
-    folder = None if environment else last_folder(workspace, file or Path(DEFAULT_PIN))
+    folder = None if environment else last_folder(workspace, file)
     devices: tuple[Device, ...] = ("gpu", "cpu")
     device = next((d for d in devices if shelf.is_recorded(lock.key(d))), None)
     if (
@@ -114,7 +118,7 @@ def verify(workspace: Workspace, file: Path | None, environment: str | None) -> 
     )
 
 
-def last_folder(workspace: Workspace, file: Path) -> Path | None:
+def last_folder(workspace: Workspace, file: Saved) -> Path | None:
     record = records.read(_memory(workspace, file))
     return Path(record["folder"]) if record and standalone.marker(Path(record["folder"])) else None
 
@@ -180,7 +184,9 @@ def _notes(workspace: Workspace, pin: Pin) -> Iterator[str]:
         yield "CUDA is not installed. For a GPU, on this host or another, pass --device gpu."
 
 
-def _memory(workspace: Workspace, file: Path) -> Path:
+def _memory(workspace: Workspace, saved: Saved) -> Path:
+    """All versions of a name in the registry count as one pin of the working folder."""
+    file = saved.folder / saved.label.partition("@")[0] if saved.is_pulled else Path(saved.path)
     return workspace.home.synced / f"{digest(file.resolve())}.json"
 
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from envmatrix.backends.base import Backend, BackendName
 from envmatrix.backends.choice import Backends
@@ -20,6 +21,9 @@ from envmatrix.model.progress import Progress
 from envmatrix.store.disk import Disk
 from envmatrix.store.home import Home
 from envmatrix.store.shelf import Shelf
+
+if TYPE_CHECKING:
+    from envmatrix.model.registry import Flag
 
 
 class Workspace:
@@ -45,6 +49,7 @@ class Workspace:
         self.backend: Backend = Backends(self.supply, self.resolver, backend, self.imaging)
         self._asked = device
         self._preferred: Device | None = None
+        self._warned: set[str] = set()
 
     def prefer(self, device: Device) -> None:
         """Decide what `auto` means, where this host is not what matters."""
@@ -71,12 +76,33 @@ class Workspace:
     def _found(self) -> Gpu | None:
         return find_gpu()
 
+    @property
+    def has_registry(self) -> bool:
+        return bool(os.environ.get("ENVMATRIX_REGISTRY")) or self.home.login.exists()
+
+    def warn(self, locks: Sequence[Lock]) -> None:
+        """Pass on what the lab has flagged."""
+        if self.has_registry:
+            from envmatrix.workflows import lab
+
+            for warning in (line for lock in locks for line in lab.warnings(lock, self._flags)):
+                if warning not in self._warned:
+                    self.progress.say(warning)
+                    self._warned.add(warning)
+
+    @cached_property
+    def _flags(self) -> tuple[Flag, ...]:
+        from envmatrix.workflows import lab
+
+        return lab.flags(self.home, self.progress)
+
     def announce(self, locks: Sequence[Lock], at_most: bool = False) -> None:
         """Say what building these will take, before it starts."""
         cost = self.backend.cost(locks, self.device)
         if not cost.download or self.supply.mirror:
             return
         unbuilt = [lock for lock in locks if self.backend.cost([lock], self.device).download]
+        self.warn(unbuilt)
         what = unbuilt[0].name if len(unbuilt) == 1 else f"{len(unbuilt)} stacks"
         limit = self.disk.limit
         self.progress.say(

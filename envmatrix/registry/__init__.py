@@ -1,0 +1,1 @@
+"""The lab's registry: its rules, a shared folder that keeps to them, and a server's client."""

@@ -1,0 +1,69 @@
+"""What every registry offers, whether it is a folder or a server."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager
+from typing import IO, Any, Protocol
+
+from envmatrix.model.registry import (
+    Caller,
+    Cleaned,
+    Details,
+    EventPage,
+    Flag,
+    Flagging,
+    Move,
+    Pulled,
+    Push,
+    Pushed,
+    Recommendation,
+    Run,
+    RunPage,
+    VersionPage,
+)
+
+
+class Registry(Protocol):
+    """A `reference` is a name with a number or a tag, such as vision/baseline@stable."""
+
+    def whoami(self) -> Caller: ...
+
+    def push(self, name: str, push: Push) -> Pushed:
+        """Store the next version, unless one has this content. Its files are added either way."""
+
+    def pull(self, reference: str) -> Pulled: ...
+
+    def show(self, reference: str) -> Details: ...
+
+    def versions(self, search: str, latest: bool, after: str | None) -> VersionPage:
+        """By name, and then the newest first. `latest` is for only each name's newest."""
+
+    def tag(self, name: str, tag: str, number: int | None) -> Move:
+        """Point a tag at a version, or at none."""
+
+    def undo(self, name: str, tag: str) -> Move: ...
+
+    def has_file(self, sha256: str) -> bool: ...
+
+    def add_file(self, sha256: str, source: IO[bytes]) -> None: ...
+
+    def file(self, reference: str, sha256: str) -> AbstractContextManager[IO[bytes]]: ...
+
+    def add_run(self, group: str, document: dict[str, Any]) -> Run: ...
+
+    def runs(self, hardware: str | None, driver: str | None, after: str | None) -> RunPage: ...
+
+    def run(self, id: str) -> dict[str, Any]: ...
+
+    def recommend(self, hardware: str, driver: str | None) -> Recommendation: ...
+
+    def flag(self, flagging: Flagging) -> Flag: ...
+
+    def withdraw(self, id: int) -> Flag: ...
+
+    def flags(self) -> tuple[Flag, ...]: ...
+
+    def audit(self, after: str | None) -> EventPage: ...
+
+    def clean(self) -> Cleaned:
+        """Remove the files that no version names."""

@@ -1,0 +1,172 @@
+"""A registry's server, over HTTP."""
+
+from __future__ import annotations
+
+import ipaddress
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from typing import IO, Any, TypeVar, cast
+from urllib.parse import urlsplit
+
+import requests
+import urllib3
+
+from envmatrix.errors import BadInput, Forbidden, NotFound, Unavailable, Unreachable
+from envmatrix.model.progress import Progress
+from envmatrix.model.registry import (
+    Caller,
+    Cleaned,
+    Details,
+    EventPage,
+    Flag,
+    Flagging,
+    Move,
+    Pulled,
+    Push,
+    Pushed,
+    Recommendation,
+    Run,
+    RunPage,
+    VersionPage,
+)
+from envmatrix.registry import naming
+from envmatrix.store import codec
+
+T = TypeVar("T")
+
+_TIMEOUT = (5, 120)
+_ERRORS = {401: Forbidden, 403: Forbidden, 404: NotFound, 429: Forbidden}
+
+
+class Client:
+    def __init__(self, address: str, token: str | None, progress: Progress) -> None:
+        self._address = address
+        self._session = requests.Session()
+        self._trusted = os.environ.get("SSL_CERT_FILE") or os.environ.get("REQUESTS_CA_BUNDLE")
+
+        def sign(request: requests.PreparedRequest) -> requests.PreparedRequest:
+            request.headers.update({"Authorization": f"Bearer {token}"} if token else {})
+            return request
+
+        self._session.auth = sign  # as a plain header, it would give way to ~/.netrc
+        if token and is_in_the_clear(address):
+            progress.say(f"warning: your token goes to {address} unencrypted; ask for https")
+
+    def whoami(self) -> Caller:
+        return self._ask(Caller, "GET", "whoami")
+
+    def push(self, name: str, push: Push) -> Pushed:
+        return self._ask(Pushed, "POST", f"stacks/{naming.name(name)}/versions", json=asdict(push))
+
+    def pull(self, reference: str) -> Pulled:
+        return self._ask(Pulled, "GET", f"{_path(reference)}/pin")
+
+    def show(self, reference: str) -> Details:
+        return self._ask(Details, "GET", _path(reference))
+
+    def versions(self, search: str, latest: bool, after: str | None) -> VersionPage:
+        query = {"search": naming.text(search, "the search"), "latest": latest, "after": after}
+        return self._ask(VersionPage, "GET", "versions", params=query)
+
+    def tag(self, name: str, tag: str, number: int | None) -> Move:
+        path = f"stacks/{naming.name(name)}/tags/{naming.tag(tag)}"
+        return self._ask(Move, "PUT", path, json={"number": number})
+
+    def undo(self, name: str, tag: str) -> Move:
+        return self._ask(Move, "POST", f"stacks/{naming.name(name)}/tags/{naming.tag(tag)}/undo")
+
+    def has_file(self, sha256: str) -> bool:
+        return self._ask(bool, "GET", f"files/{naming.sha256(sha256)}")
+
+    def add_file(self, sha256: str, source: IO[bytes]) -> None:
+        self._ask(bool, "PUT", f"files/{naming.sha256(sha256)}", data=source)
+
+    @contextmanager
+    def file(self, reference: str, sha256: str) -> Iterator[IO[bytes]]:
+        with self._response("GET", f"{_path(reference)}/files/{naming.sha256(sha256)}") as response:
+            response.raw.decode_content = True  # a proxy may have compressed it
+            yield cast(IO[bytes], response.raw)
+
+    def add_run(self, group: str, document: dict[str, Any]) -> Run:
+        return self._ask(Run, "POST", f"groups/{naming.word(group, 'a group')}/runs", json=document)
+
+    def runs(self, hardware: str | None, driver: str | None, after: str | None) -> RunPage:
+        query = {"hardware": hardware, "driver": driver, "after": after}
+        return self._ask(RunPage, "GET", "runs", params=query)
+
+    def run(self, id: str) -> dict[str, Any]:
+        return self._ask(dict, "GET", f"runs/{naming.word(id, 'the id of a run')}")
+
+    def recommend(self, hardware: str, driver: str | None) -> Recommendation:
+        query = {"hardware": hardware, "driver": driver}
+        return self._ask(Recommendation, "GET", "recommendation", params=query)
+
+    def flag(self, flagging: Flagging) -> Flag:
+        return self._ask(Flag, "POST", "flags", json=asdict(flagging))
+
+    def withdraw(self, id: int) -> Flag:
+        return self._ask(Flag, "DELETE", f"flags/{id}")
+
+    def flags(self) -> tuple[Flag, ...]:
+        return self._ask(tuple[Flag, ...], "GET", "flags")
+
+    def audit(self, after: str | None) -> EventPage:
+        return self._ask(EventPage, "GET", "audit", params={"after": after})
+
+    def clean(self) -> Cleaned:
+        return self._ask(Cleaned, "POST", "clean")
+
+    def _ask(self, kind: type[T], method: str, path: str, **sent: Any) -> T:
+        with self._response(method, path, **sent) as response:
+            try:
+                return codec.restore(kind, response.json())
+            except ValueError:
+                raise self._unreachable("its answer is not a registry's") from None
+
+    @contextmanager
+    def _response(self, method: str, path: str, **sent: Any) -> Iterator[requests.Response]:
+        url = f"{self._address}/api/v1/{path}"
+        sent |= {"verify": self._trusted or True}
+        try:
+            with self._session.request(
+                method, url, timeout=_TIMEOUT, stream=True, allow_redirects=False, **sent
+            ) as response:
+                if response.status_code >= 300:
+                    raise self._refusal(response)
+                yield response
+        except requests.exceptions.SSLError:
+            why = "TLS failed; for your lab's own certificate, set SSL_CERT_FILE"
+            raise self._unreachable(why) from None
+        except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
+            why = re.sub(r"(?<!^)(?=[A-Z][a-z])", " ", type(error).__name__).lower()
+            raise self._unreachable(why) from None
+
+    def _refusal(self, response: requests.Response) -> Exception:
+        code = response.status_code
+        with suppress(ValueError, KeyError, TypeError):
+            said = response.json()
+            kind = _ERRORS.get(code, BadInput if code < 500 else Unavailable)
+            return kind(said["error"], said["hint"])
+        moved = f", to {response.headers.get('Location')}" * response.is_redirect
+        return self._unreachable(f"it answered {code} {response.reason}{moved}")
+
+    def _unreachable(self, why: str) -> Unreachable:
+        return Unreachable(
+            f"cannot reach the registry {self._address}: {why}",
+            "check ENVMATRIX_REGISTRY, and that its server is running",
+        )
+
+
+def is_in_the_clear(address: str) -> bool:
+    parts = urlsplit(address)
+    with suppress(ValueError):
+        if ipaddress.ip_address(parts.hostname or "").is_loopback:
+            return False
+    return parts.scheme == "http" and parts.hostname != "localhost"
+
+
+def _path(reference: str) -> str:
+    return "stacks/{}/versions/{}".format(*naming.reference(reference))

@@ -1,0 +1,92 @@
+"""The service, and running it."""
+
+from __future__ import annotations
+
+import socket
+import ssl
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI
+
+from envmatrix.errors import BadInput, Unavailable
+from envmatrix.model.progress import Progress
+from envmatrix.registry.client import is_in_the_clear
+from envmatrix.registry.files import Files
+from envmatrix.server import api, pages, refusals
+from envmatrix.server.database import Database
+from envmatrix.server.gate import Doorman, Gate
+from envmatrix.server.storage import Tables
+from envmatrix.server.tokens import Tokens
+
+
+@dataclass(frozen=True)
+class Listening:
+    host: str
+    port: int
+    certificate: Path | None
+    key: Path | None
+    is_open: bool  # reading needs no token
+
+
+def application(database: Database, is_open: bool) -> FastAPI:
+    # FastAPI's own pages for the description would load scripts from elsewhere.
+    app = FastAPI(title="envmatrix registry", version="1", docs_url=None, redoc_url=None)
+    app.state.storage, app.state.files = Tables(database), Files(database.folder / "files")
+    app.state.doorman = Doorman(Tokens(database), is_open)
+    app.add_middleware(Gate, doorman=app.state.doorman)
+    app.include_router(api.router)
+    app.include_router(pages.router)
+    for kind in refusals.KINDS:
+        app.add_exception_handler(kind, refusals.refusal)
+
+    @app.get("/health")
+    def health() -> dict[str, str]:
+        """503 if the database does not answer."""
+        app.state.storage.events(0, 1)
+        return {"status": "ok"}
+
+    return app
+
+
+def serve(
+    database: Database, listening: Listening, progress: Progress, reveal: Callable[[str], None]
+) -> None:
+    """`reveal` is given the first admin's token, which is never to be had again."""
+    config = uvicorn.Config(
+        application(database, listening.is_open),
+        ssl_certfile=listening.certificate,
+        ssl_keyfile=listening.key,
+        log_level="warning",
+        server_header=False,
+        timeout_graceful_shutdown=10,
+    )
+    try:
+        config.load()
+    except (ssl.SSLError, OSError) as error:
+        raise BadInput(f"cannot use --tls-cert and --tls-key: {error}") from None
+    try:
+        family = socket.AF_INET6 if ":" in listening.host else socket.AF_INET
+        listener = socket.create_server(
+            (listening.host, listening.port), family=family, backlog=1024
+        )
+    except OSError as error:
+        place = f"{listening.host}:{listening.port}"
+        raise Unavailable(
+            f"cannot listen on {place}: {error.strerror}", "try another --port"
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    host = f"[{listening.host}]" if ":" in listening.host else listening.host
+    address = f"http{'s' * bool(listening.certificate)}://{host}:{listener.getsockname()[1]}"
+    tokens = Tokens(database)
+    if not any(token.caller.role == "admin" for token in tokens.all()):
+        progress.say("The admin's token, shown only this once:")
+        reveal(tokens.create("admin", "admin"))
+    if is_in_the_clear(address):
+        progress.say(
+            "warning: tokens will cross the network unencrypted; use --tls-cert, or a proxy"
+        )
+    progress.say(f"Serving {database.folder} at {address}")
+    uvicorn.Server(config).run([listener])

@@ -1,0 +1,95 @@
+"""Opening SQLite or PostgreSQL, with transactions that mean the same in both."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+from filelock import FileLock
+from sqlalchemy import Connection, exc
+from sqlalchemy.dialects import postgresql, sqlite
+
+from envmatrix.errors import BadInput, Unavailable
+
+_EXAMPLE = "write it like postgresql://user@host/envmatrix, or leave it out for SQLite"
+
+
+class Database:
+    def __init__(self, url: str | None, folder: Path) -> None:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        self.folder = folder
+        try:
+            own = sqlalchemy.URL.create("sqlite", database=str(folder / "registry.db"))
+            parsed = sqlalchemy.make_url(url) if url else own
+        except (exc.ArgumentError, ValueError):
+            raise BadInput("--database is not a database's URL", _EXAMPLE) from None
+        self.is_sqlite = parsed.drivername == "sqlite"
+        if parsed.get_backend_name() in ("postgres", "postgresql"):
+            parsed = parsed.set(drivername="postgresql+psycopg")
+        elif not self.is_sqlite or parsed.database in (None, "", ":memory:"):
+            raise BadInput("--database must be PostgreSQL, or a file of SQLite", _EXAMPLE)
+        # SQLite keeps its default journal, since the folder may be on NFS.
+        options = (
+            {"timeout": 60, "isolation_level": None} if self.is_sqlite else {"connect_timeout": 10}
+        )
+        self._engine = sqlalchemy.create_engine(
+            parsed,
+            connect_args=options,
+            pool_size=10,
+            max_overflow=10,
+            pool_timeout=120,
+            pool_pre_ping=not self.is_sqlite,
+        )
+        # SQLite's own waiting is by polling, in which a writer can starve.
+        self._writer = threading.Lock() if self.is_sqlite else nullcontext()
+
+    def migrate(self, revision: str = "head") -> None:
+        config = Config()
+        config.set_main_option("script_location", "envmatrix.server:migrations")
+        with FileLock(self.folder / "migrating.lock"), self.writing() as connection:
+            config.attributes["connection"] = connection
+            try:
+                command.upgrade(config, revision)
+            except CommandError:
+                raise Unavailable("these tables are from a later envmatrix", "upgrade it") from None
+
+    @contextmanager
+    def reading(self, is_snapshot: bool = False) -> Iterator[Connection]:
+        """In a snapshot, every query sees the same moment."""
+        with self._explained(), self._engine.connect() as connection:
+            if not self.is_sqlite:
+                connection.execution_options(
+                    isolation_level="REPEATABLE READ" if is_snapshot else "AUTOCOMMIT"
+                )
+            elif is_snapshot:
+                connection.exec_driver_sql("BEGIN")
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        with self._writer, self._explained(), self._engine.begin() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def insert_new(self, table: sqlalchemy.Table) -> Any:
+        """An INSERT that passes over the rows that are there already."""
+        return (sqlite if self.is_sqlite else postgresql).insert(table).on_conflict_do_nothing()
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (exc.DatabaseError, exc.TimeoutError) as error:
+            reason = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+            raise Unavailable(f"the registry's database failed: {reason}") from error

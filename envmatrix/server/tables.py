@@ -1,0 +1,110 @@
+"""The tables as they stand. A change here needs a migration too, and a test compares the two.
+
+A `record` is a value of `model.registry` as JSON. The other columns are for finding it.
+"""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+)
+
+METADATA = MetaData()
+
+stacks = Table(
+    "stacks",
+    METADATA,
+    Column("name", Text, primary_key=True),
+    Column("latest", Integer, nullable=False),
+)
+versions = Table(
+    "versions",
+    METADATA,
+    Column("id", Integer, primary_key=True),
+    Column("name", Text, ForeignKey("stacks.name"), nullable=False),
+    Column("number", Integer, nullable=False),
+    Column("group_name", Text, nullable=False),
+    Column("content", Text, nullable=False),
+    Column("fingerprint", Text, nullable=False, index=True),
+    Column("haystack", Text, nullable=False),
+    Index("ix_versions_number", "name", "number", unique=True),
+    Index("ix_versions_content", "name", "content", unique=True),
+)
+# Apart from `versions`, so that a search reads a tenth of the bytes.
+pins = Table(
+    "pins",
+    METADATA,
+    Column("version", Integer, ForeignKey("versions.id"), primary_key=True),
+    Column("record", Text, nullable=False),
+    Column("pin", Text, nullable=False),
+)
+members = Table(
+    "members",
+    METADATA,
+    Column("version", Integer, ForeignKey("versions.id"), primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("sha256", Text, nullable=False),
+    Column("size", BigInteger, nullable=False),
+)
+moves = Table(
+    "moves",
+    METADATA,
+    Column("id", Integer, primary_key=True),
+    Column("name", Text, ForeignKey("stacks.name"), nullable=False, index=True),
+    Column("record", Text, nullable=False),
+)
+runs = Table(
+    "runs",
+    METADATA,
+    Column("id", Integer, primary_key=True),
+    Column("key", Text, nullable=False, unique=True),
+    Column("group_name", Text, nullable=False),
+    Column("hardware", Text, nullable=False),
+    Column("driver", Text, nullable=False),
+    Column("record", Text, nullable=False),
+    Column("document", Text, nullable=False),
+)
+results = Table(
+    "results",
+    METADATA,
+    Column("id", Integer, primary_key=True),
+    Column("key", Text, nullable=False),
+    Column("group_name", Text, nullable=False),
+    Column("fingerprint", Text, nullable=False, index=True),
+    Column("title", Text, nullable=False),
+    Column("hardware", Text, nullable=False, index=True),
+    Column("driver", Text),
+    Column("rounds", Integer, nullable=False),
+    Column("log_speedup", Double),
+    Column("log_low", Double),
+    Column("record", Text, nullable=False),
+    Index("ix_results_key", "key", "group_name", unique=True),
+)
+flags = Table(
+    "flags",
+    METADATA,
+    Column("id", Integer, primary_key=True),
+    Column("is_withdrawn", Boolean, nullable=False),
+    Column("record", Text, nullable=False),
+)
+events = Table(
+    "events",
+    METADATA,
+    Column("id", Integer, primary_key=True),
+    Column("record", Text, nullable=False),
+)
+tokens = Table(
+    "tokens",
+    METADATA,
+    Column("id", Integer, primary_key=True),
+    Column("sha256", Text, nullable=False, unique=True),
+    Column("is_revoked", Boolean, nullable=False),
+    Column("record", Text, nullable=False),
+)

@@ -1,0 +1,153 @@
+"""Pushing to the registry, pulling from it, and flagging."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+from envmatrix.errors import BadInput
+from envmatrix.locking import bundling
+from envmatrix.matrix.names import canonical, parse_stack
+from envmatrix.matrix.text import LISTING_BYTES, read_text
+from envmatrix.model import versions
+from envmatrix.model.lock import Lock
+from envmatrix.model.record import Record, RecordedFinding
+from envmatrix.model.registry import Flag, Flagging, Member, Pulled, Push, Pushed, Run, fingerprint
+from envmatrix.model.stack import Saved
+from envmatrix.registry import intake, naming
+from envmatrix.registry.base import Registry
+from envmatrix.store import codec, records
+from envmatrix.store.home import Home
+from envmatrix.workflows import pin as pinning
+from envmatrix.workflows import reports
+from envmatrix.workflows.sync import read_pin
+from envmatrix.workflows.workspace import Workspace
+
+
+class _Page(Protocol):
+    @property
+    def next(self) -> str | None: ...
+
+
+P = TypeVar("P", bound=_Page)
+
+
+def pages(fetch: Callable[[str | None], P]) -> Iterator[P]:
+    page = fetch(None)
+    yield page
+    while page.next:
+        yield (page := fetch(page.next))
+
+
+def push(
+    registry: Registry, name: str, saved: Saved, note: str, files_from: Workspace | None
+) -> Pushed:
+    """The files go first, so that a push which is cut off leaves nothing to see."""
+    name, lock = naming.name(name), read_pin(saved).lock
+    text = read_text(Path(saved.path), LISTING_BYTES)
+    intake.read_pin(text)
+    files = tuple(_uploaded(registry, files_from, lock)) if files_from and not lock.image else ()
+    return registry.push(name, Push(text, naming.text(note, "the note"), files))
+
+
+def _uploaded(registry: Registry, workspace: Workspace, lock: Lock) -> Iterator[Member]:
+    workspace.prefer("gpu")  # it is for other hosts, as an export is
+    there = [
+        file
+        for file in (*lock.interpreter, *lock.files(workspace.device))
+        if registry.has_file(file.sha256) and file.size
+    ]
+    yield from (Member(file.filename, file.sha256, file.size) for file in there)
+    for name, sha256, path in bundling.gather(workspace.supply, lock, workspace.device, there):
+        if not registry.has_file(sha256):
+            workspace.progress.status(f"Uploading {path.name}")
+            with path.open("rb") as source:
+                registry.add_file(sha256, source)
+        yield Member(name, sha256, path.stat().st_size)
+
+
+def push_run(registry: Registry, group: str, run: str | None) -> Run:
+    return registry.add_run(group, reports.document(reports.find(Home.default(), run)))
+
+
+def pull(registry: Registry, reference: str, file: Path) -> tuple[Pulled, Path | None]:
+    """Also gives where the pin that was there is kept."""
+    pinning.check_replaceable(file)
+    pulled = registry.pull(reference)
+    intake.read_pin(pulled.pin)
+    kept = pinning.keep(Home.default(), file, pulled.pin.encode())
+    records.save(file, pulled.pin.encode())
+    return pulled, kept
+
+
+def flag(
+    registry: Registry,
+    target: str | None,
+    run: str | None,
+    reason: str | None,
+    use: str | None,
+    group: str | None,
+) -> Flag:
+    """With no reason, a bisect gives it, and what to use. With no target, that is its cause."""
+    target = target and _target(target)
+    if target and reason and not run:
+        return registry.flag(Flagging(target, reason, use))
+    past = reports.find(Home.default(), run, "bisect")
+    document = reports.document(past)
+    record = codec.restore(Record, document)
+    findings = [f for f in record.findings if f.after and record.verdict == "regression"]
+    if not target and findings:
+        target = _blamed(findings[0])
+    finding = next((f for f in findings if target and _is_about(registry, target, f)), None)
+    if not target or not (finding or reason):
+        raise BadInput(
+            f"the run {past.run} found no regression" + f" in {target}" * bool(target),
+            "name the bisect that did with --run, or name a target and say why with --reason",
+        )
+    if finding and not use:
+        working = (remedy.stack for remedy in finding.remedies if remedy.works and not remedy.edit)
+        use = next((stack.name for stack in (*working, finding.before) if stack), None)
+    own = naming.reference(target)[0].partition("/")[0] if "=" not in target else None
+    group = group or own or (registry.whoami().groups or ("lab",))[0]
+    evidence = registry.add_run(group, document)
+    return registry.flag(Flagging(target, reason or evidence.answer, use, evidence.id))
+
+
+def _target(text: str) -> str:
+    """tf2.10 is short for tensorflow=2.10."""
+    if "/" in text:
+        return text
+    if "=" in text and "," not in text:
+        component, _, version = text.partition("=")
+        return f"{canonical(component.strip())}={version.lstrip('= ')}"
+    stack = parse_stack(text)
+    if not stack.framework or stack.overrides or stack.variables or stack.cuda or stack.cudnn:
+        raise BadInput(
+            f"{text} is neither a version in the registry nor one release",
+            "push its pin and flag that, or name the component, as in keras=3.6.0",
+        )
+    return f"{stack.framework}={stack.version}"
+
+
+def _blamed(finding: RecordedFinding) -> str | None:
+    assert finding.before
+    assert finding.after
+    for cause in finding.causes:
+        if cause.after and cause.component not in finding.after.env:
+            return f"{cause.component}={cause.after}"
+    is_release = not finding.causes and finding.before.version != finding.after.version
+    return f"{finding.after.framework}={finding.after.version}" if is_release else None
+
+
+def _is_about(registry: Registry, target: str, finding: RecordedFinding) -> bool:
+    """A component that is merely in the slow stack, or is in the good one too, is innocent."""
+    assert finding.before
+    assert finding.after
+    component, is_release, wanted = target.partition("=")
+    if not is_release:
+        return fingerprint(registry.pull(target).version.stack) == fingerprint(finding.after)
+    blamed = {cause.component: cause.after for cause in finding.causes}
+    was, now = (stack.components.get(component) for stack in (finding.before, finding.after))
+    found = blamed.get(component) if blamed else now if was != now else None
+    return bool(found and (found == wanted or versions.matches(wanted, found)))
