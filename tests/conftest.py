@@ -31,10 +31,11 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Each process has a cache of its own, so the tests of real stacks stay in one."""
+    """Each process has its own cache and services, so the tests that share one stay together."""
     for item in items:
-        if "real" in item.fixturenames:
-            item.add_marker(pytest.mark.xdist_group("real"))
+        shared = (name for name in ("real", "cluster", "labs") if name in item.fixturenames)
+        if name := next(shared, None):
+            item.add_marker(pytest.mark.xdist_group(name))
 
 
 def unavailable(reason):
@@ -57,7 +58,7 @@ class Cli:
         self.home = home
         self.folder = folder
         self.environ = {k: v for k, v in os.environ.items() if not k.startswith("ENVMATRIX_")}
-        self.environ["ENVMATRIX_HOME"] = str(home)
+        self.environ |= {"ENVMATRIX_HOME": str(home), "ENVMATRIX_CONFIG": os.devnull}
 
     def start(self, *arguments, **variables):
         return subprocess.Popen(
@@ -195,6 +196,14 @@ def lab(request, labs, cli):
 @pytest.fixture
 def group():
     return f"g{os.urandom(4).hex()}"
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    from clusters import Cluster
+
+    with closing(Cluster()) as started:
+        yield started
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from envmatrix.analysis.decide import standing
 from envmatrix.analysis.evidence import Evidence
-from envmatrix.model.measurement import CONTROL, Case, Request, has_control
+from envmatrix.model.measurement import CONTROL, Case, Measurement, Request, has_control
 from envmatrix.model.results import Timing
 
 
@@ -30,6 +30,10 @@ def rounds_wanted(
     ]
 
 
+def _driver(seen: Measurement) -> str | None:
+    return seen.driver or (seen.runtime.driver if seen.runtime else None)
+
+
 def timings(
     evidence: Evidence, stacks: Iterable[int], workloads: Sequence[str], precision: str
 ) -> list[Timing]:
@@ -49,6 +53,8 @@ def timings(
                     amount=time.estimate if time else None,
                     speedup=gain.estimate if gain and has_control(case.precision) else None,
                     failure=next((m.failure for m in reversed(seen) if m.failure), None),
+                    nodes=tuple(sorted({m.node for m in seen if m.node})),
+                    drivers=tuple(sorted(filter(None, set(map(_driver, seen))))),
                 )
             )
     return found

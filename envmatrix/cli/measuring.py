@@ -115,4 +115,25 @@ def run(names: tuple[str, ...], matrix: str | None, rounds: int, **options: Any)
     return UNAVAILABLE if result.unmeasured else 0
 
 
-COMMANDS = (bisect, run)
+@click.command(short_help="List the GPUs and drivers, here or on a cluster.")
+@click.option("--refresh", is_flag=True, help="Look at the nodes that are remembered, too.")
+@shared.quantity("--wait", units.parse_duration, "TIME", "For the queue.", default="10m")
+@shared.clustering
+@shared.as_json
+def hosts(refresh: bool, wait: float, **options: Any) -> None:
+    """On a cluster, a job of a second looks at each node, and what it finds is remembered.
+
+    \b
+    Example:
+      envmatrix hosts --executor slurm --partition gpu
+    """
+    from envmatrix.model.cluster import Hosts
+    from envmatrix.report import hosts as reporting
+
+    workspace = shared.workspace({"device": "auto"})
+    with shared.cluster(options, workspace) as cluster:
+        result = cluster.survey(wait, refresh) if cluster else Hosts((workspace.site,), {})
+    TERMINAL.show(result, options["as_json"], reporting.document, reporting.render)
+
+
+COMMANDS = (bisect, run, hosts)

@@ -19,6 +19,7 @@ from envmatrix.model import units
 from envmatrix.model.secrets import redact_command
 
 if TYPE_CHECKING:
+    from envmatrix.executors.slurm.executor import SlurmExecutor
     from envmatrix.model.image import Imaging
     from envmatrix.model.stack import Dependencies
     from envmatrix.workflows.method import Method
@@ -154,8 +155,34 @@ def executing(command: F) -> F:
             "For an import, a warm-up or a step.",
             default="5m",
         ),
+        clustering,
+    )(command)
+
+
+def clustering(command: F) -> F:
+    def passed(name: str, metavar: str, help: str) -> Callable[[F], F]:
+        return click.option(f"--{name}", metavar=metavar, help=f"For Slurm: {help}.")
+
+    return all_of(
         click.option(
-            "--executor", type=click.Choice(["local"]), default="local", help="Where to measure."
+            "--executor",
+            type=click.Choice(["local", "slurm"], case_sensitive=False),
+            help="Where to measure (default: local, or as in your config file).",
+        ),
+        passed("partition", "NAME", "as in sbatch"),
+        passed("gres", "GRES", "as in sbatch (default: gpu:1, where the nodes have any)"),
+        passed("constraint", "FEATURES", "as in sbatch"),
+        passed("account", "NAME", "as in sbatch"),
+        passed("time", "TIME", "each job's limit, as in sbatch (default: 1:00:00)"),
+        passed("mem", "SIZE", "as in sbatch"),
+        click.option(
+            "--sbatch",
+            metavar="ARGUMENT",
+            multiple=True,
+            help="Any other, as in --sbatch=--qos=high.",
+        ),
+        click.option(
+            "--max-jobs", type=click.IntRange(1), metavar="N", help="At once (default: 4)."
         ),
     )(command)
 
@@ -274,7 +301,31 @@ def workspace(options: Options) -> Workspace:
 
 @contextmanager
 def measuring_in(options: Options) -> Iterator[Workspace]:
-    yield workspace(options)
+    with cluster(options, found := workspace(options)) as found.cluster:
+        yield found
+
+
+@contextmanager
+def cluster(options: Options, place: Workspace) -> Iterator[SlurmExecutor | None]:
+    from dataclasses import replace
+
+    from envmatrix.workflows import settings
+
+    saved = settings.read()
+    given = {key: options[key] for key in vars(saved.slurm) if options[key]}
+    if (options["executor"] or saved.executor) == "local":
+        if given:
+            flag = next(iter(given)).replace("_", "-")
+            raise BadInput(f"--{flag} is for Slurm", "add --executor slurm")
+        yield None
+        return
+    if place.backend_name == "docker":
+        raise BadInput("Docker would escape what Slurm allots to a job", "pass --backend apptainer")
+    from envmatrix.executors.slurm.executor import connected
+
+    chosen = replace(saved.slurm, **given | {"sbatch": saved.slurm.sbatch + options["sbatch"]})
+    with connected(chosen, place.shelf, command_line(), TERMINAL) as executor:
+        yield executor
 
 
 def _imaging(options: Options) -> Imaging:

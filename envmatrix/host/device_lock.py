@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import platform
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -20,6 +21,9 @@ def device_turn(gpu: Gpu | None, progress: Progress) -> Iterator[None]:
 
     # Two jobs that were given different cores do not disturb each other.
     name = gpu.selector if gpu else f"cpu-{max(os.sched_getaffinity(0))}"
+    # Nor do two of Slurm's nodes, even if one host runs the daemons of both.
+    if (node := os.environ.get("SLURMD_NODENAME")) and node != platform.node().partition(".")[0]:
+        name += f"-{node}"
     path = _FOLDER / f"envmatrix-{re.sub(r'[^A-Za-z0-9-]', '-', name)}.lock"
     with suppress(OSError):
         path.touch(exist_ok=False)

@@ -21,6 +21,7 @@ class ExamPlan:
     steps: int | None = None  # to follow the loss for
     only_profile: bool = False
     tries_gpu: bool = False  # take one small step, so that cuDNN is really loaded
+    driver: str | None = None  # that its host must have
 
 
 @dataclass(frozen=True)

@@ -139,6 +139,8 @@ class Measurement:
     warmup_seconds: float | None = None  # tracing, compiling and autotuning
     xla: bool | None = None
     tf32: bool | None = None
+    node: str | None = None  # on a cluster
+    driver: str | None = None  # of that node
 
 
 @dataclass(frozen=True)
@@ -181,6 +183,7 @@ class Request:
     workload: str
     alone: bool = False
     precisions: tuple[str, ...] = ()  # the run's own and its control, unless given
+    node: str | None = None  # the one node that it must run on
 
 
 @dataclass(frozen=True)
@@ -205,3 +208,5 @@ class RoundPlan:
     seed: int
     metric: Metric = "time"
     batch_size: int | None = None
+    driver: str | None = None  # that its host must have
+    node: str | None = None

@@ -9,7 +9,7 @@ from typing import Literal
 from envmatrix.model.image import Image
 from envmatrix.model.lock import Device, Lock
 from envmatrix.model.measurement import Command, Failure, Host
-from envmatrix.model.results import Estimate, Table
+from envmatrix.model.results import Cause, Estimate, Table
 from envmatrix.model.stack import StackSummary
 
 DEFAULT_PIN = "envmatrix.lock"
@@ -144,6 +144,16 @@ class Checked:
     rechecks: tuple[Recheck, ...] = ()
     table: Table | None = None
     notes: tuple[str, ...] = ()
+    is_own_stack: bool = True  # the pin's own, so that only the host can have changed
+
+    @property
+    def causes(self) -> tuple[Cause, ...]:
+        """A new driver is to blame for a lost speed-up, as far as nothing else changed with it."""
+        moved = {change.component: change for change in self.host_changes}
+        is_same = self.is_own_stack and not self.baseline.before_update
+        if not (self.verdict == "lost" and is_same and (driver := moved.pop("driver", None))):
+            return ()
+        return (Cause("driver", driver.before, driver.after, 1.0, tuple(moved)),)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from envmatrix.model.image import Image
@@ -35,6 +36,8 @@ class Timing:
     amount: Estimate | None = None  # seconds for each step, or peak bytes
     speedup: Estimate | None = None  # over the fp32 control
     failure: Failure | None = None
+    nodes: tuple[str, ...] = ()
+    drivers: tuple[str, ...] = ()  # as they were really seen
 
 
 @dataclass(frozen=True)
@@ -150,9 +153,13 @@ class Table:
     notes: tuple[str, ...]
 
     def timing(self, stack: int, case: Case) -> Timing | None:
-        return next((t for t in self.timings if (t.stack, t.case) == (stack, case)), None)
+        return self._timings.get((stack, case))
 
-    @property
+    @cached_property
+    def _timings(self) -> dict[tuple[int, Case], Timing]:
+        return {(timing.stack, timing.case): timing for timing in self.timings}
+
+    @cached_property
     def unmeasured(self) -> list[int]:
         """The stacks that gave no time at all."""
         timed = {timing.stack for timing in self.timings if timing.amount}

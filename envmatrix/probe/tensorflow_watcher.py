@@ -28,7 +28,6 @@ _ARGUMENTS = (
     *("validation_data", "shuffle", "class_weight", "sample_weight", "initial_epoch"),
     *("steps_per_epoch", "validation_steps"),
 )
-_LEAD_IN, _PROFILED, _SECONDS = 5, 20, 10.0
 
 
 def watch(fit: Any, model: Any, given: Any, named: dict[str, Any], **settings: Any) -> NoReturn:
@@ -46,6 +45,11 @@ def watch(fit: Any, model: Any, given: Any, named: dict[str, Any], **settings: A
     watcher.finish()
 
 
+def _is_enough(steps: int, seconds: float) -> bool:
+    """For a profile: some steps and some time, or very many of either."""
+    return (steps >= 20 and seconds >= 1) or steps >= 300 or seconds >= 10
+
+
 class _Watcher:
     def __init__(self, model: Any, folder: str, device: str, steps: int | None) -> None:
         self._model, self._folder, self._steps = model, Path(folder), steps
@@ -61,6 +65,7 @@ class _Watcher:
         self._mounts: dict[str, str] = {}
         self._times: list[float] = []  # of the steps in the profile
         self._taken, self._started, self._is_profiling = 0, 0.0, False
+        self._traced = 0.0
 
     def begin(self, batch: int, logs: Any = None) -> None:
         os.utime(self._folder)
@@ -78,17 +83,21 @@ class _Watcher:
             self._evidence = self._framework.evidence(objects, None)
             self._scale = self._framework.loss_scale([self._model.optimizer])
             self._open.close()
+            self._traced = time.perf_counter()
         self._losses += [] if loss is None else [loss]
         self._scales += [self._scale()] if callable(self._scale) else []
         if loss is not None and not math.isfinite(loss):
             self._stop_profile()
             self._overflow = self._open.enter_context(self._framework.overflow())
-        elif self._taken == _LEAD_IN:
+        elif not (self._is_profiling or self._times):
+            # The batches that were prefetched while the model was traced would hide any wait.
+            if self._taken < 5 or time.perf_counter() - self._traced < 1:
+                return
             with suppress(Unsupported):
                 self._events = self._open.enter_context(self._framework.profiling())
             self._mounts = self._open.enter_context(storage.reading())
             self._is_profiling = True
-        elif len(self._times) >= _PROFILED or sum(self._times) > _SECONDS:
+        elif _is_enough(len(self._times), sum(self._times)):
             self._stop_profile()
             if self._taken >= (self._steps or 0):
                 self.finish()

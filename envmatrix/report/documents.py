@@ -160,6 +160,8 @@ def _timing(timing: Timing, measured: Table) -> Document:
         "loss_finite": seen.loss_finite,
         "xla": seen.xla,
         "tf32": seen.tf32,
+        "driver": ", ".join(timing.drivers) or None,
+        "nodes": list(timing.nodes),
         "loaded": _runtime(seen.runtime),
         "failure": failure(timing.failure),
     }
@@ -188,21 +190,21 @@ def _finding(finding: Finding, measured: Table) -> Document:
         "gradual": finding.gradual,
         "until": None if recovered is None else stack(measured.stacks[recovered]),
         "failure": failure(step.failure),
-        "causes": [_cause(cause) for cause in finding.causes],
+        "causes": [cause(found) for found in finding.causes],
         "hybrids": finding.hybrids,
         "ops": finding.breakdown and dataclasses.asdict(finding.breakdown),
         "remedies": [_remedy(remedy) for remedy in finding.remedies],
     }
 
 
-def _cause(cause: Cause) -> Document:
+def cause(found: Cause) -> Document:
     return {
-        "component": cause.component,
-        "before": cause.before,
-        "after": cause.after,
-        "share": cause.share,
-        "with": list(cause.inseparable),
-        "only_with": list(cause.only_with),
+        "component": found.component,
+        "before": found.before,
+        "after": found.after,
+        "share": found.share,
+        "with": list(found.inseparable),
+        "only_with": list(found.only_with),
     }
 
 

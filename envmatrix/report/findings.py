@@ -27,6 +27,8 @@ def change(step: Step, table: Table) -> str:
 
 
 def release(cause: Cause) -> str:
+    if "node" in cause.inseparable:
+        return f"driver {cause.after} or else of the node"
     return f"{cause.component} {cause.after}" if cause.after else f"the loss of {cause.component}"
 
 
@@ -113,7 +115,9 @@ def _evidence(finding: Finding, table: Table) -> Iterator[str]:
 
 def _cause(cause: Cause) -> str:
     text = f"Cause: {cause.component} from {cause.before or 'absent'} to {cause.after or 'absent'}"
-    if cause.inseparable:
+    if cause.inseparable == ("node",):
+        text += ", or the node itself"
+    elif cause.inseparable:
         text += f", which cannot be parted from {layout.listed(cause.inseparable)}"
     if cause.only_with:
         text += f", only together with {layout.listed(cause.only_with)}"

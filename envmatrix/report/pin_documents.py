@@ -67,6 +67,7 @@ def checked(result: Checked) -> Document:
         "evidence": _evidence(result.baseline),
         "host": _host(result.host),
         "host_changes": _changes(result.host_changes),
+        "causes": [documents.cause(found) for found in result.causes],
         "checks": [
             {
                 "workload": recheck.gain.workload,

@@ -120,7 +120,15 @@ def check_answer(result: Checked) -> str:
         if moved
         else "nothing on record has changed on this host"
     )
-    return f"The speed-up of {precision} has gone for {names}. Since {baseline.date}, {since}."
+    text = f"The speed-up of {precision} has gone for {names}. Since {baseline.date}, {since}."
+    for cause in result.causes:
+        others = layout.listed(cause.inseparable)
+        text += (
+            f" The driver cannot be told apart from the {others}."
+            if others
+            else " The stack is the same, so on this evidence the cause is the driver."
+        )
+    return text
 
 
 def checked(result: Checked) -> str:

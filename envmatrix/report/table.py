@@ -46,8 +46,12 @@ def render(table: Table) -> str:
 
 def method(table: Table) -> str:
     gpu = table.gpu
-    where = (
-        f"the {gpu.name}" + (f" (driver {gpu.driver})" if gpu.driver else "") if gpu else "the CPU"
+    nodes = sorted({node for timing in table.timings for node in timing.nodes})
+    drivers = sorted({driver for timing in table.timings for driver in timing.drivers})
+    where = f"the {gpu.name}" if gpu else "the CPU"
+    where += f" (driver {layout.listed(drivers)})" * bool(gpu and drivers)
+    where += f" of {layout.listed(nodes) if len(nodes) < 7 else f'{len(nodes)} nodes'}" * bool(
+        nodes
     )
     return layout.paragraph(
         f"{layout.counted(table.rounds, 'round')} on {where}, in {units.duration(table.seconds)}. "

@@ -89,5 +89,13 @@ class Home:
         return self.state / "registry"
 
     @property
+    def hosts(self) -> Path:
+        return self.state / "hosts"
+
+    @property
+    def spools(self) -> Path:
+        return self.state / "slurm"
+
+    @property
     def logs(self) -> Path:
         return self.state / "logs"

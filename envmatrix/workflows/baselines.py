@@ -10,7 +10,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from envmatrix.formats import pins
-from envmatrix.host import machine
 from envmatrix.model.lock import Lock
 from envmatrix.model.pin import Baseline, Gain
 from envmatrix.model.results import Table, Verdict
@@ -26,7 +25,8 @@ def record(
     roster = bench.roster
     found = {
         roster.identity(roster.locks[number]): baseline
-        for number in table.stacks
+        # Stacks that differ only in their driver have one identity, and the good one's counts.
+        for number in sorted(table.stacks, key=lambda n: bool(verdict and n == verdict.best))
         if (baseline := _of_stack(workspace, bench, table, number))
     }
     outcome = Outcome(time.time(), found, is_bisect=verdict is not None)
@@ -94,12 +94,12 @@ def _of_stack(workspace: Workspace, bench: Bench, table: Table, number: int) -> 
             runtime = timing.latest.runtime
     if not gains or method.metric != "time":
         return None
-    command = method.workloads[0].command
+    command, host = method.workloads[0].command, workspace.site.host
     return Baseline(
         datetime.date.today(),
         workspace.device,
         "bf16" if method.precision == "bf16" else "fp16",
-        machine.describe(workspace.gpu),
+        replace(host, driver=runtime.driver or host.driver) if runtime and host.gpu else host,
         tuple(gains),
         str(Path.cwd()),
         method.threads,

@@ -4,43 +4,37 @@ from __future__ import annotations
 
 import datetime
 import math
-import platform
-import random
 import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, astuple
+from dataclasses import asdict, astuple, replace
 from pathlib import Path
 
 from envmatrix.analysis.evidence import Evidence
 from envmatrix.analysis.symptom import OutOfBudget
 from envmatrix.analysis.timings import timings
 from envmatrix.errors import BadInput, Unavailable
-from envmatrix.executors.base import Executor
-from envmatrix.executors.local import LocalExecutor
-from envmatrix.host import machine
 from envmatrix.model import units
-from envmatrix.model.examination import Exam, ExamPlan
+from envmatrix.model.examination import Exam
 from envmatrix.model.lock import Environment, digest
 from envmatrix.model.measurement import (
-    Case,
     Conditions,
     Measurement,
     Request,
     Round,
-    RoundPlan,
-    Seat,
     Workload,
 )
 from envmatrix.model.results import Table
+from envmatrix.rounds.turns import Tick
 from envmatrix.store.runs import RunFolder, open_run
 from envmatrix.workflows import caveats, workloads
 from envmatrix.workflows.method import Method
+from envmatrix.workflows.plans import Plans
 from envmatrix.workflows.roster import Roster
-from envmatrix.workflows.seating import Seating
+from envmatrix.workflows.seating import Group, Seating
 from envmatrix.workflows.workspace import Workspace
 
-_PTX_SECONDS = 1800
+_MOST_SPARE = 3  # rounds of one comparison at once
 _MOST_REPEATS = 3  # of disturbed rounds, in a whole run
 
 
@@ -58,8 +52,9 @@ def open_bench(
     """Resolve the `first` stacks, and resume the run that asked the same here, if there is one."""
     if workspace.device == "gpu" and not workspace.gpu:
         raise Unavailable(
-            "--device gpu was asked for, but this host shows no NVIDIA GPU",
-            "check nvidia-smi and CUDA_VISIBLE_DEVICES, or pass --device cpu",
+            f"--device gpu was asked for, "
+            f"but {workspace.site.node if workspace.cluster else 'this host'} shows no NVIDIA GPU",
+            "check nvidia-smi and CUDA_VISIBLE_DEVICES, or --gres in a job; or pass --device cpu",
         )
     plain = next((s for s in roster.stacks.values() if not s.framework and not s.origin), None)
     if plain and any(workload.is_built_in for workload in method.workloads):
@@ -68,9 +63,10 @@ def open_bench(
             "pass --workload FILE, or a command after --",
         )
     roster.resolve(first, essential)
-    gpu = workspace.gpu
+    gpu, site = workspace.gpu, workspace.site
+    here = [site.node, gpu and (gpu.name, gpu.selector, gpu.driver)]
     identity = digest(
-        [platform.node(), gpu and (gpu.name, gpu.selector, gpu.driver), Path.cwd()],
+        [*(["cluster", site.host.hardware] if workspace.cluster else here), Path.cwd()],
         [stack.name for stack in roster.stacks.values()],
         [roster.identity(lock) for _, lock in sorted(roster.locks.items())],
         [astuple(method), workloads.fingerprint(method.workloads), question],
@@ -90,11 +86,13 @@ class Bench:
         self.roster = roster
         self.method = method
         self.folder = folder
+        self.plans = Plans(workspace, roster, method, folder)
         self.budget = math.inf  # seconds of measuring, after which no round starts
         self.purpose = ""  # what the rounds are for, in their progress lines
-        self._workspace = workspace
-        self._executor: Executor = LocalExecutor(workspace.progress)
-        self._seating = Seating(roster, method, self._executor.capacity(workspace.gpu))
+        self._workspace, self._executor, site = workspace, workspace.executor, workspace.site
+        self._seating = Seating(
+            roster, method, site.workers_on_gpu if site.gpu else site.workers_on_cpu
+        )
         self._started = time.monotonic()
         self._pace: float | None = None  # seconds for each case in each stack
         self._warnings: dict[str, None] = {}
@@ -108,48 +106,46 @@ class Bench:
         roster.remember(folder.stacks())
         if earlier:
             workspace.progress.say(f"Resuming run {folder.path.name} after round {len(earlier)}")
+        for measured in self._executor.resume(folder.path.name, self._ticker("Earlier rounds")):
+            if self._counts(measured, 0) and not _ran_short(measured):
+                folder.add_round(measured)
+                self.evidence.add(measured)
 
     @property
     def only_alone(self) -> bool:
         return self._seating.only_alone
 
-    def ask(self, *requests: Request, rounds_after: int = 0) -> None:
-        """Play one round for the first request, and for all others that can share it."""
+    def ask(self, *requests: Request, rounds_after: int = 0, exactly: bool = False) -> None:
+        """Play one round for the first request, and for all others that can share it.
+
+        A cluster gets all the requests, and the rounds that are sure to come after, at once. Jobs
+        that would stand idle play a few more, unless `exactly` these are wanted.
+        """
         if self._spent >= self.budget:
             raise OutOfBudget
-        roster = self.roster
+        roster, executor = self.roster, self._executor
         roster.resolve(stack for request in requests for stack in request.stacks)
-        seats, alone = self._seating.seat(requests), requests[0].alone
+        groups = self._seating.seat(requests, only_first=not executor.is_parallel)
         # Everything is built before anything is timed.
-        environments = roster.build([stack for stack in seats if stack not in roster.failures])
-        measured = Round((), alone)
-        if environments:
-            wanted = {
-                (s, case) for r in requests for s in r.stacks for case in self.method.cases(r)
-            }
-            share = sum(map(len, seats.values())) / len(wanted)
-            plan = self._plan(seats, environments, alone)
-            measured = self._play(plan, rounds_left=(1 + rounds_after) / share - 1)
-            if self._is_repeated(measured):
-                return
-            if self._seating.shrink(measured, self.evidence, on_gpu=bool(plan.gpu)):
-                self._workspace.progress.say(
-                    "Memory ran short; going on with fewer workers at once"
-                )
-                if not measured.alone:
-                    return
-            for number in environments:
-                lock = roster.locks[number]
-                self.folder.add_stack(number, roster.identity(lock), lock.summary)
-            self.folder.add_round(measured)
-        # These are not saved: a resumed run tries to build them again.
-        unbuilt = [
-            Measurement(stack, case, failure=roster.failures[stack])
-            for stack in seats.keys() - environments
-            for case in seats[stack]
-        ]
-        both = (*measured.measurements, *unbuilt)
-        self.evidence.add(Round(both, alone if unbuilt else measured.alone))
+        seated = dict.fromkeys(stack for group in groups for stack in group.cases)
+        built = roster.build([stack for stack in seated if stack not in roster.failures])
+        for number in built:
+            self.folder.add_stack(
+                number, roster.identity(roster.locks[number]), roster.summary(number)
+            )
+        for group in (group for group in groups if not group.cases.keys() & built):
+            self.evidence.add(Round(self._unbuilt(group, built), group.alone))
+        if not (groups := [group for group in groups if group.cases.keys() & built]):
+            return
+        if executor.is_parallel:
+            spare = 0 if exactly else min(executor.width // len(groups), _MOST_SPARE)
+            groups, rounds_left = groups * max(1 + rounds_after, spare), 0.0
+        else:
+            wanted = {(s, c) for r in requests for s in r.stacks for c in self.method.cases(r)}
+            rounds_left = (1 + rounds_after) * len(wanted) / sum(
+                map(len, groups[0].cases.values())
+            ) - 1
+        self._play(groups, built, rounds_left)
 
     def examine(
         self,
@@ -160,36 +156,22 @@ class Bench:
         tries_gpu: bool = False,
     ) -> Exam:
         """Have one worker look into a stack's start, or into a workload."""
-        roster, method = self.roster, self.method
+        roster = self.roster
         if self._spent >= self.budget:
             raise OutOfBudget
         if not (built := roster.build([number])):
             return Exam(failure=roster.failures[number])
-        cases = method.cases(Request((), workload.name)) if workload else []
-        is_single = only_profile or (workload and workload.command)
-        plan = ExamPlan(
-            self._seat(number, built[number], cases[-1:] if is_single else cases),
-            workload,
-            self._workspace.gpu,
-            self._threads([workload] if workload else []),
-            method.timeout,
-            str(Path.cwd()),
-            method.batch_size,
-            steps,
-            only_profile,
-            tries_gpu,
-        )
+        is_single = only_profile or bool(workload and workload.command)
+        plan = self.plans.exam(number, built[number], workload, is_single)
+        plan = replace(plan, steps=steps, only_profile=only_profile, tries_gpu=tries_gpu)
         name, progress = roster.locks[number].name, self._workspace.progress
         exam = self._executor.examine(plan, lambda doing, _: progress.status(f"{name}: {doing}"))
         self.conditions += filter(None, [exam.conditions])
         return exam
 
-    def log(self, number: int) -> Path:
-        return self.folder.log(number, self.roster.locks[number].name)
-
     def finish(self, answer: str, document: dict[str, object]) -> None:
         """Keep the result, for reports. After this the run is never resumed."""
-        host = asdict(machine.describe(self._workspace.gpu))
+        host = asdict(self._workspace.site.host)
         self.folder.keep(document | {"host": host, "date": datetime.date.today()})
         self.folder.mark(answer)
 
@@ -210,77 +192,78 @@ class Bench:
             tuple(found),
             self._played,
             time.monotonic() - self._started,
-            (*notes, *self._seating.notes, *self._warnings, *general),
+            (*notes, *self._seating.notes, *self.plans.warnings, *self._warnings, *general),
         )
 
-    def _plan(
-        self, cases: dict[int, list[Case]], environments: dict[int, Environment], alone: bool
-    ) -> RoundPlan:
-        method, gpu = self.method, self._workspace.gpu
-        seats = [self._seat(number, built, cases[number]) for number, built in environments.items()]
-        used = {case.workload for seat in seats for case in seat.cases}
-        chosen = tuple(workload for workload in method.workloads if workload.name in used)
-        return RoundPlan(
-            tuple(seats),
-            chosen,
-            gpu,
-            self._threads(chosen),
-            alone,
-            method.timeout,
-            str(Path.cwd()),
-            random.getrandbits(32),
-            method.metric,
-            method.batch_size,
+    def _play(self, groups: list[Group], built: dict[int, Environment], rounds_left: float) -> None:
+        plans, has_shrunk = [self.plans.round(group, built) for group in groups], False
+        size = sum(len(seat.cases) + 4 for seat in plans[0].seats)  # an import costs four cases
+        if self._executor.is_parallel:
+            tick = self._ticker(f"Rounds {self._played + 1} to {self._played + len(plans)}")
+        else:
+            title = self._title(self._played + 1, len(plans[0].seats))
+            tick = self._ticker(title, self._pace and self._pace * size, rounds_left)
+        for position, measured in self._executor.play(plans, tick):
+            self._pace = measured.seconds / size
+            if not self._counts(measured, rounds_left) or (has_shrunk and _ran_short(measured)):
+                continue
+            if self._seating.shrink(measured, self.evidence, on_gpu=bool(self._workspace.gpu)):
+                self._workspace.progress.say(
+                    "Memory ran short; going on with fewer workers at once"
+                )
+                has_shrunk = True
+                if not measured.alone:
+                    continue
+            self.folder.add_round(measured)
+            unbuilt = self._unbuilt(groups[position], built)
+            alone = groups[position].alone if unbuilt else measured.alone
+            self.evidence.add(Round((*measured.measurements, *unbuilt), alone))
+
+    def _unbuilt(self, group: Group, built: Collection[int]) -> tuple[Measurement, ...]:
+        """These are not saved: a resumed run tries to build them again."""
+        return tuple(
+            Measurement(stack, case, failure=self.roster.failures[stack])
+            for stack in group.cases.keys() - built
+            for case in group.cases[stack]
         )
 
-    def _seat(self, number: int, environment: Environment, cases: Iterable[Case]) -> Seat:
-        lock, startup = self.roster.locks[number], self.method.timeout
-        if warning := caveats.compiles_ptx(lock, self._workspace.gpu):
-            startup += _PTX_SECONDS
-            if number < self.roster.given and warning not in self._warnings:
-                self._workspace.progress.say(warning)
-                self._warnings[warning] = None
-        log = str(self.log(number))
-        return Seat(number, lock.framework, environment, tuple(cases), log, startup)
+    def _title(self, number: int, stacks: int) -> str:
+        return f"Round {number}, {stacks} stack{'s' * (stacks > 1)}" + f", {self.purpose}" * bool(
+            self.purpose
+        )
 
-    def _threads(self, chosen: Iterable[Workload]) -> int | None:
-        is_standard = all(workload.is_built_in for workload in chosen)
-        return self.method.threads or (1 if is_standard and not self._workspace.gpu else None)
+    def _ticker(self, title: str, usual: float | None = None, rounds_left: float = 0) -> Tick:
+        started: list[float] = []
 
-    def _is_repeated(self, measured: Round) -> bool:
-        """A disturbed round is dropped, but a GPU that is always disturbed must still be used."""
+        def tick(doing: str, done: float) -> None:
+            started[1:] = [time.monotonic()]
+            elapsed = started[-1] - started[0]
+            expected = usual if usual and done < 0.5 else done and elapsed / done
+            remaining = max(expected - elapsed, 0) + expected * rounds_left if expected else None
+            self._workspace.progress.status(f"{title}: {doing}", remaining)
+
+        return tick
+
+    def _counts(self, measured: Round, rounds_left: float) -> bool:
+        """Tell of a round. A disturbed one is dropped, unless too many have been."""
+        self._played += 1
+        self._spent += measured.seconds
         self.conditions += filter(None, [measured.conditions])
+        title = self._title(self._played, len({seen.stack for seen in measured.measurements}))
+        title += f", on {node}" if (node := measured.measurements[0].node) else ""
+        left = f"; about {units.duration(measured.seconds * rounds_left)} left" * (
+            rounds_left > 0.01
+        )
+        self._workspace.progress.say(f"{title}: {units.duration(measured.seconds)}{left}")
         if not (why := measured.conditions and measured.conditions.disturbance):
-            return False
+            return True
         self._repeats += 1
         if self._repeats <= _MOST_REPEATS:
             self._workspace.progress.say(f"The GPU was {why}, so that round is repeated")
             self._warnings[f"Some rounds were repeated, as the GPU was {why}."] = None
-            return True
+            return False
         self._warnings[f"The GPU was {why} in rounds that count: trust these times less."] = None
-        return False
-
-    def _play(self, plan: RoundPlan, rounds_left: float) -> Round:
-        progress = self._workspace.progress
-        size = sum(len(seat.cases) + 4 for seat in plan.seats)  # an import costs some four cases
-        self._played += 1
-        title = f"Round {self._played}, {len(plan.seats)} stack{'s' * (len(plan.seats) > 1)}"
-        title += f", {self.purpose}" if self.purpose else ""
-        started: list[float] = []
-
-        def tick(doing: str, done: float) -> None:
-            started.append(time.monotonic())
-            elapsed = started[-1] - started[0]
-            expected = self._pace * size if self._pace and done < 0.5 else done and elapsed / done
-            remaining = max(expected - elapsed, 0) + expected * rounds_left if expected else None
-            progress.status(f"{title}: {doing}", remaining)
-
-        measured = self._executor.play(plan, tick)
-        self._spent += measured.seconds
-        self._pace = measured.seconds / size
-        left = f"; about {units.duration(measured.seconds * rounds_left)} left"
-        progress.say(f"{title}: {units.duration(measured.seconds)}{left * (rounds_left > 0.01)}")
-        return measured
+        return True
 
     def announce_runs(self, stacks: int, rounds: int, at_least: bool) -> None:
         """A command may be costly to run, so say first how often it will be."""
@@ -294,3 +277,8 @@ class Bench:
                 f"The command will run {'at least ' * at_least}{total} time{'s' * (total > 1)}"
                 + f": {each} in each of {rounds} rounds" * (rounds > 1)
             )
+
+
+def _ran_short(measured: Round) -> bool:
+    failures = (measurement.failure for measurement in measured.measurements)
+    return not measured.alone and any(failure and failure.kind == "memory" for failure in failures)

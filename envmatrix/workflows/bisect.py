@@ -13,7 +13,7 @@ from envmatrix.analysis.symptom import OutOfBudget
 from envmatrix.model import units
 from envmatrix.model.results import Bisection, Direction, Verdict
 from envmatrix.report import documents
-from envmatrix.workflows import baselines, caveats, needs
+from envmatrix.workflows import baselines, caveats, drivers, needs
 from envmatrix.workflows.bench import Bench, open_bench
 from envmatrix.workflows.inquiry import Inquiry
 from envmatrix.workflows.method import Method
@@ -46,21 +46,28 @@ def bisect(
         confirm_alone=bool(workspace.gpu),
     )
     search = Search(len(route.stacks), question)
+    is_of_drivers = drivers.is_across_nodes(workspace, route, method)
+    order = list(range(len(route.stacks)) if is_of_drivers else search.visited)
     with open_bench(
         workspace,
         roster,
         method,
         command,
-        first=search.visited,
+        first=order,
         essential=(0, last),
         question=goal.find,
     ) as bench:
         bench.budget = goal.budget
-        bench.announce_runs(len(search.visited), FEWEST_ROUNDS, at_least=True)
-        verdict, is_cut_short = _search(bench, search)
-        notes = list(_notes(roster, search, goal, is_cut_short))
-        order = list(search.visited)
-        if goal.causes and verdict.findings:
+        bench.announce_runs(len(order), FEWEST_ROUNDS, at_least=True)
+        if is_of_drivers:
+            across = drivers.DriverSearch(workspace, bench, question)
+            (verdict, is_cut_short), notes = across.run(), [*across.notes()]
+        else:
+            (verdict, is_cut_short), notes = _search(bench, search), []
+            order = list(search.visited)
+        path = tuple(order)
+        notes += _notes(roster, path, goal, is_cut_short)
+        if goal.causes and verdict.findings and not is_of_drivers:
             inquiry = Inquiry(workspace, bench, search.question, route, order)
             verdict = inquiry.pursue(verdict)
             notes += inquiry.notes
@@ -74,7 +81,7 @@ def bisect(
             goal.threshold,
             route.excluded,
             is_cut_short,
-            tuple(search.visited),
+            path,
         )
         bench.finish(verdict.answer, documents.bisection(result))
     return result
@@ -99,12 +106,12 @@ def _search(bench: Bench, search: Search) -> tuple[Verdict, bool]:
             return verdict, True
 
 
-def _notes(roster: Roster, search: Search, goal: Goal, is_cut_short: bool) -> Iterator[str]:
+def _notes(roster: Roster, path: tuple[int, ...], goal: Goal, is_cut_short: bool) -> Iterator[str]:
     if is_cut_short:
         yield f"The budget of {units.duration(goal.budget)} ended before every step was decided."
-    if passed := [roster.stacks[n].name for n in range(roster.given) if n not in search.visited]:
+    if passed := [roster.stacks[n].name for n in range(roster.given) if n not in path]:
         names = ", ".join(passed) if len(passed) <= 12 else f"the {len(passed)} other stacks"
         yield f"The range is long, so it was sampled. A fault confined to {names} would be missed."
-    pythons = dict.fromkeys(roster.locks[n].python for n in search.visited if n in roster.locks)
+    pythons = dict.fromkeys(roster.locks[n].python for n in path if n in roster.locks)
     if len(pythons) > 1:
         yield f"Python changes along the range too: {', '.join(pythons)}."

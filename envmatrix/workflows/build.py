@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 
 from envmatrix.errors import BadInput, BuildFailed, Impossible
 from envmatrix.matrix import rules
+from envmatrix.model import versions
 from envmatrix.model.lock import Environment, Lock, digest
 from envmatrix.model.measurement import Failure
 from envmatrix.model.results import Build
@@ -62,11 +63,20 @@ def _checked(workspace: Workspace, lock: Lock, environment: Environment) -> Buil
 def resolve(workspace: Workspace, stack: Stack, is_alone: bool) -> Lock | Failure:
     """A stack's lock. Among several stacks, one that cannot be resolved is a result."""
     try:
-        return workspace.resolver.lock(stack)
+        return workspace.resolver.lock(_for_gpu(workspace, stack))
     except (Impossible, BuildFailed) as error:
         if is_alone:
             raise
         return as_failure(error)
+
+
+def _for_gpu(workspace: Workspace, stack: Stack) -> Stack:
+    """From 9.11 on, cuDNN lacks GPUs such as the V100. Where the choice is ours, it is 9.10."""
+    gpu = workspace.gpu
+    if not gpu or stack.cudnn != "9" or versions.at_least(gpu.capability, "7.5"):
+        return stack
+    workspace.progress.say(f"{stack.name} gets cuDNN 9.10, the last to support the {gpu.name}")
+    return replace(stack, cudnn="9.10")
 
 
 def as_failure(error: BadInput | BuildFailed) -> Failure:

@@ -45,6 +45,8 @@ def _about(timing: Timing) -> Iterator[str]:
         yield f"{case.workload} computed in {seen.dtype} when asked for {case.precision}"
     if timing.amount and timing.failure:
         yield f"{case.workload} failed in some {case.precision} rounds: {timing.failure.reason}"
+    if len(timing.drivers) > 1:
+        yield f"the rounds had different drivers: {', '.join(timing.drivers)}"
     if seen.runtime and seen.runtime.foreign:
         yield f"libraries came from outside the stack: {', '.join(seen.runtime.foreign)}"
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from envmatrix.analysis import holding
@@ -13,7 +13,6 @@ from envmatrix.analysis.changes import changes
 from envmatrix.analysis.decide import standing
 from envmatrix.analysis.timings import timings
 from envmatrix.errors import BadInput, BuildFailed
-from envmatrix.host import machine
 from envmatrix.model.measurement import CONTROL, Case, Host, Request, Workload
 from envmatrix.model.pin import Baseline, Checked, Gain, Recheck
 from envmatrix.model.stack import Saved, Stack
@@ -45,7 +44,8 @@ def check(
         )
     if baseline.device == "cpu":
         workspace.prefer("cpu")
-    host = machine.describe(workspace.gpu)
+    workspace.executor.preferred = baseline.host.hardware
+    host = workspace.site.host
     moved = changes(_facts(baseline.host), _facts(host))
     if host.hardware != baseline.host.hardware:
         return Checked("not-applicable", pin.lock.summary, baseline, host, moved)
@@ -74,8 +74,13 @@ def check(
             states = {recheck.state for recheck in rechecks}
             verdict = next(state for state in holding.WORST_FIRST if state in states)
             table, notes = bench.table([0]), [*notes, *_loaded(baseline, bench)]
-            stack = roster.summary(0)
-            result = Checked(verdict, stack, baseline, host, moved, rechecks, table, tuple(notes))
+            stack, seen = roster.summary(0), {d for t in table.timings for d in t.drivers}
+            if workspace.gpu and seen:  # on a cluster, the rounds may have been on other nodes
+                host = replace(host, driver=", ".join(sorted(seen)))
+                moved = changes(_facts(baseline.host), _facts(host))
+            result = Checked(
+                verdict, stack, baseline, host, moved, rechecks, table, tuple(notes), other is None
+            )
             bench.finish(verdict, documents.table(table) | {"answer": pins.check_answer(result)})
     finally:
         os.chdir(here)

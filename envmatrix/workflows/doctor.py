@@ -105,7 +105,7 @@ class _Visit:
 
     def _without_gpu(self) -> Iterator[Outcome]:
         is_asked = self._workspace.is_cpu_asked
-        if not is_asked and (hidden := why_hidden()):
+        if not (is_asked or self._workspace.cluster) and (hidden := why_hidden()):
             yield Problem("gpu-not-used", "fault", *hidden)
         yield NotRun(setup_checks.IDS, "the CPU was asked for" if is_asked else "there is no GPU")
 
@@ -122,7 +122,7 @@ class _Visit:
         elif exam.runtime and exam.runtime.framework:
             yield Passed(("fails",), f"{self._lock.framework} {exam.runtime.framework} imports.")
         if self._gpu:
-            logged = logs.read(read_blocks(self._bench.log(0))).problems
+            logged = logs.read(read_blocks(self._bench.plans.log(0))).problems
             yield from setup_checks.of_start(exam, self._gpu, needs, logged)
             yield from setup_checks.of_gpu(self._gpu, needs, self._method.precision)
 
@@ -195,7 +195,8 @@ class _Visit:
     def _speedup(self, workload: Workload) -> Estimate | None:
         bench, asked = self._bench, ([0], [workload.name], self._method.precision)
         while wanted := rounds_wanted(bench.evidence, *asked, _ROUNDS):
-            bench.ask(*wanted)
+            played = len(bench.evidence.sightings(0, self._method.cases(wanted[0])[0]))
+            bench.ask(*wanted, rounds_after=max(_ROUNDS - played - 1, 0), exactly=True)
         return timings(bench.evidence, *asked)[-1].speedup
 
 

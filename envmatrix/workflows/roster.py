@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cached_property
 
 from envmatrix.errors import BadInput, BuildFailed
 from envmatrix.matrix import rules
-from envmatrix.model import versions
 from envmatrix.model.lock import Cost, Environment, Lock
 from envmatrix.model.measurement import Failure
 from envmatrix.model.stack import Stack, StackSummary
@@ -38,6 +38,16 @@ class Roster:
         stack = self.stacks[number]
         release = rules.catalogued(stack)
         return replace(stack, version=release.version) if release else stack
+
+    def driver(self, number: int) -> str | None:
+        """The one that its host must have. A pin only remembers its own."""
+        stack = self.stacks.get(number)
+        return stack.driver if stack else self._shared_driver
+
+    @cached_property
+    def _shared_driver(self) -> str | None:
+        named = {self.stacks[number].driver for number in range(self.given)} - {None}
+        return named.pop() if len(named) == 1 else None
 
     def identity(self, lock: Lock) -> str:
         return lock.identity(self._workspace.device)
@@ -119,9 +129,11 @@ class Roster:
 
     def _other_driver(self, stack: Stack) -> Failure | None:
         """A driver cannot be installed: a stack that names one needs a host that has it."""
-        gpu = self._workspace.gpu
-        driver = gpu and gpu.driver
-        if not stack.driver or (driver and versions.matches(stack.driver, driver)):
+        gpu, executor = self._workspace.gpu, self._workspace.executor
+        sites = executor.sites([stack.driver]) if stack.driver and gpu else []
+        if not stack.driver or any(site.has_driver(stack.driver) for site in sites):
             return None
-        here = f"has {driver}" if driver else "does not tell its own" if gpu else "uses no GPU"
-        return Failure("driver", f"it needs driver {stack.driver}, and this host {here}")
+        have = ", ".join(sorted({site.host.driver for site in sites if site.host.driver}))
+        here = f"has {have}" if have else "does not tell its own" if gpu else "uses no GPU"
+        where = f"each {gpu.name if gpu else 'node'} here" if executor.is_parallel else "this host"
+        return Failure("driver", f"it needs driver {stack.driver}, and {where} {here}")

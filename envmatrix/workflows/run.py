@@ -27,7 +27,7 @@ def run(
         evidence = bench.evidence
         while wanted := rounds_wanted(evidence, numbers, method.names, method.precision, rounds):
             played = len(evidence.sightings(wanted[0].stacks[0], method.cases(wanted[0])[0]))
-            bench.ask(*wanted, rounds_after=max(rounds - played - 1, 0))
+            bench.ask(*wanted, rounds_after=max(rounds - played - 1, 0), exactly=True)
         table = bench.table(numbers)
         baselines.record(workspace, bench, table)
         measured = f"{len(stacks) - len(table.unmeasured)} of {len(stacks)} measured"

@@ -1,13 +1,24 @@
-"""Which of the requested stacks share the next round."""
+"""Which of the requested stacks share a round."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from envmatrix.analysis.evidence import Evidence
 from envmatrix.model.measurement import CONTROL, Case, Request, Round
 from envmatrix.workflows.method import Method
 from envmatrix.workflows.roster import Roster
+
+
+@dataclass(frozen=True)
+class Group:
+    """The stacks of one round, each with its cases."""
+
+    cases: dict[int, list[Case]]
+    alone: bool
+    driver: str | None
+    node: str | None
 
 
 class Seating:
@@ -21,29 +32,56 @@ class Seating:
     def only_alone(self) -> bool:
         return self._capacity < 2 or self._method.needs_solitude
 
-    def seat(self, requests: Sequence[Request]) -> dict[int, list[Case]]:
-        """The cases of each stack, for the first request and all others that can join it."""
-        method, first = self._method, requests[0]
-        company = method.workload(first.workload).company
-        seats: dict[int, set[Case]] = {}
-        refused: set[tuple[int, ...]] = set()
+    def seat(self, requests: Sequence[Request], only_first: bool) -> list[Group]:
+        """Rounds that serve all the requests, or only the round that the first is in."""
+        method, roster = self._method, self._roster
+        alike: dict[tuple[bool, str | None, str | None, str | None], list[Request]] = {}
         for request in requests:
-            if (request.alone, method.workload(request.workload).company) != (first.alone, company):
-                continue
-            joined = seats.keys() | set(request.stacks)
-            grows = 0 < len(seats) < len(joined)
-            if grows and (request.stacks in refused or not self._fits(joined, first.alone)):
-                refused.add(request.stacks)
-                continue
-            for stack in request.stacks:
-                seats.setdefault(stack, set()).update(method.cases(request))
-        if first.alone and self._capacity < 2:
+            driver = next(filter(None, map(roster.driver, request.stacks)), None)
+            company = method.workload(request.workload).company
+            alike.setdefault((request.alone, driver, request.node, company), []).append(request)
+        if requests[0].alone and self._capacity < 2:
             self.notes["Workers ran one after another, which is noisier than taking turns."] = None
 
         def order(case: Case) -> tuple[int, bool, str]:
             return method.names.index(case.workload), case.precision != CONTROL, case.precision
 
-        return {stack: sorted(seats[stack], key=order) for stack in sorted(seats)}
+        groups = []
+        for (alone, driver, node, _), own in alike.items():
+            for seats in self._packed(own, only_first):
+                cases = {stack: sorted(seats[stack], key=order) for stack in sorted(seats)}
+                groups.append(Group(cases, alone, driver, node))
+            if only_first:
+                return groups
+        return self._on_disk(groups)
+
+    def _packed(self, requests: list[Request], only_first: bool) -> list[dict[int, set[Case]]]:
+        """A request joins the first round or the last, so the cost grows only with their number."""
+        rounds: list[dict[int, set[Case]]] = [{}]
+        placed: dict[tuple[int, ...], dict[int, set[Case]]] = {}
+        for request in requests:
+            if request.stacks not in placed:
+                for seats in (rounds[0], rounds[-1], {}):
+                    joined = seats.keys() | set(request.stacks)
+                    if not 0 < len(seats) < len(joined) or self._fits(joined, request.alone):
+                        break
+                if not (seats or seats is rounds[0] or only_first):
+                    rounds.append(seats)
+                placed[request.stacks] = seats
+            for stack in request.stacks:
+                placed[request.stacks].setdefault(stack, set()).update(self._method.cases(request))
+        return rounds
+
+    def _on_disk(self, groups: list[Group]) -> list[Group]:
+        """As many as can be built at once. The others are asked for again."""
+        roster = self._roster
+        while len(groups) > 1:
+            if roster.fits_on_disk(
+                {s for group in groups for s in group.cases} - {*roster.failures}
+            ):
+                break
+            groups = groups[: len(groups) // 2]
+        return groups
 
     def shrink(self, measured: Round, evidence: Evidence, on_gpu: bool) -> bool:
         """Seat fewer from now on, if workers have failed for being together."""

@@ -23,6 +23,8 @@ from envmatrix.store.home import Home
 from envmatrix.store.shelf import Shelf
 
 if TYPE_CHECKING:
+    from envmatrix.executors.base import Executor
+    from envmatrix.model.cluster import Site
     from envmatrix.model.registry import Flag
 
 
@@ -50,6 +52,7 @@ class Workspace:
         self._asked = device
         self._preferred: Device | None = None
         self._warned: set[str] = set()
+        self.cluster: Executor | None = None  # then `gpu` and `site` are those of its nodes
 
     def prefer(self, device: Device) -> None:
         """Decide what `auto` means, where this host is not what matters."""
@@ -57,7 +60,7 @@ class Workspace:
 
     @property
     def gpu(self) -> Gpu | None:
-        """This host's GPU, unless the CPU is to be used."""
+        """The GPU to measure on, unless the CPU is to be used."""
         return None if self._chosen == "cpu" else self._found
 
     @property
@@ -74,7 +77,17 @@ class Workspace:
 
     @cached_property
     def _found(self) -> Gpu | None:
-        return find_gpu()
+        return self.site.gpu if self.cluster else find_gpu()
+
+    @cached_property
+    def executor(self) -> Executor:
+        from envmatrix.executors.local import LocalExecutor
+
+        return self.cluster or LocalExecutor(self.progress)
+
+    @cached_property
+    def site(self) -> Site:
+        return self.executor.site(on_cpu=self._chosen == "cpu")
 
     @property
     def has_registry(self) -> bool:

@@ -2,12 +2,12 @@
 # Python. Written by scripts/record_dependencies.py.
 format: 1
 releases:
-  1.10.0: numpy=1.21.3 typing-extensions=3.10.0.2
-  1.10.1: numpy=1.21.5 typing-extensions=4.0.1
-  1.10.2: numpy=1.22.2 typing-extensions=4.0.1
-  1.11.0: numpy=1.22.3 typing-extensions=4.1.1
-  1.12.0: numpy=1.23.1 typing-extensions=4.3.0
-  1.12.1: numpy=1.23.2 typing-extensions=4.3.0
+  1.10.0: numpy=1.21.3 setuptools=58.5.3 typing-extensions=3.10.0.2
+  1.10.1: numpy=1.21.5 setuptools=60.2.0 typing-extensions=4.0.1
+  1.10.2: numpy=1.22.2 setuptools=60.8.2 typing-extensions=4.0.1
+  1.11.0: numpy=1.22.3 setuptools=61.0.0 typing-extensions=4.1.1
+  1.12.0: numpy=1.23.1 setuptools=63.1.0 typing-extensions=4.3.0
+  1.12.1: numpy=1.23.2 setuptools=65.1.0 typing-extensions=4.3.0
   1.13.0: numpy=1.23.4 setuptools=65.5.1 typing-extensions=4.4.0 wheel=0.38.4
   1.13.1: numpy=1.24.1 setuptools=65.6.3 typing-extensions=4.4.0 wheel=0.38.4
   2.0.0: cmake=3.26.1 filelock=3.10.7 jinja2=3.1.2 lit=16.0.0 markupsafe=2.1.2 mpmath=1.3.0
@@ -17,21 +17,21 @@ releases:
     networkx=3.1 numpy=1.24.3 setuptools=67.8.0 sympy=1.12 triton=2.0.0 typing-extensions=4.5.0
     wheel=0.40.0
   2.1.0: filelock=3.12.4 fsspec=2023.9.2 jinja2=3.1.2 markupsafe=2.1.3 mpmath=1.3.0 networkx=3.1
-    numpy=1.26.1 sympy=1.12 triton=2.1.0 typing-extensions=4.8.0
+    numpy=1.26.1 setuptools=68.2.2 sympy=1.12 triton=2.1.0 typing-extensions=4.8.0
   2.1.1: filelock=3.13.1 fsspec=2023.10.0 jinja2=3.1.2 markupsafe=2.1.3 mpmath=1.3.0 networkx=3.2.1
-    numpy=1.26.2 sympy=1.12 triton=2.1.0 typing-extensions=4.8.0
+    numpy=1.26.2 setuptools=69.0.2 sympy=1.12 triton=2.1.0 typing-extensions=4.8.0
   2.1.2: filelock=3.13.1 fsspec=2023.12.2 jinja2=3.1.2 markupsafe=2.1.3 mpmath=1.3.0 networkx=3.2.1
-    numpy=1.26.2 sympy=1.12 triton=2.1.0 typing-extensions=4.9.0
+    numpy=1.26.2 setuptools=69.0.3 sympy=1.12 triton=2.1.0 typing-extensions=4.9.0
   2.2.0: filelock=3.13.1 fsspec=2024.2.0 jinja2=3.1.3 markupsafe=2.1.5 mpmath=1.3.0 networkx=3.2.1
-    numpy=1.26.4 sympy=1.12 triton=2.2.0 typing-extensions=4.9.0
+    numpy=1.26.4 setuptools=69.1.0 sympy=1.12 triton=2.2.0 typing-extensions=4.9.0
   2.2.1: filelock=3.13.1 fsspec=2024.2.0 jinja2=3.1.3 markupsafe=2.1.5 mpmath=1.3.0 networkx=3.2.1
-    numpy=1.26.4 sympy=1.12 triton=2.2.0 typing-extensions=4.10.0
+    numpy=1.26.4 setuptools=69.1.1 sympy=1.12 triton=2.2.0 typing-extensions=4.10.0
   2.2.2: filelock=3.13.4 fsspec=2024.3.1 jinja2=3.1.3 markupsafe=2.1.5 mpmath=1.3.0 networkx=3.3
-    numpy=1.26.4 sympy=1.12 triton=2.2.0 typing-extensions=4.11.0
+    numpy=1.26.4 setuptools=69.2.0 sympy=1.12 triton=2.2.0 typing-extensions=4.11.0
   2.3.0: filelock=3.14.0 fsspec=2024.3.1 jinja2=3.1.4 markupsafe=2.1.5 mpmath=1.3.0 networkx=3.3
-    numpy=1.26.4 sympy=1.12 triton=2.3.0 typing-extensions=4.11.0
+    numpy=1.26.4 setuptools=69.5.1 sympy=1.12 triton=2.3.0 typing-extensions=4.11.0
   2.3.1: filelock=3.15.3 fsspec=2024.6.0 jinja2=3.1.4 markupsafe=2.1.5 mpmath=1.3.0 networkx=3.3
-    numpy=2.0.0 sympy=1.12.1 triton=2.3.1 typing-extensions=4.12.2
+    numpy=2.0.0 setuptools=70.1.0 sympy=1.12.1 triton=2.3.1 typing-extensions=4.12.2
   2.4.0: filelock=3.15.4 fsspec=2024.6.1 jinja2=3.1.4 markupsafe=2.1.5 mpmath=1.3.0 networkx=3.3
     numpy=2.0.1 setuptools=72.1.0 sympy=1.13.1 triton=3.0.0 typing-extensions=4.12.2
   2.4.1: filelock=3.16.1 fsspec=2024.9.0 jinja2=3.1.4 markupsafe=2.1.5 mpmath=1.3.0 networkx=3.3

@@ -7,8 +7,8 @@ distribution: torch
 aliases: [torch]
 # It cannot be imported without its CUDA, which is therefore among its packages on any device.
 brings_cuda: true
-# It does not ask for NumPy, though nearly all code that uses it does.
-needs: [numpy]
+# It asks for neither, though nearly all code needs NumPy, and 2.1's optimizers setuptools.
+needs: [numpy, setuptools]
 tied: [triton]
 releases:
   1.10:

@@ -1,0 +1,82 @@
+"""The nodes that our jobs may use, and what is remembered of each."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import asdict, replace
+from functools import cached_property
+
+from envmatrix.errors import Unavailable
+from envmatrix.executors.slurm import commands
+from envmatrix.model.cluster import Site, Slurm
+from envmatrix.model.lock import digest
+from envmatrix.store import codec, records
+from envmatrix.store.home import Home
+
+_STALE_SECONDS = 60
+
+
+class Cluster:
+    def __init__(self, settings: Slurm, home: Home, on_cpu: bool) -> None:
+        self.on_cpu = on_cpu
+        self._settings = settings
+        self._nodes, self._listed_at = commands.nodes(settings.partition), time.monotonic()
+        self.wishes = commands.arguments(settings, self._nodes.values(), on_cpu)
+        self.allowed = commands.allowed(settings, self._nodes.values(), self.wishes)
+        if not self.usable():
+            raise Unavailable("no node that is up fits what was asked of Slurm", "see `sinfo`")
+        # A job that asked for no GPU may not be shown one, which says nothing of its node.
+        cluster = digest(os.environ.get("SLURM_CONF"), os.environ.get("SLURM_CLUSTERS"))
+        self._folder = home.hosts / f"{cluster}{'-cpu' * on_cpu}"
+
+    @cached_property
+    def known(self) -> dict[str, Site]:
+        found = (codec.restore(Site, records.read(path)) for path in self._folder.glob("*.json"))
+        return {site.node: site for site in found if site and site.node in self.allowed}
+
+    def remember(self, site: Site) -> None:
+        if self.known.get(site.node) != site:
+            self.known[site.node] = site
+            # Which of a node's GPUs a job gets is Slurm's choice each time.
+            kept = replace(site, gpu=site.gpu and replace(site.gpu, selector="0"))
+            records.write(
+                self._folder / f"{re.sub(r'[^A-Za-z0-9.-]', '_', site.node)}.json", asdict(kept)
+            )
+
+    def usable(self, is_stale: bool = False) -> list[str]:
+        """The idle ones first."""
+        if is_stale or time.monotonic() - self._listed_at > _STALE_SECONDS:
+            self._listed_at = time.monotonic()
+            with suppress(commands.Refused):  # the queue's silence is what is timed
+                self._nodes = commands.nodes(self._settings.partition)
+        nodes = [self._nodes[name] for name in self.allowed if name in self._nodes]
+        return [n.name for n in sorted(nodes, key=lambda n: n.state != "idle") if n.is_usable]
+
+    @property
+    def listed(self) -> list[str]:
+        return list(self._nodes)
+
+    def state(self, node: str) -> str:
+        return self._nodes[node].state if node in self._nodes else "gone"
+
+    def commonest(self, preferred: str | None) -> Site | None:
+        """A node of the hardware that most have, with the least room of any of them."""
+        sites = [self.known[node] for node in self.usable() if node in self.known]
+        counts = Counter(site.host.hardware for site in sites)
+
+        def rank(site: Site) -> tuple[bool, bool, int, str]:
+            hardware = site.host.hardware
+            return hardware == preferred, bool(site.gpu), counts[hardware], hardware
+
+        if not (best := max(sites, key=rank, default=None)):
+            return None
+        alike = [site for site in sites if site.host.hardware == best.host.hardware]
+        return replace(
+            best,
+            workers_on_cpu=min(site.workers_on_cpu for site in alike),
+            workers_on_gpu=min(site.workers_on_gpu for site in alike),
+        )

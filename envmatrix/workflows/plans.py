@@ -1,0 +1,87 @@
+"""Writing out what a round or an examination is to do, so that any host could do it."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterable
+from pathlib import Path
+
+from envmatrix.model.examination import ExamPlan
+from envmatrix.model.lock import Environment
+from envmatrix.model.measurement import Case, Request, RoundPlan, Seat, Workload
+from envmatrix.store.runs import RunFolder
+from envmatrix.workflows import caveats
+from envmatrix.workflows.method import Method
+from envmatrix.workflows.roster import Roster
+from envmatrix.workflows.seating import Group
+from envmatrix.workflows.workspace import Workspace
+
+_PTX_SECONDS = 1800
+
+
+class Plans:
+    def __init__(
+        self, workspace: Workspace, roster: Roster, method: Method, folder: RunFolder
+    ) -> None:
+        self.warnings: dict[str, None] = {}
+        self._workspace, self._roster, self._method, self._folder = (
+            workspace,
+            roster,
+            method,
+            folder,
+        )
+
+    def log(self, number: int) -> Path:
+        return self._folder.log(number, self._roster.locks[number].name)
+
+    def round(self, group: Group, built: dict[int, Environment]) -> RoundPlan:
+        method = self._method
+        seats = [self._seat(n, built[n], cases) for n, cases in group.cases.items() if n in built]
+        used = {case.workload for seat in seats for case in seat.cases}
+        chosen = tuple(workload for workload in method.workloads if workload.name in used)
+        return RoundPlan(
+            tuple(seats),
+            chosen,
+            self._workspace.gpu,
+            self._threads(chosen),
+            group.alone,
+            method.timeout,
+            str(Path.cwd()),
+            random.getrandbits(32),
+            method.metric,
+            method.batch_size,
+            group.driver,
+            group.node,
+        )
+
+    def exam(
+        self, number: int, environment: Environment, workload: Workload | None, is_single: bool
+    ) -> ExamPlan:
+        """If `is_single`, it is without the control."""
+        method = self._method
+        cases = method.cases(Request((), workload.name)) if workload else []
+        return ExamPlan(
+            self._seat(number, environment, cases[-1:] if is_single else cases),
+            workload,
+            self._workspace.gpu,
+            self._threads([workload] if workload else []),
+            method.timeout,
+            str(Path.cwd()),
+            method.batch_size,
+            driver=self._roster.driver(number),
+        )
+
+    def _seat(self, number: int, environment: Environment, cases: Iterable[Case]) -> Seat:
+        lock, startup = self._roster.locks[number], self._method.timeout
+        if warning := caveats.compiles_ptx(lock, self._workspace.gpu):
+            startup += _PTX_SECONDS
+            if number < self._roster.given and warning not in self.warnings:
+                self._workspace.progress.say(warning)
+                self.warnings[warning] = None
+        return Seat(
+            number, lock.framework, environment, tuple(cases), str(self.log(number)), startup
+        )
+
+    def _threads(self, chosen: Iterable[Workload]) -> int | None:
+        is_standard = all(workload.is_built_in for workload in chosen)
+        return self._method.threads or (1 if is_standard and not self._workspace.gpu else None)
