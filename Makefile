@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-full lint
+.PHONY: demo test test-full test-gpu lint
 
 demo: $(BIN)/.installed
 	$(BIN)/envmatrix bisect --from tf2.9 --to tf2.14
@@ -10,7 +10,10 @@ test: lint
 	$(BIN)/pytest -n 2 --dist loadgroup
 
 test-full: lint
-	$(BIN)/pytest -m ""
+	$(BIN)/pytest -n 2 --dist loadgroup -m ""
+
+test-gpu: $(BIN)/.installed
+	$(BIN)/python scripts/gpu_trial.py
 
 lint: $(BIN)/.installed
 	$(BIN)/ruff check .

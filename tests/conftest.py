@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import ExitStack, closing
 from functools import cache
@@ -12,8 +13,10 @@ from types import SimpleNamespace
 
 import clock
 import pytest
+import write_schemas
 from hypothesis import settings
 from indexes import LocalIndex, sdist
+from pydantic import TypeAdapter
 
 from envmatrix.errors import EnvmatrixError
 from envmatrix.locking import conda
@@ -21,6 +24,7 @@ from envmatrix.model.lock import Part
 from envmatrix.store.home import Home
 
 TESTS = Path(__file__).parent
+adapter = cache(TypeAdapter)
 
 # A shell starts its background jobs with Ctrl-C ignored, and the commands under test inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -29,11 +33,24 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+CORES = sorted(os.sched_getaffinity(0))
+
+
+def pytest_configure(config):
+    """Rounds on the same cores wait for each other, so each process gets cores of its own."""
+    if worker := getattr(config, "workerinput", None):
+        own = CORES[int(worker["workerid"][2:]) :: worker["workercount"]]
+        os.sched_setaffinity(0, own or CORES)
+    elif "ENVMATRIX_TEST_HOME" not in os.environ:
+        os.environ["ENVMATRIX_TEST_HOME"] = folder = tempfile.mkdtemp(prefix="envmatrix-tests-")
+        config.add_cleanup(lambda: shutil.rmtree(folder))
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Each process has its own cache and services, so the tests that share one stay together."""
+    """Each process has its own services, so the tests that share one stay together."""
     for item in items:
-        shared = (name for name in ("real", "cluster", "labs") if name in item.fixturenames)
+        shared = (name for name in ("cluster", "labs") if name in item.fixturenames)
         if name := next(shared, None):
             item.add_marker(pytest.mark.xdist_group(name))
 
@@ -57,12 +74,13 @@ class Cli:
     def __init__(self, home, folder):
         self.home = home
         self.folder = folder
+        self.prefix = ()
         self.environ = {k: v for k, v in os.environ.items() if not k.startswith("ENVMATRIX_")}
         self.environ |= {"ENVMATRIX_HOME": str(home), "ENVMATRIX_CONFIG": os.devnull}
 
     def start(self, *arguments, **variables):
         return subprocess.Popen(
-            [sys.executable, "-m", "envmatrix", *map(str, arguments)],
+            [*self.prefix, sys.executable, "-m", "envmatrix", *map(str, arguments)],
             env=self.environ | {name: str(value) for name, value in variables.items()},
             cwd=self.folder,
             stdin=subprocess.PIPE,
@@ -79,7 +97,14 @@ class Cli:
         return subprocess.CompletedProcess(arguments, code, out, err)
 
     def json(self, command, *arguments, **settings):
-        return json.loads(self(command, "--json", *arguments, **settings).stdout)
+        """Whatever a test asks for is also held to its published type."""
+        document = json.loads(self(command, "--json", *arguments, **settings).stdout)
+        if command in write_schemas.RESULTS:
+            extra = "allow" if command == "doctor" else "forbid"
+            adapter(write_schemas.RESULTS[command]).validate_python(
+                document, strict=True, extra=extra
+            )
+        return document
 
     def python(self, stack, code, *options, **variables):
         done = self("exec", stack, *options, "--", "python", "-c", code, **variables)
@@ -117,13 +142,9 @@ def cli(tmp_path, home):
 
 
 @pytest.fixture(scope="session")
-def real_home(tmp_path_factory):
+def real_home():
     """One cache for the real stacks. ENVMATRIX_TEST_HOME keeps it between runs."""
-    kept = os.environ.get("ENVMATRIX_TEST_HOME")
-    home = Path(kept) if kept else tmp_path_factory.mktemp("real")
-    yield home
-    if not kept:
-        shutil.rmtree(home)
+    return Path(os.environ["ENVMATRIX_TEST_HOME"])
 
 
 @pytest.fixture(scope="session")
@@ -138,7 +159,7 @@ def online(real_home):
 def real(online, real_home, tmp_path):
     """The command on the real package indexes."""
     cli = Cli(real_home, tmp_path)
-    cli.environ |= {"ENVMATRIX_MAX_DISK": os.environ.get("ENVMATRIX_MAX_DISK", "20GB")}
+    cli.environ |= {"ENVMATRIX_MAX_DISK": os.environ.get("ENVMATRIX_MAX_DISK", "30GB")}
     return cli
 
 

@@ -124,7 +124,7 @@ def test_a_driver_that_is_too_old_leaves_a_stack_out():
         ("```yaml\naxes: {tensorflow: 2.9}\n```", "lab.yaml:1: not valid YAML", "Markdown"),
         ("name:\xa0lab\naxes: {tensorflow: 2.9}", "not valid YAML", "no-break space"),
         ("axes: {tensorflow: []}", "no values", "list some"),
-        ("axes: {cuda: [11.2]}", "no tensorflow or python", "add one"),
+        ("axes: {cuda: [11.2]}", "no framework or python", "add one"),
         ("axes: {tensorflow: 2.9}\npackages: ['a b']", "lab.yaml:2: 'a b' is not a req", "pillow"),
         ("axes: {tensorflow: 2.9}\nenv: {'A B': 1}", "cannot name a variable", "letters"),
         ("format: 2\nnew: key", "format 1 only", "upgrade"),
@@ -137,10 +137,10 @@ def test_a_bad_matrix_names_the_line_and_a_remedy(text, message, hint):
 
 
 def test_input_past_a_limit_is_refused():
-    many = list(range(500, 1000))
+    many = list(range(1000))
     bomb = "".join(f"  a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(40))
     for text, message in [
-        (f"axes: {{tensorflow: [2.9], driver: {many}, cuda: {many}}}", "250,000 combinations"),
+        (f"axes: {{tensorflow: [2.9], driver: {many}, cuda: {many}}}", "1,000,000 combinations"),
         ("axes: " + "[" * 5000, "nested too deeply"),
         (f"env:\n  a0: &a0 x\n{bomb}axes: {{tensorflow: *a40}}", "needs a single value"),
     ]:

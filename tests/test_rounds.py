@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 from clock import notes
-from conftest import wait_for
+from conftest import CORES, wait_for
 
 
 @pytest.fixture
@@ -34,6 +34,7 @@ def test_run_gives_times_and_speed_ups_with_intervals(cli, workload, stacks):
 
 
 def test_workers_take_turns_on_one_core_and_the_others_are_stopped(cli, workload, stacks):
+    cli.prefix = ("taskset", "-c", ",".join(map(str, CORES)))
     work = workload("note(STACK, os.getpid(), len(os.sched_getaffinity(0)))")
     cli("run", *stacks, *work, "--rounds", 2, "--threads", 1, "--precision", "fp32")
     assert len({pid for _, pid, _ in notes(cli)}) == 6

@@ -11,7 +11,7 @@ import sys
 
 import click
 
-from envmatrix.cli import environments, explaining, measuring, pinning
+from envmatrix.cli import completion, environments, explaining, measuring, pinning
 from envmatrix.cli.registry import registry
 from envmatrix.cli.terminal import TERMINAL
 from envmatrix.errors import INTERRUPTED, EnvmatrixError, Unavailable
@@ -48,6 +48,7 @@ for command in (
     *environments.COMMANDS,
     *pinning.COMMANDS,
     registry,
+    completion.completion,
 ):
     envmatrix.add_command(command)
 
@@ -65,11 +66,11 @@ def main() -> None:
     except EnvmatrixError as error:
         code = TERMINAL.fail(error)
     except OSError as error:
-        code = TERMINAL.fail(_explained(error))
+        code = TERMINAL.fail(explained(error))
     sys.exit(code)
 
 
-def _explained(error: OSError) -> EnvmatrixError:
+def explained(error: OSError) -> EnvmatrixError:
     from envmatrix.store.disk import no_space
     from envmatrix.store.home import Home
 

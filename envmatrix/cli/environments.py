@@ -1,4 +1,4 @@
-"""`matrix`, `build`, `exec`, `shell`, `list` and `gc`."""
+"""`matrix`, `build`, `exec`, `shell`, `list`, `gc` and `schema`."""
 
 from __future__ import annotations
 
@@ -7,14 +7,16 @@ from typing import Any
 
 import click
 
+from envmatrix.cli import completion
 from envmatrix.cli import options as shared
+from envmatrix.cli.request import Request
 from envmatrix.cli.terminal import TERMINAL
 from envmatrix.errors import UNAVAILABLE
 from envmatrix.model import units
 
 
 @click.command(short_help="List a matrix's stacks, and why others are left out.")
-@click.argument("file")
+@click.argument("file", shell_complete=completion.matrices)
 @shared.as_json
 def matrix(file: str, as_json: bool) -> None:
     """List the stacks of a matrix FILE, and each combination left out with its reason.
@@ -32,14 +34,14 @@ def matrix(file: str, as_json: bool) -> None:
 
 
 @click.command(short_help="Build stacks, and check that they load.")
-@click.argument("names", metavar="[STACK]...", nargs=-1)
+@shared.stack("names", metavar="[STACK]...", nargs=-1)
 @shared.matrix
 @click.option(
     "--push", metavar="REPOSITORY", help="Push each image there, and note its digest in the pin."
 )
 @shared.building
 @shared.as_json
-def build(names: tuple[str, ...], matrix: str | None, push: str | None, **options: Any) -> int:
+def build(push: str | None, **options: Any) -> int:
     """Build each stack, import its framework and load its CUDA libraries.
 
     --device gpu also works on a host with no GPU, such as a login node.
@@ -51,22 +53,24 @@ def build(names: tuple[str, ...], matrix: str | None, push: str | None, **option
     """
     from envmatrix.report import documents, stacks
     from envmatrix.workflows.build import build
-    from envmatrix.workflows.stacks import chosen
 
-    wanted = chosen(names, matrix, shared.dependencies(options), TERMINAL)
+    request = Request(options)
+    wanted = request.stacks()
     if push is None:
-        result = build(shared.workspace(options), wanted)
+        result = build(request.workspace, wanted)
     else:
         from envmatrix.workflows import push as pushing
 
-        result = pushing.push(shared.workspace(options), wanted, push)
+        result = pushing.push(request.workspace, wanted, push)
     TERMINAL.show(result, options["as_json"], documents.builds, stacks.builds)
     return UNAVAILABLE if any(built.failure for built in result) else 0
 
 
 @click.command("exec", short_help="Run a command inside a stack.")
-@click.argument("name", metavar="STACK")
-@click.argument("command", metavar="-- COMMAND...", nargs=-1, required=True)
+@shared.stack("name")
+@click.argument(
+    "command", metavar="-- COMMAND...", nargs=-1, required=True, type=click.Path(readable=False)
+)
 @shared.building
 def execute(name: str, command: tuple[str, ...], **options: Any) -> None:
     """Run a command inside a stack, building it first if need be.
@@ -75,11 +79,11 @@ def execute(name: str, command: tuple[str, ...], **options: Any) -> None:
     Example:
       envmatrix exec tf2.9 --with pillow -- python train.py
     """
-    _enter(name, command, options)
+    _enter(name, command, Request(options))
 
 
 @click.command(short_help="Start a shell inside a stack.")
-@click.argument("name", metavar="STACK")
+@shared.stack("name")
 @shared.building
 def shell(name: str, **options: Any) -> None:
     """Start your shell inside a stack. Leave it with `exit`.
@@ -88,13 +92,13 @@ def shell(name: str, **options: Any) -> None:
     Example:
       envmatrix shell tf2.9
     """
-    _enter(name, None, options)
+    _enter(name, None, Request(options))
 
 
-def _enter(name: str, command: Sequence[str] | None, options: shared.Options) -> None:
+def _enter(name: str, command: Sequence[str] | None, request: Request) -> None:
     from envmatrix.workflows.enter import enter
 
-    enter(shared.workspace(options), name, shared.dependencies(options), command)
+    enter(request.workspace, request.stack(name), command)
 
 
 @click.command("list", short_help="List the environments, images and runs on this machine.")
@@ -109,7 +113,7 @@ def list_stored(as_json: bool) -> None:
     from envmatrix.report import documents, stacks
     from envmatrix.workflows.tidy import inventory
 
-    TERMINAL.show(inventory(shared.workspace({})), as_json, documents.inventory, stacks.inventory)
+    TERMINAL.show(inventory(Request({}).workspace), as_json, documents.inventory, stacks.inventory)
 
 
 @click.command(short_help="Remove environments and images that are no longer used.")
@@ -135,9 +139,26 @@ def gc(older_than: float, everything: bool, dry_run: bool, **options: Any) -> No
     from envmatrix.workflows.tidy import collect
 
     result = collect(
-        shared.workspace(options), -float("inf") if everything else older_than, dry_run
+        Request(options).workspace, -float("inf") if everything else older_than, dry_run
     )
     TERMINAL.show(result, options["as_json"], documents.collection, stacks.collection)
 
 
-COMMANDS = (matrix, build, execute, shell, list_stored, gc)
+@click.command(short_help="Print the JSON Schema of matrices, pins or results.")
+@click.argument("name", type=click.Choice(["matrix", "pin", "result"], case_sensitive=False))
+def schema(name: str) -> None:
+    """An editor completes and checks a file with it. For YAML, make this the file's first line:
+
+    \b
+      # yaml-language-server: $schema=matrix.schema.json
+
+    \b
+    Example:
+      envmatrix schema matrix > matrix.schema.json
+    """
+    from importlib.resources import files
+
+    TERMINAL.print((files("envmatrix.schemas") / f"{name}.json").read_text("utf-8").rstrip())
+
+
+COMMANDS = (matrix, build, execute, shell, list_stored, gc, schema)

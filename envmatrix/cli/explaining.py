@@ -8,12 +8,13 @@ from typing import Any
 import click
 
 from envmatrix.cli import options as shared
+from envmatrix.cli.request import Request
 from envmatrix.cli.terminal import TERMINAL
 from envmatrix.errors import FAULT, UNAVAILABLE, BadInput
 
 
 @click.command(cls=shared.Measuring, short_help="Find out why mixed precision is slow here.")
-@click.argument("name", metavar="[STACK]", required=False)
+@shared.stack("name", metavar="[STACK]", required=False)
 @click.option(
     "--log", type=shared.PATH, metavar="FILE", help="Only explain a saved log; - is stdin."
 )
@@ -38,7 +39,7 @@ def doctor(name: str | None, log: Path | None, steps: int | None, **options: Any
       envmatrix doctor --log slurm-1234.out
     """
     from envmatrix.report import diagnosis
-    from envmatrix.workflows import doctor, stacks
+    from envmatrix.workflows import doctor
 
     has_work = options["workloads"] or options["command"]
     if log and (name or has_work or steps):
@@ -48,10 +49,10 @@ def doctor(name: str | None, log: Path | None, steps: int | None, **options: Any
     if log:
         result = doctor.explain_log(Path("/dev/stdin") if str(log) == "-" else log)
     else:
-        stack = stacks.named(name or "current", shared.dependencies(options), TERMINAL)
-        method = shared.method(options, standard=False)
-        with shared.measuring_in(options) as workspace:
-            result = doctor.doctor(workspace, stack, method, steps, shared.command_line())
+        request = Request(options)
+        stack, method = request.stack(name or "current"), request.method(standard=False)
+        with request.measuring() as workspace:
+            result = doctor.doctor(workspace, stack, method, steps, request.line)
     TERMINAL.show(result, options["as_json"], diagnosis.document, diagnosis.render)
     return FAULT if result.faults else 0 if result.is_examined else UNAVAILABLE
 

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from envmatrix.cli import options as shared
+from envmatrix.cli.request import Request
 from envmatrix.cli.terminal import TERMINAL
 from envmatrix.errors import INCONCLUSIVE, UNAVAILABLE, BadInput
 from envmatrix.model import units
+
+if TYPE_CHECKING:
+    from envmatrix.model.results import Bisection, Table
 
 
 @click.command(
     cls=shared.Measuring, short_help="Find the release at which training got slower, or broke."
 )
-@click.option("--from", "first", metavar="STACK", help="The older end of the range.")
-@click.option("--to", "last", metavar="STACK", help="The newer end.")
+@shared.stack("--from", "first", help="The older end of the range.")
+@shared.stack("--to", "last", help="The newer end.")
 @shared.matrix
 @click.option(
     "--find",
@@ -39,7 +43,7 @@ from envmatrix.model import units
 @shared.measuring
 @shared.building
 @shared.as_json
-def bisect(first: str | None, last: str | None, matrix: str | None, **options: Any) -> int:
+def bisect(**options: Any) -> int:
     """Measure every release from one stack to another, and name each step that is slower or
     starts to fail, the component that caused it, and a remedy that was tried.
 
@@ -50,22 +54,8 @@ def bisect(first: str | None, last: str | None, matrix: str | None, **options: A
       envmatrix bisect --from tf2.9 --to tf2.14 --extract keras -- python fit.py
     """
     from envmatrix.report import documents, verdict
-    from envmatrix.workflows import route, stacks
-    from envmatrix.workflows.bisect import Goal, bisect
 
-    dependencies, method = shared.dependencies(options), shared.method(options)
-    start = None if first is None else stacks.named(first, dependencies, TERMINAL, "--from")
-    stop = None if last is None else stacks.named(last, dependencies, TERMINAL, "--to")
-    goal = Goal(options["find"], options["threshold"], options["budget"], not options["no_causes"])
-    with shared.measuring_in(options) as workspace:
-        if matrix:
-            path = route.through(stacks.of_matrix(matrix, dependencies, TERMINAL), start, stop)
-        elif start and stop:
-            path = route.between(workspace.resolver, start, stop)
-        else:
-            raise BadInput("a bisect needs two ends", "give --from and --to, or --matrix FILE")
-        result = bisect(workspace, path, method, goal, shared.command_line())
-    flags = shared.dependency_flags(options)
+    result, flags = bisected(request := Request(options)), request.dependency_flags
     TERMINAL.show(
         result, options["as_json"], documents.bisection, lambda r: verdict.render(r, flags)
     )
@@ -74,10 +64,29 @@ def bisect(first: str | None, last: str | None, matrix: str | None, **options: A
     return INCONCLUSIVE if result.verdict.undecided or result.is_cut_short else UNAVAILABLE
 
 
+def bisected(request: Request) -> Bisection:
+    from envmatrix.workflows import route, stacks
+    from envmatrix.workflows.bisect import Goal, bisect
+
+    options, method = request.options, request.method()
+    start = None if options["first"] is None else request.stack(options["first"], "--from")
+    stop = None if options["last"] is None else request.stack(options["last"], "--to")
+    goal = Goal(options["find"], options["threshold"], options["budget"], not options["no_causes"])
+    with request.measuring() as workspace:
+        if options["matrix"]:
+            matrix = stacks.of_matrix(options["matrix"], request.dependencies, request.progress)
+            path = route.through(matrix, start, stop)
+        elif start and stop:
+            path = route.between(workspace.resolver, start, stop)
+        else:
+            raise BadInput("a bisect needs two ends", "give --from and --to, or --matrix FILE")
+        return bisect(workspace, path, method, goal, request.line)
+
+
 @click.command(
     cls=shared.Measuring, short_help="Benchmark stacks: step time, and speed-up over fp32."
 )
-@click.argument("names", metavar="[STACK]...", nargs=-1)
+@shared.stack("names", metavar="[STACK]...", nargs=-1)
 @shared.matrix
 @click.option(
     "--rounds",
@@ -90,7 +99,7 @@ def bisect(first: str | None, last: str | None, matrix: str | None, **options: A
 @shared.measuring
 @shared.building
 @shared.as_json
-def run(names: tuple[str, ...], matrix: str | None, rounds: int, **options: Any) -> int:
+def run(**options: Any) -> int:
     """Time training steps in each stack, at fp32 and at a lower precision.
 
     \b
@@ -104,15 +113,18 @@ def run(names: tuple[str, ...], matrix: str | None, rounds: int, **options: Any)
                                      dataset() may give its (x, y) batches
     """
     from envmatrix.report import documents, table
-    from envmatrix.workflows import stacks
-    from envmatrix.workflows.run import run
 
-    chosen = stacks.chosen(names, matrix, shared.dependencies(options), TERMINAL)
-    method = shared.method(options)
-    with shared.measuring_in(options) as workspace:
-        result = run(workspace, chosen, method, rounds, shared.command_line())
+    result = measured(Request(options))
     TERMINAL.show(result, options["as_json"], documents.table, table.render)
     return UNAVAILABLE if result.unmeasured else 0
+
+
+def measured(request: Request) -> Table:
+    from envmatrix.workflows.run import run
+
+    stacks, method = request.stacks(), request.method()
+    with request.measuring() as workspace:
+        return run(workspace, stacks, method, request.options["rounds"], request.line)
 
 
 @click.command(short_help="List the GPUs and drivers, here or on a cluster.")
@@ -130,9 +142,9 @@ def hosts(refresh: bool, wait: float, **options: Any) -> None:
     from envmatrix.model.cluster import Hosts
     from envmatrix.report import hosts as reporting
 
-    workspace = shared.workspace({"device": "auto"})
-    with shared.cluster(options, workspace) as cluster:
-        result = cluster.survey(wait, refresh) if cluster else Hosts((workspace.site,), {})
+    request = Request(options | {"device": "auto"})
+    with request.cluster() as cluster:
+        result = cluster.survey(wait, refresh) if cluster else Hosts((request.workspace.site,), {})
     TERMINAL.show(result, options["as_json"], reporting.document, reporting.render)
 
 

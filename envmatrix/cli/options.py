@@ -2,28 +2,16 @@
 
 from __future__ import annotations
 
-import os
-import re
-import shlex
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
+from envmatrix.cli import completion
 from envmatrix.cli.terminal import TERMINAL
 from envmatrix.errors import BadInput
 from envmatrix.model import units
-from envmatrix.model.secrets import redact_command
-
-if TYPE_CHECKING:
-    from envmatrix.executors.slurm.executor import SlurmExecutor
-    from envmatrix.model.image import Imaging
-    from envmatrix.model.stack import Dependencies
-    from envmatrix.workflows.method import Method
-    from envmatrix.workflows.workspace import Workspace
 
 F = TypeVar("F", bound=Callable[..., Any])
 Options = dict[str, Any]
@@ -72,6 +60,18 @@ def all_of(*options: Callable[[F], F]) -> Callable[[F], F]:
     return apply
 
 
+def stack(*names: str, **settings: Any) -> Callable[[F], F]:
+    """An argument or an option that names a stack."""
+    declare = click.option if names[0].startswith("-") else click.argument
+    settings.setdefault("metavar", "STACK")
+    return declare(*names, shell_complete=completion.stacks, **settings)
+
+
+def pin(command: F) -> F:
+    path = click.Path(readable=False)
+    return click.argument("file", metavar="[PIN]", type=path, required=False)(command)
+
+
 def as_json(command: F) -> F:
     return click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")(
         command
@@ -84,7 +84,10 @@ def output(help: str) -> Callable[[F], F]:
 
 def matrix(command: F) -> F:
     return click.option(
-        "--matrix", metavar="FILE", help="A matrix file, or a ready matrix's name."
+        "--matrix",
+        metavar="FILE",
+        help="A matrix file, or a ready matrix's name.",
+        shell_complete=completion.matrices,
     )(command)
 
 
@@ -224,6 +227,7 @@ def training(command: F) -> F:
             "--workload",
             "workloads",
             metavar="NAME|FILE",
+            shell_complete=completion.workloads,
             multiple=True,
             help="dense, conv, depthwise, upsample, norm, attention (the standard benchmark); "
             "a model such as resnet-50, or `models` for all seven; or your own file.",
@@ -286,118 +290,8 @@ def measuring(command: F) -> F:
     )(command)
 
 
-def workspace(options: Options) -> Workspace:
-    from envmatrix.workflows.workspace import Workspace
-
-    return Workspace(
-        TERMINAL,
-        options.get("device", "cpu"),
-        options.get("max_disk"),
-        options.get("refresh", False),
-        options.get("backend", "venv"),
-        _imaging(options),
-    )
-
-
-@contextmanager
-def measuring_in(options: Options) -> Iterator[Workspace]:
-    with cluster(options, found := workspace(options)) as found.cluster:
-        yield found
-
-
-@contextmanager
-def cluster(options: Options, place: Workspace) -> Iterator[SlurmExecutor | None]:
-    from dataclasses import replace
-
-    from envmatrix.workflows import settings
-
-    saved = settings.read()
-    given = {key: options[key] for key in vars(saved.slurm) if options[key]}
-    if (options["executor"] or saved.executor) == "local":
-        if given:
-            flag = next(iter(given)).replace("_", "-")
-            raise BadInput(f"--{flag} is for Slurm", "add --executor slurm")
-        yield None
-        return
-    if place.backend_name == "docker":
-        raise BadInput("Docker would escape what Slurm allots to a job", "pass --backend apptainer")
-    from envmatrix.executors.slurm.executor import connected
-
-    chosen = replace(saved.slurm, **given | {"sbatch": saved.slurm.sbatch + options["sbatch"]})
-    with connected(chosen, place.shelf, command_line(), TERMINAL) as executor:
-        yield executor
-
-
-def _imaging(options: Options) -> Imaging:
-    from envmatrix.model.image import REFERENCE, Imaging, Mount, hides_the_image
-
-    base, mounts = options.get("base"), []
-    if base and not (REFERENCE.fullmatch(base) or (base.isprintable() and Path(base).exists())):
-        raise BadInput(
-            "--base is not an image's name", "write it like ubuntu:22.04, with no password"
-        )
-    for text in options.get("mounts", ()):
-        path = Path(re.sub(":r[ow]$", "", text)).expanduser().absolute()
-        if not path.exists():
-            raise BadInput(f"--mount: there is no {path}", "write it like /data or /data:ro")
-        mounts.append(Mount(os.path.normpath(path), writable=not text.endswith(":ro")))
-        if hides_the_image(mounts[-1].path):
-            raise BadInput(f"--mount: {path} would hide the image's own", "name a folder below it")
-    for name in options.get("passed", ()):
-        if name not in os.environ:
-            raise BadInput(
-                f"--env: {name.partition('=')[0]} is not one of your variables",
-                "export it first, or give it in the stack, as in tf2.14,MY_NAME=1",
-            )
-    return Imaging(base, tuple(mounts), options.get("passed", ()))
-
-
-def dependencies(options: Options) -> Dependencies:
-    from envmatrix.matrix.requirements import gather
-
-    return gather(options["packages"], options["requirements"], options["editable"], TERMINAL)
-
-
-def dependency_flags(options: Options) -> list[str]:
-    """What the user added to every stack, as they gave it, for a command that we suggest."""
-    flags = {"packages": "--with", "requirements": "-r", "editable": "-e"}
-    flags |= {"mounts": "--mount", "passed": "--env"}
-    pairs = [(flag, value) for key, flag in flags.items() for value in options[key]]
-    if options["backend"] != "venv":
-        pairs += [("--backend", options["backend"]), ("--base", options["base"])]
-    return [word for flag, value in pairs if value for word in (flag, str(value))]
-
-
-def method(options: Options, standard: bool = True) -> Method:
-    """With no workload named, it is of the `standard` benchmark, or of nothing."""
-    from envmatrix.model.measurement import AS_IS, Command
-    from envmatrix.workflows import workloads
-    from envmatrix.workflows.method import Method
-
-    precision = options["precision"]
-    if not options["command"]:
-        if options.get("extract"):
-            raise BadInput("--extract needs a command", "add one, as in -- python train.py")
-        chosen = workloads.chosen(options["workloads"]) if standard or options["workloads"] else ()
-    elif options["workloads"]:
-        raise BadInput("give --workload or a command, not both")
-    else:
-        if options["batch_size"]:
-            raise BadInput("--batch-size cannot reach into a command", "pass it as an argument")
-        reading = {key: options[key] for key in ("extract", "warmup", "samples") if key in options}
-        command = Command(options["command"], **reading)
-        chosen = (workloads.of_command(command),)
-        precision = precision if workloads.reads_precision(command) else AS_IS
-    limits = (options["threads"], options["timeout"])
-    return Method(chosen, precision, *limits, options.get("metric", "time"), options["batch_size"])
-
-
 def show_parts(as_json: bool, text: str, /, **parts: object) -> None:
     """For a result whose JSON is just its values."""
     from envmatrix.report.registry import document
 
     TERMINAL.show(parts, as_json, lambda _: document(**parts), lambda _: text)
-
-
-def command_line() -> str:
-    return shlex.join(redact_command(sys.argv[1:]))

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from envmatrix.cli import options as shared
+from envmatrix.cli.request import Request
 from envmatrix.cli.terminal import TERMINAL
 from envmatrix.errors import FAULT, INCONCLUSIVE, BadInput
 
-_pin = click.argument("file", metavar="[PIN]", required=False)
+if TYPE_CHECKING:
+    from envmatrix.model.pin import Pinned, Synced
 
 
 @click.command(short_help="Save a stack as a file that rebuilds it exactly.")
-@click.argument("name", metavar="[STACK]", required=False)
+@shared.stack("name", metavar="[STACK]", required=False)
 @click.option("--last-good", is_flag=True, help="Pin the last good stack of the last bisect.")
 @click.option(
     "--update", is_flag=True, help="Change only what is asked in a pin, and take in its latest run."
@@ -23,9 +25,7 @@ _pin = click.argument("file", metavar="[PIN]", required=False)
 @shared.output("Where to write it (default: envmatrix.lock).")
 @shared.building
 @shared.as_json
-def pin(
-    name: str | None, last_good: bool, update: bool, output: Path | None, **options: Any
-) -> None:
+def pin(**options: Any) -> None:
     """Write every file of a stack with its hash, and what was last measured in it.
 
     \b
@@ -34,37 +34,40 @@ def pin(
       envmatrix pin --last-good               after a bisect
       envmatrix pin --update --with pillow    add one package
     """
-    from envmatrix.model.pin import DEFAULT_PIN
     from envmatrix.report import pin_documents, pins
+
+    TERMINAL.show(pinned(Request(options)), options["as_json"], pin_documents.pinned, pins.pinned)
+
+
+def pinned(request: Request) -> Pinned:
+    from envmatrix.model.pin import DEFAULT_PIN
     from envmatrix.workflows import pin as pinning
-    from envmatrix.workflows.stacks import named, pin_named
+    from envmatrix.workflows.stacks import pin_named
     from envmatrix.workflows.sync import read_pin
 
-    dependencies, workspace = shared.dependencies(options), shared.workspace(options)
+    name, update, output = (request.options[key] for key in ("name", "update", "output"))
     file = output or Path(DEFAULT_PIN)
-    if last_good and (name or update or dependencies):
-        raise BadInput(
-            "--last-good pins a stack as it was measured", "pin it, then change it with --update"
-        )
-    if last_good:
-        result = pinning.pin_last_good(workspace, file)
-    elif update:
-        if not name:
-            read_pin(pin_named(str(output or ""), TERMINAL))
-        stack = named(name or str(file), dependencies, TERMINAL)
+    if request.options["last_good"]:
+        if name or update or request.dependencies:
+            raise BadInput(
+                "--last-good pins a stack as it was measured",
+                "pin it, then change it with --update",
+            )
+        return pinning.pin_last_good(request.workspace, file)
+    if not (name or update):
+        raise BadInput("no stack was named", "name one, such as current, or pass --last-good")
+    if not name:
+        read_pin(pin_named(str(output or ""), request.progress))
+    stack = request.stack(name or str(file))
+    if update:
         if not stack.saved:
             raise BadInput(f"--update changes a pin, and {name} is none", "leave --update out")
         file = file if output or stack.saved.is_pulled else Path(stack.saved.path)
-        result = pinning.pin(workspace, stack, file, update=True)
-    elif name:
-        result = pinning.pin(workspace, named(name, dependencies, TERMINAL), file)
-    else:
-        raise BadInput("no stack was named", "name one, such as current, or pass --last-good")
-    TERMINAL.show(result, options["as_json"], pin_documents.pinned, pins.pinned)
+    return pinning.pin(request.workspace, stack, file, update)
 
 
 @click.command(short_help="Rebuild a pin exactly, or repair what was built from it.")
-@_pin
+@shared.pin
 @click.option(
     "--into",
     type=shared.PATH,
@@ -79,7 +82,7 @@ def pin(
 )
 @shared.placing
 @shared.as_json
-def sync(file: str | None, into: Path | None, bundle: Path | None, **options: Any) -> None:
+def sync(**options: Any) -> None:
     """Install a pin's files, with their hashes checked and no resolving.
 
     Without --into, it goes to the folder that this pin was last synced into, or else to the cache.
@@ -89,19 +92,25 @@ def sync(file: str | None, into: Path | None, bundle: Path | None, **options: An
       envmatrix sync --into .venv
     """
     from envmatrix.report import pin_documents, pins
+
+    TERMINAL.show(synced(Request(options)), options["as_json"], pin_documents.synced, pins.synced)
+
+
+def synced(request: Request) -> Synced:
     from envmatrix.workflows.stacks import pin_named
     from envmatrix.workflows.sync import sync
 
-    saved = None if bundle and not file else pin_named(file, TERMINAL)
-    result = sync(shared.workspace(options), saved, into, bundle)
-    TERMINAL.show(result, options["as_json"], pin_documents.synced, pins.synced)
+    file, into, bundle = (request.options[key] for key in ("file", "into", "bundle"))
+    saved = None if bundle and not file else pin_named(file, request.progress)
+    return sync(request.workspace, saved, into, bundle)
 
 
 @click.command(short_help="Tell how an environment has drifted from its pin.")
-@_pin
+@shared.pin
 @click.option(
     "--env",
     "environment",
+    type=click.Path(readable=False),
     metavar="DIR",
     help="An environment's folder, or current (default: where the pin was synced).",
 )
@@ -117,14 +126,14 @@ def verify(file: str | None, environment: str | None, as_json: bool) -> int:
     from envmatrix.workflows.stacks import pin_named
     from envmatrix.workflows.sync import verify
 
-    result = verify(shared.workspace({}), pin_named(file, TERMINAL), environment)
+    result = verify(Request({}).workspace, pin_named(file, TERMINAL), environment)
     TERMINAL.show(result, as_json, pin_documents.verification, pins.verification)
     return FAULT if result.drift else 0
 
 
 @click.command(short_help="Tell whether a pin is still as fast as its evidence says.")
-@_pin
-@click.option("--stack", "other", metavar="STACK", help="Hold this stack to the pin's evidence.")
+@shared.pin
+@shared.stack("--stack", "other", help="Hold this stack to the pin's evidence.")
 @click.option(
     "--workload",
     "files",
@@ -145,22 +154,21 @@ def check(file: str | None, other: str | None, files: tuple[Path, ...], **option
     Example:
       envmatrix check
     """
-    from envmatrix.model.stack import Dependencies
     from envmatrix.report import pin_documents, pins
     from envmatrix.workflows.check import check
-    from envmatrix.workflows.stacks import named, pin_named
+    from envmatrix.workflows.stacks import pin_named
 
-    saved = pin_named(file, TERMINAL)
-    stack = named(other, Dependencies(), TERMINAL, "--stack") if other else None
+    request, saved = Request(options), pin_named(file, TERMINAL)
+    stack = request.stack(other, "--stack") if other else None
     limits = (options["threshold"], options["timeout"])
-    with shared.measuring_in(options) as workspace:
-        result = check(workspace, saved, stack, files, *limits, shared.command_line())
+    with request.measuring() as workspace:
+        result = check(workspace, saved, stack, files, *limits, request.line)
     TERMINAL.show(result, options["as_json"], pin_documents.checked, pins.checked)
     return {"holds": 0, "lost": FAULT}.get(result.verdict, INCONCLUSIVE)
 
 
 @click.command(short_help="Compare two stacks, with what matters for speed first.")
-@click.argument("names", metavar="STACK STACK", nargs=2)
+@shared.stack("names", metavar="STACK STACK", nargs=2)
 @shared.as_json
 def diff(names: tuple[str, str], as_json: bool) -> None:
     """List what differs between two stacks. No environment is built.
@@ -169,18 +177,16 @@ def diff(names: tuple[str, str], as_json: bool) -> None:
     Example:
       envmatrix diff old-freeze.txt current
     """
-    from envmatrix.model.stack import Dependencies
     from envmatrix.report import pin_documents, pins
     from envmatrix.workflows.diff import diff
-    from envmatrix.workflows.stacks import named
 
-    first, second = (named(name, Dependencies(), TERMINAL) for name in names)
-    result = diff(shared.workspace({}), first, second)
+    request = Request({})
+    result = diff(request.workspace, *map(request.stack, names))
     TERMINAL.show(result, as_json, pin_documents.comparison, pins.comparison)
 
 
 @click.command(short_help="Write a stack for pip, uv, conda, Lmod or Docker, or as a bundle.")
-@click.argument("name", metavar="STACK")
+@shared.stack("name")
 @click.option(
     "--format",
     "form",
@@ -204,12 +210,9 @@ def export(name: str, form: str, output: Path | None, into: Path | None, **optio
     """
     from envmatrix.report import pin_documents, pins
     from envmatrix.workflows import export
-    from envmatrix.workflows.stacks import named
 
-    stack, workspace = (
-        named(name, shared.dependencies(options), TERMINAL),
-        shared.workspace(options),
-    )
+    request = Request(options)
+    stack, workspace = request.stack(name), request.workspace
     usual = {"bundle": Path("envmatrix-bundle.tar"), "dockerfile": Path("envmatrix-image")}
     if output := output or usual.get(form):
         result = export.to_file(workspace, stack, form, output, into)
@@ -221,7 +224,7 @@ def export(name: str, form: str, output: Path | None, into: Path | None, **optio
 
 
 @click.command("import", short_help="Read an old pip or conda listing, and pin it.")
-@click.argument("name", metavar="FILE")
+@click.argument("name", metavar="FILE", type=click.Path(readable=False))
 @shared.output("Look its packages up, and write a pin.")
 @click.option("--revisions", is_flag=True, help="List a conda environment's earlier states.")
 @shared.building
@@ -238,7 +241,7 @@ def import_listing(name: str, output: Path | None, revisions: bool, **options: A
     from dataclasses import replace
 
     from envmatrix.report import pin_documents, pins
-    from envmatrix.workflows import imports, stacks
+    from envmatrix.workflows import imports
 
     if revisions and output:
         raise BadInput("--revisions only lists", f"pin one with `envmatrix pin {name}@rev1`")
@@ -247,14 +250,13 @@ def import_listing(name: str, output: Path | None, revisions: bool, **options: A
             imports.revisions(name), options["as_json"], pin_documents.revisions, pins.revisions
         )
         return
-    stack = stacks.named(
-        "/dev/stdin" if name == "-" else name, shared.dependencies(options), TERMINAL
-    )
+    request = Request(options)
+    stack = request.stack("/dev/stdin" if name == "-" else name)
     result = imports.describe(stack)
     if output:
         from envmatrix.workflows.pin import pin
 
-        result = replace(result, pinned=pin(shared.workspace(options), stack, output))
+        result = replace(result, pinned=pin(request.workspace, stack, output))
     TERMINAL.show(result, options["as_json"], pin_documents.imported, pins.imported)
 
 

@@ -13,6 +13,7 @@ import click
 
 from envmatrix.cli import options as shared
 from envmatrix.cli import serving
+from envmatrix.cli.request import Request
 from envmatrix.cli.terminal import TERMINAL
 from envmatrix.errors import INCONCLUSIVE, BadInput
 
@@ -69,7 +70,7 @@ def login(address: str, as_json: bool) -> None:
 
 @registry.command(short_help="Store a pin as the next version of GROUP/NAME, or a run.")
 @click.argument("name", metavar="NAME")
-@click.argument("file", metavar="[PIN]", required=False)
+@shared.pin
 @click.option("--with-files", is_flag=True, help="Keep its wheels and conda packages there too.")
 @click.option("-m", "--note", default="", metavar="TEXT", help="What this version is for.")
 @click.option("--tag", "tags", metavar="TAG", multiple=True, help="Point this tag at it.")
@@ -96,7 +97,7 @@ def push(
     lab, pushed, kept, said = _open(), None, None, []
     words = [naming.tag(word) for word in tags]
     if run is None or "/" in name or file or tags or options["with_files"]:
-        workspace = shared.workspace(options) if options["with_files"] else None
+        workspace = Request(options).workspace if options["with_files"] else None
         saved = stacks.pin_named(file, TERMINAL)
         pushed = sharing.push(lab, name, saved, options["note"], workspace)
         version = pushed.version

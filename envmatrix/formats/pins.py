@@ -62,7 +62,7 @@ class _Image:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Layout:
+class Layout:
     format: int
     framework: str | None = None
     version: str | None = None
@@ -106,7 +106,7 @@ def dumps(pin: Pin, folder: Path) -> str:
     def table(files: Iterable[LockedFile]) -> dict[str, _File]:
         return {f.name: _File(f.version, f.filename, f.sha256, f.size) for f in sorted(files)}
 
-    layout = _Layout(
+    layout = Layout(
         format=FORMAT,
         framework=lock.framework,
         version=lock.version,
@@ -152,7 +152,7 @@ def loads(text: str, label: str, folder: Path) -> Pin:
     if not re.search(r"^\s*\[end\]", text, re.M):
         raise BadInput(f"{label} is cut short: its last line, [end], is missing", _RESTORE)
     try:
-        layout = codec.restore(_Layout, tomli.loads(text))
+        layout = codec.restore(Layout, tomli.loads(text))
         for what, pattern, value in _shapes(layout):
             if value is not None and not re.fullmatch(pattern, value, re.A):
                 raise ValueError(f"{value[:80]!r} cannot be {what}")
@@ -177,7 +177,7 @@ def _written(source: Source, folder: Path) -> _Source:
     return _Source(source.version, editable=source.editable, **dataclasses.asdict(address) | place)
 
 
-def _shapes(layout: _Layout) -> Iterator[tuple[str, str, str | None]]:
+def _shapes(layout: Layout) -> Iterator[tuple[str, str, str | None]]:
     yield "the format", str(FORMAT), str(layout.format)
     yield "the framework", "|".join(PREFIXES), layout.framework
     yield "a Python", r"3\.\d+\.\d+", layout.python
@@ -224,7 +224,7 @@ def _shapes(layout: _Layout) -> Iterator[tuple[str, str, str | None]]:
             raise ValueError("its evidence has no speed-ups, or one outside its own interval")
 
 
-def _pin(layout: _Layout, label: str, folder: Path) -> Pin:
+def _pin(layout: Layout, label: str, folder: Path) -> Pin:
     def files(table: dict[str, _File]) -> tuple[LockedFile, ...]:
         sdists = (
             LockedFile(n, f.version, "sdist", f.file, f.sha256, f.size) for n, f in table.items()

@@ -51,8 +51,12 @@ def free_memory() -> int:
 
     limits = [int(psutil.virtual_memory().available)]
     with suppress(OSError):
-        group = Path(Path("/proc/self/cgroup").read_text().strip().rpartition("::")[2])
-        for folder in (group, *group.parents):
-            with suppress(OSError, ValueError):  # no such controller, or "max"
-                limits.append(int(Path(f"/sys/fs/cgroup{folder}/memory.max").read_text()))
+        groups = re.findall(r"^\d+:(memory|):(.*)", Path("/proc/self/cgroup").read_text(), re.M)
+        for version_1, group in groups:
+            name = "memory.limit_in_bytes" if version_1 else "memory.max"
+            for folder in (Path(group), *Path(group).parents):
+                with suppress(OSError, ValueError):  # no such controller, or "max"
+                    limits.append(
+                        int(Path(f"/sys/fs/cgroup/{version_1}{folder}/{name}").read_text())
+                    )
     return min(limits)

@@ -119,16 +119,17 @@ def _lines(process: subprocess.Popen[bytes]) -> Iterator[str]:
     """Each line or redrawn bar as it comes, and an empty one now and then while there is none."""
     assert process.stdout
     decoder, unfinished = codecs.getincrementaldecoder("utf-8")("replace"), ""
+    pipes = [process.stdout]
     while True:
-        if not select.select([process.stdout], [], [], 0.05)[0]:
-            # A child that it left running may hold the pipe open.
+        if not select.select(pipes, [], [], 0.05 if pipes else 0.0005)[0]:
+            # A child that it left running may hold the pipe open, and it may close its own early.
             if os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
                 break
             yield ""
             continue
         data = os.read(process.stdout.fileno(), 1 << 16)
         if not data:
-            break
+            pipes.clear()
         sys.stderr.buffer.write(data)
         *lines, unfinished = re.split(r"[\r\n\b]+", unfinished + decoder.decode(data))
         unfinished = unfinished[-_LONGEST_LINE:]

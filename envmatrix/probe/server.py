@@ -109,17 +109,23 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     _guard(requests.fileno(), replies.fileno())
-    server = Server()
+    with suppress(OSError):  # when memory runs out, the kernel is to kill us, and nobody else
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    server, own = Server(), os.getpid()
     for line in requests:
         request = json.loads(line)
         try:
             reply = getattr(server, request.pop("do"))(**request)
         except (Exception, SystemExit) as error:
-            traceback.print_exc()
+            with suppress(OSError, ValueError):
+                traceback.print_exc()
             reason = explain(error)
             reply = {"error": reason, "memory": bool(_FULL.search(reason))}
-        sys.stdout.flush()
-        sys.stderr.flush()
+        if os.getpid() != own:  # the workload has forked, and let its child return
+            break
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError, ValueError):  # the workload has closed it, or the disk is full
+                stream.flush()
         print(json.dumps(reply), file=replies, flush=True)
     os._exit(0)
 
@@ -151,7 +157,18 @@ def _guard(requests: int, replies: int) -> None:
         watch = select.poll()
         watch.register(requests, select.POLLHUP)
         watch.poll()
-        os.killpg(group, signal.SIGKILL)
+        with suppress(ProcessLookupError):
+            os.killpg(group, signal.SIGKILL)
+        _kill_strays()
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
         os._exit(0)
+
+
+def _kill_strays() -> None:
+    """Daemons, and the ranks of a launcher such as torchrun, have sessions of their own."""
+    mark = b"ENVMATRIX_WORKER=" + os.environb[b"ENVMATRIX_WORKER"]
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if int(process.name) != os.getpid() and mark in (process / "environ").read_bytes():
+                os.kill(int(process.name), signal.SIGKILL)

@@ -25,6 +25,7 @@ from envmatrix.model.measurement import Failure, FailureKind
 _PROBE = Path(__file__).parent.parent / "probe"
 _PROBE_INSIDE = "/.envmatrix-probe"
 _REMOVAL_SECONDS = 60
+_LONGEST_LOG, _KEPT = 20_000_000, 1_000_000
 
 WEEK = 7 * 86400
 """For a request whose time limit the probe keeps, since it sees the progress."""
@@ -52,6 +53,8 @@ class Worker:
         self._log = log
         self._unread = b""
         self._is_contained = bool(environment.container)
+        # By this the probe's guard knows the processes that have left the worker's group.
+        variables = {**variables, "ENVMATRIX_WORKER": os.urandom(8).hex()}
         if self._is_contained:
             mounts = [Mount(str(_PROBE), False, _PROBE_INSIDE), *(Mount(str(p)) for p in shared)]
             command = [environment.python, f"{_PROBE_INSIDE}/launch.py", "--kept"]
@@ -119,6 +122,7 @@ class Worker:
         replies = select.poll()
         replies.register(self._process.stdout, select.POLLIN)
         while True:
+            self._trim_log()
             line, newline, rest = self._unread.partition(b"\n")
             if newline:
                 self._unread = rest
@@ -128,12 +132,22 @@ class Worker:
             elif time.monotonic() > deadline:
                 self.kill()
                 raise self._failed("timeout", f"no answer within {units.duration(timeout)}")
-            elif replies.poll(500):
+            elif replies.poll(200):
                 if not (data := self._process.stdout.read(1 << 16)):
                     raise self._died()
                 self._unread += data
             elif self._process.poll() is not None:  # a child of its own still holds the pipe
                 raise self._died()
+
+    def _trim_log(self) -> None:
+        """A workload that prints without end must not fill the disk. The worker only appends."""
+        with suppress(OSError):
+            if Path(self._log).stat().st_size > _LONGEST_LOG:
+                with Path(self._log).open("ab+") as log:
+                    log.seek(-_KEPT, os.SEEK_END)
+                    last = log.read(_KEPT)
+                    log.truncate(_KEPT)
+                    log.write(b"\n[envmatrix: output is left out here]\n" + last)
 
     def _died(self) -> WorkerFailure:
         with suppress(subprocess.TimeoutExpired):

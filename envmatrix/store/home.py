@@ -3,7 +3,12 @@
 from __future__ import annotations
 
 import os
+import stat
+import struct
+import sys
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 
@@ -16,13 +21,24 @@ class Home:
     def default(cls) -> Home:
         if chosen := os.environ.get("ENVMATRIX_HOME"):
             root = Path(chosen).expanduser().resolve()
-            return cls(root / "cache", root / "state")
+            if mode := _shared_mode(root):
+                for folder in ("cache", "state"):
+                    _make_shared(root / folder, mode)
+            return cls((root / "cache").resolve(), root / "state")
         import platformdirs
 
         return cls(
             platformdirs.user_cache_path("envmatrix").resolve(),
             platformdirs.user_state_path("envmatrix").resolve(),
         )
+
+    @cached_property
+    def _own(self) -> Path:
+        """In a shared home, one user's last run or login must not be another's."""
+        with suppress(OSError):
+            if _shared_mode(self.state.parent) and self.state.stat().st_uid != os.getuid():
+                return self.state / "users" / str(os.getuid())
+        return self.state
 
     @property
     def built(self) -> Path:
@@ -62,27 +78,27 @@ class Home:
 
     @property
     def runs(self) -> Path:
-        return self.state / "runs"
+        return self._own / "runs"
 
     @property
     def synced(self) -> Path:
-        return self.state / "synced"
+        return self._own / "synced"
 
     @property
     def images(self) -> Path:
-        return self.state / "images"
+        return self._own / "images"
 
     @property
     def replaced(self) -> Path:
-        return self.state / "replaced"
+        return self._own / "replaced"
 
     @property
     def login(self) -> Path:
-        return self.state / "login.json"
+        return self._own / "login.json"
 
     @property
     def pulled(self) -> Path:
-        return self.state / "pulled"
+        return self._own / "pulled"
 
     @property
     def served(self) -> Path:
@@ -94,8 +110,29 @@ class Home:
 
     @property
     def spools(self) -> Path:
-        return self.state / "slurm"
+        return self._own / "slurm"
 
     @property
     def logs(self) -> Path:
-        return self.state / "logs"
+        return self._own / "logs"
+
+
+def _shared_mode(root: Path) -> int:
+    """Its permissions, if others may write to it. A sticky folder, such as /tmp, is not shared."""
+    with suppress(OSError):
+        mode = root.stat().st_mode
+        if sys.platform == "linux" and mode & 0o022 and not mode & stat.S_ISVTX:
+            return mode & 0o777
+    return 0
+
+
+def _make_shared(folder: Path, mode: int) -> None:
+    """A default ACL takes the place of each user's umask, for all that is made below it."""
+    classes = ((0x01, mode >> 6), (0x04, mode >> 3 & 7), (0x20, mode & 7))  # user, group, others
+    acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry, -1) for entry in classes)
+    with suppress(OSError):  # it is there already, or the file system has no such ACLs
+        folder.mkdir()
+        with suppress(PermissionError):
+            os.chown(folder, -1, folder.parent.stat().st_gid)
+        folder.chmod(mode | stat.S_ISGID)
+        os.setxattr(folder, "system.posix_acl_default", acl)

@@ -61,7 +61,7 @@ class Shelf:
         """Keep an entry from eviction, built or not. Gives the descriptor that holds the claim."""
         import fcntl
 
-        with self._claim_file(key) as descriptor:
+        with self._claim_file(key, os.O_RDONLY) as descriptor:  # so a read-only home serves too
             fcntl.flock(descriptor, fcntl.LOCK_SH)
             yield descriptor
 
@@ -111,16 +111,18 @@ class Shelf:
                 raise
 
     def remove(self, key: str) -> None:
+        """Its place is freed in one step, even if NFS or another user holds on to some files."""
         (self.path(key) / _RECORD).unlink(missing_ok=True)
-        if self.path(key).exists():
-            shutil.rmtree(self.path(key))
+        with suppress(FileNotFoundError):
+            gone = self.path(key).rename(self.path(f"gone-{os.urandom(4).hex()}"))
+            shutil.rmtree(gone, ignore_errors=True)
 
     @contextmanager
     def if_idle(self, key: str) -> Iterator[bool]:
         """Whether nobody claims the entry. If so, nobody can until the block ends."""
         import fcntl
 
-        with self._claim_file(key) as descriptor:
+        with self._claim_file(key, os.O_RDWR) as descriptor:  # NFS demands it of this lock
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -143,10 +145,10 @@ class Shelf:
         return dict(sorted(found.items(), key=lambda item: item[0].last_used))
 
     @contextmanager
-    def _claim_file(self, key: str) -> Iterator[int]:
+    def _claim_file(self, key: str, access: int) -> Iterator[int]:
         # Never deleted: two processes could then hold locks on two files of one name.
         self.home.claims.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(self.home.claims / key, os.O_RDWR | os.O_CREAT, 0o666)
+        descriptor = os.open(self.home.claims / key, access | os.O_CREAT, 0o666)
         try:
             yield descriptor
         finally:

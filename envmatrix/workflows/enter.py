@@ -14,8 +14,7 @@ from uv import find_uv_bin
 from envmatrix.backends import containers
 from envmatrix.backends.activation import activated
 from envmatrix.errors import UNAVAILABLE, BadInput
-from envmatrix.model.stack import Dependencies
-from envmatrix.workflows.stacks import named
+from envmatrix.model.stack import Stack
 from envmatrix.workflows.workspace import Workspace
 
 # A start-up file that runs `conda init` or pyenv would put another Python first, so ours is put
@@ -30,14 +29,9 @@ unset ENVMATRIX_PATH ENVMATRIX_LIBRARY_PATH ENVMATRIX_PYTHONPATH
 _ANY_SHELL = ("/bin/sh", "-c", "command -v bash >/dev/null && exec bash --norc || exec sh")
 
 
-def enter(
-    workspace: Workspace, name: str, dependencies: Dependencies, command: Sequence[str] | None
-) -> NoReturn:
+def enter(workspace: Workspace, stack: Stack, command: Sequence[str] | None) -> NoReturn:
     """Become the command, so that signals, the terminal and the exit code are its own."""
-    lock, device = (
-        workspace.resolver.lock(named(name, dependencies, workspace.progress)),
-        workspace.device,
-    )
+    lock, device = workspace.resolver.lock(stack), workspace.device
     workspace.announce([lock])
     with workspace.backend.claim(lock, device) as claims:
         environment, own = workspace.backend.build(lock, device), {"ENVMATRIX_STACK": lock.name}

@@ -52,6 +52,10 @@ def connected(
                 return
 
 
+def no_docker() -> BadInput:
+    return BadInput("Docker would escape what Slurm allots to a job", "pass --backend apptainer")
+
+
 class SlurmExecutor:
     is_parallel = True
 
@@ -178,9 +182,7 @@ class SlurmExecutor:
         exam: ExamPlan | None = None,
     ) -> Task:
         if any((found := s.environment.container) and found.engine == "docker" for s in seats):
-            raise BadInput(
-                "Docker would escape what Slurm allots to a job", "pass --backend apptainer"
-            )
+            raise no_docker()
         task = Task(str(time.time_ns()), self._run, need, round, exam)
         self._spool.put(task)
         return task

@@ -16,6 +16,7 @@ from envmatrix.executors.slurm import commands
 from envmatrix.executors.slurm.commands import Job, Refused
 from envmatrix.executors.slurm.spool import Spool
 from envmatrix.model.progress import Progress
+from envmatrix.store.home import Home
 
 _NO_HOME, _NO_PYTHON = 97, 96
 _SCRIPT = f"""#!/bin/sh
@@ -167,7 +168,7 @@ class Fleet:
         code = commands.exit_code(job.id)
         if code == _NO_HOME:
             raise Unavailable(
-                f"{job.node} cannot see envmatrix's home, {self._spool.path.parents[1]}",
+                f"{job.node} cannot see envmatrix's home, {Home.default().state.parent}",
                 "set ENVMATRIX_HOME to a folder that the nodes share",
             )
         if code == _NO_PYTHON:

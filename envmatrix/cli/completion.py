@@ -1,0 +1,70 @@
+"""What Tab offers, and the command that sets it up."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from envmatrix.errors import BadInput
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+_SHELLS = ("bash", "zsh", "fish")
+
+
+@click.command(short_help="Print the script that sets up Tab completion.")
+@click.argument("shell", type=click.Choice(_SHELLS, case_sensitive=False), required=False)
+def completion(shell: str | None) -> None:
+    """Tab then completes commands, options, releases, workloads and files. The default is $SHELL.
+
+    \b
+    Example:
+      envmatrix completion bash >> ~/.bashrc
+    """
+    from click.shell_completion import get_completion_class
+
+    shell = shell or Path(os.environ.get("SHELL", "")).name
+    if shell not in _SHELLS or not (kind := get_completion_class(shell)):
+        raise BadInput("cannot tell your shell from $SHELL", f"name one of: {', '.join(_SHELLS)}")
+    root = click.get_current_context().find_root().command
+    click.echo(kind(root, {}, "envmatrix", "_ENVMATRIX_COMPLETE").source())
+
+
+def stacks(_: click.Context, __: click.Parameter, typed: str) -> list[CompletionItem]:
+    from envmatrix.matrix import catalogue
+    from envmatrix.model import versions
+    from envmatrix.model.stack import PREFIXES
+
+    names = ["current"]
+    for framework, prefix in PREFIXES.items():
+        for release in catalogue.framework(framework).releases:
+            names.append(series := prefix + versions.series(release.version))
+            names += [prefix + release.version] * typed.startswith(f"{series}.")
+    return _offered(dict.fromkeys(names), typed)
+
+
+def workloads(_: click.Context, __: click.Parameter, typed: str) -> list[CompletionItem]:
+    from envmatrix.model.measurement import BUILT_IN, MODELS
+
+    return _offered((*BUILT_IN, *MODELS, "models"), typed)
+
+
+def matrices(_: click.Context, __: click.Parameter, typed: str) -> list[CompletionItem]:
+    from envmatrix.matrix.file import ready_matrices
+
+    return _offered(ready_matrices(), typed)
+
+
+def _offered(names: Iterable[str], typed: str) -> list[CompletionItem]:
+    """A shell takes either our words or its own files, so those here are added to the words."""
+    from click.shell_completion import CompletionItem
+
+    if not (fitting := [name for name in names if name.startswith(typed)]):
+        return [CompletionItem(typed, "file")]
+    files = sorted(path.name for path in Path().glob("[!.]*") if path.name.startswith(typed))
+    return [CompletionItem(name) for name in (*fitting, *files)]

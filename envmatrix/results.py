@@ -1,0 +1,313 @@
+"""The types of what the Python API returns and `--json` prints. What is not known is None.
+
+Later releases may add keys, and keep these.
+"""
+
+from typing import Literal
+
+from typing_extensions import NotRequired, TypedDict
+
+_Interval = list[float] | None  # 95%: its low end and its high end
+_Precision = Literal["fp16", "bf16", "fp32"] | None  # None for a command that reads none
+_Device = Literal["cpu", "gpu"]
+
+
+class Stack(TypedDict):
+    name: str
+    framework: str | None
+    version: str | None
+    python: str | None
+    cuda: str | None
+    cudnn: str | None
+    driver: str | None
+    packages: dict[str, str | None]
+    env: dict[str, str]
+
+
+class Excluded(Stack):
+    reason: str
+
+
+class Failure(TypedDict):
+    kind: str
+    reason: str
+    log: str | None
+
+
+class Gpu(TypedDict):
+    name: str
+    capability: str
+    driver: str | None
+
+
+class Loaded(TypedDict):
+    """What a worker really had in its memory."""
+
+    device: _Device
+    gpu: str | None
+    framework: str | None
+    cuda: str | None
+    cudnn: str | None
+    driver: str | None
+    libraries: list[str]
+    foreign: list[str]
+
+
+class Result(TypedDict):
+    """One workload at one precision in one stack."""
+
+    stack: str
+    workload: str
+    precision: _Precision
+    seconds: NotRequired[float | None]
+    peak_bytes: NotRequired[float | None]
+    interval: _Interval
+    speedup: float | None
+    speedup_interval: _Interval
+    rounds: int
+    warmup_seconds: float | None
+    device: _Device | None
+    dtype: str | None
+    loss_finite: bool | None
+    xla: bool | None
+    tf32: bool | None
+    driver: str | None
+    nodes: list[str]
+    loaded: Loaded | None
+    failure: Failure | None
+
+
+class Run(TypedDict):
+    """The result of `run`."""
+
+    format: Literal[1]
+    answer: str
+    run: str
+    device: _Device
+    gpu: Gpu | None
+    precision: _Precision
+    metric: Literal["time", "memory"]
+    workloads: list[str]
+    rounds: int
+    seconds: float
+    stacks: list[Stack]
+    results: list[Result]
+    notes: list[str]
+
+
+class _Ratio(TypedDict):
+    workload: str
+    precision: _Precision
+    ratio: float | None
+    interval: _Interval
+    rounds: int
+
+
+class Step(_Ratio):
+    """From one stack to a later one, by their names. The ratio is after over before."""
+
+    before: str
+    after: str
+
+
+Cause = TypedDict(
+    "Cause",
+    {
+        "component": str,
+        "before": str | None,
+        "after": str | None,
+        "share": float,
+        "with": list[str],
+        "only_with": list[str],
+    },
+)
+
+
+class Remedy(TypedDict):
+    what: str
+    works: bool
+    stack: Stack
+    precision: _Precision
+    ratio: float | None
+    interval: _Interval
+    failure: Failure | None
+    edit: str | None
+    command: str | None
+
+
+class Share(TypedDict):
+    """The seconds of a step that go to an op type or a phase."""
+
+    name: str
+    before: float
+    after: float
+
+
+class Ops(TypedDict):
+    """Two profiles of one workload: in two stacks, or at two precisions."""
+
+    workload: str
+    before: str
+    after: str
+    ops: list[Share]
+    phases: list[Share]
+
+
+class Finding(_Ratio):
+    kind: Literal["slower", "memory", "fails", "numerics", "cpu-fallback", "faster", "fixed"]
+    before: Stack
+    after: Stack
+    precision_specific: bool | None
+    control_ratio: float | None
+    control_interval: _Interval
+    gradual: bool
+    until: Stack | None
+    failure: Failure | None
+    causes: list[Cause]
+    hybrids: int
+    ops: Ops | None
+    remedies: list[Remedy]
+
+
+class Bisection(Run):
+    """The result of `bisect`."""
+
+    verdict: Literal["regression", "fix", "none", "inconclusive"]
+    find: Literal["regression", "fix"]
+    threshold: float
+    findings: list[Finding]
+    last_good: Stack | None
+    ruled_out: float | None
+    steps: list[Step]
+    undecided: list[Step]
+    excluded: list[Excluded]
+
+
+class Host(TypedDict):
+    cpu: str
+    cores: int
+    kernel: str
+    libc: str
+    gpu: str | None
+    driver: str | None
+
+
+class Gain(TypedDict):
+    workload: str
+    speedup: float
+    interval: list[float]
+    rounds: int
+
+
+class Evidence(TypedDict):
+    date: str
+    device: _Device
+    precision: Literal["fp16", "bf16"]
+    host: Host
+    before_update: bool
+    results: list[Gain]
+
+
+class Change(TypedDict):
+    component: str
+    before: str | None
+    after: str | None
+    matters: str | None
+
+
+class Pinned(TypedDict):
+    """The result of `pin`."""
+
+    format: Literal[1]
+    file: str
+    stack: Stack
+    minimum_driver: str | None
+    evidence: Evidence | None
+    changes: list[Change] | None
+    replaced: str | None
+    notes: list[str]
+
+
+class Drift(TypedDict):
+    kind: Literal["added", "removed", "changed", "edited"]
+    name: str
+    pinned: str | None
+    found: str | None
+    files: list[str]
+
+
+class Synced(TypedDict):
+    """The result of `sync`."""
+
+    format: Literal[1]
+    stack: Stack
+    device: _Device
+    python: str
+    folder: str | None
+    image: str | None
+    repaired: list[Drift]
+    notes: list[str]
+
+
+class Recheck(TypedDict):
+    workload: str
+    verdict: Literal["holds", "lost", "inconclusive"]
+    pinned: float
+    speedup: float | None
+    interval: _Interval
+    failure: Failure | None
+
+
+class Checked(TypedDict):
+    """The result of `check`."""
+
+    format: Literal[1]
+    verdict: Literal["holds", "lost", "inconclusive", "not-applicable"]
+    answer: str
+    stack: Stack
+    evidence: Evidence
+    host: Host
+    host_changes: list[Change]
+    causes: list[Cause]
+    checks: list[Recheck]
+    run: str | None
+    notes: list[str]
+
+
+class Problem(TypedDict):
+    id: str
+    severity: Literal["fault", "hint"]
+    evidence: str
+    remedy: str
+    workload: str | None
+
+
+class NotRun(TypedDict):
+    id: str
+    workload: str | None
+    reason: str
+
+
+class Passed(TypedDict):
+    id: str
+    workload: str | None
+    evidence: str | None
+
+
+class Harmless(TypedDict):
+    line: str
+    meaning: str
+    count: int
+
+
+class Diagnosis(TypedDict):
+    """The result of `doctor`. Unless it is of a log, it has the keys of a `Run` too."""
+
+    format: Literal[1]
+    answer: str
+    stack: Stack | None
+    findings: list[Problem]
+    not_run: list[NotRun]
+    passed: list[Passed]
+    harmless: list[Harmless]
+    ops: list[Ops]

@@ -1,0 +1,1 @@
+"""JSON Schemas, which `scripts/write_schemas.py` writes."""

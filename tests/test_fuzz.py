@@ -1,0 +1,96 @@
+"""Whatever is made of a good input, a parser gives a value or a BadInput."""
+
+import random
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from conftest import TESTS
+from test_listings import SHAPES
+
+from envmatrix.errors import BadInput
+from envmatrix.formats import contents, listings, pins
+from envmatrix.matrix import expand, file, names, rules
+
+MATRIX = """name: lab
+axes: {tensorflow: [2.9, ">=2.12,<2.14"], cudnn: [8.1, 8.6], driver: [535.104.05], python: [3.10]}
+packages: [pillow, "numpy<2; python_version < '3.12'"]
+env: &shared {TF_CUDNN_USE_AUTOTUNE: 1}
+exclude:
+  - {tensorflow: 2.9, cuda: 11.8}
+include:
+  - {torch: 2.1, env: *shared}
+"""
+NAMES = (
+    "tf2.17.1@2024-11-01,keras=3.4.1,cudnn=8.9.7,python=3.10,env.A=b",
+    "torch2.4,cudnn=9.5,driver=535",
+    "docker:a/b:c,six=1.0",
+    "registry:a/b@3,MY_NAME=1",
+    "py3.9,cuda=11.8,jax=0.4.30",
+)
+ODD = (
+    *"\0\n\t\\\"'[]{}=,@#*&!:-.~ é²\N{ARABIC-INDIC DIGIT THREE}\N{LINE SEPARATOR}",
+    *(
+        "",
+        "9" * 5000,
+        "-1",
+        "1e999",
+        "nan",
+        "true",
+        "[]",
+        "{}",
+        "null",
+        "../..",
+        "://[",
+        "0",
+        "2.99",
+    ),
+)
+
+
+def name(text):
+    rules.summarise(names.parse_stack(text))
+
+
+def matrix(text):
+    expand.expand(file.parse_matrix(text, "m.yaml"))
+
+
+def pin(text):
+    found = pins.loads(text, "pin", Path("/project"))
+    assert pins.loads(pins.dumps(found, Path("/project")), "pin", Path("/project")).lock.key("gpu")
+
+
+def listing(text):
+    contents.interpret(listings.parse(text, "listing"), "listing")
+
+
+def mutated(text, chance):
+    pieces = re.findall(r"\w+|\W", text)
+    for _ in range(chance.randint(1, 4)):
+        at = chance.randrange(len(pieces))
+        new = chance.choice(chance.choice((ODD, pieces)))
+        pieces[at] = chance.choice((new, new, pieces[at] + new, new + pieces[at]))
+    return "".join(pieces)
+
+
+@pytest.mark.parametrize("tries", [400, pytest.param(10_000, marks=pytest.mark.full)])
+@pytest.mark.parametrize(
+    ("parse", "samples"),
+    [
+        (name, NAMES),
+        (matrix, [MATRIX]),
+        (pin, [(TESTS / "formats" / "pin-1.lock").read_text()]),
+        (listing, [text for _, text in SHAPES]),
+    ],
+    ids=["name", "matrix", "pin", "listing"],
+)
+def test_no_edit_gives_a_traceback(parse, samples, tries):
+    chance = random.Random(0)
+    for sample in samples:
+        parse(sample)
+    for _ in range(tries):
+        text = mutated(chance.choice(samples), chance)
+        with suppress(BadInput):
+            parse(text)
