@@ -63,7 +63,7 @@ def test_a_script_bisects_pins_and_syncs(cli, index, here, workload, caplog, cap
         (lambda: envmatrix.bisect("tf2.9", "tf2.14", threshold=0.2), envmatrix.BadInput, "0.2"),
         (lambda: envmatrix.run("tf2.9", precision="fp8"), envmatrix.BadInput, "fp8"),
         (lambda: envmatrix.run("tf2.9", rounds=0), envmatrix.BadInput, "rounds"),
-        (lambda: envmatrix.run("--help"), envmatrix.BadInput, "keyword"),
+        (lambda: envmatrix.run("--help"), envmatrix.BadInput, "cannot name a stack"),
         (lambda: envmatrix.run("tf2.9", command="python fit.py"), envmatrix.BadInput, "list"),
         (lambda: envmatrix.sync(packages=["six"]), TypeError, "packages"),
         (lambda: envmatrix.sync(), envmatrix.BadInput, "no envmatrix.lock"),

@@ -67,7 +67,8 @@ def test_each_command_parses_and_each_link_leads_somewhere(page):
     for line in commands(page):
         parse(shlex.split(line))
     for target, anchor in re.findall(r"\]\(([^):#]*)#?([\w-]*)\)", page.read_text()):
-        assert (linked := page.parent / (target or page.name)).exists()
+        linked = page.parent / (target or page.name)
+        assert linked.exists()
         titles = re.findall(r"^#+ (.*)", linked.read_text(), re.M) if anchor else [""]
         assert anchor in [
             re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles
