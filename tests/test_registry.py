@@ -310,3 +310,19 @@ def test_a_folder_of_format_1_still_opens(cli):
     assert (
         "has other files" in cli("registry", "list", code=4, ENVMATRIX_REGISTRY=cli.folder).stderr
     )
+
+
+def test_a_run_and_the_evidence_that_a_pin_took_from_it_count_once(lab, group):
+    evidence = """
+[evidence]
+date = 2026-01-01
+device = "gpu"
+precision = "fp16"
+host = {cpu = "A CPU", cores = 2, kernel = "6.1", libc = "2.36", gpu = "T4", driver = "535.1"}
+results = [{workload = "conv", speedup = 2.0, low = 1.8, high = 2.2, rounds = 3}]
+"""
+    registry = lab.open()
+    push(registry, f"{group}/a", package=group, more=evidence)
+    # The search for a cause gave its time more rounds than its speed-up has.
+    registry.add_run(group, run("2.10.1", "T4", 2.0001, rounds=8, package=group))
+    assert len(registry.show(f"{group}/a").results) == 1

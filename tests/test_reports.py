@@ -57,6 +57,12 @@ def test_markdown_has_no_user_home_or_credential(cli, bisected):
     assert not re.search(r"(?<!\\)(<img|\[a\])", prose)
 
 
+def test_a_report_says_what_a_cause_cannot_be_told_apart_from(cli, bisected):
+    path = cli.home / "state" / "runs" / bisected["run"] / "result.json"
+    path.write_text(path.read_text().replace('"with": []', '"with": ["node"]'))
+    assert "MY_STACK cannot be told apart from node." in cli("report", "-o", "-").stdout
+
+
 def test_a_run_that_kept_no_result_is_reported_from_its_rounds(cli, stacks, workload):
     found = cli.json("run", stacks[0], *workload("pass"), "--rounds", 2)
     (cli.home / "state" / "runs" / found["run"] / "result.json").unlink()

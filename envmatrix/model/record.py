@@ -58,6 +58,8 @@ class RecordedCause:
     before: str | None = None
     after: str | None = None
     share: float = 1
+    with_: tuple[str, ...] = ()
+    only_with: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -111,9 +111,9 @@ class Result:
     @property
     def key(self) -> str:
         """The same for a run's result and for the evidence that a pin took from it."""
-        speedup = f"{self.speedup:.3g}" if self.speedup else self.run
+        figures = [f"{value:.3g}" for value in (self.speedup, self.low, self.high) if value]
         return digest(
-            self.fingerprint, self.hardware, self.driver, self.workload, speedup, self.rounds
+            self.fingerprint, self.hardware, self.driver, self.workload, figures or self.run
         )
 
 

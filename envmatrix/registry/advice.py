@@ -34,7 +34,9 @@ def recommend(
         version = max(versions_of(own[0].fingerprint), key=lambda v: ("stable" in v.tags, v.time))
         needed = version.minimum_driver
         if flag := next((flag for flag in flags if flag.hits(version.stack)), None):
-            passed_over[version.reference] = f"{flag.target} is flagged"
+            passed_over[version.reference] = (
+                f"{'it' if flag.fingerprint else flag.target} is flagged"
+            )
         elif any(tally.failures for tally in own):
             passed_over[version.reference] = "a workload failed in it"
         elif needed and driver and not versions.at_least(driver, needed):

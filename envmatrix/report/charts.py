@@ -50,7 +50,8 @@ def _chart(record: Record, workload: str, names: list[str]) -> str:
     own = [result for result in record.results if result.workload == workload]
     gains = [(names.index(r.stack), r.speedup, r.speedup_interval) for r in own if r.speedup]
     scale, unit = (1000, "ms a step") if record.metric == "time" else (1e-6, "MB at the peak")
-    figure = Figure((9, 0.85 + 0.27 * len(names)), layout="constrained")
+    figure = Figure((9, 0.95 + 0.27 * len(names)), layout="constrained")
+    figure.get_layout_engine().set(wspace=0.06, h_pad=0.08)  # type: ignore[union-attr, call-arg]
     times, *rest = figure.subplots(1, 1 + bool(gains), sharey=True, squeeze=False)[0]
     for precision in dict.fromkeys(result.precision for result in own):
         points = [

@@ -44,7 +44,7 @@ def sections(record: Record) -> Iterator[Section]:
         yield from _problem(finding) if finding.id else _step(finding, record)
     if record.results:
         yield from _measurements(record)
-    yield from map(_ops, record.ops)
+    yield from map(_ops, (*(f.ops for f in record.findings if f.ops), *record.ops))
     pairs = {
         (f.before.name, f.after.name): (f.before, f.after)
         for f in record.findings
@@ -119,6 +119,13 @@ def _step(finding: RecordedFinding, record: Record) -> Iterator[Section]:
         if finding.control_ratio:
             text += f", and {ranged(finding.control_ratio, finding.control_interval)} in fp32"
         said.append(f"{text}.")
+    for cause in finding.causes:
+        if cause.with_:
+            said.append(
+                f"{cause.component} cannot be told apart from {layout.listed(cause.with_)}."
+            )
+        if cause.only_with:
+            said.append(f"{cause.component} matters only with {layout.listed(cause.only_with)}.")
     causes = [
         [
             *_cells(c.component, c.before or "absent", c.after or "absent"),
@@ -132,8 +139,6 @@ def _step(finding: RecordedFinding, record: Record) -> Iterator[Section]:
         Grid(["Cause", "Before", "After", "Share of the change"], causes) if causes else None,
         tag=finding.kind,
     )
-    if finding.ops:
-        yield _ops(finding.ops)
     if finding.remedies:
         rows = [
             [

@@ -8,7 +8,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from envmatrix.model import units
+from envmatrix.model.record import RecordedStack
 from envmatrix.model.registry import Details, Event, Flag, Move, Recommendation, Run, Version, title
+from envmatrix.model.stack import PREFIXES
+from envmatrix.model.versions import series
 from envmatrix.report import documents, layout
 
 
@@ -38,7 +41,7 @@ def flags(found: Sequence[Flag]) -> str:
 
 
 def versions(found: Sequence[Version]) -> str:
-    rows = [[" ".join([v.reference, *v.tags]), title(v.stack), v.user, v.time[:10]] for v in found]
+    rows = [[" ".join([v.reference, *v.tags]), _brief(v.stack), v.user, v.time[:10]] for v in found]
     return (
         layout.columns([["version", "stack", "by", "on"], *rows], left=4)
         if rows
@@ -105,8 +108,8 @@ def recommendation(found: Recommendation, hardware: str) -> str:
             "  envmatrix run registry:GROUP/NAME && envmatrix registry push GROUP --run",
         )
     evidence = (
-        f"{f'With driver {t.driver}: ' * bool(t.driver)}"
-        f"a mean speed-up of {layout.figure(t.speedup or 0)}x "
+        f"{f'With driver {t.driver}, a' if t.driver else 'A'} "
+        f"mean speed-up of {layout.figure(t.speedup or 0)}x "
         f"(at least {layout.figure(t.low or 0)}x), in {layout.counted(t.results, 'result')} of "
         f"{layout.counted(t.rounds, 'round')} in all."
         for t in found.evidence
@@ -122,6 +125,15 @@ def recommendation(found: Recommendation, hardware: str) -> str:
         "\n".join(filter(None, (layout.bullets(evidence), passed))),
         _sync(found.version),
     )
+
+
+def _brief(stack: RecordedStack) -> str:
+    """To fit a terminal's line."""
+    head = (
+        PREFIXES[stack.framework] + str(stack.version) if stack.framework else f"py{stack.python}"
+    )
+    parts = (("cuda", stack.cuda), ("cudnn", stack.cudnn))
+    return ",".join([head, *(f"{name}={series(version)}" for name, version in parts if version)])
 
 
 def _where(hardware: str, driver: str | None) -> str:

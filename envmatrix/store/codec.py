@@ -42,7 +42,10 @@ def _restore(kind: Any, data: Any, key: str) -> Any:
             if field.name not in data and field.default is field.default_factory:
                 raise ValueError(f"{key}.{field.name} is missing".lstrip("."))
         hints = _hints(kind)
-        return kind(**{k: _restore(hints[k], data[k], f"{key}.{k}") for k in data if k in hints})
+        keys = {name: k for name in hints if (k := name.removesuffix("_")) in data}  # as in `with_`
+        return kind(
+            **{name: _restore(hints[name], data[k], f"{key}.{k}") for name, k in keys.items()}
+        )
     if origin is dict:
         return {name: _restore(arguments[1], item, f"{key}.{name}") for name, item in data.items()}
     return tuple(_restore(arguments[0], item, key) for item in data) if origin is tuple else data
