@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Iterable
 
 FAULT = 1
@@ -66,3 +67,8 @@ def suggest(word: str, known: Iterable[str]) -> str:
     choices = list(known)
     near = difflib.get_close_matches(word.lower(), choices, n=1)
     return f"did you mean {near[0]}?" if near else f"use one of: {', '.join(choices)}"
+
+
+def in_words(error: Exception) -> str:
+    """`ConnectTimeout` as "connect timeout". Its own message may have an address's credentials."""
+    return re.sub(r"(?<!^)(?=[A-Z][a-z])", " ", type(error).__name__).lower()

@@ -354,3 +354,8 @@ def test_a_gpu_that_a_variable_hides_is_a_fault(cli, plain, workload):
         "gpu-not-used",
         True,
     )
+
+
+def test_a_log_that_was_copied_from_a_web_page_is_read(cli):
+    cli.write("log", "Cannot dlopen some GPU libraries".replace(" ", "\N{NO-BREAK SPACE}"))
+    assert cli.json("doctor", "--log", "log", code=1)["findings"][0]["id"] == "gpu-not-used"

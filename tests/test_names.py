@@ -91,7 +91,7 @@ def test_a_combination_that_cannot_work_is_refused(name, message, hint):
 
 
 def test_every_release_in_the_catalogue_is_complete():
-    series = [versions.series(release.version) for release in TENSORFLOW.newest_patches()]
+    series = [*dict.fromkeys(versions.series(release.version) for release in TENSORFLOW.releases)]
     assert series == ["1.15", *(f"2.{minor}" for minor in range(len(series) - 1))]
     assert len(series) >= 24
     for release in TENSORFLOW.releases:

@@ -95,24 +95,26 @@ class Evidence:
     def across(self, before: tuple[int, Case], after: tuple[int, Case]) -> Contrast | None:
         """After over before, where the two may differ in precision as well."""
         (old, old_case), (new, new_case) = before, after
-        bottom, top = self._rounds(old_case), self._rounds(new_case)
-        shared = (n for n in top.keys() & bottom if new in top[n] and old in bottom[n])
-        return _sample([top[n][new] - bottom[n][old] for n in shared])
+        bottom, top = self._rounds(old, old_case), self._rounds(new, new_case)
+        return _sample([top[n][new] - bottom[n][old] for n in top.keys() & bottom])
 
     def time(self, stack: int, case: Case) -> Contrast | None:
-        return _among_peers(stack, list(self._rounds(case).values()))
+        return _among_peers(stack, list(self._rounds(stack, case).values()))
 
     def quotient(self, stack: int, over: Case, under: Case) -> Contrast | None:
         """One case over another in the same worker, such as fp32 over fp16."""
-        top, bottom = self._rounds(over), self._rounds(under)
+        top, bottom = self._rounds(stack, over), self._rounds(stack, under)
         quotients = [
             {s: top[number][s] - bottom[number][s] for s in top[number].keys() & bottom[number]}
             for number in top.keys() & bottom
         ]
         return _among_peers(stack, quotients)
 
-    def _rounds(self, case: Case) -> dict[int, Levels]:
-        return self._levels[case, False] | self._levels[case, True]
+    def _rounds(self, stack: int, case: Case) -> dict[int, Levels]:
+        """Those in which this stack was timed."""
+        seen = self.sightings(stack, case)
+        found = {s.round: self._levels[case, s.alone].get(s.round, {}) for s in seen}
+        return {number: levels for number, levels in found.items() if stack in levels}
 
 
 def levels(seconds: dict[int, Sequence[float]], alone: bool) -> Levels:
@@ -161,7 +163,6 @@ def _strengthened(own: Contrast, variance: float, freedom: int) -> Contrast:
 
 def _among_peers(stack: int, rounds: list[Levels]) -> Contrast | None:
     """One stack's own level. Unlike a ratio of two stacks, it moves with each round's luck."""
-    rounds = [found for found in rounds if stack in found]
     own = _sample([found[stack] for found in rounds])
     peers = set.intersection(*map(set, rounds)) if rounds else set()
     if own is None or own.rounds < 2 or len(peers) < 2:

@@ -171,7 +171,7 @@ def read(blocks: Iterable[str]) -> Reading:
     seen: dict[_Rule, _Sighting] = {}
     patterns = [(rule, re.compile(pattern)) for rule in _RULES for pattern in rule.patterns]
     lines, has_gpu = 0, False
-    for block in blocks:
+    for block in (block.replace("\N{NO-BREAK SPACE}", " ") for block in blocks):  # from a web page
         lowered = block.lower()
         has_gpu = has_gpu or "replica:0/task:0/device:gpu:0 with" in lowered
         for rule, pattern in patterns:

@@ -105,8 +105,7 @@ def _is_fixed(source: Source) -> bool:
 
 
 def _built(name: str, wheel: Path) -> tuple[str, str, Path]:
-    with wheel.open("rb") as source:
-        sha256 = records.copy(source, Path(os.devnull))
+    sha256 = records.sha256(wheel)
     return f"built/{name}/{sha256}/{wheel.name}", sha256, wheel
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime
-import hashlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -24,6 +23,7 @@ from envmatrix.model import versions
 from envmatrix.model.address import Address
 from envmatrix.model.lock import LockedFile, Source
 from envmatrix.model.secrets import redact
+from envmatrix.store import records
 
 # Oldest first: of several wheels, the one that runs on the most hosts is locked.
 _PLATFORMS = [
@@ -119,7 +119,7 @@ def _choose(package: dict[str, Any], python: str) -> tuple[LockedFile, str]:
         raise BuildFailed(f"{package['name']} {package['version']} has no file for this platform")
     sha256 = file.get("hashes", {}).get("sha256")
     if not sha256 and (path := local_path(_address(file))):
-        sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
+        sha256 = records.sha256(path)
     if not sha256:
         raise BuildFailed(f"the package index gives no SHA-256 hash for {_filename(file)}")
     locked = LockedFile(

@@ -16,7 +16,7 @@ import pypi_simple
 import requests
 from packaging.version import InvalidVersion, Version
 
-from envmatrix.errors import BuildFailed, Unavailable
+from envmatrix.errors import BuildFailed, Unavailable, in_words
 from envmatrix.locking.faults import wrong_hash
 from envmatrix.locking.settings import Indexes, local_path
 from envmatrix.matrix.names import canonical
@@ -188,7 +188,7 @@ def _reaching(url: str) -> Iterator[None]:
     except requests.HTTPError as error:
         why = f"it answered {error.response.status_code} {error.response.reason}"
     except (requests.RequestException, HTTPError) as error:
-        why = re.sub(r"(?<!^)(?=[A-Z][a-z])", " ", type(error).__name__).lower()
+        why = in_words(error)
     except ValueError:
         why = "its answer is not a package index"
     else:

@@ -47,9 +47,6 @@ class Framework:
             return out[-1] if out else next(iter(row), None)
         return next((r for r in self.releases if r.version == version), None)
 
-    def newest_patches(self) -> list[Release]:
-        return list({versions.series(r.version): r for r in self.releases}.values())
-
     def is_beyond(self, version: str) -> bool:
         """Whether only the package index can know this version."""
         parsed = Version(version)

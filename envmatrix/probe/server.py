@@ -170,5 +170,6 @@ def _kill_strays() -> None:
     mark = b"ENVMATRIX_WORKER=" + os.environb[b"ENVMATRIX_WORKER"]
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
-            if int(process.name) != os.getpid() and mark in (process / "environ").read_bytes():
+            variables = (process / "environ").read_bytes().split(b"\0")
+            if mark in variables and int(process.name) != os.getpid():
                 os.kill(int(process.name), signal.SIGKILL)

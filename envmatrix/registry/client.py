@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ipaddress
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -14,7 +13,7 @@ from urllib.parse import urlsplit
 import requests
 import urllib3
 
-from envmatrix.errors import BadInput, Forbidden, NotFound, Unavailable, Unreachable
+from envmatrix.errors import BadInput, Forbidden, NotFound, Unavailable, Unreachable, in_words
 from envmatrix.model.progress import Progress
 from envmatrix.model.registry import (
     Caller,
@@ -141,8 +140,7 @@ class Client:
             why = "TLS failed; for your lab's own certificate, set SSL_CERT_FILE"
             raise self._unreachable(why) from None
         except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
-            why = re.sub(r"(?<!^)(?=[A-Z][a-z])", " ", type(error).__name__).lower()
-            raise self._unreachable(why) from None
+            raise self._unreachable(in_words(error)) from None
 
     def _refusal(self, response: requests.Response) -> Exception:
         code = response.status_code

@@ -58,3 +58,8 @@ def read(path: Path) -> dict[str, Any] | None:
     if not isinstance(record, dict) or record.pop("format", None) != FORMAT:
         return None
     return record
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as source:
+        return copy(source, Path(os.devnull))

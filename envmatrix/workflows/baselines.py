@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime
-import hashlib
 import os
 import time
 from dataclasses import replace
@@ -14,6 +13,7 @@ from envmatrix.model.lock import Lock
 from envmatrix.model.pin import Baseline, Gain
 from envmatrix.model.results import Table, Verdict
 from envmatrix.model.secrets import MASK, redact_command, shown_value
+from envmatrix.store import records
 from envmatrix.store.runs import Outcome, outcomes
 from envmatrix.workflows.bench import Bench
 from envmatrix.workflows.workspace import Workspace
@@ -47,10 +47,6 @@ def measured(workspace: Workspace, lock: Lock) -> list[Baseline]:
         for device in ("gpu", "cpu")
         if (baseline := outcome.baselines.get(lock.identity(device))) and baseline.device == device
     ]
-
-
-def fingerprint(file: str | Path) -> str:
-    return hashlib.sha256(Path(file).read_bytes()).hexdigest()
 
 
 def portable(baseline: Baseline, folder: Path) -> Baseline | None:
@@ -89,7 +85,7 @@ def _of_stack(workspace: Workspace, bench: Bench, table: Table, number: int) -> 
         speedup, file = timing.speedup, method.workload(timing.case.workload).path
         if timing.stack == number and speedup and speedup.interval:
             value, low, high = (float(f"{x:.3g}") for x in (speedup.value, *speedup.interval))
-            sha256 = fingerprint(file) if file and Path(file).exists() else None
+            sha256 = records.sha256(Path(file)) if file and Path(file).exists() else None
             gains.append(Gain(timing.case.workload, value, low, high, speedup.rounds, file, sha256))
             runtime = timing.latest.runtime
     if not gains or method.metric != "time":

@@ -5,14 +5,14 @@ from __future__ import annotations
 import datetime
 import math
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, astuple, replace
 from pathlib import Path
 
 from envmatrix.analysis.evidence import Evidence
 from envmatrix.analysis.symptom import OutOfBudget
-from envmatrix.analysis.timings import timings
+from envmatrix.analysis.timings import rounds_wanted, timings
 from envmatrix.errors import BadInput, Unavailable
 from envmatrix.model import units
 from envmatrix.model.examination import Exam
@@ -25,6 +25,7 @@ from envmatrix.model.measurement import (
     Workload,
 )
 from envmatrix.model.results import Table
+from envmatrix.report import layout
 from envmatrix.rounds.turns import Tick
 from envmatrix.store.runs import RunFolder, open_run
 from envmatrix.workflows import caveats, workloads
@@ -147,6 +148,13 @@ class Bench:
             ) - 1
         self._play(groups, built, rounds_left)
 
+    def measure(self, stacks: Sequence[int], workloads: Sequence[str], rounds: int) -> None:
+        """Until each has had so many rounds, or is known to fail."""
+        evidence, method = self.evidence, self.method
+        while wanted := rounds_wanted(evidence, stacks, workloads, method.precision, rounds):
+            played = len(evidence.sightings(wanted[0].stacks[0], method.cases(wanted[0])[0]))
+            self.ask(*wanted, rounds_after=max(rounds - played - 1, 0), exactly=True)
+
     def examine(
         self,
         number: int,
@@ -228,9 +236,8 @@ class Bench:
         )
 
     def _title(self, number: int, stacks: int) -> str:
-        return f"Round {number}, {stacks} stack{'s' * (stacks > 1)}" + f", {self.purpose}" * bool(
-            self.purpose
-        )
+        parts = (f"Round {number}", layout.counted(stacks, "stack"), self.purpose)
+        return ", ".join(filter(None, parts))
 
     def _ticker(self, title: str, usual: float | None = None, rounds_left: float = 0) -> Tick:
         started: list[float] = []
@@ -274,7 +281,7 @@ class Bench:
             )
             total = each * rounds
             self._workspace.progress.say(
-                f"The command will run {'at least ' * at_least}{total} time{'s' * (total > 1)}"
+                f"The command will run {'at least ' * at_least}{layout.counted(total, 'time')}"
                 + f": {each} in each of {rounds} rounds" * (rounds > 1)
             )
 

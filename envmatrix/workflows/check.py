@@ -17,7 +17,8 @@ from envmatrix.model.measurement import CONTROL, Case, Host, Request, Workload
 from envmatrix.model.pin import Baseline, Checked, Gain, Recheck
 from envmatrix.model.stack import Saved, Stack
 from envmatrix.report import documents, pins
-from envmatrix.workflows import baselines, workloads
+from envmatrix.store import records
+from envmatrix.workflows import workloads
 from envmatrix.workflows.bench import Bench, open_bench
 from envmatrix.workflows.method import Method
 from envmatrix.workflows.roster import Roster
@@ -107,7 +108,7 @@ def _workload(
             f"the evidence is from {gain.file}, which is not at {path}",
             "name it with --workload FILE",
         )
-    if baselines.fingerprint(path) != gain.sha256:
+    if records.sha256(path) != gain.sha256:
         notes.append(f"{gain.file} has changed since the evidence was measured.")
     return Workload(gain.workload, workloads.chosen([str(path)])[0].path)
 

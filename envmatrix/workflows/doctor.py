@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from envmatrix.analysis import logs, loss_checks, setup_checks, speed_checks
-from envmatrix.analysis.timings import rounds_wanted, timings
+from envmatrix.analysis.timings import timings
 from envmatrix.errors import BadInput, BuildFailed
 from envmatrix.host.gpu import why_hidden
 from envmatrix.matrix import catalogue
@@ -70,7 +70,7 @@ def doctor(
             breakdowns=tuple(visit.breakdowns),
             is_examined=visit.is_examined,
         )
-        bench.finish(f"{len(result.faults)} faults", reporting.document(result))
+        bench.finish(layout.counted(len(result.faults), "fault"), reporting.document(result))
     return result
 
 
@@ -193,11 +193,10 @@ class _Visit:
         yield from speed_checks.feeding(seen)
 
     def _speedup(self, workload: Workload) -> Estimate | None:
-        bench, asked = self._bench, ([0], [workload.name], self._method.precision)
-        while wanted := rounds_wanted(bench.evidence, *asked, _ROUNDS):
-            played = len(bench.evidence.sightings(0, self._method.cases(wanted[0])[0]))
-            bench.ask(*wanted, rounds_after=max(_ROUNDS - played - 1, 0), exactly=True)
-        return timings(bench.evidence, *asked)[-1].speedup
+        self._bench.measure([0], [workload.name], _ROUNDS)
+        return timings(self._bench.evidence, [0], [workload.name], self._method.precision)[
+            -1
+        ].speedup
 
 
 def _needs(lock: Lock, gpu: Gpu | None) -> setup_checks.Needs:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from envmatrix.analysis.timings import rounds_wanted
 from envmatrix.model.results import Table
 from envmatrix.model.stack import Stack
 from envmatrix.report import documents
@@ -24,10 +23,7 @@ def run(
         workspace, roster, method, command, first=numbers, essential=essential, question="run"
     ) as bench:
         bench.announce_runs(len(stacks), rounds, at_least=False)
-        evidence = bench.evidence
-        while wanted := rounds_wanted(evidence, numbers, method.names, method.precision, rounds):
-            played = len(evidence.sightings(wanted[0].stacks[0], method.cases(wanted[0])[0]))
-            bench.ask(*wanted, rounds_after=max(rounds - played - 1, 0), exactly=True)
+        bench.measure(numbers, method.names, rounds)
         table = bench.table(numbers)
         baselines.record(workspace, bench, table)
         measured = f"{len(stacks) - len(table.unmeasured)} of {len(stacks)} measured"
