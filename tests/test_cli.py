@@ -1,3 +1,5 @@
+import os
+import pty
 import subprocess
 import sys
 
@@ -24,6 +26,11 @@ from envmatrix.cli import envmatrix
         ("run tf2.9 --workload empty.py", "neither make_step"),
         ("run py3.10", "no framework"),
         ("run", "no stack"),
+        ("bisect tf2.9 tf2.14", "stacks go after --from"),
+        ("doctor python empty.py", "a command goes after --"),
+        ("doctor -- empty.py", "-- python empty.py"),
+        ("sync vision/base@stable", "registry:vision/base@stable"),
+        ("registry login 127.0.0.1:8470", "https://"),
         ("build tf2.9 -e .", "not a Python project"),
         ("build tf2.9 -r missing.txt", "cannot read missing.txt"),
         ("build empty.py", "is code, not a stack"),
@@ -38,6 +45,21 @@ def test_bad_input_is_exit_2_before_anything_is_downloaded(cli, arguments, messa
     assert message in done.stderr
     assert done.stdout == ""
     assert not (cli.home / "cache").exists()
+
+
+def test_an_end_that_lacks_the_framework_is_refused_at_once(cli, plain):
+    assert "has no tensorflow" in cli("bisect", "--from", "tf2.15", "--to", plain, code=2).stderr
+
+
+def test_errors_wrap_in_a_terminal_and_stay_one_line_in_a_file(cli):
+    piped = cli("registry", "list", code=2).stderr
+    assert max(map(len, piped.splitlines())) > 80
+    ours, theirs = pty.openpty()
+    command = [sys.executable, "-m", "envmatrix", "registry", "list"]
+    subprocess.run(command, env=cli.environ | {"COLUMNS": "80"}, stderr=theirs)
+    shown = os.read(ours, 9999).decode()
+    assert max(map(len, shown.splitlines())) <= 80
+    assert shown.split()[1:] == piped.split()[1:]
 
 
 def test_a_home_that_cannot_be_written_is_exit_4(cli):

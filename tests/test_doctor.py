@@ -359,3 +359,14 @@ def test_a_gpu_that_a_variable_hides_is_a_fault(cli, plain, workload):
 def test_a_log_that_was_copied_from_a_web_page_is_read(cli):
     cli.write("log", "Cannot dlopen some GPU libraries".replace(" ", "\N{NO-BREAK SPACE}"))
     assert cli.json("doctor", "--log", "log", code=1)["findings"][0]["id"] == "gpu-not-used"
+
+
+def test_a_script_that_fails_is_no_answer_with_its_own_reason(cli, plain):
+    found = cli.json("doctor", plain, "--", "python", "trian.py", code=4)
+    assert "can't open file" in found["answer"]
+    assert cli.json("list")["runs"][0]["answer"] == "no answer"
+
+
+def test_a_loss_of_nan_in_a_log_is_a_finding():
+    assert ids(logs.read(["9/9 - 2s - loss: nan - acc: 0.1\n"]).problems) == ["numerics"]
+    assert not logs.read(["9/9 - 2s - loss: 0.5 - info: loss: information\n"]).problems

@@ -75,6 +75,27 @@ def mutated(text, chance):
     return "".join(pieces)
 
 
+@pytest.mark.parametrize(
+    ("parse", "text"),
+    [
+        (name, "~\0,a=1"),
+        (matrix, f"axes: {{tensorflow: 2.{'9' * 5000}}}"),
+        (matrix, f"axes: {{tensorflow: '>=2.{'9' * 5000}'}}"),
+        (listing, f"tensorflow>=2.{'9' * 5000}"),
+    ],
+    ids=["null", "version", "range", "requirement"],
+)
+def test_what_python_itself_cannot_read_is_refused(parse, text):
+    with pytest.raises(BadInput):
+        parse(text)
+
+
+def test_a_backslash_on_the_last_line_continues_nothing():
+    assert [entry.name for entry in listings.parse("dependencies:\n- six\\", "l").entries] == [
+        "six"
+    ]
+
+
 @pytest.mark.parametrize("tries", [400, pytest.param(10_000, marks=pytest.mark.full)])
 @pytest.mark.parametrize(
     ("parse", "samples"),

@@ -20,11 +20,13 @@ from registries import Lab, pin, push, run
 
 from envmatrix.errors import BadInput
 from envmatrix.model.progress import Silent
-from envmatrix.model.registry import Flagging, Member, Push
+from envmatrix.model.record import RecordedFinding, RecordedStack
+from envmatrix.model.registry import Flag, Flagging, Member, Push
 from envmatrix.registry import intake, naming
 from envmatrix.registry.client import is_in_the_clear
 from envmatrix.registry.connection import connection
 from envmatrix.registry.hazards import hazards
+from envmatrix.workflows import sharing
 
 DATA = b"a wheel"
 SHA256 = hashlib.sha256(DATA).hexdigest()
@@ -326,3 +328,20 @@ results = [{workload = "conv", speedup = 2.0, low = 1.8, high = 2.2, rounds = 3}
     # The search for a cause gave its time more rounds than its speed-up has.
     registry.add_run(group, run("2.10.1", "T4", 2.0001, rounds=8, package=group))
     assert len(registry.show(f"{group}/a").results) == 1
+
+
+def test_a_flag_covers_the_patches_that_stayed_bad_and_spares_its_own_way_out():
+    def stack(version, **more):
+        return RecordedStack("", "tensorflow", version, "3.10.19", **more)
+
+    finding = RecordedFinding(before=stack("2.15.1"), after=stack("2.16.1"))
+    assert sharing._blamed(finding, stack("2.16.1")) == "tensorflow=2.16.1"
+    assert sharing._blamed(finding, stack("2.16.2")) == "tensorflow=2.16"
+    flag = Flag(1, "tensorflow=2.16", "", "", "", "tf2.16.1,tf-keras=2.16.0,TF_USE_LEGACY_KERAS=1")
+    legacy = stack("2.16.1", packages={"tf-keras": "2.16.0"}, env={"TF_USE_LEGACY_KERAS": "1"})
+    assert [flag.hits(s) for s in (stack("2.16.2"), legacy, stack("2.15.1"))] == [
+        True,
+        False,
+        False,
+    ]
+    assert Flag(1, "tensorflow=2.16", "", "", "", "tf2.15,python=3.10").hits(legacy)

@@ -106,6 +106,12 @@ def test_no_regression_says_what_it_ruled_out_and_that_fp16_never_paid(cli, work
     assert any("slower than fp32 all along" in note for note in found["notes"])
 
 
+def test_a_slowdown_that_fp32_shares_is_only_partly_specific(cli, workload, ends):
+    work = workload("spend((STACK == 'b') * {'fp32': 0.01, 'fp16': 0.02}[precision])")
+    said = " ".join(cli("bisect", *ends, *work, "--no-causes").stdout.split())
+    assert "Only part of this is specific to fp16" in said
+
+
 def test_a_spent_budget_is_inconclusive_and_nothing_running_is_exit_4(cli, workload, ends):
     found = cli.json("bisect", *ends, *workload("pass"), "--budget", "0.001s", code=3)
     assert (found["verdict"], found["rounds"]) == ("inconclusive", 1)

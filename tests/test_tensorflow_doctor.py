@@ -39,6 +39,14 @@ def test_a_sleeping_dataset_is_input_bound(real, stack):
     assert list(found) == [("input-bound", "sleepy_data.py")]
 
 
+def test_a_workload_that_sets_its_own_policy_gets_no_all_clear(real):
+    own = "tf.keras.mixed_precision.set_global_policy('mixed_float16')"
+    real.write(
+        "own.py", f"import tensorflow as tf\n{own}\n{(WORKLOADS / 'synthetic.py').read_text()}"
+    )
+    assert list(examined(real, "tf2.16", "own.py")) == [("no-control", "own.py")]
+
+
 def test_the_dense_model_on_2_15_is_slow_in_matmul(real):
     found = real.json("doctor", "tf2.15", "--workload", DENSE, *CPU, code=1)
     assert faults(found)["slow-op", "dense.py"].startswith("MatMul takes")
@@ -55,7 +63,9 @@ def test_the_built_in_dense_in_bf16_on_2_17_has_no_fault(real):
 def test_an_unmodified_script_is_watched_and_stopped_before_it_saves(real, stack):
     found = real.json("doctor", stack, *CPU, *SCRIPT, 0.1, 1, code=1)
     assert list(faults(found)) == [("input-bound", "train_script.py")]
-    assert "on the CPU, in float16 (1 layer) and float32 (1 layer)" in str(found["passed"])
+    assert "on the CPU, in float16 (1 matrix layer) and float32 (1 matrix layer)" in str(
+        found["passed"]
+    )
     assert list(real.folder.iterdir()) == []
 
 

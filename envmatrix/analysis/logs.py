@@ -119,6 +119,12 @@ _RULES = (
         "Use a smaller batch, and see in nvidia-smi whether another process holds memory.",
     ),
     _Rule(
+        (r"loss: (?:nan|-?inf)\b",),
+        "The loss stopped being finite",
+        "numerics",
+        "`envmatrix doctor --steps N -- python train.py` names the first layer to overflow.",
+    ),
+    _Rule(
         ("failed to get convolution algorithm", "dnn library initialization failed"),
         "cuDNN did not start, and no earlier line says why",
         "cudnn-failed",
@@ -192,7 +198,10 @@ def read(blocks: Iterable[str]) -> Reading:
 
 def _judged(seen: dict[_Rule, _Sighting], has_gpu: bool, lines: int) -> Reading:
     problems, harmless = [], []
-    has_cause = any(rule.id and rule.severity == "fault" and not rule.is_symptom for rule in seen)
+    has_cause = any(
+        rule.id not in (None, "numerics") and rule.severity == "fault" and not rule.is_symptom
+        for rule in seen
+    )
     for rule in filter(seen.__contains__, _RULES):
         found = seen[rule]
         quote = _PREFIX.sub("", found.line[:2000]).strip()[:_LONGEST_QUOTE]

@@ -133,7 +133,9 @@ def tensor_cores(seen: Observation, speedup: Estimate | None, gpu: Gpu | None) -
 def feeding(seen: Observation) -> Iterator[Outcome]:
     fed = seen.feeding
     if not fed:
-        yield NotRun(INPUT_IDS, seen.gaps.get("feeding", "too few steps were taken"))
+        yield NotRun(
+            INPUT_IDS, seen.gaps.get("feeding", "it ended within a second, too soon to be profiled")
+        )
         return
     is_bound = False
     if fed.waiting is None:

@@ -54,7 +54,7 @@ def doctor(name: str | None, log: Path | None, steps: int | None, **options: Any
         with request.measuring() as workspace:
             result = doctor.doctor(workspace, stack, method, steps, request.line)
     TERMINAL.show(result, options["as_json"], diagnosis.document, diagnosis.render)
-    return FAULT if result.faults else 0 if result.is_examined else UNAVAILABLE
+    return FAULT if result.faults else UNAVAILABLE if result.obstacle else 0
 
 
 @click.command(short_help="Write a run, a bisect or a diagnosis as one page.")

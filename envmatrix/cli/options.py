@@ -24,7 +24,11 @@ class Measuring(click.Command):
 
     def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
         cut = args.index("--") if "--" in args else len(args)
+        context.allow_extra_args = True
         rest = super().parse_args(context, args[:cut])
+        if rest and not context.resilient_parsing:
+            ends = "stacks go after --from and --to, and " * (self.name == "bisect")
+            raise BadInput(f"unexpected argument {rest[0]!r}", f"{ends}a command goes after --")
         context.params["command"] = tuple(args[cut + 1 :])
         return rest
 

@@ -92,6 +92,7 @@ def push(
     from dataclasses import replace
 
     from envmatrix.registry import naming
+    from envmatrix.report import layout
     from envmatrix.workflows import sharing, stacks
 
     lab, pushed, kept, said = _open(), None, None, []
@@ -101,16 +102,18 @@ def push(
         saved = stacks.pin_named(file, TERMINAL)
         pushed = sharing.push(lab, name, saved, options["note"], workspace)
         version = pushed.version
-        for word in words:
+        for word in (word for word in words if word not in version.tags):
             lab.tag(version.name, word, version.number)
         pushed = replace(pushed, version=lab.pull(version.reference).version) if words else pushed
         verb = "is now" if pushed.is_new else "was already there, as"
-        said.append(f"{saved.label} {verb} registry:{version.reference}.")
+        tagged = f", tagged {', '.join(words)}" * bool(words)
+        files = ", with its files" * options["with_files"]
+        said.append(f"{saved.label} {verb} registry:{version.reference}{tagged}{files}.")
     if run is not None:
         kept = sharing.push_run(lab, name.partition("/")[0], run or None)
-        said.append(f"The run is kept as {kept.id}, under the {kept.hardware}.")
+        said.append(f"The run is kept as {kept.id}, under the {kept.hardware}: {kept.answer}")
     parts = {"version": pushed and pushed.version, "new": pushed and pushed.is_new, "run": kept}
-    shared.show_parts(options["as_json"], "\n".join(said), **parts)
+    shared.show_parts(options["as_json"], "\n".join(map(layout.paragraph, said)), **parts)
 
 
 @registry.command(short_help="Fetch a version's pin.")
@@ -137,7 +140,7 @@ def pull(reference: str, output: Path | None, as_json: bool) -> None:
     text = layout.sections(
         f"Wrote {pulled.version.reference} to {file}.",
         "\n".join(layout.paragraph(warning, "warning: ", "  ") for warning in warnings),
-        f"The pin that was there is kept as {kept}" * bool(kept),
+        layout.paragraph(f"The pin that was there is kept as {kept}") * bool(kept),
         "Next, to build it:\n  envmatrix sync" + f" {shlex.quote(str(file))}" * bool(output),
     )
     parts = {"file": str(file), "replaced": kept and str(kept), "warnings": warnings}

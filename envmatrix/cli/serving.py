@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -92,7 +93,8 @@ def serve(host: str, port: int, is_open: bool, **options: Any) -> None:
     from envmatrix.server import app
 
     listening = app.Listening(host, port, options["tls_cert"], options["tls_key"], is_open)
-    app.serve(database, listening, TERMINAL, TERMINAL.print)
+    with suppress(KeyboardInterrupt):  # which is how a server is stopped
+        app.serve(database, listening, TERMINAL, TERMINAL.print)
 
 
 @click.group(short_help="Create, list and revoke tokens, on the server's host.")
@@ -116,13 +118,18 @@ def token() -> None:
 def create(
     user: str, role: Any, groups: tuple[str, ...], expires: float | None, **options: Any
 ) -> None:
-    """Only its hash is kept, so it cannot be shown again.
+    """Only its hash is kept, so it cannot be shown again. Give the server's --data and --database.
 
     \b
     Example:
       envmatrix registry token create student --role writer --group vision
     """
-    TERMINAL.print(_tokens(options).create(user, role, groups, expires))
+    tokens = _tokens(options)
+    if not tokens.all():
+        TERMINAL.say(
+            "This database is new. If a server is running, give its --data and --database."
+        )
+    TERMINAL.print(tokens.create(user, role, groups, expires))
 
 
 @token.command("list", short_help="List the tokens, without their secrets.")

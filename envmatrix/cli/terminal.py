@@ -28,8 +28,20 @@ class Terminal:
         self._last_line = time.monotonic()
 
     def say(self, text: str) -> None:
+        """In a file it stays one line, for grep."""
         self._erase()
-        click.echo(redact(text), err=True)
+        text = redact(text)
+        if sys.stderr.isatty():
+            import textwrap
+
+            text = textwrap.fill(
+                text,
+                shutil.get_terminal_size().columns,
+                subsequent_indent="  ",
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+        click.echo(text, err=True)
         self._last_line = time.monotonic()
 
     def status(self, text: str, remaining: float | None = None) -> None:

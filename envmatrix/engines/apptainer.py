@@ -104,6 +104,7 @@ class Apptainer:
         key = f"{kind}-{digest(pinned or source)}"
 
         def fill(folder: Path) -> None:
+            _program()
             self._progress.say(f"Fetching {reference} for Apptainer")
             self._build(image := folder / _NAMES[kind], source)
             records.write(folder / _ORIGIN, {"pinned": pinned or _by_digest(reference, image)})

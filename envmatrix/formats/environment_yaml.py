@@ -22,7 +22,7 @@ def find(text: str, label: str) -> Listing | None:
     for offset, line in logical_lines("\n".join(lines)):
         if not line.startswith(("-", "*")) or line == "---":
             break
-        raw, number = lines[offset - 1], first + offset - 1
+        raw, number = lines[min(offset, len(lines)) - 1], first + offset - 1
         indent, item = len(raw) - len(raw.lstrip()), " ".join(line[1:].split())
         item = item[1:-1] if item[:1] == item[-1:] in ("'", '"') else item
         if re.fullmatch(r"pip ?:", item, re.I):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from envmatrix.errors import BadInput
 from envmatrix.formats import environment_yaml, history, lockfiles, pasted
+from envmatrix.model import versions
 from envmatrix.model.listing import Listing
 
 MAX_ENTRIES = 20_000
@@ -26,13 +27,18 @@ def parse(text: str, label: str, revision: int | None = None) -> Listing:
     if re.search(r"^axes\s*:", text, re.M | re.I):
         raise BadInput(f"{label} is a matrix, not a stack", f"use --matrix {label}")
     if Path(label).suffix in (".py", ".ipynb"):
-        raise BadInput(f"{label} is code, not a stack", f"use --workload {label} to time it")
+        raise BadInput(
+            f"{label} is code, not a stack",
+            f"use -- python {label} for a script, or --workload {label} if it only defines a model",
+        )
     for find in (lockfiles.find, environment_yaml.find, pasted.find):
         listing = listing or find(text, label)
     if not listing or not listing.entries:
         raise BadInput(f"{label} lists no packages", f"give {_EXPECTED}")
     if len(listing.entries) > MAX_ENTRIES:
         raise BadInput(f"{label} is over the limit of {MAX_ENTRIES} packages")
+    if versions.is_outsized(repr(listing)):
+        raise BadInput(f"{label} is damaged: it has a number that is too long")
     if odd := next((e for e in listing.entries if not str(e).isprintable()), None):
         raise BadInput(f"{label} is damaged: {str(odd)[:80]!r} cannot be a package")
     # A lock file names Pythons in its conditions, and not as the one that was used.

@@ -29,7 +29,7 @@ _RESTORE = "restore it from version control, or pin again"
 
 # What a pin holds ends up in file names and in requirements, so each value has one shape.
 _NAME = r"[a-z0-9_][a-z0-9_.-]*"
-_VERSION = r"[0-9][\w.!+-]*"
+_VERSION = r"[0-9][\w.!+-]{0,199}"
 _FILE = r"(?:(?:linux-64|noarch)/)?\w[\w.!+-]*"
 _SHA256 = r"[0-9a-f]{64}"
 _VARIABLE = r"[A-Za-z_]\w*"

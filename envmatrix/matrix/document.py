@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import yaml
 
 from envmatrix.errors import BadInput, suggest
+from envmatrix.model import versions
 
 MAX_ITEMS = 1000
 
@@ -44,6 +45,8 @@ class Node:
     def text(self, what: str) -> str:
         if not isinstance(self.raw, yaml.ScalarNode) or self.is_empty or "\0" in self.raw.value:
             raise self.error(f"{what} needs a single value")
+        if versions.is_outsized(self.raw.value):
+            raise self.error(f"{what} has a number that is too long")
         return str(self.raw.value).strip()
 
     def items(self, what: str) -> list[Node]:

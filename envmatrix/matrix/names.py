@@ -40,6 +40,8 @@ _FORMS = "name a release such as tf2.14 or tf2.17.1,keras=3.4.1, or current, a f
 def parse_stack(text: str) -> Stack:
     if len(text) > MAX_LENGTH:
         raise BadInput(f"a stack's name is over the limit of {MAX_LENGTH} characters")
+    if "\0" in text:
+        raise BadInput("a stack's name has a null character")
     if text.lower().startswith("docker:"):  # its digest may look like a date
         head, *settings = (part.strip() for part in text.split(","))
         return _fixed(reduce(_apply, settings, _of_image(head)))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from envmatrix.errors import BadInput
 from envmatrix.matrix.text import read_text
+from envmatrix.model import versions
 from envmatrix.model.address import Address
 from envmatrix.model.progress import Progress
 from envmatrix.model.secrets import redact
@@ -33,7 +34,7 @@ def requirement(text: str) -> str:
         parsed = Requirement(text.strip())
     except (InvalidRequirement, RecursionError):
         parsed = None
-    if not parsed or not str(parsed).isprintable():
+    if not parsed or not str(parsed).isprintable() or versions.is_outsized(text):
         raise BadInput(
             f"{text[:200]!r} is not a requirement",
             "write it like pillow, numpy<2, pandas==1.5.3 or name @ URL; for a folder use -e",

@@ -54,7 +54,7 @@ class Diagnosis:
     stack: StackSummary | None = None
     table: Table | None = None
     breakdowns: tuple[Breakdown, ...] = ()
-    is_examined: bool = True  # false if what was asked about never ran
+    obstacle: str | None = None  # why the script that was asked about never ran
 
     @property
     def faults(self) -> list[Problem]:

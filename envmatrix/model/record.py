@@ -80,6 +80,7 @@ class RecordedFinding:
     kind: str | None = None
     before: RecordedStack | None = None
     after: RecordedStack | None = None
+    until: RecordedStack | None = None
     ratio: float | None = None
     interval: tuple[float, ...] | None = None
     control_ratio: float | None = None

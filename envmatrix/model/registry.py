@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from string import ascii_lowercase
 from typing import Literal
 
 from envmatrix.model import versions
@@ -175,9 +176,17 @@ class Flag:
     def hits(self, stack: RecordedStack) -> bool:
         if self.fingerprint:
             return self.fingerprint == fingerprint(stack)
-        component, _, wanted = self.target.partition("=")
-        found = stack.components.get(component, "")
-        return found == wanted or (versions.is_dotted(wanted) and versions.matches(wanted, found))
+        # A way out may keep the release, as legacy Keras does.
+        head, *settings = (self.use or "").split(",")
+        release = f"{stack.framework}={head.lstrip(ascii_lowercase)}"
+        is_remedied = settings and all(_has(stack, setting) for setting in (release, *settings))
+        return _has(stack, self.target) and not is_remedied
+
+
+def _has(stack: RecordedStack, setting: str) -> bool:
+    component, _, wanted = setting.partition("=")
+    found = stack.components.get(component, "")
+    return found == wanted or (versions.is_dotted(wanted) and versions.matches(wanted, found))
 
 
 @dataclass(frozen=True)

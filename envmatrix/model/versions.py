@@ -15,6 +15,11 @@ def is_dotted(text: str) -> bool:
     return _DOTTED.fullmatch(text) is not None
 
 
+def is_outsized(text: str) -> bool:
+    """Whether it has a number that no version has. Python refuses to read a very long one."""
+    return re.search(r"(?<!\d)\d{200}", text) is not None
+
+
 def numbers(version: str) -> tuple[int, ...]:
     """The leading numbers: (2, 15, 0) for 2.15.0.post1."""
     found = _DOTTED.match(version)

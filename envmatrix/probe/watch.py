@@ -40,7 +40,7 @@ def run(
         try:
             script = subprocess.Popen(arguments, env=environ)
         except OSError as error:
-            return {"ended": f"cannot run {arguments[0]}: {error.strerror}"}
+            return {"ended": f"{arguments[0]} is no program that starts ({error.strerror})"}
         while script.poll() is None and not result.exists():
             # The watcher touches the folder at each step.
             if time.time() - folder.stat().st_mtime > patience:

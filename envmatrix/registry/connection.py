@@ -49,6 +49,8 @@ def connection(address: str, token: str | None) -> Connection:
         raise BadInput(
             "the token has spaces or other characters that no token has", "paste it again"
         )
+    if re.fullmatch(r"[\w.-]+:\d+/?", address):
+        raise BadInput(f"{address} is no whole address", "put https:// or http:// before it")
     if "://" not in address or address.startswith("file://"):
         return Connection(str(Path(address.removeprefix("file://")).expanduser().absolute()))
     try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import textwrap
 from collections.abc import Iterator
 
 from envmatrix.model.diagnosis import Diagnosis, Problem
@@ -20,8 +21,8 @@ def answer(result: Diagnosis) -> str:
     if faults:
         ids = layout.listed(list(dict.fromkeys(fault.id for fault in faults)))
         return f"{layout.counted(len(faults), 'fault')} in {where}: {ids}."
-    if not result.is_examined:
-        return f"No answer: the script could not be watched in {where}."
+    if result.obstacle:
+        return f"No answer: the script was not watched in {where}, as {result.obstacle}"
     but = f", but {layout.counted(hints, 'hint')}" * bool(hints)
     return f"No {'fault' if result.stack else 'known fault'} in {where}{but}."
 
@@ -30,7 +31,8 @@ def render(result: Diagnosis) -> str:
     table = result.table
     slow = {problem.workload for problem in result.problems if problem.id == "slow-op"}
     harmless = (
-        f'"{line.line[:100]}"{f" ({line.count} times)" * (line.count > 1)}: {line.meaning}.'
+        f'"{textwrap.shorten(line.line, 100, placeholder=" ...")}"'
+        f"{f' ({line.count} times)' * (line.count > 1)}: {line.meaning}."
         for line in result.harmless
     )
     return layout.sections(
@@ -78,7 +80,9 @@ def _seen(result: Diagnosis) -> Iterator[str]:
         if timing.speedup:
             gain = layout.spread(timing.speedup, unit="x")
             text = f"{timing.case.precision} runs at {gain} the speed of fp32."
-            said[timing.case.workload] = [text]
+            low, high = timing.speedup.interval or (0, 2)
+            is_vague = low < 0.8 and high > 1.25
+            said[timing.case.workload] = [text, *["That is too noisy to judge."] * is_vague]
     for passed in result.passed:
         said.setdefault(passed.workload, []).extend(filter(None, [passed.evidence]))
     for workload, texts in said.items():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import shlex
 from collections.abc import Iterator, Sequence
 
@@ -73,7 +74,7 @@ def remedies(finding: Finding, table: Table, options: Sequence[str]) -> str:
 
 def _outcome(remedy: Remedy, table: Table) -> str:
     if remedy.failure or not remedy.ratio:
-        return f"{remedy.what} ({remedy.stack.name}) fails too."
+        return f"{remedy.what} ({shlex.quote(remedy.stack.name)}) fails too."
     measured = layout.factor(remedy.ratio, table.metric)
     if remedy.works:
         return f"{remedy.what} works: {measured}." + (
@@ -81,7 +82,7 @@ def _outcome(remedy: Remedy, table: Table) -> str:
         )
     is_worse = (remedy.ratio.interval or (0,))[0] > 1
     judged = "is not enough" if is_worse else "was not shown to be enough"
-    return f"{remedy.what} ({remedy.stack.name}) {judged}: {measured}."
+    return f"{remedy.what} ({shlex.quote(remedy.stack.name)}) {judged}: {measured}."
 
 
 def _span(step: Step, table: Table) -> str:
@@ -98,7 +99,12 @@ def _evidence(finding: Finding, table: Table) -> Iterator[str]:
         lead = (
             f"This is {'' if finding.precision_specific else 'not '}specific to {table.precision}:"
         )
-        if finding.control:
+        if finding.control and step.ratio:
+            if (
+                finding.precision_specific
+                and math.log(finding.control.value, step.ratio.value) > 0.25
+            ):
+                lead = f"Only part of this is specific to {table.precision}:"
             yield f"{lead} fp32 is {layout.factor(finding.control, table.metric)}."
         elif not step.ratio:
             yield f"{lead} fp32 runs." if finding.precision_specific else "So does fp32."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 
 from envmatrix.model import units
 from envmatrix.model.listing import History, Imported
@@ -58,6 +59,8 @@ def pinned(result: Pinned) -> str:
 
 def synced(result: Synced) -> str:
     stack, where = result.stack, result.folder or "The cache"
+    if result.device == "cpu":
+        stack = replace(stack, cuda=None, cudnn=None)
     if result.image:
         where, is_file = result.image.name, result.image.id.endswith(".sif")
         engine = "apptainer exec" if is_file else "docker run --rm"

@@ -59,7 +59,10 @@ def runs(found: Sequence[Run]) -> str:
 
 
 def events(found: Sequence[Event]) -> str:
-    return layout.columns([dataclasses.astuple(event) for event in found], left=4)
+    rows = [
+        [e.time, e.user, e.action, e.subject[: 16 if e.action == "upload" else None]] for e in found
+    ]
+    return layout.columns(rows, left=4)
 
 
 def moved(name: str, move: Move) -> str:

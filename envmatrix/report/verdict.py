@@ -48,6 +48,14 @@ def answer(result: Bisection) -> str:
         return f"{verdict.answer.capitalize()} in {where}: {change}{because}{others}."
     if not any(t.amount for t in table.timings if t.case.precision == table.precision):
         return f"No answer: nothing ran{layout.at(table.precision)} in any stack {span}."
+    sign = 1 if result.find == "regression" else -1
+    for step in verdict.undecided:
+        ends = step.ratio and step.ratio.interval
+        if ends and min(end**sign for end in ends) > 1:
+            return (
+                f"Inconclusive: so far, in {table.stacks[step.after].name}, "
+                f"{findings.change(step, table)}, but a finding takes more rounds than there were."
+            )
     if verdict.answer == "inconclusive":
         if verdict.undecided:
             why = f"{layout.counted(len(verdict.undecided), 'comparison')} could not be decided"
@@ -134,7 +142,12 @@ def _next(result: Bisection, options: Sequence[str]) -> str:
         assert verdict.best is not None
         which = "the stack with the fix" if verdict.answer == "fix" else "the last good stack"
         use = findings.use(table.stacks[verdict.best], options)
-        return f"Next, to work in {which}, and to keep it:\n  {use}\n  envmatrix pin --last-good"
+        text = f"Next, to work in {which}, and to keep it:\n  {use}\n  envmatrix pin --last-good"
+        ways = (r for f in verdict.findings for r in f.remedies if r.works and not r.edit)
+        if way := next(ways, None):
+            keep = shlex.join(["envmatrix", "pin", way.stack.name, *options])
+            text += f"\nOr, to keep a way out:\n  {keep}"
+        return text
     if verdict.undecided:
         return "Next: run it again with a larger --budget, or on a quieter machine."
     if verdict.answer == "none" and set(table.workloads) <= set(BUILT_IN):

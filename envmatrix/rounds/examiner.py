@@ -82,7 +82,9 @@ class _Examiner:
                 patience=self._patience,
             )
         if "ended" in seen:
-            failure = Failure("error", seen["ended"], plan.seat.log)
+            said = Path(plan.seat.log).read_text(errors="replace").strip().rpartition("\n")[2]
+            reason = seen["ended"] + f": {said[:300]}" * bool(said and "status" in seen["ended"])
+            failure = Failure("error", reason, plan.seat.log)
             return Exam(observations=(Observation(case, failure),))
         precision = next((name for name in DTYPES if DTYPES[name] == seen["policy"]), AS_IS)
         return Exam(observations=(_restored(replace(case, precision=precision), seen),))

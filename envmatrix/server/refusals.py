@@ -15,7 +15,10 @@ from envmatrix.server.rendering import rendered
 KINDS = (HTTPException, RequestValidationError, EnvmatrixError, ClientDisconnect, OSError)
 
 _CODES = {NotFound: 404, Forbidden: 403, BadInput: 422}
-_HINTS = {401: "get one from an admin, and run `envmatrix registry login`", 429: "wait a minute"}
+_HINTS = {
+    401: "get one from an admin, and paste it into `envmatrix registry login URL`",
+    429: "wait a minute",
+}
 
 
 def refusal(request: Request, error: Exception) -> Response:

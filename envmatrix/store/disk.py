@@ -104,6 +104,7 @@ class Disk:
     def collect(self, older_than: float, dry_run: bool) -> Collection:
         """Remove what is unused for that many seconds, and then more until within the limit."""
         with self._shelf.writing():
+            self._progress.status("Measuring the cache")
             size = before = usage(self._home.cache)
             if not dry_run:
                 self.sweep()
@@ -189,6 +190,7 @@ class Disk:
     def _evict(self, stored: Stored, dry_run: bool = False) -> bool:
         with self._shelf.if_idle(stored.key) as idle:
             if idle and not dry_run:
+                self._progress.status(f"Removing {stored.label}")
                 self._shelf.remove(stored.key)
             return idle
 

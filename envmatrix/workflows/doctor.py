@@ -17,7 +17,7 @@ from envmatrix.model import versions
 from envmatrix.model.diagnosis import Diagnosis, NotRun, Outcome, Passed, Problem
 from envmatrix.model.examination import Exam, Observation
 from envmatrix.model.lock import Lock
-from envmatrix.model.measurement import CONTROL, Gpu, Workload, has_control
+from envmatrix.model.measurement import CONTROL, DTYPES, Gpu, Workload, has_control
 from envmatrix.model.results import Breakdown, Estimate
 from envmatrix.model.stack import PREFIXES, Stack
 from envmatrix.report import diagnosis as reporting
@@ -34,7 +34,7 @@ _OF_WORKLOAD = ("numerics", *speed_checks.INPUT_IDS, *speed_checks.MIXED_IDS)
 _WORST_FIRST = (
     *("fails", "gpu-not-used", "driver-too-old", "unsupported-gpu", "missing-library"),
     *("cudnn-mismatch", "cudnn-failed", "out-of-memory", "numerics", "no-tensor-cores"),
-    *("silent-fp32", "input-bound", "network-storage", "slow-op", "small-workload"),
+    *("no-control", "silent-fp32", "input-bound", "network-storage", "slow-op", "small-workload"),
     *("tensor-cores-idle", "throttled", "gpu-shared", "ptx-jit", "unaligned-shapes"),
 )
 
@@ -68,16 +68,17 @@ def doctor(
             stack=roster.summary(0),
             table=table,
             breakdowns=tuple(visit.breakdowns),
-            is_examined=visit.is_examined,
+            obstacle=visit.obstacle,
         )
-        bench.finish(layout.counted(len(result.faults), "fault"), reporting.document(result))
+        answer = "no answer" if result.obstacle else layout.counted(len(result.faults), "fault")
+        bench.finish(answer, reporting.document(result))
     return result
 
 
 class _Visit:
     def __init__(self, workspace: Workspace, bench: Bench, steps: int | None) -> None:
         self.breakdowns: list[Breakdown] = []
-        self.is_examined = True
+        self.obstacle: str | None = None
         self._workspace, self._bench, self._steps = workspace, bench, steps
         self._gpu, self._method = workspace.gpu, bench.method
         self._lock = bench.roster.locks[0]
@@ -144,6 +145,14 @@ class _Visit:
         if control is seen:
             yield NotRun(speed_checks.MIXED_IDS, "only fp32 was asked for")
             return
+        if control.dtype in (DTYPES["fp16"], DTYPES["bf16"]):
+            evidence = f"Asked for fp32, it computes in {control.dtype}, so there is no control."
+            remedy = (
+                "Do not set the policy in a workload. For a script, use `doctor -- python FILE`."
+            )
+            yield Problem("no-control", "fault", evidence, remedy)
+            yield NotRun(speed_checks.MIXED_IDS, "they need a control in fp32")
+            return
         speedup = self._speedup(workload)
         yield speed_checks.silent_fp32(seen)
         yield speed_checks.small_workload(exam, bool(self._gpu))
@@ -162,13 +171,13 @@ class _Visit:
     def _of_script(self, workload: Workload) -> Iterator[Outcome]:
         exam = self._bench.examine(0, workload, steps=self._steps)
         if failure := exam.failure or exam.observations[0].failure:
-            self.is_examined = False
-            yield NotRun(_OF_WORKLOAD, f"{failure.reason}; see {failure.log}")
+            self.obstacle = f"{failure.reason.rstrip('.')}. Log: {failure.log}"
+            yield NotRun(_OF_WORKLOAD, "the script must take some steps first")
             return
         (seen,) = exam.observations
         device = (seen.device or "cpu").upper()
         counts = Counter(layer.dtype for layer in seen.layers)
-        dtypes = [f"{dtype} ({layout.counted(n, 'layer')})" for dtype, n in counts.items()]
+        dtypes = [f"{dtype} ({layout.counted(n, 'matrix layer')})" for dtype, n in counts.items()]
         computed = layout.listed(dtypes) or seen.dtype or "a dtype that was not seen"
         yield Passed(("fails",), f"It trains on the {device}, in {computed}.")
         yield from self._of_steps(seen, None)

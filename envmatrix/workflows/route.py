@@ -144,6 +144,12 @@ def _public(version: str | None) -> str | None:
 
 def _check_order(start: _End, stop: _End) -> None:
     first, last = start.stack, stop.stack
+    for end, other in ((start, stop), (stop, start)):
+        if end.stack.origin and other.framework and not end.framework:
+            raise BadInput(
+                f"{end.stack.name} has no {other.framework}, which {other.stack.name} has",
+                "activate the environment that you train in, or name its folder",
+            )
     if start.framework and stop.framework and start.framework != stop.framework:
         raise BadInput(
             f"no releases lie between {first.name} and {last.name}, which are different frameworks",

@@ -12,7 +12,7 @@ from envmatrix.matrix.names import canonical, parse_stack
 from envmatrix.matrix.text import LISTING_BYTES, read_text
 from envmatrix.model import versions
 from envmatrix.model.lock import Lock
-from envmatrix.model.record import Record, RecordedFinding
+from envmatrix.model.record import Record, RecordedFinding, RecordedStack
 from envmatrix.model.registry import Flag, Flagging, Member, Pulled, Push, Pushed, Run, fingerprint
 from envmatrix.model.stack import Saved
 from envmatrix.registry import intake, naming
@@ -98,7 +98,7 @@ def flag(
     record = codec.restore(Record, document)
     findings = [f for f in record.findings if f.after and record.verdict == "regression"]
     if not target and findings:
-        target = _blamed(findings[0])
+        target = _blamed(findings[0], record.stacks[-1])
     finding = next((f for f in findings if target and _is_about(registry, target, f)), None)
     if not target or not (finding or reason):
         raise BadInput(
@@ -130,14 +130,21 @@ def _target(text: str) -> str:
     return f"{stack.framework}={stack.version}"
 
 
-def _blamed(finding: RecordedFinding) -> str | None:
+def _blamed(finding: RecordedFinding, last: RecordedStack) -> str | None:
+    """The first bad release, or its whole series if the range ends in a later patch, still bad."""
     assert finding.before
     assert finding.after
-    for cause in finding.causes:
-        if cause.after and cause.component not in finding.after.env:
-            return f"{cause.component}={cause.after}"
-    is_release = not finding.causes and finding.before.version != finding.after.version
-    return f"{finding.after.framework}={finding.after.version}" if is_release else None
+    blamed = [(c.component, c.before, c.after) for c in finding.causes]
+    blamed = blamed or [
+        (str(finding.after.framework), finding.before.version, finding.after.version)
+    ]
+    for component, good, bad in blamed:
+        if bad and bad != good and component not in finding.after.env:
+            series, latest = versions.series(bad), last.components.get(component, bad)
+            goes_on = latest != bad and versions.matches(series, latest) and not finding.until
+            is_whole = goes_on and not versions.matches(series, good or "")
+            return f"{component}={series if is_whole else bad}"
+    return None
 
 
 def _is_about(registry: Registry, target: str, finding: RecordedFinding) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -54,6 +55,12 @@ def pin_named(name: str | None, progress: Progress) -> Saved:
         from envmatrix.workflows import lab
 
         return lab.fetched(name, progress)
+    if (
+        name
+        and re.fullmatch(r"[\w-]{1,64}/[\w-]{1,64}(@[\w.-]{1,64})?", name)
+        and not Path(name).exists()
+    ):
+        raise BadInput(f"there is no file {name}", f"in the registry, it is {REGISTRY}{name}")
     if not name and not Path(DEFAULT_PIN).exists():
         raise BadInput(
             f"there is no {DEFAULT_PIN} here", "name a pin, or make one with `envmatrix pin STACK`"

@@ -38,6 +38,9 @@ def of_command(command: Command) -> Workload:
                 f"--extract: not a regular expression: {error}",
                 r"try --extract '([\d.]+) images/s', or --extract keras",
             ) from None
+    # It may be a program in the stack, which is not on our own PATH.
+    if (program := command.arguments[0]) in map(str, Path().glob("*.py")):
+        raise BadInput(f"{program} is not a program", f"write it like -- python {program}")
     scripts = [word for word in command.arguments[1:] if word.endswith((".py", ".sh"))]
     return Workload(Path((*scripts, command.arguments[0])[0]).name, command=command)
 
