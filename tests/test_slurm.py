@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import signal
 
 import clock
@@ -62,6 +63,20 @@ def finished(process):
     out, err = process.communicate()
     assert process.returncode == 0, err
     return json.loads(out), err
+
+
+@pytest.mark.usefixtures("gpus")
+def test_a_node_that_reports_while_the_controller_is_slow_to_answer_is_known(cli, cluster):
+    """The node is freed only once the queue has been read, and the answer waits for our job."""
+    cluster("sbatch", "-w", "n1", "--gres=gpu:1", "-J", "other", "-o/dev/null", "--wrap=sleep 600")
+    wait_for(lambda: cluster.jobs("--states=RUNNING"))
+    real = shutil.which("squeue")
+    slow = f'{real} "$@"\nscancel --name=other\nwhile {real} -h | grep -q .; do sleep 0.2; done'
+    cli.write("squeue", f"#!/bin/sh\n{slow}\n")
+    (cli.folder / "squeue").chmod(0o755)
+    cli.environ["PATH"] = f"{cli.folder}:{cli.environ['PATH']}"
+    found = cli.json("hosts", *SLURM, "--constraint=n1")
+    assert [host["name"] for host in found["hosts"]] == ["n1"]
 
 
 @pytest.mark.usefixtures("gpus")

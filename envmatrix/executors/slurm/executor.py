@@ -119,6 +119,7 @@ class SlurmExecutor:
             self._follow()
             for ticket, site in self._spool.reports().items():
                 if ticket not in earlier:
+                    cluster.remember(site)  # it may have come while we looked at the queue
                     waiting.discard(site.node)
                     if ticket in fleet.pilots.keys() - before:
                         fleet.retire(ticket)
