@@ -1,5 +1,6 @@
 """`doctor` and the models, on real TensorFlow."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -67,6 +68,13 @@ def test_an_unmodified_script_is_watched_and_stopped_before_it_saves(real, stack
         found["passed"]
     )
     assert list(real.folder.iterdir()) == []
+
+
+@pytest.mark.full
+def test_a_wait_for_input_is_seen_when_the_generator_holds_the_only_thread(real):
+    one_core = ("--", "taskset", "-c", min(os.sched_getaffinity(0)), *SCRIPT[1:])
+    found = real.json("doctor", "tf2.4", *CPU, *one_core, 0.1, 1, code=1)
+    assert [kind for kind, _ in faults(found)] == ["input-bound"]
 
 
 @pytest.mark.full

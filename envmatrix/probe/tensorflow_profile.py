@@ -15,6 +15,8 @@ import tensorflow as tf
 from .framework import Event
 from .training import Unsupported
 
+GENERATOR = "PyFunc"
+
 _SCHEMAS = ("tensorflow.tsl", "tensorflow.core")
 _OP = re.compile(r"([\w./>-]+):(_?[A-Z]\w*)")
 _INPUT, _WAIT = "input", re.compile(r"IteratorGetNext\w*Op::DoCompute")
@@ -60,6 +62,8 @@ def events(space: Any, layers: Collection[str]) -> Iterator[Event]:
     for name, kind, seconds, kernel in (*ops, *kernels):
         if kind == _INPUT:
             yield Event(kind, seconds, "input")
+        elif kind == GENERATOR:
+            yield Event(kind, seconds, None)
         elif (kernel or not kernels) and not _CONTAINERS.fullmatch(kind):
             phase = _phase(name, kind, scopes) if is_graph else None
             yield Event(_VARIANT.sub("", kind), seconds, phase, kernel)

@@ -18,6 +18,7 @@ from . import storage
 from .examination import summed
 from .framework import Event
 from .tensorflow_adapter import Adapter
+from .tensorflow_profile import GENERATOR
 from .training import Unsupported
 
 # With a model that has taken a few steps, these would overwrite the results of a real run.
@@ -48,6 +49,18 @@ def watch(fit: Any, model: Any, given: Any, named: dict[str, Any], **settings: A
 def _is_enough(steps: int, seconds: float) -> bool:
     """For a profile: some steps and some time, or very many of either."""
     return (steps >= 20 and seconds >= 1) or steps >= 300 or seconds >= 10
+
+
+def _waiting(profile: dict[str, Any], seconds: float) -> float | None:
+    """The share of a step that waits for its batch."""
+    waited: float | None = profile["phases"].get("input")
+    if waited is None:
+        return None
+    if len(os.sched_getaffinity(0)) == 1:
+        # Old releases then have one thread: the batch is there, but the ops wait for the next one.
+        generator = profile["ops"][GENERATOR]
+        waited = max(waited, min(generator, seconds - (sum(profile["ops"].values()) - generator)))
+    return min(waited / seconds, 1.0)
 
 
 class _Watcher:
@@ -118,8 +131,7 @@ class _Watcher:
         if self._times:
             seconds = sum(self._times) / len(self._times)
             seen["profile"] = profile = summed(self._events, len(self._times))
-            waited = profile["phases"].get("input")
-            waiting = None if waited is None else min(waited / seconds, 1.0)
+            waiting = _waiting(profile, seconds)
             seen["feeding"] = {"seconds": seconds, "waiting": waiting, "mounts": self._mounts}
         (self._folder / "draft").write_text(json.dumps(seen))
         (self._folder / "draft").rename(self._folder / "result.json")
