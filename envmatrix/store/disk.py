@@ -68,6 +68,8 @@ class Disk:
 
     def capacity(self) -> int:
         """The most that the cache could hold."""
+        if self.limit is not None and self.limit <= self.free():
+            return self.limit
         room = self.free() + usage(self._home.cache)
         return min(room, self.limit) if self.limit is not None else room
 
@@ -81,16 +83,8 @@ class Disk:
             if self.fits(needed):
                 return
             # Nothing is evicted for a build that could not fit in an empty cache either.
-            if needed <= self.capacity():
-                self.sweep()
-                for stored in self._evictions():
-                    if self.fits(needed):
-                        return
-                    if self._evict(stored):
-                        self._progress.say(f"Evicted {stored.label} to make room")
-                        self.sweep()
-                if self.fits(needed):
-                    return
+            if needed <= self.capacity() and self._clear(needed):
+                return
             detail = f"{purpose} needs about {units.size(needed)} more"
             if needed > self.free():
                 free = units.size(max(self.free(), 0))
@@ -160,10 +154,32 @@ class Disk:
                         path.unlink()
 
     def fits(self, needed: int) -> bool:
-        if needed > self.free():
-            return False
-        if self.limit is None:
+        return needed <= self.free() and self._lacking(needed) <= 0
+
+    def _clear(self, needed: int) -> bool:
+        """Many entries share nearly all their files, so the cache is measured again only once
+        enough should have gone."""
+        self.sweep()
+        if (lacking := self._lacking(needed)) <= 0:
             return True
+        files, owners = self._files()
+        for stored in self._evictions():
+            if self._evict(stored):
+                self._progress.say(f"Evicted {stored.label} to make room")
+                own = files.get(stored.key, {})
+                lacking -= _sized(stored, own, owners).own_size
+                owners.subtract(own.keys())
+            if lacking <= 0:
+                self.sweep()
+                if (lacking := self._lacking(needed)) <= 0:
+                    return True
+        self.sweep()
+        return self.fits(needed)
+
+    def _lacking(self, needed: int) -> int:
+        """The bytes that must go before `needed` more fit, on the disk and in the limit."""
+        if self.limit is None:
+            return needed - self.free()
         # Walking a large cache takes seconds, so while there is clearly room only what is new
         # is added to the last walk. Entries that have gone since only make that too high.
         built = set(self._home.built.glob("*"))
@@ -172,7 +188,7 @@ class Disk:
             self._seen |= built
         if self._walked is None or sum(self._walked.values()) + needed > self.limit * 0.9:
             self._walked, self._seen = _sizes(str(self._home.cache)), built
-        return sum(self._walked.values()) + needed <= self.limit
+        return needed - min(self.free(), self.limit - sum(self._walked.values()))
 
     def _evictions(self, as_if_gone: list[Stored] | None = None) -> Iterator[Stored]:
         """Entries that nothing left on the shelf needs, least recently used first."""
