@@ -174,6 +174,7 @@ def test_stacks_share_layers_and_gc_removes_only_ours(cli, app, engine):
 
 
 @DOCKER
+@pytest.mark.full
 def test_plain_docker_builds_an_exported_context(cli, index, app, engine):
     for name, text in project("mine", "0.1", code="WORD = 'mine'").items():
         cli.write(f"code/{name}", text)
@@ -221,6 +222,7 @@ def test_a_pushed_image_comes_back_by_the_pins_digest(cli, index, app, engine, t
 
 
 @DOCKER
+@pytest.mark.full
 def test_an_existing_image_is_a_stack(cli, index, app, engine, workload):
     index.add("other", "1.0")
     index.add("other", "2.0")

@@ -39,7 +39,7 @@ def is_gone(pid):
     return not psutil.pid_exists(pid) or Path(f"/proc/{pid}/stat").read_text().split()[2] == "Z"
 
 
-@pytest.mark.parametrize("kills", [4, pytest.param(50, marks=pytest.mark.full)])
+@pytest.mark.parametrize("kills", [3, pytest.param(50, marks=pytest.mark.full)])
 def test_after_a_kill_at_any_moment_the_next_command_is_sound(cli, packages, kills):
     def kill(*command):
         process = cli.start(*command)

@@ -21,6 +21,7 @@ def tidy(tmp_path):
     shutil.rmtree(tmp_path, ignore_errors=True)
 
 
+@pytest.mark.full
 def test_an_upgrade_of_numpy_is_named_and_repaired(real):
     venv = real.folder / "venv"
     pinned = real.json("pin", "tf2.15")["stack"]["packages"]["numpy"]
@@ -33,7 +34,8 @@ def test_an_upgrade_of_numpy_is_named_and_repaired(real):
     assert python(venv, f"import numpy; print(numpy.__version__); {VERSION}") == f"{pinned}\n2.15.1"
 
 
-@pytest.mark.parametrize("stack", ["tf2.16.1", pytest.param("tf2.9", marks=pytest.mark.full)])
+@pytest.mark.full
+@pytest.mark.parametrize("stack", ["tf2.16.1", "tf2.9"])
 def test_a_synced_folder_finds_its_cuda_without_activation(real, standins, stack):
     real("pin", stack)
     real("sync", "--into", "venv", "--device", "gpu")
