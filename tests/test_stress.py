@@ -39,8 +39,8 @@ def is_gone(pid):
     return not psutil.pid_exists(pid) or Path(f"/proc/{pid}/stat").read_text().split()[2] == "Z"
 
 
-@pytest.mark.parametrize("kills", [3, pytest.param(50, marks=pytest.mark.full)])
-def test_after_a_kill_at_any_moment_the_next_command_is_sound(cli, packages, kills):
+@pytest.mark.full
+def test_after_a_kill_at_any_moment_the_next_command_is_sound(cli, packages):
     def kill(*command):
         process = cli.start(*command)
         time.sleep(chance.uniform(0.1, 1) * usual[command])
@@ -54,7 +54,7 @@ def test_after_a_kill_at_any_moment_the_next_command_is_sound(cli, packages, kil
         started = time.monotonic()
         cli(*command)
         usual[command] = time.monotonic() - started
-    for turn in range(kills):
+    for turn in range(50):
         match turn % 4:
             case 0:
                 kill(*gc)

@@ -64,7 +64,7 @@ def test_the_standard_benchmark_trains_in_the_precision_asked_for(real, stack, p
     assert any("nothing about CUDA" in note for note in found["notes"])
 
 
-@pytest.mark.parametrize("stack", ["tf2.15", "tf2.16", full("tf2.1"), full("tf2.4"), full(NEWEST)])
+@pytest.mark.parametrize("stack", ["tf2.16", *map(full, ("tf2.1", "tf2.4", "tf2.15", NEWEST))])
 def test_both_forms_of_workload_file_run(real, stack):
     files = ["synthetic.py", "own_data.py", "stays_fp32.py"]
     options = [word for name in files for word in ("--workload", WORKLOADS / name)]

@@ -60,7 +60,7 @@ def test_the_built_in_dense_in_bf16_on_2_17_has_no_fault(real):
     assert not examined(real, "tf2.17", "dense", "--precision", "bf16", code=0)
 
 
-@pytest.mark.parametrize("stack", ["tf2.15", "tf2.16", full("tf2.4"), full("tf2.9"), full(NEWEST)])
+@pytest.mark.parametrize("stack", ["tf2.16", *map(full, ("tf2.4", "tf2.9", "tf2.15", NEWEST))])
 def test_an_unmodified_script_is_watched_and_stopped_before_it_saves(real, stack):
     found = real.json("doctor", stack, *CPU, *SCRIPT, 0.1, 1, code=1)
     assert list(faults(found)) == [("input-bound", "train_script.py")]
