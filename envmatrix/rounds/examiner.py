@@ -16,7 +16,7 @@ from envmatrix.model.measurement import AS_IS, DTYPES, Case, Command, Failure, R
 from envmatrix.rounds import runtime
 from envmatrix.rounds.turns import Tick
 from envmatrix.rounds.worker import WEEK, Worker, WorkerFailure
-from envmatrix.store import codec
+from envmatrix.store import codec, records
 
 _USUAL_STEPS, _USUAL_SECONDS = 100, 10.0  # for following the loss, unless the user names the steps
 _GROWTH, _LONGEST_STEP = (1, 4, 16), 0.5
@@ -82,7 +82,7 @@ class _Examiner:
                 patience=self._patience,
             )
         if "ended" in seen:
-            said = Path(plan.seat.log).read_text(errors="replace").strip().rpartition("\n")[2]
+            said = records.last_line(Path(plan.seat.log))
             reason = seen["ended"] + f": {said[:300]}" * bool(said and "status" in seen["ended"])
             failure = Failure("error", reason, plan.seat.log)
             return Exam(observations=(Observation(case, failure),))

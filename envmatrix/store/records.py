@@ -63,3 +63,7 @@ def read(path: Path) -> dict[str, Any] | None:
 def sha256(path: Path) -> str:
     with path.open("rb") as source:
         return copy(source, Path(os.devnull))
+
+
+def last_line(log: Path) -> str:
+    return log.read_text(errors="replace").strip().rpartition("\n")[2]

@@ -203,9 +203,8 @@ class _Visit:
 
     def _speedup(self, workload: Workload) -> Estimate | None:
         self._bench.measure([0], [workload.name], _ROUNDS)
-        return timings(self._bench.evidence, [0], [workload.name], self._method.precision)[
-            -1
-        ].speedup
+        found = timings(self._bench.evidence, [0], [workload.name], self._method.precision)
+        return found[-1].speedup
 
 
 def _needs(lock: Lock, gpu: Gpu | None) -> setup_checks.Needs:

@@ -16,6 +16,7 @@ from envmatrix.executors.slurm import commands
 from envmatrix.executors.slurm.commands import Job, Refused
 from envmatrix.executors.slurm.spool import Spool
 from envmatrix.model.progress import Progress
+from envmatrix.store import records
 from envmatrix.store.home import Home
 
 _NO_HOME, _NO_PYTHON = 97, 96
@@ -132,7 +133,7 @@ class Fleet:
 
     def last_words(self, job: Job) -> str:
         log = self._spool.log(job.ticket)
-        return log.read_text(errors="replace").strip().rpartition("\n")[2] if log.exists() else ""
+        return records.last_line(log) if log.exists() else ""
 
     def summary(self) -> str:
         running = [pilot.job.node for pilot in self.pilots.values() if pilot.is_running]
