@@ -43,6 +43,9 @@ def test_the_cause_is_narrowed_to_its_first_bad_release_and_the_remedies_work(
     assert (later["works"], later["stack"]["packages"]["maths"]) == (True, "1.5")
     cli.write("train.py", "import maths; print(maths.COST)")
     assert cli(*shlex.split(held["command"])[1:]).stdout == "0\n"
+    for remedy in (held, later):
+        (gain,) = cli.json("pin", remedy["stack"]["name"])["evidence"]["results"]
+        assert (gain["workload"], gain["speedup"]) == ("work.py", pytest.approx(1, rel=0.05))
     text = " ".join(cli("bisect", "--from", OLD, "--to", NEW, *workload(BODY)).stdout.split())
     assert "because of maths 1.2.1." in text
     assert "Holding back maths works: " in text

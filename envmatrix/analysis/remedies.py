@@ -25,20 +25,18 @@ class Outcome:
 
 
 def try_out(lab: Lab, question: Question, step: Step, trials: Sequence[tuple[int, str]]) -> None:
-    """Measure each stack, at its precision, against the last good one until that is settled."""
+    """Measure each stack, at its precision, against the last good one until that is settled.
+
+    The control runs too: a loss is judged by it, and a remedy's pin takes its evidence from it.
+    """
     workload, alone = step.case.workload, question.alone or question.confirm_alone
-    is_numeric = step.kind == "numerics"  # which takes the control to judge
     while open_trials := [
         t for t in trials if not outcome(lab.evidence, question, step, *t).is_settled
     ]:
         requests = []
         for stack, precision in open_trials:
-            usual = () if is_numeric else (step.case.precision,)
-            if precision == step.case.precision:
-                requests.append(Request((step.before, stack), workload, alone, usual))
-            else:
-                precisions = (step.case.precision, precision)
-                requests.append(Request((step.before, stack), workload, alone, precisions))
+            both = () if precision == step.case.precision else (step.case.precision, precision)
+            requests.append(Request((step.before, stack), workload, alone, both))
         lab.ask(*requests)
 
 

@@ -8,10 +8,11 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from envmatrix.analysis.timings import timings
 from envmatrix.formats import pins
 from envmatrix.model.lock import Lock
 from envmatrix.model.pin import Baseline, Gain
-from envmatrix.model.results import Table, Verdict
+from envmatrix.model.results import Verdict
 from envmatrix.model.secrets import MASK, redact_command, shown_value
 from envmatrix.store import records
 from envmatrix.store.runs import Outcome, outcomes
@@ -19,15 +20,14 @@ from envmatrix.workflows.bench import Bench
 from envmatrix.workflows.workspace import Workspace
 
 
-def record(
-    workspace: Workspace, bench: Bench, table: Table, verdict: Verdict | None = None
-) -> None:
+def record(workspace: Workspace, bench: Bench, verdict: Verdict | None = None) -> None:
+    """For every stack that has a speed-up, remedies included."""
     roster = bench.roster
     found = {
         roster.identity(roster.locks[number]): baseline
         # Stacks that differ only in their driver have one identity, and the good one's counts.
-        for number in sorted(table.stacks, key=lambda n: bool(verdict and n == verdict.best))
-        if (baseline := _of_stack(workspace, bench, table, number))
+        for number in sorted(roster.locks, key=lambda n: bool(verdict and n == verdict.best))
+        if (baseline := _of_stack(workspace, bench, number))
     }
     outcome = Outcome(time.time(), found, is_bisect=verdict is not None)
     if verdict and verdict.best is not None:
@@ -79,11 +79,11 @@ def _word(word: str, folder: Path, start: Path) -> str | None:
     return option + equals + os.path.relpath(value, start) if value.startswith("/") else word
 
 
-def _of_stack(workspace: Workspace, bench: Bench, table: Table, number: int) -> Baseline | None:
+def _of_stack(workspace: Workspace, bench: Bench, number: int) -> Baseline | None:
     method, gains, runtime = bench.method, [], None
-    for timing in table.timings:
+    for timing in timings(bench.evidence, [number], method.names, method.precision):
         speedup, file = timing.speedup, method.workload(timing.case.workload).path
-        if timing.stack == number and speedup and speedup.interval:
+        if speedup and speedup.interval:
             value, low, high = (float(f"{x:.3g}") for x in (speedup.value, *speedup.interval))
             sha256 = records.sha256(Path(file)) if file and Path(file).exists() else None
             gains.append(Gain(timing.case.workload, value, low, high, speedup.rounds, file, sha256))

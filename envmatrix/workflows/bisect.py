@@ -73,7 +73,7 @@ def bisect(
             notes += inquiry.notes
             order = inquiry.order
         table = bench.table(order, notes)
-        baselines.record(workspace, bench, table, verdict)
+        baselines.record(workspace, bench, verdict)
         result = Bisection(
             verdict,
             replace(table, notes=(*caveats.slower_all_along(table), *table.notes)),

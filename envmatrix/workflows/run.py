@@ -25,7 +25,7 @@ def run(
         bench.announce_runs(len(stacks), rounds, at_least=False)
         bench.measure(numbers, method.names, rounds)
         table = bench.table(numbers)
-        baselines.record(workspace, bench, table)
+        baselines.record(workspace, bench)
         measured = f"{len(stacks) - len(table.unmeasured)} of {len(stacks)} measured"
         bench.finish(measured, documents.table(table))
     return table
