@@ -27,6 +27,12 @@ def test_gaps_are_filled_as_of_the_newest_listed_package(cli, recover):
     assert recover("app==1.0\n", "old.txt@2023-01-01")[0]["packages"]["lib"] == "2.0"
 
 
+def test_a_guess_is_said_once_for_all_the_stacks_of_a_listing(cli, recover):
+    cli.write("old.txt", "app==1.0\n")
+    said = cli("build", "old.txt", "old.txt,lib=2.0", "--device", "cpu").stderr
+    assert said.count("Filled in as of") == 1
+
+
 @pytest.mark.parametrize(
     ("line", "version", "note"),
     [

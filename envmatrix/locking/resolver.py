@@ -42,7 +42,7 @@ class Resolver:
     def __init__(self, supply: Supply, refresh: bool = False) -> None:
         self._supply = supply
         self._memo = Memo(supply.shelf, refresh)
-        self._said: set[str] = set()
+        self._said: set[tuple[str, str]] = set()
 
     def release(self, stack: Stack) -> Release | None:
         """The framework's release that a stack names."""
@@ -74,10 +74,12 @@ class Resolver:
 
     def lock(self, stack: Stack) -> Lock:
         resolution = self.resolution(stack)
+        # What was guessed of a listing holds for each stack that overrides some of it.
+        subject = stack.saved.path if stack.saved else resolution.lock.name
         for notice in resolution.notices:
-            if (line := f"{resolution.lock.name}: {notice}") not in self._said:
-                self._supply.progress.say(line)
-                self._said.add(line)
+            if (subject, notice) not in self._said:
+                self._supply.progress.say(f"{resolution.lock.name}: {notice}")
+                self._said.add((subject, notice))
         return resolution.lock
 
     def resolution(self, stack: Stack, upgrade: bool = False) -> Resolution:
