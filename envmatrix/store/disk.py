@@ -6,7 +6,7 @@ import os
 import shutil
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -40,9 +40,23 @@ def _sizes(*folders: str) -> dict[int, int]:
     return sizes
 
 
-def _sized(stored: Stored, sizes: dict[int, int], owners: Counter[int]) -> Stored:
-    own = sum(size for inode, size in sizes.items() if owners[inode] == 1)
-    return replace(stored, size=sum(sizes.values()), own_size=own)
+class _Ledger:
+    """The files of each entry. A file's bytes come free when its last owner goes."""
+
+    def __init__(self, entries: Iterable[Stored]) -> None:
+        self._files = {stored.key: _sizes(stored.path) for stored in entries}
+        self._owners = Counter(inode for sizes in self._files.values() for inode in sizes)
+
+    def sized(self, stored: Stored) -> Stored:
+        sizes = self._files.get(stored.key, {})
+        own = sum(size for inode, size in sizes.items() if self._owners[inode] == 1)
+        return replace(stored, size=sum(sizes.values()), own_size=own)
+
+    def strike(self, stored: Stored) -> Stored:
+        """Take an entry out. It comes back with the sizes that it had."""
+        sized = self.sized(stored)
+        self._owners.subtract(self._files.pop(stored.key, {}).keys())
+        return sized
 
 
 def no_space(place: Path | str, detail: str) -> Unavailable:
@@ -63,8 +77,8 @@ class Disk:
 
     def measured(self) -> list[Stored]:
         """Every entry with its size, least recently used first."""
-        files, owners = self._files()
-        return [_sized(s, files.get(s.key, {}), owners) for s in self._shelf.contents()]
+        entries = self._shelf.contents()
+        return list(map(_Ledger(entries).sized, entries))
 
     def capacity(self) -> int:
         """The most that the cache could hold."""
@@ -103,20 +117,18 @@ class Disk:
             if not dry_run:
                 self.sweep()
                 size = usage(self._home.cache)
-            files, owners = self._files()
+            ledger = _Ledger(self._shelf.contents())
             removed: list[Stored] = []
             in_use = []
             for stored in self._evictions(as_if_gone=removed):
                 is_over = self.limit is not None and size > self.limit
                 if not is_over and time.time() - stored.last_used < older_than:
                     continue
-                sized = _sized(stored, files.get(stored.key, {}), owners)
                 if self._evict(stored, dry_run):
-                    removed.append(sized)
-                    owners.subtract(files.get(stored.key, {}).keys())
-                    size -= sized.own_size
+                    removed.append(ledger.strike(stored))
+                    size -= removed[-1].own_size
                 else:
-                    in_use.append(sized)
+                    in_use.append(ledger.sized(stored))
             if removed and not dry_run:
                 self.sweep()
             if not dry_run:
@@ -162,13 +174,11 @@ class Disk:
         self.sweep()
         if (lacking := self._lacking(needed)) <= 0:
             return True
-        files, owners = self._files()
+        ledger = _Ledger(self._shelf.contents())
         for stored in self._evictions():
             if self._evict(stored):
                 self._progress.say(f"Evicted {stored.label} to make room")
-                own = files.get(stored.key, {})
-                lacking -= _sized(stored, own, owners).own_size
-                owners.subtract(own.keys())
+                lacking -= ledger.strike(stored).own_size
             if lacking <= 0:
                 self.sweep()
                 if (lacking := self._lacking(needed)) <= 0:
@@ -209,11 +219,6 @@ class Disk:
                 self._progress.status(f"Removing {stored.label}")
                 self._shelf.remove(stored.key)
             return idle
-
-    def _files(self) -> tuple[dict[str, dict[int, int]], Counter[int]]:
-        """The files of each entry, and for each file how many entries have it."""
-        files = {stored.key: _sizes(stored.path) for stored in self._shelf.contents()}
-        return files, Counter(inode for sizes in files.values() for inode in sizes)
 
     def _remove_downloads(self) -> None:
         home = self._home
