@@ -6,9 +6,10 @@ machine, so their ratio is several times less noisy than that of one process aft
 
 from __future__ import annotations
 
+import math
 import random
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, replace
 
@@ -83,15 +84,21 @@ def _together(
     shared = cores[-plan.threads :] if plan.threads and not plan.gpu else []
     players = [Player(seat, plan, memory.gpu_cap(plan.gpu, len(seats)), shared) for seat in seats]
     # On a GPU they warm up one at a time, or autotuning would time its rivals too.
-    with ThreadPoolExecutor(1 if plan.gpu else len(cores)) as pool:
+    at_once, pace = 1 if plan.gpu else len(cores), _PACES["gpu" if plan.gpu else "cpu"]
+    turns = sum(len(seat.cases) for seat in seats) * pace.passes * (pace.burst + pace.lead_in)
+    started = time.monotonic()
+    with ThreadPoolExecutor(at_once) as pool:
         try:
             tick("warming up", 0.0)
             warming = [pool.submit(player.prepare) for player in players]
             for done, future in enumerate(as_completed(warming), start=1):
                 future.result()
-                tick("warming up", done / len(players) / 2)
+                warm = time.monotonic() - started
+                tick("warming up", warm / (warm_up_time(warm, done, len(players), at_once) + turns))
             with sampler.sampling(len(players)):
-                _take_turns(players, plan, tick)
+                for share in _take_turns(players, pace, plan.seed):
+                    elapsed = time.monotonic() - started
+                    tick("taking turns", elapsed / (warm + (elapsed - warm) / share))
             return [measurement for player in players for measurement in player.finish()]
         finally:
             for player in players:
@@ -101,9 +108,14 @@ def _together(
                 player.close()
 
 
-def _take_turns(players: list[Player], plan: RoundPlan, tick: Tick) -> None:
-    """Each pass gives every worker one burst of every case, in a new order."""
-    pace, shuffler = _PACES["gpu" if plan.gpu else "cpu"], random.Random(plan.seed)
+def warm_up_time(elapsed: float, done: int, workers: int, at_once: int) -> float:
+    """What the whole will take. Workers finish in waves, so the first stands for its wave."""
+    return elapsed * math.ceil(workers / at_once) / math.ceil(done / at_once)
+
+
+def _take_turns(players: list[Player], pace: Pace, seed: int) -> Iterator[float]:
+    """A pass gives every worker one burst of each case, in a new order. Yields the share done."""
+    shuffler = random.Random(seed)
     spent = {case: 0.0 for player in players for case in player.seat.cases}
     for done in range(pace.passes):
         for case in spent:
@@ -114,4 +126,4 @@ def _take_turns(players: list[Player], plan: RoundPlan, tick: Tick) -> None:
             for player in shuffler.sample(playing, len(playing)):
                 player.turn(case, pace.burst, pace.lead_in)
             spent[case] += time.monotonic() - started
-        tick("taking turns", 0.5 + (done + 1) / pace.passes / 2)
+        yield (done + 1) / pace.passes
