@@ -32,7 +32,7 @@ def test_the_page_stands_alone_and_shows_a_users_text_as_text(cli, bisected, bro
         "What differs",
     ):
         assert words in text
-    assert re.search(r"It takes (2\.9|3\.0)\dx \(", text)
+    assert re.search(r"It is (2\.9|3\.0)\dx slower \(", text)
     assert not browser.find_elements("css selector", "img, script, link, a")
     assert browser.execute_script("return performance.getEntriesByType('resource')") == []
     (chart,) = browser.find_elements("tag name", "svg")

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from envmatrix.analysis.changes import changes
-from envmatrix.model.measurement import CONTROL
+from envmatrix.model.measurement import CONTROL, Metric
 from envmatrix.model.record import Record, RecordedFinding, RecordedResult, RecordedStack
-from envmatrix.model.results import Breakdown
+from envmatrix.model.results import Breakdown, Estimate
 from envmatrix.report import layout
 
 _OPS_SHOWN = 10
@@ -103,6 +103,12 @@ def _cells(*texts: str) -> list[Cell]:
     return [Cell(text) for text in texts]
 
 
+def _factor(ratio: float, interval: Sequence[float] | None, record: Record) -> str:
+    ends = (min(interval), max(interval)) if interval else None
+    metric: Metric = "time" if record.metric == "time" else "memory"
+    return layout.factor(Estimate(ratio, ends, record.rounds), metric)
+
+
 def _problem(finding: RecordedFinding) -> Iterator[Section]:
     title = str(finding.id) + f" in {finding.workload}" * bool(finding.workload)
     yield Section(title, [finding.evidence or "", f"Try: {finding.remedy}"], tag=finding.severity)
@@ -113,11 +119,10 @@ def _step(finding: RecordedFinding, record: Record) -> Iterator[Section]:
         return
     said = [finding.failure.reason] if finding.failure else []
     if finding.ratio:
-        amount = "time" if record.metric == "time" else "memory"
-        text = f"It takes {ranged(finding.ratio, finding.interval)} the {amount}"
+        text = f"It is {_factor(finding.ratio, finding.interval, record)}"
         text += f" in {record.precision}" * bool(record.precision)
-        if finding.control_ratio:
-            text += f", and {ranged(finding.control_ratio, finding.control_interval)} in fp32"
+        if control := finding.control_ratio:
+            text += f", and {_factor(control, finding.control_interval, record)} in fp32"
         said.append(f"{text}.")
     for cause in finding.causes:
         if cause.with_:
@@ -145,11 +150,11 @@ def _step(finding: RecordedFinding, record: Record) -> Iterator[Section]:
                 *_cells(
                     r.what + f": {r.edit}" * bool(r.edit), r.stack.name, "yes" if r.works else "no"
                 ),
-                Cell(ranged(r.ratio, r.interval) if r.ratio else "fails", True),
+                Cell(_factor(r.ratio, r.interval, record) if r.ratio else "fails", True),
             ]
             for r in finding.remedies
         ]
-        head = ["Remedy", "Stack", "Works", f"Over {finding.before.name}"]
+        head = ["Remedy", "Stack", "Works", f"Against {finding.before.name}"]
         yield Section(f"Ways out for {finding.workload}", grid=Grid(head, rows))
 
 
