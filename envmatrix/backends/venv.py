@@ -29,6 +29,14 @@ def check_has_cuda(lock: Lock, device: Device) -> None:
         raise BuildFailed(f"{lock.name} declares no CUDA", "name one, as in cuda=12.5,cudnn=9.3")
 
 
+def label(lock: Lock, device: Device) -> str:
+    """For `list`. Every project calls its pin the same, so a file's name does not tell enough."""
+    is_vague = lock.version and lock.version not in lock.name
+    facts = [f"{lock.framework} {lock.version}"] if is_vague else []
+    facts += ["gpu"] * (lock.files(device) != lock.files("cpu"))
+    return f"{lock.name} ({', '.join(facts)})" if facts else lock.name
+
+
 class VenvBackend:
     def __init__(self, supply: Supply) -> None:
         self._supply = supply
@@ -117,8 +125,7 @@ class VenvBackend:
                 pip.chmod(0o755)
             records.write(path / _FILES, {"sha256": [file.sha256 for file in files]})
 
-        label = lock.name + (" (gpu)" if files != lock.files("cpu") else "")
-        self._shelf.build(key, label, fill, [part.key for part in lock.parts(device)])
+        self._shelf.build(key, label(lock, device), fill, [part.key for part in lock.parts(device)])
         disk.make_room(0, lock.name)  # the estimate may have been low
 
     def _unpacked(self) -> set[str]:
