@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import shutil
 import subprocess
 import sys
 from importlib.resources import files
@@ -13,7 +14,7 @@ import pytest
 import tomli
 import write_schemas
 import yaml
-from conftest import TESTS
+from conftest import TESTS, unavailable
 
 import envmatrix
 from envmatrix import api
@@ -100,6 +101,16 @@ def test_the_schemas_accept_real_files_and_refuse_mistakes():
             jsonschema.validate(wrong, schema(name))
 
 
+TAB = {
+    "bash": "source <(envmatrix completion bash); COMP_WORDS=(envmatrix $T);"
+    'COMP_CWORD=$(wc -w <<< $T); _envmatrix_completion envmatrix; echo "${COMPREPLY[*]}"',
+    "zsh": "compdef() { :; }; compadd() { print -l -- ${(P)@[-1]}; };"
+    "_describe() { print -l -- ${${(P)3}%%:*}; }; source <(envmatrix completion zsh);"
+    "words=(envmatrix ${=T}); CURRENT=$#words; _envmatrix_completion",
+    "fish": 'envmatrix completion fish | source; complete -C "envmatrix $T" | cut -f 1',
+}
+
+
 @pytest.mark.parametrize(
     ("typed", "offered"),
     [
@@ -111,14 +122,12 @@ def test_the_schemas_accept_real_files_and_refuse_mistakes():
         ("registry token cr", "create"),
     ],
 )
-def test_tab_completes_in_a_real_bash(cli, typed, offered):
+@pytest.mark.parametrize("shell", TAB)
+def test_tab_completes_in_a_real_shell(cli, shell, typed, offered):
+    if not shutil.which(shell):
+        unavailable(f"{shell} is not installed")
     cli.write("resize.py", "")
-    script = (
-        'source <(envmatrix completion bash); COMP_WORDS=(envmatrix "$@"); COMP_CWORD=$#;'
-        '_envmatrix_completion envmatrix; echo "${COMPREPLY[*]}"'
-    )
     environ = cli.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    command = ["bash", "-c", script, "bash", *typed.split()]
-    assert (
-        subprocess.check_output(command, cwd=cli.folder, env=environ, text=True).strip() == offered
-    )
+    command = [shell, "-c", TAB[shell]]
+    said = subprocess.check_output(command, cwd=cli.folder, env=environ | {"T": typed}, text=True)
+    assert sorted(said.split()) == sorted(offered.split())
