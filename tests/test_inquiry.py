@@ -76,6 +76,16 @@ def test_the_path_is_the_releases_of_the_one_package_that_differs(cli, packages,
     assert found["last_good"] == finding["before"]
 
 
+def test_each_step_that_regressed_gets_its_own_remedies(cli, packages, workload):
+    ends = ("--from", "py3.10,maths=1.1", "--to", "py3.10,maths=1.4")
+    work = workload("import maths\nspend(maths.COST)\nassert maths.__version__ != '1.4'")
+    found = cli.json("bisect", *ends, *work)["findings"]
+    assert [finding["kind"] for finding in found] == ["slower", "fails"]
+    for finding in found:
+        working = [r["stack"]["packages"]["maths"] for r in finding["remedies"] if r["works"]]
+        assert working == ["1.5"]
+
+
 def test_two_existing_environments_give_a_cause(cli, packages, workload):
     for name, date in (("old", "2020-06-01"), ("new", "2021-06-01")):
         uv, folder = [find_uv_bin(), "--no-cache", "--no-config"], str(cli.folder / name)

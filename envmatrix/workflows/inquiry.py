@@ -52,8 +52,13 @@ class Inquiry:
                 findings[position] = self._narrowed(finding)
                 findings[position] = self._profiled(findings[position])
                 findings[position] = explained[fault] = self._explained(findings[position])
-            if self._question.find == "regression":
-                findings[ranked[0]] = self._remedied(findings[ranked[0]])
+            worst: dict[tuple[int, int], int] = {}
+            for position in ranked:
+                step = findings[position].step
+                worst.setdefault((step.before, step.after), position)
+            for position in worst.values():
+                if self._question.find == "regression" and _OUT_OF_BUDGET not in self.notes:
+                    findings[position] = self._remedied(findings[position])
         except OutOfBudget:
             self.notes.append(_OUT_OF_BUDGET)
         except Unavailable as error:
