@@ -169,6 +169,7 @@ def test_a_workload_that_misbehaves_costs_only_its_own_case(cli, workload, plain
     control, half = cli.json("run", plain, *work, "--rounds", 1, "--timeout", "6s")["results"]
     assert control["seconds"] == pytest.approx(0.01, rel=0.01)
     assert (half["failure"] and half["failure"]["kind"]) == kind
+    assert kind != "memory" or "memory" in half["failure"]["reason"].lower()
     assert sum(log.stat().st_size for log in cli.home.rglob("*.log")) < 21_000_000
 
 
@@ -181,3 +182,9 @@ def test_a_daemon_that_a_workload_starts_ends_with_it(cli, workload, plain):
 def test_a_command_that_hangs_with_its_output_closed_times_out(cli, plain):
     options = ("--rounds", 1, "--timeout", "3s", "--", "sh", "-c", "exec >out 2>&1; sleep 999")
     assert cli.json("run", plain, *options, code=4)["results"][0]["failure"]["kind"] == "timeout"
+
+
+def test_a_command_that_the_kernel_kills_is_not_blamed_on_its_last_line(cli, plain):
+    options = ("--rounds", 1, "--", "sh", "-c", "echo Epoch 1; kill -9 $$")
+    (result,) = cli.json("run", plain, *options, code=4)["results"]
+    assert "lack of memory" in result["failure"]["reason"]

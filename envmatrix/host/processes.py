@@ -80,4 +80,6 @@ def ending(code: int) -> str:
     """How a process ended, in words."""
     if code >= 0:
         return f"exited with status {code}"
+    if code == -signal.SIGKILL:
+        return "was killed by signal 9, most likely for lack of memory"
     return f"was killed by signal {-code} ({signal.strsignal(-code)})"

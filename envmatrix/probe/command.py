@@ -103,6 +103,8 @@ def run(
     wall = time.perf_counter() - started
     if status and len(found) < warmup + samples:
         killed, code = os.WTERMSIG(status), os.WEXITSTATUS(status)
+        if killed == signal.SIGKILL:  # it had no time for last words
+            raise CommandFailed("it was killed by signal 9, most likely for lack of memory")
         ending = f"it was killed by signal {killed}" if killed else f"it exited with status {code}"
         raise CommandFailed(last_words[:300] or ending)
     if reader and not found:
