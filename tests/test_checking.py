@@ -50,7 +50,9 @@ def test_the_last_good_stack_is_pinned_with_its_evidence(cli, index, work):
     assert result["interval"][0] <= 3 == result["speedup"] <= result["interval"][1]
     text = (cli.folder / "envmatrix.lock").read_text()
     assert tomli.loads(text)["evidence"]["results"][0]["file"] == "work.py"
-    assert cli.json("check")["verdict"] == "holds"
+    checked = cli.json("check", "--workload", "dense")
+    assert checked["verdict"] == "holds"
+    assert "--workload dense is not measured" in " ".join(checked["notes"])
     assert cli.json("check", "--stack", "py3.10,lib=2.0", code=1)["verdict"] == "lost"
     # A check that fails never becomes the evidence.
     assert "has gone for work.py" in cli("check", code=1, AMISS=1).stdout

@@ -50,7 +50,12 @@ def check(
     moved = changes(_facts(baseline.host), _facts(host))
     if host.hardware != baseline.host.hardware:
         return Checked("not-applicable", pin.lock.summary, baseline, host, moved)
-    home, notes = saved.folder, list[str]()
+    home, known = saved.folder, {Path(gain.file).name for gain in baseline.results if gain.file}
+    notes = [
+        f"--workload {path} is not measured: it is no file of the evidence."
+        for path in files
+        if path.name not in known
+    ]
     chosen = tuple(_workload(baseline, gain, home, files, notes) for gain in baseline.results)
     method = Method(
         chosen, baseline.precision, baseline.threads, timeout, batch_size=baseline.batch_size
