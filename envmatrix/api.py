@@ -41,7 +41,8 @@ class _Placing(TypedDict, total=False):
     backend: Literal["venv", "docker", "apptainer"]
     base: str
     mounts: Texts
-    env: Texts
+    pass_env: Texts
+    env: Texts  # the same as pass_env
     max_disk: str
 
 

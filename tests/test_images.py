@@ -53,7 +53,7 @@ def test_an_image_holds_the_lock_and_sees_what_it_is_given(cli, index, app, tmp_
         'app; printf "%s\\n" "$MY_TEXT|$MY_LINES|$HF_TOKEN|$PASSED|$KEPT_OUT"; cat "$0/set.txt" -; '
         'touch made; ! touch "$0/more" 2>/dev/null && exit 7'
     )
-    shared = ("--mount", f"{data}:ro", "--env", "PASSED")
+    shared = ("--mount", f"{data}:ro", "--pass-env", "PASSED")
     command = ("exec", stack, *app, *shared, "--", "sh", "-c", script, data)
     said = cli(*command, code=7, stdin=" typed", PASSED="yes", KEPT_OUT="no").stdout
     assert said == f"ran\n{odd}|1\nCOPY lock ran|s3cr3t|yes|\nrows typed"
@@ -286,7 +286,7 @@ def test_each_fault_of_the_engine_has_its_own_remedy(cli, app, base_root, standi
         ("--base", "lab:s3cr3t@example.org/a"),
         ("--mount", "/absent"),
         ("--mount", "/usr"),
-        ("--env", "UNSET_NAME"),
+        ("--pass-env", "UNSET_NAME"),
         ("--push", "Not A Name"),
         ("--with", 'six"\nRUN id'),
         ("docker:a b",),
@@ -295,3 +295,9 @@ def test_each_fault_of_the_engine_has_its_own_remedy(cli, app, base_root, standi
 def test_bad_input_is_refused_before_any_engine_is_asked(cli, options):
     command = ("build", "py3.10", "--backend", "docker", *options)
     assert "s3cr3t" not in cli(*command, code=2, DOCKER_HOST="unix:///nowhere").stderr
+
+
+def test_env_is_still_a_name_for_pass_env(cli):
+    for first, second in (("--env", "--pass-env"), ("--pass-env", "--env")):
+        command = ("build", "py3.10", "--backend", "docker", first, "UNSET_NAME", second, "PATH")
+        assert "UNSET_NAME is not one of your variables" in cli(*command, code=2).stderr

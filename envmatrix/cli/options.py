@@ -143,12 +143,14 @@ def placing(command: F) -> F:
             help="Let containers see a folder, at the same path.",
         ),
         click.option(
-            "--env",
+            "--pass-env",
             "passed",
             metavar="NAME",
             multiple=True,
             help="Pass one of your variables into containers.",
         ),
+        # Released, so it stays. It is not shown, since in `verify` it names a folder.
+        click.option("--env", "passed", multiple=True, hidden=True),
         max_disk,
     )(command)
 

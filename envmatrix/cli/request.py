@@ -59,7 +59,7 @@ class Request:
         """What the user added to every stack, as they gave it, for a command that we suggest."""
         options = self.options
         flags = {"packages": "--with", "requirements": "-r", "editable": "-e"}
-        flags |= {"mounts": "--mount", "passed": "--env"}
+        flags |= {"mounts": "--mount", "passed": "--pass-env"}
         pairs = [(flag, value) for key, flag in flags.items() for value in options[key]]
         if options["backend"] != "venv":
             pairs += [("--backend", options["backend"]), ("--base", options["base"])]
@@ -157,7 +157,7 @@ class Request:
         for name in options.get("passed", ()):
             if name not in os.environ:
                 raise BadInput(
-                    f"--env: {name.partition('=')[0]} is not one of your variables",
+                    f"--pass-env: {name.partition('=')[0]} is not one of your variables",
                     "export it first, or give it in the stack, as in tf2.14,MY_NAME=1",
                 )
         return Imaging(base, tuple(mounts), options.get("passed", ()))
