@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import shutil
 from collections.abc import Collection
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -51,9 +51,26 @@ def holds(folder: Path, lock: Lock, device: Device) -> bool:
     )
 
 
+def is_ours(folder: Path) -> bool:
+    """Absent, marked, or with no more in it than the draft of a marker."""
+    if not folder.is_dir():
+        return not folder.exists()
+    return bool(marker(folder)) or all(p.name.startswith(f".{_MARKER}.") for p in folder.iterdir())
+
+
+def remove(folder: Path) -> None:
+    """The marker goes last, so that whatever a kill leaves is still ours."""
+    for path in sorted(folder.glob("*"), key=lambda path: path.name == _MARKER):
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+    with suppress(FileNotFoundError):
+        folder.rmdir()
+
+
 def check_is_ours(folder: Path) -> None:
-    is_free = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
-    if not (is_free or marker(folder)):
+    if not is_ours(folder):
         raise BadInput(
             f"{folder} exists, and `envmatrix sync` did not make it, so it is left alone",
             "name a new or empty folder",
@@ -68,6 +85,7 @@ def sync(supply: Supply, lock: Lock, device: Device, folder: Path, again: Collec
         check_is_ours(folder)
         for part in lock.parts(device):
             claims.enter_context(supply.shelf.claim(part.key))
+        sweep(supply, folder)
         found = marker(folder)
         if found and found.is_complete and _base(found) == _base(wanted) and "python" not in again:
             python = folder / ".conda" / lock.parts(device)[0].key
@@ -75,6 +93,19 @@ def sync(supply: Supply, lock: Lock, device: Device, folder: Path, again: Collec
             _finish(lock, folder, wanted)
         else:
             _afresh(supply, lock, folder, wanted)
+
+
+def sweep(supply: Supply, folder: Path) -> None:
+    """Remove what a killed sync left beside the folder."""
+    if (earlier := _aside(folder)).exists():
+        with supply.shelf.writing():
+            if is_ours(earlier):
+                remove(earlier)
+
+
+def _aside(folder: Path) -> Path:
+    """Where the folder waits while it is made afresh."""
+    return folder.with_name(f".{folder.name}.before-sync")
 
 
 def _base(found: Marker) -> object:
@@ -90,10 +121,9 @@ def _afresh(supply: Supply, lock: Lock, folder: Path, wanted: Marker) -> None:
             f"{folder} needs about {units.size(needed)}, and its disk has {units.size(free)} free",
             "name a folder on a larger disk",
         )
-    earlier = folder.with_name(f".{folder.name}.before-sync")
-    if marker(earlier):  # a sync was killed
-        shutil.rmtree(earlier)
+    earlier = _aside(folder)
     if marker(folder):
+        check_is_ours(earlier)
         folder.rename(earlier)
     was_there = folder.exists()
     try:
@@ -107,14 +137,15 @@ def _afresh(supply: Supply, lock: Lock, folder: Path, wanted: Marker) -> None:
         wheels.create(supply, lock, own / parts[0].key / "bin" / "python", folder)
         _finish(lock, folder, wanted)
     except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
+        with suppress(OSError):
+            remove(folder)
         if was_there:
             folder.mkdir(exist_ok=True)
         elif marker(earlier):
             earlier.rename(folder)
         raise
     if marker(earlier):
-        shutil.rmtree(earlier)
+        remove(earlier)
 
 
 def _install(

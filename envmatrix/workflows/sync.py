@@ -134,6 +134,8 @@ def into_folder(workspace: Workspace, lock: Lock, folder: Path) -> tuple[str, tu
     if found or not made or not made.is_complete or made.device != device:
         workspace.disk.make_room(workspace.backend.cost([lock], device).occupy, lock.name)
         standalone.sync(workspace.supply, lock, device, folder, _to_reinstall(lock, found))
+    else:
+        standalone.sweep(workspace.supply, folder)
     return place.python, found
 
 
