@@ -12,6 +12,13 @@ from envmatrix.model.lock import CudaGroup, Lock
 
 OLD, NEW = "py3.10,app=1.0@2020-06-01", "py3.10,app=1.0@2021-06-01"
 BODY = "import app, maths, extra\nspend(maths.COST + extra.COST)"
+ERRATIC_HYBRIDS = """import maths, extra
+if bool(maths.COST) == (extra.__version__ == "2.0"):
+    return spend(maths.COST)
+if not hasattr(time, "luck"):
+    note("a hybrid's worker")
+    time.luck = open("notes").read().count("worker") % 2
+spend(0.08 if time.luck else -0.007)"""
 
 
 @pytest.fixture
@@ -50,6 +57,14 @@ def test_the_cause_is_narrowed_to_its_first_bad_release_and_the_remedies_work(
     assert "because of maths 1.2.1." in text
     assert "Holding back maths works: " in text
     assert held["command"] in text
+    assert "Noise may hide" not in text
+
+
+def test_hybrids_that_are_too_noisy_to_judge_acquit_no_component(cli, packages, workload):
+    found = cli.json("bisect", "--from", OLD, "--to", NEW, *workload(ERRATIC_HYBRIDS))
+    assert [causes(finding) for finding in found["findings"]] == [[]]
+    assert any(note.startswith("Noise may hide a cause") for note in found["notes"])
+    assert not any(note.startswith("No component") for note in found["notes"])
 
 
 def test_packages_that_pin_each_other_are_reported_together(cli, packages, workload):

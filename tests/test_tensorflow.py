@@ -98,13 +98,13 @@ def test_the_slowdown_of_norm_in_bf16_is_found_at_2_16(real):
 
 
 @pytest.mark.full
-def test_legacy_keras_is_measured_for_a_wider_norm(real):
-    ends = ("--from", "tf2.15.1", "--to", "tf2.16.1", "--precision", "bf16", "--threads", 1)
-    workload = ("--workload", WORKLOADS / "wide_norm.py")
+def test_legacy_keras_undoes_what_keras_3_brought(real):
+    ends = ("--from", "tf2.15.1", "--to", "tf2.16.1")
+    workload = ("--workload", WORKLOADS / "slow_in_keras_3.py")
     (finding,) = real.json("bisect", *ends, *workload, *CPU)["findings"]
     assert causes(finding) == [("tensorflow", "2.15.1", "2.16.1")]
     (legacy,) = [remedy for remedy in finding["remedies"] if remedy["what"] == "Legacy Keras"]
-    assert legacy["ratio"] < finding["ratio"]
+    assert legacy["ratio"] < finding["ratio"] ** 0.5
 
 
 @pytest.mark.full

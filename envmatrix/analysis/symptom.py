@@ -37,6 +37,7 @@ class Symptom:
     def __init__(
         self, lab: Lab, question: Question, step: Step, with_control: bool = False
     ) -> None:
+        self.is_unsure = False  # a share stayed undecided, and was counted as none
         self._lab, self._question, self._step = lab, question, step
         self._total = abs(math.log(step.ratio.value)) if step.ratio else 0.0
         # A loss that strays is a failure of a stack that runs.
@@ -72,22 +73,24 @@ class Symptom:
         while True:
             changes = [evidence.contrast(case, a, b, alone) for a, b in pairwise(stacks)]
             met = min(evidence.meetings(case, a, b, alone) for a, b in pairwise(stacks))
-            shares = [self._share(change, is_last=met >= _MOST_ROUNDS) for change in changes]
-            if None not in shares:
+            is_last = met >= _MOST_ROUNDS
+            shares = [self._share(change, is_last) for change in changes]
+            if is_last or None not in shares:
+                self.is_unsure |= None in shares
                 return [share or 0.0 for share in shares]
             self._ask(stacks, alone)
 
     def _share(self, ratio: Contrast | None, is_last: bool) -> float | None:
         """0 for no part of the change, or None while it is undecided."""
         if ratio is None or ratio.rounds < FEWEST_ROUNDS:
-            return 0.0 if is_last else None
+            return None
         mean = ratio.mean * self._question.sign
         floor = min(_SMALLEST_SHARE * self._total, 0.6 * math.log1p(self._question.threshold))
         # Many hybrids are looked at many times, so a part must clear more than its 95% interval.
         if mean >= floor and mean - ratio.margin(0.025 if is_last else 0.01) > floor / 2:
             return mean / self._total
         is_empty = mean < floor and mean + ratio.margin() < _RULED_OUT * self._total
-        return 0.0 if is_empty or is_last else None
+        return 0.0 if is_empty else None
 
     def _is_sick(self, stack: int) -> bool:
         evidence, case = self._lab.evidence, self._step.case

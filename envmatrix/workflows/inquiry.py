@@ -139,11 +139,13 @@ class Inquiry:
             differences.needs(), stack_of, symptom, differences.framework
         ).culprits()
         causes = [_cause(culprit, differences, hybrids, symptom, stack_of) for culprit in culprits]
-        if not causes:
-            span = f"{locks[0].name} to {locks[1].name}"
+        change = f"the change in {step.case.workload} from {locks[0].name} to {locks[1].name}"
+        if symptom.is_unsure:
             self.notes.append(
-                f"No component alone carries the change in {step.case.workload} from {span}."
+                f"Noise may hide a cause of {change}. Try again when the machine is quieter."
             )
+        elif not causes:
+            self.notes.append(f"No component alone carries {change}.")
         return replace(finding, causes=tuple(causes), hybrids=len(tried))
 
     def _remedied(self, finding: Finding) -> Finding:
