@@ -78,6 +78,22 @@ def releases(rng: random.Random, shape: str) -> Tally:
     }
 
 
+def control(rng: random.Random) -> Tally:
+    """A step in fp32 alone, which must be a note and no finding."""
+    at, case = rng.randrange(1, RELEASES), Case(rng.choice(BUILT_IN), "fp32")
+
+    def truth(stack: int, asked: Case, alone: bool) -> float:
+        return STEP if asked == case and stack >= at else 1
+
+    lab = SimulatedLab(truth, recorded(rng), Question(BUILT_IN))
+    verdict, _ = lab.search(RELEASES)
+    noted = [(step.case, step.after) for step in verdict.asides]
+    return {
+        "right": verdict.answer == "none" and noted == [(case, at)],
+        "rounds": lab.evidence.rounds,
+    }
+
+
 def packages(rng: random.Random, count: int, cost: Callable[[int], float]) -> Tally:
     """`cost` is the step time with that many of the guilty packages swapped."""
     guilty = frozenset(rng.sample(PACKAGES, count))
@@ -99,6 +115,7 @@ CASES: dict[str, Callable[[random.Random], Tally]] = {
     "no change": lambda rng: releases(rng, "flat"),
     "one step": lambda rng: releases(rng, "step"),
     "one bad release": lambda rng: releases(rng, "spike"),
+    "one step in fp32 alone": control,
     "one cause": lambda rng: packages(rng, 1, lambda n: STEP**n),
     "two causes": lambda rng: packages(rng, 2, lambda n: STEP**n),
     "two small causes": lambda rng: packages(rng, 2, lambda n: STEP ** (n / 2)),

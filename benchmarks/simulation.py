@@ -53,10 +53,10 @@ class SimulatedLab:
                     measured.append(Measurement(stack, case, tuple(found * turn for turn in turns)))
         self.evidence.add(Round(tuple(measured), alone))
 
-    def search(self, length: int) -> tuple[Verdict, Search]:
+    def search(self, length: int, hurried: bool = False) -> tuple[Verdict, Search]:
         search = Search(length, self.question)
         while True:
-            verdict, requests = search.assess(self.evidence)
+            verdict, requests = search.assess(self.evidence, hurried)
             if not requests:
                 return verdict, search
             self.ask(*requests)

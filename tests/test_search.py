@@ -66,6 +66,23 @@ def test_a_step_in_the_control_alone_is_only_a_note():
     assert [(s.case.precision, s.kind, s.after) for s in verdict.asides] == [("fp32", "slower", 3)]
 
 
+@pytest.mark.parametrize(("case", "ratio"), [(Case("a", "fp32"), 2), (FP16, 0.5)])
+def test_a_large_step_is_noted_through_noise_unless_time_is_short(case, ratio):
+    def truth(stack, asked, alone):
+        return ratio if stack > 2 and asked == case else 1
+
+    def is_noted(seed, hurried):
+        # Only the step's own case is noisy, so nothing else asks for further rounds.
+        noisy, quiet = lognormal(0.05, seed), lognormal(0.001, seed)
+        lab = SimulatedLab(
+            truth, lambda c, n: (noisy if c == case else quiet)(c, n), Question(("a",))
+        )
+        return [(s.case, s.after) for s in lab.search(6, hurried)[0].asides] == [(case, 3)]
+
+    assert all(is_noted(seed, hurried=False) for seed in range(40))
+    assert not all(is_noted(seed, hurried=True) for seed in range(40))
+
+
 def test_small_steps_that_add_up_are_a_range():
     verdict, *_ = search(fp16(1, 1, 1.12, 1.25, 1.4, 1.4), noise=0.005)
     assert spans(verdict) == [("slower", 1, 4)]

@@ -16,7 +16,8 @@ from envmatrix.model.results import Finding, Kind, Step, Verdict
 SHORT_RANGE = 12
 """Up to this many stacks are all measured. A longer range is sampled, and then searched."""
 
-_NOTE_ROUNDS = 3
+# The most rounds for a step that could only be a note. It needs the same proof as a finding.
+_NOTE_ROUNDS, _HURRIED_NOTE_ROUNDS = 8, 3
 
 
 class Search:
@@ -28,10 +29,11 @@ class Search:
         self.visited = sorted({round(i * (length - 1) / (count - 1)) for i in range(count)})
         self._wide: dict[tuple[Case, int, int], Finding] = {}  # those that are being narrowed
 
-    def assess(self, evidence: Evidence) -> tuple[Verdict, list[Request]]:
-        """The verdict so far, and the rounds that could still change it."""
+    def assess(self, evidence: Evidence, hurried: bool = False) -> tuple[Verdict, list[Request]]:
+        """The verdict so far, and the rounds that could still change it or its notes."""
+        note_rounds = _HURRIED_NOTE_ROUNDS if hurried else _NOTE_ROUNDS
         while True:
-            review = _Review(evidence, self.question, self.visited)
+            review = _Review(evidence, self.question, self.visited, note_rounds)
             gaps = {f: gap for f in review.findings if (gap := self._inside(f)) is not None}
             if not gaps:
                 review.fall_back_on(reversed(self._wide.values()))
@@ -49,10 +51,12 @@ class Search:
 class _Review:
     """One look at the evidence."""
 
-    def __init__(self, evidence: Evidence, question: Question, path: list[int]) -> None:
+    def __init__(
+        self, evidence: Evidence, question: Question, path: list[int], note_rounds: int
+    ) -> None:
         self.findings: list[Finding] = []
         self.requests: list[Request] = []
-        self._question, self._path = question, path
+        self._question, self._path, self._note_rounds = question, path, note_rounds
         self._steps: list[Step] = []
         self._asides: list[Step] = []
         self._judged: list[Judgement] = []
@@ -140,7 +144,7 @@ class _Review:
         for judged in self._neighbours(case):
             if judged.decision == "found":
                 steps.append(judged.step)
-            else:
+            elif (judged.step.before, judged.step.after) not in covered:
                 self._follow_up(judged, sign=1)
         self._asides += [step for step in steps if (step.before, step.after) not in covered]
 
@@ -149,7 +153,7 @@ class _Review:
         step, alone = judged.step, judged.request.alone if judged.request else self._question.alone
         if judged.change and sign * judged.change.mean >= math.log1p(self._question.threshold):
             met = self._judge.evidence.meetings(step.case, step.before, step.after, alone)
-            if met < _NOTE_ROUNDS:
+            if met < self._note_rounds:
                 self.requests.append(Request((step.before, step.after), step.case.workload, alone))
 
     def _neighbours(self, case: Case) -> list[Judgement]:

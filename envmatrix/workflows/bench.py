@@ -103,7 +103,7 @@ class Bench:
         self.evidence = Evidence(earlier)
         self.conditions: list[Conditions] = [r.conditions for r in earlier if r.conditions]
         self._played = len(earlier)
-        self._spent = sum(measured.seconds for measured in earlier)
+        self.spent = sum(measured.seconds for measured in earlier)
         roster.remember(folder.stacks())
         if earlier:
             workspace.progress.say(f"Resuming run {folder.path.name} after round {len(earlier)}")
@@ -122,7 +122,7 @@ class Bench:
         A cluster gets all the requests, and the rounds that are sure to come after, at once. Jobs
         that would stand idle play a few more, unless `exactly` these are wanted.
         """
-        if self._spent >= self.budget:
+        if self.spent >= self.budget:
             raise OutOfBudget
         roster, executor = self.roster, self._executor
         roster.resolve(stack for request in requests for stack in request.stacks)
@@ -165,7 +165,7 @@ class Bench:
     ) -> Exam:
         """Have one worker look into a stack's start, or into a workload."""
         roster = self.roster
-        if self._spent >= self.budget:
+        if self.spent >= self.budget:
             raise OutOfBudget
         if not (built := roster.build([number])):
             return Exam(failure=roster.failures[number])
@@ -254,7 +254,7 @@ class Bench:
     def _counts(self, measured: Round, rounds_left: float) -> bool:
         """Tell of a round. A disturbed one is dropped, unless too many have been."""
         self._played += 1
-        self._spent += measured.seconds
+        self.spent += measured.seconds
         self.conditions += filter(None, [measured.conditions])
         title = self._title(self._played, len({seen.stack for seen in measured.measurements}))
         title += f", on {node}" if (node := measured.measurements[0].node) else ""

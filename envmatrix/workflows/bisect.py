@@ -92,7 +92,8 @@ def _search(bench: Bench, search: Search) -> tuple[Verdict, bool]:
     played: Counter[str | None] = Counter()
     while True:
         search.question = replace(search.question, alone=bench.only_alone)
-        verdict, requests = search.assess(bench.evidence)
+        # Notes must leave time for the causes.
+        verdict, requests = search.assess(bench.evidence, hurried=bench.spent > bench.budget / 2)
         bench.roster.resolve(search.visited)
         if not requests:
             return verdict, False
