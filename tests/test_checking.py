@@ -52,7 +52,7 @@ def test_the_last_good_stack_is_pinned_with_its_evidence(cli, index, work):
     assert tomli.loads(text)["evidence"]["results"][0]["file"] == "work.py"
     checked = cli.json("check", "--workload", "dense")
     assert checked["verdict"] == "holds"
-    assert "--workload dense is not measured" in " ".join(checked["notes"])
+    assert "dense is not measured" in " ".join(checked["notes"])
     assert cli.json("check", "--stack", "py3.10,lib=2.0", code=1)["verdict"] == "lost"
     # A check that fails never becomes the evidence.
     assert "has gone for work.py" in cli("check", code=1, AMISS=1).stdout
@@ -64,6 +64,16 @@ def test_the_last_good_stack_is_pinned_with_its_evidence(cli, index, work):
     # The bisect measured this one, so it has evidence of its own, which is worse.
     (warning, *_) = cli.json("pin", "--update", "--with", "lib==2.0")["notes"]
     assert "work.py from 3x to 1x" in warning
+
+
+def test_check_is_told_where_a_workload_file_has_moved(cli, work):
+    cli("run", "py3.10,lib=1.0", *work)
+    cli("pin", "py3.10,lib=1.0")
+    (cli.folder / "moved").mkdir()
+    (cli.folder / "work.py").rename(cli.folder / "moved" / "work.py")
+    assert "--workload-file FILE" in cli("check", code=2).stderr
+    for flag in ("--workload-file", "--workload"):
+        assert cli.json("check", flag, "moved/work.py")["verdict"] == "holds"
 
 
 def test_check_names_the_driver_and_declines_other_hardware(cli, work, standins):

@@ -135,13 +135,15 @@ def verify(file: str | None, environment: str | None, as_json: bool) -> int:
 @shared.pin
 @shared.stack("--stack", "other", help="Hold this stack to the pin's evidence.")
 @click.option(
-    "--workload",
+    "--workload-file",
     "files",
     type=shared.PATH,
     metavar="FILE",
     multiple=True,
     help="Where a workload file of the evidence is now.",
 )
+# Released, so it stays. It is not shown, since in other commands it chooses what to measure.
+@click.option("--workload", "files", type=shared.PATH, multiple=True, hidden=True)
 @shared.threshold
 @shared.executing
 @shared.placing

@@ -52,7 +52,7 @@ def check(
         return Checked("not-applicable", pin.lock.summary, baseline, host, moved)
     home, known = saved.folder, {Path(gain.file).name for gain in baseline.results if gain.file}
     notes = [
-        f"--workload {path} is not measured: it is no file of the evidence."
+        f"{path} is not measured: it is no file of the evidence."
         for path in files
         if path.name not in known
     ]
@@ -111,7 +111,7 @@ def _workload(
     if not path.is_file():
         raise BadInput(
             f"the evidence is from {gain.file}, which is not at {path}",
-            "name it with --workload FILE",
+            "name it with --workload-file FILE",
         )
     if records.sha256(path) != gain.sha256:
         notes.append(f"{gain.file} has changed since the evidence was measured.")
