@@ -17,7 +17,8 @@ from simulation import Noise, SimulatedLab, find_causes
 
 from envmatrix.analysis.causes import Swaps
 from envmatrix.analysis.judge import Question
-from envmatrix.model.measurement import BUILT_IN, Case
+from envmatrix.model.choices import BUILT_IN
+from envmatrix.model.measurement import Case
 
 RECORDED = json.loads(Path(__file__).with_name("noise.json").read_text())
 RELEASES, PACKAGES, STEP = 6, [f"package-{n:02}" for n in range(40)], 1.5

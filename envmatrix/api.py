@@ -20,6 +20,7 @@ from envmatrix.cli import explained, measuring, pinning
 from envmatrix.cli.options import Measuring
 from envmatrix.cli.request import Request
 from envmatrix.errors import BadInput
+from envmatrix.model.choices import BackendName, ExecutorName
 from envmatrix.model.secrets import redact
 from envmatrix.report import documents, pin_documents
 
@@ -38,7 +39,7 @@ _FLAGS = {
 
 class _Placing(TypedDict, total=False):
     device: Literal["auto", "gpu", "cpu"]
-    backend: Literal["venv", "docker", "apptainer"]
+    backend: BackendName
     base: str
     mounts: Texts
     pass_env: Texts
@@ -65,7 +66,7 @@ class _Measuring(_Building, total=False):
     batch_size: int
     threads: int
     timeout: str
-    executor: Literal["local", "slurm"]
+    executor: ExecutorName
     partition: str
     gres: str
     constraint: str

@@ -8,7 +8,7 @@ from test_tensorflow import CPU, DTYPES, full
 from envmatrix.errors import BadInput
 from envmatrix.matrix import catalogue, rules
 from envmatrix.matrix.names import parse_stack
-from envmatrix.model.measurement import BUILT_IN
+from envmatrix.model.choices import BUILT_IN
 
 NEWEST = {name: name + catalogue.framework(name).releases[-1].version for name in ("torch", "jax")}
 TORCH = """

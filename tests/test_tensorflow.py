@@ -11,7 +11,7 @@ from envmatrix.locking.index import Index
 from envmatrix.locking.settings import package_indexes
 from envmatrix.matrix import catalogue
 from envmatrix.model import versions
-from envmatrix.model.measurement import BUILT_IN
+from envmatrix.model.choices import BUILT_IN
 
 WORKLOADS = Path(__file__).parent / "workloads"
 NEWEST = f"tf{catalogue.framework('tensorflow').releases[-1].version}"

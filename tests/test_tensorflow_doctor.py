@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from test_tensorflow import CPU, DENSE, DTYPES, NEWEST, WORKLOADS, full
 
-from envmatrix.model.measurement import MODELS
+from envmatrix.model.choices import MODELS
 
 SCRIPT = ("--", "python", WORKLOADS / "train_script.py")
 PROBE = Path(__file__).parent.parent / "envmatrix" / "probe" / "launch.py"

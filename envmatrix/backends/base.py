@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
-from typing import Literal, Protocol
+from typing import Protocol
 
 from envmatrix.model.lock import Cost, Device, Environment, Lock
-
-BackendName = Literal["venv", "docker", "apptainer"]
 
 
 class Backend(Protocol):

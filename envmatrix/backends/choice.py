@@ -7,10 +7,11 @@ from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
 
-from envmatrix.backends.base import Backend, BackendName
+from envmatrix.backends.base import Backend
 from envmatrix.backends.venv import VenvBackend
 from envmatrix.locking.resolver import Resolver
 from envmatrix.locking.supply import Supply
+from envmatrix.model.choices import BackendName
 from envmatrix.model.image import Imaging
 from envmatrix.model.lock import Cost, Device, Environment, Lock
 

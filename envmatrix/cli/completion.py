@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from envmatrix.errors import BadInput
+from envmatrix.model.choices import BUILT_IN, MODELS
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -49,8 +50,6 @@ def stacks(_: click.Context, __: click.Parameter, typed: str) -> list[Completion
 
 
 def workloads(_: click.Context, __: click.Parameter, typed: str) -> list[CompletionItem]:
-    from envmatrix.model.measurement import BUILT_IN, MODELS
-
     return _offered((*BUILT_IN, *MODELS, "models"), typed)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import click
 
@@ -12,6 +12,7 @@ from envmatrix.cli import completion
 from envmatrix.cli.terminal import TERMINAL
 from envmatrix.errors import BadInput
 from envmatrix.model import units
+from envmatrix.model.choices import BUILT_IN, BackendName, ExecutorName
 
 F = TypeVar("F", bound=Callable[..., Any])
 Options = dict[str, Any]
@@ -125,7 +126,7 @@ def placing(command: F) -> F:
         device,
         click.option(
             "--backend",
-            type=click.Choice(["venv", "docker", "apptainer"], case_sensitive=False),
+            type=click.Choice(get_args(BackendName), case_sensitive=False),
             default="venv",
             help="Build a virtualenv (the default), or an image.",
         ),
@@ -175,7 +176,7 @@ def clustering(command: F) -> F:
     return all_of(
         click.option(
             "--executor",
-            type=click.Choice(["local", "slurm"], case_sensitive=False),
+            type=click.Choice(get_args(ExecutorName), case_sensitive=False),
             help="Where to measure (default: local, or as in your config file).",
         ),
         passed("partition", "NAME", "as in sbatch"),
@@ -235,8 +236,8 @@ def training(command: F) -> F:
             metavar="NAME|FILE",
             shell_complete=completion.workloads,
             multiple=True,
-            help="dense, conv, depthwise, upsample, norm, attention (the standard benchmark); "
-            "a model such as resnet-50, or `models` for all seven; or your own file.",
+            help=f"{', '.join(BUILT_IN)} (the standard benchmark); "
+            "a model such as resnet-50, or `models` for all of them; or your own file.",
         ),
         click.option(
             "--precision",

@@ -17,7 +17,8 @@ from envmatrix.engines import context as contexts
 from envmatrix.engines.base import Invocation, fault
 from envmatrix.errors import Unavailable
 from envmatrix.host import processes
-from envmatrix.model.image import EngineName, Image, Launch, Layer, Mount, Recipe
+from envmatrix.model.choices import EngineName
+from envmatrix.model.image import Image, Launch, Layer, Mount, Recipe
 from envmatrix.model.lock import digest
 from envmatrix.model.progress import Progress
 from envmatrix.model.secrets import redact

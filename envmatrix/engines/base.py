@@ -1,4 +1,7 @@
-"""What every container engine offers."""
+"""What every container engine offers.
+
+The module for the engine `name` has a class `Name` for the protocol, and an `invocation`.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +12,10 @@ from pathlib import Path
 from typing import Protocol, cast
 
 from envmatrix.errors import Unavailable
-from envmatrix.model.image import EngineName, Image, Launch, Layer, Recipe
+from envmatrix.model.choices import EngineName
+from envmatrix.model.image import Image, Launch, Layer, Recipe
+from envmatrix.model.progress import Progress
+from envmatrix.store.shelf import Shelf
 
 Invocation = tuple[list[str], dict[str, str]]
 """A command line, and its variables."""
@@ -35,6 +41,11 @@ class Engine(Protocol):
 
     def build(self, recipe: Recipe, layers: Sequence[Layer], context: Path) -> Image:
         """`context` has a folder for each of the `layers`."""
+
+
+def named(engine: EngineName, shelf: Shelf, progress: Progress) -> Engine:
+    kind = getattr(import_module(f"envmatrix.engines.{engine}"), engine.title())
+    return cast(Engine, kind(shelf, progress))
 
 
 def invocation(engine: EngineName, launch: Launch) -> Invocation:

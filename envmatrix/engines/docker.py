@@ -21,7 +21,8 @@ from envmatrix.engines import docker_client
 from envmatrix.engines.base import Invocation
 from envmatrix.engines.docker_client import asking
 from envmatrix.errors import Unavailable
-from envmatrix.model.image import EngineName, Image, Launch, Layer, Recipe
+from envmatrix.model.choices import EngineName
+from envmatrix.model.image import Image, Launch, Layer, Recipe
 from envmatrix.model.lock import digest
 from envmatrix.model.progress import Progress
 from envmatrix.model.results import Stored

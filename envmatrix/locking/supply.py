@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from envmatrix.model import units, versions
 from envmatrix.model.address import Address
-from envmatrix.model.image import EngineName
+from envmatrix.model.choices import EngineName
 from envmatrix.model.lock import Cost, LockedFile, Part, Source, digest
 from envmatrix.model.progress import Progress
 from envmatrix.store import records
@@ -60,10 +60,9 @@ class Supply:
 
     @cached_property
     def engine(self) -> Engine:
-        from envmatrix.engines import apptainer, docker
+        from envmatrix.engines import base
 
-        kind = docker.Docker if self._engine == "docker" else apptainer.Apptainer
-        return kind(self.shelf, self.progress)
+        return base.named(self._engine, self.shelf, self.progress)
 
     def install(self, part: Part) -> Path:
         """Put conda packages on the shelf. The caller holds the claim."""

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import Literal
 
+from envmatrix.model.choices import EngineName
 from envmatrix.model.stack import Pairs
-
-EngineName = Literal["docker", "apptainer"]
 
 DEFAULT_BASE = "debian:12-slim"
 ROOT = "/opt/envmatrix"

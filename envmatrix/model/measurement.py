@@ -6,15 +6,11 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from envmatrix.model.choices import MODELS
 from envmatrix.model.lock import Device, Environment
 
 CONTROL = "fp32"
 AS_IS = "as is"  # the precision of a command that never asks for one
-BUILT_IN = ("dense", "conv", "depthwise", "upsample", "norm", "attention")
-MODELS = (
-    *("efficientnet-b0", "efficientnetv2-b0", "densenet-121", "resnet-50", "resnet-110"),
-    *("transformer", "faster-rcnn"),
-)
 DTYPES = {"fp16": "float16", "bf16": "bfloat16", CONTROL: "float32"}
 
 Metric = Literal["time", "memory"]

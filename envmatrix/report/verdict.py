@@ -6,7 +6,8 @@ import math
 import shlex
 from collections.abc import Callable, Sequence
 
-from envmatrix.model.measurement import BUILT_IN, CONTROL, Case
+from envmatrix.model.choices import BUILT_IN
+from envmatrix.model.measurement import CONTROL, Case
 from envmatrix.model.results import Bisection, Table, worst_first
 from envmatrix.report import findings, layout
 from envmatrix.report import table as table_text

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from envmatrix.errors import BadInput, suggest
 from envmatrix.matrix.text import read_text
+from envmatrix.model.choices import ExecutorName
 from envmatrix.model.cluster import Slurm
 from envmatrix.store import codec
 
@@ -16,7 +17,7 @@ from envmatrix.store import codec
 @dataclass(frozen=True)
 class Settings:
     format: Literal[1] = 1
-    executor: Literal["local", "slurm"] = "local"
+    executor: ExecutorName = "local"
     slurm: Slurm = field(default_factory=Slurm)
 
 

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from envmatrix.errors import BadInput, suggest
 from envmatrix.matrix.text import read_bytes
-from envmatrix.model.measurement import BUILT_IN, MODELS, Command, Workload
+from envmatrix.model.choices import BUILT_IN, MODELS
+from envmatrix.model.measurement import Command, Workload
 
 _MOST_SOURCES = 500
 _MENTIONS = re.compile(r"^\s*(?:from|import)\s.*", re.M)

@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
-from envmatrix.backends.base import Backend, BackendName
+from envmatrix.backends.base import Backend
 from envmatrix.backends.choice import Backends
 from envmatrix.host import machine
 from envmatrix.host.gpu import find_gpu
 from envmatrix.locking.resolver import Resolver
 from envmatrix.locking.supply import Supply
 from envmatrix.model import units
+from envmatrix.model.choices import BackendName, EngineName
 from envmatrix.model.image import Imaging
 from envmatrix.model.lock import Device, Lock
 from envmatrix.model.measurement import Gpu
@@ -43,9 +44,8 @@ class Workspace:
         self.home = Home.default()
         self.shelf = Shelf(self.home, progress)
         self.disk = Disk(self.shelf, max_disk, progress)
-        self.supply = Supply(
-            self.shelf, self.disk, progress, "apptainer" if backend == "apptainer" else "docker"
-        )
+        engine: EngineName = "docker" if backend == "venv" else backend
+        self.supply = Supply(self.shelf, self.disk, progress, engine)
         self.resolver = Resolver(self.supply, refresh)
         self.backend_name, self.imaging = backend, imaging or Imaging()
         self.backend: Backend = Backends(self.supply, self.resolver, backend, self.imaging)
