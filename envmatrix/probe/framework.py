@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -68,7 +69,7 @@ class Framework:
 
     @contextmanager
     def first_step(self) -> Iterator[None]:
-        """Around a case's first step, for a framework that leaves no trace of it afterwards."""
+        """Around a case's first step."""
         yield
 
     def evidence(self, objects: list[Any], loss: Any) -> dict[str, Any]:
@@ -147,6 +148,19 @@ class Framework:
 
         with self.eagerly(), self.hooked(check):
             yield found
+
+
+class Traceless(Framework):
+    """One that keeps no record of the dtypes it computed in, so its first step is watched."""
+
+    commonest_dtype: str | None = None
+
+    @contextmanager
+    def first_step(self) -> Iterator[None]:
+        with self.layers() as found:
+            yield
+        dtypes = Counter(layer["dtype"] for layer in found.values())
+        self.commonest_dtype = dtypes.most_common(1)[0][0] if dtypes else None
 
 
 def instances(objects: list[Any], kind: Any) -> list[Any]:

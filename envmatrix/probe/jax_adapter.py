@@ -7,7 +7,6 @@ import json
 import os
 import re
 import tempfile
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,14 +16,14 @@ import jax
 import numpy as np
 
 from . import benchmark, jax_benchmark
-from .framework import Event, Framework
+from .framework import Event, Traceless
 from .training import Training
 
 _HEAVY = re.compile(r"stablehlo\.(dot_general|convolution).* : \(tensor<(?:\d+x)*(b?f\d+)>")
 _DTYPES = {"f16": "float16", "bf16": "bfloat16", "f32": "float32", "f64": "float64"}
 
 
-class Adapter(Framework):
+class Adapter(Traceless):
     def __init__(self, device: str, threads: int | None, memory: int | None) -> None:
         super().__init__(device, threads, memory)
         os.environ["KERAS_BACKEND"] = "jax"
@@ -33,7 +32,6 @@ class Adapter(Framework):
         if device == "cpu":
             jax.config.update("jax_platforms", "cpu")
         self._gpus = [found for found in jax.devices() if found.platform == "gpu"]
-        self._dtypes: Counter[str] = Counter()
 
     def version(self) -> str:
         return str(jax.__version__)
@@ -61,16 +59,10 @@ class Adapter(Framework):
             return super().peak_memory()
         return int(self._gpus[0].memory_stats()["peak_bytes_in_use"])
 
-    @contextmanager
-    def first_step(self) -> Iterator[None]:
-        with self.layers() as found:
-            yield
-        self._dtypes = Counter(layer["dtype"] for layer in found.values())
-
     def evidence(self, objects: list[Any], loss: Any) -> dict[str, Any]:
         places = loss.devices() if isinstance(loss, jax.Array) else ()
         return {
-            "dtype": self._dtypes.most_common(1)[0][0] if self._dtypes else None,
+            "dtype": self.commonest_dtype,
             "device": max((place.platform for place in places), default=None),
             "xla": True,
             "tf32": jax.config.jax_default_matmul_precision not in ("float32", "highest"),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import ModuleType
@@ -12,11 +11,11 @@ from typing import Any
 import torch
 
 from . import benchmark, torch_benchmark, torch_training
-from .framework import Call, Event, Framework, instances
+from .framework import Call, Event, Traceless, instances
 from .training import Training
 
 
-class Adapter(Framework):
+class Adapter(Traceless):
     def __init__(self, device: str, threads: int | None, memory: int | None) -> None:
         super().__init__(device, threads, memory)
         os.environ["KERAS_BACKEND"] = "torch"
@@ -27,7 +26,6 @@ class Adapter(Framework):
         if self._has_gpu and memory:
             total = torch.cuda.get_device_properties(0).total_memory
             torch.cuda.set_per_process_memory_fraction(memory / total)
-        self._dtypes: Counter[str] = Counter()
 
     def version(self) -> str:
         return str(torch.__version__).partition("+")[0]
@@ -62,16 +60,10 @@ class Adapter(Framework):
     def peak_memory(self) -> int:
         return int(torch.cuda.max_memory_allocated()) if self._has_gpu else super().peak_memory()
 
-    @contextmanager
-    def first_step(self) -> Iterator[None]:
-        with self.layers() as found:
-            yield
-        self._dtypes = Counter(layer["dtype"] for layer in found.values())
-
     def evidence(self, objects: list[Any], loss: Any) -> dict[str, Any]:
         tensors = instances([loss], torch.Tensor) + instances(objects, torch.nn.Parameter)
         return {
-            "dtype": self._dtypes.most_common(1)[0][0] if self._dtypes else None,
+            "dtype": self.commonest_dtype,
             "device": max(("gpu" if t.is_cuda else "cpu" for t in tensors), default=None),
             "xla": False,
             "tf32": bool(torch.backends.cuda.matmul.allow_tf32),
