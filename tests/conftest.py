@@ -46,6 +46,16 @@ def pytest_configure(config):
         config.add_cleanup(lambda: shutil.rmtree(folder))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_docker_config(tmp_path_factory):
+    """Docker's SDK runs every credential helper that the machine's configuration names."""
+    folder = tmp_path_factory.mktemp("docker-config")
+    (folder / "config.json").write_text("{}")  # without this file, it falls back on ~/.docker
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DOCKER_CONFIG", str(folder))
+        yield
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Each process has its own services, so the tests that share one stay together."""
