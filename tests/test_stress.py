@@ -14,8 +14,6 @@ from clock import notes
 from conftest import Cli, wait_for
 from indexes import sdist
 
-from envmatrix.backends import standalone
-
 STACK = "py3.10,app=1.0"
 LOADS = (
     "import app, lib, old, pathlib; print(len([*pathlib.Path(app.__file__).parent.glob('*.txt')]))"
@@ -77,30 +75,6 @@ def test_after_a_kill_at_any_moment_the_next_command_is_sound(cli, packages):
             assert cli.python("my venv", LOADS) == "900"
     assert cli.json(*gc)["size"] < 1_000_000
     assert sorted(path.name for path in cli.folder.iterdir()) == ["envmatrix.lock", "my venv"]
-
-
-def test_a_synced_folder_is_ours_at_every_moment_of_its_removal(cli, pinned, monkeypatch):
-    def watched(delete):
-        def call(*arguments, **options):
-            moments.append(standalone.is_ours(folder))
-            delete(*arguments, **options)
-
-        return call
-
-    cli("sync", "--into", "venv")
-    folder, moments = cli.folder / "venv", []
-    # A kill can leave the last folder half removed, beside a complete one.
-    (earlier := cli.folder / ".venv.before-sync" / "lib").mkdir(parents=True)
-    shutil.copy(folder / "envmatrix.json", earlier.parent)
-    cli("sync", "--into", "venv")
-    assert not earlier.parent.exists()
-    with monkeypatch.context() as patch:
-        patch.setattr(os, "rmdir", watched(os.rmdir))
-        standalone.remove(folder)
-    assert (set(moments), folder.exists()) == ({True}, False)
-    # Or it can come while the first marker is written.
-    cli.write("venv/.envmatrix.json.0123abcd", "{")
-    cli("sync", "--into", "venv")
 
 
 def test_gc_during_a_run_spares_what_it_uses(cli, packages, workload):

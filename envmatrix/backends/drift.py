@@ -8,12 +8,14 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
-from envmatrix.backends import installed, standalone
+from envmatrix.backends import installed, standalone, toolkit
 from envmatrix.errors import Unavailable
 from envmatrix.locking import existing
 from envmatrix.model.lock import Device, Lock, LockedFile, Source
 from envmatrix.model.pin import Drift
 from envmatrix.model.stack import Existing
+
+_PYTHON = "conda-forge::python"
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,8 @@ def examine(lock: Lock, place: Existing, device: Device | None, since: float = 0
         return Findings((Drift("removed", "python", lock.python),))
     found = existing.packages(search_path)
     files = [f for f in lock.files(device or "gpu") if f.kind != "conda"]
-    required = {f.name for f in lock.files(device or "cpu")} | {s.name for s in lock.sources}
+    required = {file.qualified_name for file in lock.files(device or "cpu")}
+    required |= {source.name for source in lock.sources}
     locked: list[LockedFile | Source] = [*files, *lock.sources]
     pinned = {package.name: package.version for package in locked}
     moving = {s.name for s in lock.sources if s.editable or not s.version}
@@ -49,7 +52,8 @@ def examine(lock: Lock, place: Existing, device: Device | None, since: float = 0
     )
     # Each name is reported once, by the plainest way in which it differs.
     named = {item.name: item for item in (*edits, *_since_sync(lock, Path(prefix)), *drift)}
-    absent = {file.name for file in lock.files("gpu")} - required - found.keys()
+    present = required | found.keys()
+    absent = {file.name for file in lock.files("gpu") if file.qualified_name not in present}
     return Findings(
         tuple(named[name] for name in sorted(named)), audit.hashed, tuple(sorted(absent))
     )
@@ -64,18 +68,21 @@ def _is_same(first: str, second: str) -> bool:
 
 def _since_sync(lock: Lock, prefix: Path) -> Iterator[Drift]:
     """What versions do not show, in a folder that `sync` made: the pin may have changed since."""
-    if not (marker := standalone.marker(prefix)):
+    if not (marker := standalone.read_marker(prefix)):
         return
-    if not marker.is_complete or marker.folder != str(prefix):
+    if not marker.is_complete or standalone.is_unfinished(prefix) or marker.folder != str(prefix):
         yield Drift("changed", "python", lock.python, "a sync that was cut short, or moved")
-    put = {file.name: file for file in marker.files}
+    put = {file.qualified_name: file for file in marker.files}
     for file in (*lock.interpreter, *lock.files(marker.device)):
-        was = put.get(file.name)
+        name = "python" if file.qualified_name == _PYTHON else file.qualified_name
+        was = put.get(file.qualified_name)
         if was and was.sha256 != file.sha256:
             other = (
                 f"another build of {was.version}" if was.version == file.version else was.version
             )
-            yield Drift("changed", file.name, file.version, other)
+            yield Drift("changed", name, file.version, other)
+        elif not was and file.kind == "conda":
+            yield Drift("removed", name, file.version)
     sources = {source.name: source.location for source in marker.sources}
     for source in lock.sources:
         if sources.get(source.name, source.location) != source.location:
@@ -86,7 +93,7 @@ def _since_sync(lock: Lock, prefix: Path) -> Iterator[Drift]:
             yield Drift("changed", name, now.get(name), before.get(name))
     if gone := [
         str(link.relative_to(prefix))
-        for link in prefix.glob("cuda/lib/*")
+        for link in toolkit.links(prefix / "cuda")
         if ".conda" in str(link.readlink()) and not link.exists()
     ]:
         yield Drift("edited", "python", lock.python, None, tuple(sorted(gone)))

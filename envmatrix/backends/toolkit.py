@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+
+_BARE_NVRTC = "libnvrtc.so"
+_TARGET = re.compile(r"(\.\./)+(\.conda/cuda-|lib/[^/]+/site-packages/nvidia/)")
 
 
 def assemble(folder: Path, site_packages: Path, prefixes: Sequence[Path]) -> None:
@@ -21,12 +25,27 @@ def assemble(folder: Path, site_packages: Path, prefixes: Sequence[Path]) -> Non
     _link(folder / "nvvm" / "libdevice", found("lib/libdevice*.bc", "nvvm/libdevice/*.bc"))
     # cuDNN 8.5 to 8.7 open NVRTC by its bare name, which the wheel lacks.
     nvrtc = next(iter(sorted(folder.glob("lib/libnvrtc.so*"))), None)
-    if nvrtc and nvrtc.name != "libnvrtc.so":
-        nvrtc.with_name("libnvrtc.so").symlink_to(nvrtc.name)
+    if nvrtc and nvrtc.name != _BARE_NVRTC:
+        nvrtc.with_name(_BARE_NVRTC).symlink_to(nvrtc.name)
+
+
+def links(folder: Path) -> list[Path]:
+    """The links that `assemble` made in a folder, where a user may have added files and links."""
+
+    def is_ours(link: Path) -> bool:
+        target = link.readlink()
+        if link.name == _BARE_NVRTC and target.name.startswith(_BARE_NVRTC):
+            return not target.is_absolute()
+        return target.name == link.name and bool(_TARGET.match(str(target)))
+
+    paths = (
+        path for place in ("lib", "bin", "nvvm/libdevice") for path in folder.glob(f"{place}/*")
+    )
+    return [path for path in paths if path.is_symlink() and is_ours(path)]
 
 
 def _link(folder: Path, files: Iterable[Path]) -> None:
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
     for file in files:
-        if not (link := folder / file.name).is_symlink():
+        if not os.path.lexists(link := folder / file.name):
             link.symlink_to(os.path.relpath(file, folder))

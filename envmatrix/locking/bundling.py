@@ -71,7 +71,8 @@ def supplying(supply: Supply, bundle: Bundle, lock: Lock, device: Device) -> Ite
             + f" and {len(missing) - 1} more" * (len(missing) > 1),
             "it is cut short, for another pin, or was exported with --device cpu",
         )
-    packages: list[LockedFile | Source] = [*files, *filter(_is_fixed, lock.sources)]
+    packages: list[LockedFile | Source] = [file for file in files if file.kind == "sdist"]
+    packages += (source for source in lock.sources if _is_fixed(source))
     kept = {package.name: supply.kept(package, lock.python) for package in packages}
 
     def unpack(folder: Path) -> None:

@@ -31,6 +31,11 @@ class LockedFile:
     size: int  # 0 if the index would not tell
 
     @property
+    def qualified_name(self) -> str:
+        """A name that no other package has: conda's tzdata and PyPI's are different things."""
+        return f"conda-forge::{self.name}" if self.kind == "conda" else self.name
+
+    @property
     def requirement(self) -> str:
         """As pip and uv read it, or for a conda package as conda does."""
         if self.kind != "conda":
@@ -127,10 +132,14 @@ class Lock:
 
     def files(self, device: Device) -> tuple[LockedFile, ...]:
         """Everything to install for a device, but the interpreter."""
-        chosen = {file.name: file for file in self.packages}
+        chosen = {file.qualified_name: file for file in self.packages}
         if device == "gpu" and self.gpu:
-            chosen |= {file.name: file for file in self.gpu.files}
+            chosen |= {file.qualified_name: file for file in self.gpu.files}
         return tuple(sorted(chosen.values()))
+
+    def has_cuda_files(self, device: Device) -> bool:
+        """Whether the environment for a device has files that only a GPU needs."""
+        return self.files(device) != self.files("cpu")
 
     def key(self, device: Device) -> str:
         """The identity of the environment: the files installed, and nothing else."""

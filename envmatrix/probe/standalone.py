@@ -47,7 +47,7 @@ def activate() -> None:
     for name, value in record["variables"]:
         os.environ.setdefault(name, value)
     cuda = prefix / "cuda"
-    if not cuda.exists():
+    if not (cuda / "nvvm").exists():  # a folder of that name may be the user's own
         return
     _prepend("PATH", str(cuda / "bin"))
     _prepend("LD_LIBRARY_PATH", str(cuda / "lib"))

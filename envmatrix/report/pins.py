@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from envmatrix.model import units
@@ -25,6 +25,19 @@ from envmatrix.report import layout
 from envmatrix.report import table as table_text
 
 _FILES_SHOWN = 5
+# What `verify` says of each kind of drift, and what `sync` says once it has put that right.
+_DRIFTED = {
+    "added": "{name} {found} is not in the pin",
+    "removed": "{name} {pinned} is missing",
+    "changed": "{name} is {found}, and the pin has {pinned}",
+    "edited": "{name} has {files} edited or gone:",
+}
+_REPAIRED = {
+    "added": "Removed {name} {found}",
+    "removed": "Installed {name} {pinned}",
+    "changed": "Changed {name} from {found} to {pinned}",
+    "edited": "Restored {files} of {name}:",
+}
 
 
 def pinned(result: Pinned) -> str:
@@ -77,7 +90,7 @@ def synced(result: Synced) -> str:
         layout.paragraph(
             f"{where} holds {stack.name}, for the {result.device.upper()}: {_contents(stack)}."
         ),
-        f"Put right:\n{_drift(result.repaired)}" if result.repaired else "",
+        _drift(result.repaired, _REPAIRED),
         layout.bullets(result.notes),
         f"Next:\n  {use}",
     )
@@ -95,7 +108,7 @@ def verification(result: Verification) -> str:
         layout.paragraph(
             f"{result.environment} has drifted from {name} in {layout.counted(count, 'way')}."
         ),
-        _drift(result.drift),
+        _drift(result.drift, _DRIFTED),
         layout.bullets(result.notes),
         f"Next, to {'repair it' if result.is_ours else 'rebuild the pin beside it'}:\n"
         f"  envmatrix sync{_argument(name)}{into}",
@@ -253,7 +266,7 @@ def _between(low: float, high: float) -> str:
 
 
 def _version(version: str | None) -> str:
-    return "-" if version is None else version or "?"
+    return "-" if version is None else _printable(version) or "?"
 
 
 def _changes(changes: Sequence[Change], before: str, after: str) -> str:
@@ -273,16 +286,22 @@ def _changes(changes: Sequence[Change], before: str, after: str) -> str:
     return f"{head}\n" + layout.sections(*map("\n".join, blocks.values())) if changes else ""
 
 
-def _drift(drift: Sequence[Drift]) -> str:
+def _drift(drift: Sequence[Drift], wording: Mapping[str, str]) -> str:
     lines = []
     for item in drift:
-        said = {
-            "added": f"{item.found} was added",
-            "removed": f"{item.pinned} was removed",
-            "changed": f"is {item.found or 'absent'}, and the pin has {item.pinned or 'none'}",
-            "edited": f"has {layout.counted(len(item.files), 'file')} edited or gone:",
-        }
-        lines.append(layout.paragraph(f"{item.name} {said[item.kind]}", "- "))
+        sentence = wording[item.kind].format(
+            name=item.name,
+            found=_printable(item.found or "absent"),
+            pinned=_printable(item.pinned or "none"),
+            files=layout.counted(len(item.files), "file"),
+        )
+        lines.append(layout.paragraph(sentence, "- "))
         lines += (f"    {file}" for file in item.files[:_FILES_SHOWN])
-        lines += ["    ..."] * (len(item.files) > _FILES_SHOWN)
+        if len(item.files) > _FILES_SHOWN:
+            lines.append("    ...")
     return "\n".join(lines)
+
+
+def _printable(text: str) -> str:
+    """A variable's value may have line breaks, or a terminal's escape codes."""
+    return text if text.isprintable() else repr(text)

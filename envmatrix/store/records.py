@@ -28,12 +28,6 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def save(path: Path, data: bytes) -> None:
-    """Replace a file of the user's, and not the link that may lead to it."""
-    with replacing(path.resolve()) as draft:
-        draft.write_bytes(data)
-
-
 def copy(source: IO[bytes], path: Path) -> str:
     """Stream into a file. Gives the SHA-256 hash of what was written."""
     checksum = hashlib.sha256()

@@ -23,7 +23,7 @@ from envmatrix.model.image import DEFAULT_BASE, REFERENCE, Image
 from envmatrix.model.lock import Cost, Environment, Lock, LockedFile
 from envmatrix.model.pin import Exported, Pin
 from envmatrix.model.stack import Stack
-from envmatrix.store import records
+from envmatrix.store import records, user_files
 from envmatrix.store.disk import usage
 from envmatrix.workflows import pin as pinning
 from envmatrix.workflows import sync
@@ -80,7 +80,7 @@ def to_file(
         content = text(workspace, stack, form, file.absolute().parent, into)
         if kept := pinning.keep(workspace.home, file, content.encode()):
             workspace.progress.say(f"The file that was there is kept as {kept}")
-        records.save(file, content.encode())
+        user_files.save(file, content.encode())
     use = _USES[form].format(shlex.quote(str(file.absolute() if form == "module" else file)))
     summary = workspace.resolver.resolution(stack).lock.summary
     return Exported(summary, form, str(file), file.stat().st_size, use)
@@ -111,7 +111,7 @@ def _bundle(workspace: Workspace, stack: Stack, file: Path) -> None:
         raise Unavailable(
             f"{file} needs {units.size(size)}, and its disk has {units.size(free)} free"
         )
-    cuda = "; --device cpu leaves CUDA out" if lock.files(device) != lock.files("cpu") else ""
+    cuda = "; --device cpu leaves CUDA out" if lock.has_cuda_files(device) else ""
     workspace.progress.say(f"Bundling {lock.name}: {units.size(size)} to download{cuda}")
     members = bundling.gather(workspace.supply, lock, device)
     bundle.write(file, pins.dumps(pin, folder), ((name, path) for name, _, path in members))
@@ -149,13 +149,15 @@ def _context(workspace: Workspace, stack: Stack, folder: Path) -> Exported:
 def _module(workspace: Workspace, stack: Stack, lock: Lock, into: Path | None) -> str:
     last = sync.last_folder(workspace, stack.saved) if stack.saved else None
     folder = into.expanduser().resolve() if into else last
-    if folder and not into and (made := standalone.marker(folder)):
+    if folder and not into and (made := standalone.read_marker(folder)):
         workspace.prefer(made.device)
     device = workspace.device
     if folder:
         standalone.check_is_ours(folder)
-        python, _ = sync.into_folder(workspace, lock, folder)
-        cuda = str(folder / "cuda") if (folder / "cuda").exists() else None
+        python, _, notes = sync.into_folder(workspace, lock, folder)
+        for note in notes:
+            workspace.progress.say(note)
+        cuda = str(folder / "cuda") if lock.has_cuda_files(device) else None
         environment = Environment(python, device, "", True, cuda, variables=lock.variables)
     else:
         workspace.announce([lock])

@@ -20,7 +20,7 @@ from envmatrix.model.stack import REGISTRY, Saved
 from envmatrix.registry import connection, intake, naming
 from envmatrix.registry.base import Registry
 from envmatrix.registry.hazards import hazards
-from envmatrix.store import codec, records
+from envmatrix.store import codec, records, user_files
 from envmatrix.store.home import Home
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def fetched(reference: str, progress: Progress) -> Saved:
     path = folder / f"{pulled.version.number}.lock"
     for hazard in hazards(intake.read_pin(pulled.pin)):
         progress.say(f"warning: {pulled.version.reference}: {hazard}")
-    records.save(path, pulled.pin.encode())
+    user_files.save(path, pulled.pin.encode())
     return Saved(f"{REGISTRY}{name}@{pulled.version.number}", str(path))
 
 

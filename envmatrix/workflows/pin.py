@@ -16,7 +16,7 @@ from envmatrix.model.lock import Lock, digest
 from envmatrix.model.pin import Baseline, Pin, Pinned
 from envmatrix.model.secrets import is_private
 from envmatrix.model.stack import Stack
-from envmatrix.store import records
+from envmatrix.store import records, user_files
 from envmatrix.store.home import Home
 from envmatrix.store.runs import outcomes
 from envmatrix.workflows import baselines, diff
@@ -151,5 +151,5 @@ def _write(workspace: Workspace, made: Pin, file: Path, notes: Sequence[str]) ->
             changes = diff.between(was.lock, made.lock).changes
             notes = [*_weakened(was.baseline, made.baseline), *notes]
     kept = keep(workspace.home, file, text)
-    records.save(file, text)
+    user_files.save(file, text)
     return Pinned(str(file), made, changes, str(kept) if kept else None, tuple(notes))

@@ -15,7 +15,7 @@ from envmatrix.model.lock import Lock
 from envmatrix.model.pin import DEFAULT_PIN, Pin
 from envmatrix.model.results import Build
 from envmatrix.model.stack import Saved, Stack
-from envmatrix.store import records
+from envmatrix.store import user_files
 from envmatrix.workflows import pin as pinning
 from envmatrix.workflows.build import build
 from envmatrix.workflows.workspace import Workspace
@@ -59,5 +59,5 @@ def _record(workspace: Workspace, stack: Stack, reference: str, may_create: bool
         return None
     pushed = tuple(sorted((dict(pin.lock.pushed) | {wanted: reference}).items()))
     text = pins.dumps(replace(pin, lock=replace(pin.lock, pushed=pushed)), file.absolute().parent)
-    records.save(file, text.encode())
+    user_files.save(file, text.encode())
     return file

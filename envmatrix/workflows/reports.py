@@ -14,7 +14,7 @@ from envmatrix.model.record import Record
 from envmatrix.model.results import PastRun, Table
 from envmatrix.report import documents, page
 from envmatrix.report.anonymous import anonymous
-from envmatrix.store import codec, records
+from envmatrix.store import codec, records, user_files
 from envmatrix.store.home import Home
 from envmatrix.store.runs import RunFolder, past_runs
 
@@ -27,7 +27,7 @@ def write(home: Home, run: str | None, file: Path | None) -> tuple[str, Path]:
     file = file or Path(f"envmatrix-{name}.html")
     if file.suffix.lower() not in _FORMS or file.is_dir():
         raise BadInput(f"cannot tell the format of {file}", "name a FILE.html or a FILE.md")
-    records.save(file, text(home, name, _FORMS[file.suffix.lower()]).encode(errors="replace"))
+    user_files.save(file, text(home, name, _FORMS[file.suffix.lower()]).encode(errors="replace"))
     return name, file
 
 

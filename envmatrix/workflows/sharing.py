@@ -17,7 +17,7 @@ from envmatrix.model.registry import Flag, Flagging, Member, Pulled, Push, Pushe
 from envmatrix.model.stack import Saved
 from envmatrix.registry import intake, naming
 from envmatrix.registry.base import Registry
-from envmatrix.store import codec, records
+from envmatrix.store import codec, user_files
 from envmatrix.store.home import Home
 from envmatrix.workflows import pin as pinning
 from envmatrix.workflows import reports
@@ -77,7 +77,7 @@ def pull(registry: Registry, reference: str, file: Path) -> tuple[Pulled, Path |
     pulled = registry.pull(reference)
     intake.read_pin(pulled.pin)
     kept = pinning.keep(Home.default(), file, pulled.pin.encode())
-    records.save(file, pulled.pin.encode())
+    user_files.save(file, pulled.pin.encode())
     return pulled, kept
 
 

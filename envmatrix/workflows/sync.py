@@ -17,6 +17,7 @@ from envmatrix.model.address import Address
 from envmatrix.model.lock import Device, Environment, Lock, digest
 from envmatrix.model.pin import Drift, Pin, Synced, Verification
 from envmatrix.model.stack import Existing, Saved
+from envmatrix.registry.hazards import hazards
 from envmatrix.store import records
 from envmatrix.workflows.workspace import Workspace
 
@@ -45,9 +46,11 @@ def sync(
         if folder:
             standalone.check_is_ours(folder)
         # A login node must not take CUDA out of a folder that was made for the GPU nodes.
-        if folder and (made := standalone.marker(folder)) and made.device == "gpu":
+        if folder and (made := standalone.read_marker(folder)) and made.device == "gpu":
             workspace.prefer("gpu")
         _check_host(workspace, lock)
+        if not saved:  # nobody has read a pin that is still inside its bundle
+            _warn_of_hazards(workspace, pin)
         workspace.warn([lock])
         if bundle:
             stack.enter_context(supplying(workspace.supply, source, lock, workspace.device))
@@ -56,9 +59,9 @@ def sync(
 
             if not (folder and standalone.holds(folder, lock, workspace.device)):
                 stack.enter_context(lab.supplying(workspace, file, lock))
-        image = None
+        image, notes = None, list[str]()
         if folder:
-            python, repaired = into_folder(workspace, lock, folder)
+            python, repaired, notes = into_folder(workspace, lock, folder)
         else:
             built, repaired = _into_cache(workspace, lock)
             python, image = built.python, built.container.image if built.container else None
@@ -70,7 +73,7 @@ def sync(
         python,
         str(folder) if folder else None,
         repaired,
-        tuple(_notes(workspace, pin)),
+        (*notes, *_notes(workspace, pin)),
         saved.label if saved else None,
         image,
     )
@@ -87,7 +90,7 @@ def verify(workspace: Workspace, file: Saved, environment: str | None) -> Verifi
     if (
         environment
         and (path := Path(environment).expanduser().resolve())
-        and standalone.marker(path)
+        and standalone.read_marker(path)
     ):
         folder = path
     if folder:
@@ -97,8 +100,8 @@ def verify(workspace: Workspace, file: Saved, environment: str | None) -> Verifi
     else:
         place, device = _named(environment, lock), None
         prefix = Path(place.python).parent.parent.resolve()
-        folder = prefix if standalone.marker(prefix) else None
-    made = folder and standalone.marker(folder)
+        folder = prefix if standalone.read_marker(prefix) else None
+    made = folder and standalone.read_marker(folder)
     workspace.progress.status(f"Hashing the files of {place.label}")
     found = drift.examine(lock, place, made.device if made else device)
     notes = []
@@ -120,12 +123,19 @@ def verify(workspace: Workspace, file: Saved, environment: str | None) -> Verifi
 
 def last_folder(workspace: Workspace, file: Saved) -> Path | None:
     record = records.read(_memory(workspace, file))
-    return Path(record["folder"]) if record and standalone.marker(Path(record["folder"])) else None
+    return (
+        Path(record["folder"])
+        if record and standalone.read_marker(Path(record["folder"]))
+        else None
+    )
 
 
-def into_folder(workspace: Workspace, lock: Lock, folder: Path) -> tuple[str, tuple[Drift, ...]]:
-    """The folder's Python, and what had to be put right."""
-    place, made, device = _place(folder), standalone.marker(folder), workspace.device
+def into_folder(
+    workspace: Workspace, lock: Lock, folder: Path
+) -> tuple[str, tuple[Drift, ...], list[str]]:
+    """The folder's Python, what had to be put right, and notes on the user's own files."""
+    notes = standalone.recover(workspace.supply, folder)
+    place, made, device = _place(folder), standalone.read_marker(folder), workspace.device
     found: tuple[Drift, ...] = ()
     if made and made.is_complete:
         found = drift.examine(lock, place, made.device).drift
@@ -133,10 +143,8 @@ def into_folder(workspace: Workspace, lock: Lock, folder: Path) -> tuple[str, tu
         workspace.announce([lock], at_most=True)
     if found or not made or not made.is_complete or made.device != device:
         workspace.disk.make_room(workspace.backend.cost([lock], device).occupy, lock.name)
-        standalone.sync(workspace.supply, lock, device, folder, _to_reinstall(lock, found))
-    else:
-        standalone.sweep(workspace.supply, folder)
-    return place.python, found
+        notes += standalone.sync(workspace.supply, lock, device, folder, _to_reinstall(lock, found))
+    return place.python, found, notes
 
 
 def _into_cache(workspace: Workspace, lock: Lock) -> tuple[Environment, tuple[Drift, ...]]:
@@ -157,6 +165,11 @@ def _into_cache(workspace: Workspace, lock: Lock) -> tuple[Environment, tuple[Dr
 def _to_reinstall(lock: Lock, found: tuple[Drift, ...]) -> list[str]:
     packages = {"python", "pip", *lock.versions, *(file.name for file in lock.files("gpu"))}
     return [item.name for item in found if item.name in packages]
+
+
+def _warn_of_hazards(workspace: Workspace, pin: Pin) -> None:
+    for hazard in hazards(pin):
+        workspace.progress.say(f"warning: {pin.lock.name}: {hazard}")
 
 
 def _check_host(workspace: Workspace, lock: Lock) -> None:

@@ -1,0 +1,203 @@
+"""The first half of a sync: building what is to change, apart from the environment in use."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import re
+import shutil
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from envmatrix.backends import installed, wheels
+from envmatrix.backends.standalone import ownership
+from envmatrix.backends.standalone.marker import CONDA, Marker
+from envmatrix.backends.standalone.ownership import Manifest, Package
+from envmatrix.backends.standalone.switch import STAGE, Plan
+from envmatrix.errors import Unavailable
+from envmatrix.host import processes
+from envmatrix.locking.supply import Supply
+from envmatrix.model import units
+from envmatrix.model.lock import Cost, Lock, LockedFile, Part, Source
+
+_HOOK = Path(__file__).parents[2] / "probe" / "standalone.py"
+_CUSTOMARY_TO_EDIT = re.compile(r"bin/activate[^/]*")
+
+
+@dataclass(frozen=True)
+class Kept:
+    """What the folder already has as the lock wants it, and so is not staged."""
+
+    parts: Sequence[Part] = ()
+    packages: Sequence[Package] = ()
+
+
+def stage(
+    supply: Supply, lock: Lock, found: Marker, wanted: Marker, again: Collection[str]
+) -> Plan:
+    """Build what the folder lacks, and the packages in `again`. Gives the plan for the switch."""
+    folder = Path(wanted.folder)
+    present = ownership.packages(folder)
+    manifest = ownership.read_manifest(folder, found)
+    kept = _kept(lock, found, wanted, present, again)
+    _install(supply, lock, wanted, kept, again)
+    _address_to_folder(folder, wanted)
+    has_cuda = lock.has_cuda_files(wanted.device)
+    if lock.variables or has_cuda:
+        _add_hook(folder / STAGE / wanted.site_packages)
+
+    staged = set(ownership.files_below(folder / STAGE, folder / STAGE))
+    new_manifest = _new_manifest(folder / STAGE, staged, manifest, kept)
+    _spare_edits(folder, manifest, new_manifest)
+    ours = ownership.unedited(folder, manifest) | _files_of(present)
+    needed = staged | new_manifest.keys() | _files_of(kept.packages)
+    return Plan(
+        marker=replace(wanted, is_complete=True),
+        manifest=new_manifest,
+        replaceable=tuple(ours & staged),
+        obsolete=tuple(ours - needed),
+        has_cuda=has_cuda,
+    )
+
+
+def _files_of(packages: Sequence[Package]) -> set[str]:
+    return {name for package in packages for name in package.files}
+
+
+def _kept(
+    lock: Lock, found: Marker, wanted: Marker, present: Sequence[Package], again: Collection[str]
+) -> Kept:
+    python, *cuda = lock.parts(wanted.device)
+    has_python = set(python.files) <= set(found.files) and "python" not in again
+    if not (found.is_complete and found.folder == wanted.folder and has_python):
+        return Kept()
+    if not (Path(found.folder) / CONDA / python.key).is_dir():
+        return Kept()
+    was: set[LockedFile | Source] = {*found.files, *found.sources}
+    locked: list[LockedFile | Source] = [f for f in wanted.files if f.kind != "conda"]
+    locked += wanted.sources
+    unchanged = {package.name for package in locked if package in was}
+    if "pip" not in lock.versions:
+        unchanged.add("pip")
+    staying = [p for p in present if p.name in unchanged and p.name not in again]
+    # Of a file that two packages bring, the folder may have the copy of the one that leaves.
+    leaving = {
+        name: checksum
+        for package in present
+        if package not in staying
+        for name, checksum in package.files.items()
+    }
+    whole = [
+        package
+        for package in staying
+        if all(leaving.get(name, checksum) == checksum for name, checksum in package.files.items())
+    ]
+    return Kept([python, *(part for part in cuda if set(part.files) <= was)], whole)
+
+
+def _install(
+    supply: Supply, lock: Lock, wanted: Marker, kept: Kept, again: Collection[str]
+) -> None:
+    folder = Path(wanted.folder)
+    have = {package.name for package in kept.packages}
+    files = [file for file in wanted.files if file.kind != "conda" and file.name not in have]
+    sources = [source for source in lock.sources if source.name not in have]
+    parts = [part for part in lock.parts(wanted.device) if part not in kept.parts]
+    _check_room(folder, [*files, *(file for part in parts for file in part.files)])
+
+    cached = [supply.install(part) for part in parts]
+    # While the folder is getting a Python of its own, the cache's installs the wheels.
+    python = folder / CONDA / kept.parts[0].key if kept.parts else cached[0]
+    pip = []
+    if "pip" not in have and "pip" not in lock.versions:
+        pip = sorted(python.glob("lib/python3.*/ensurepip/_bundled/pip-*.whl"))[-1:]
+    install_wheels = partial(
+        wheels.install,
+        supply,
+        replace(lock, packages=tuple(files), sources=tuple(sources), gpu=None),
+        "cpu",
+        python / "bin" / "python",
+        folder / STAGE,
+        link_mode="copy",
+        also=pip,
+        again=again,
+    )
+    copies = [
+        partial(
+            supply.copy,
+            part,
+            folder / STAGE / CONDA / part.key,
+            seen_as=str(folder / CONDA / part.key),
+        )
+        for part in parts
+    ]
+    supply.progress.status(f"Installing into {folder}")
+    (folder / STAGE).mkdir()
+    processes.side_by_side(copies, most=1, here=install_wheels)
+    built = {file.name for file in files if file.kind == "sdist"}
+    installed.forget_origins(folder / STAGE / wanted.site_packages, {"pip", *built})
+    _point_at(folder / STAGE, folder / CONDA / lock.parts(wanted.device)[0].key)
+
+
+def _check_room(folder: Path, files: Sequence[LockedFile]) -> None:
+    needed, free = Cost.of(files).occupy, shutil.disk_usage(folder).free
+    if needed > free:
+        raise Unavailable(
+            f"{folder} needs about {units.size(needed)}, and its disk has {units.size(free)} free",
+            "name a folder on a larger disk",
+        )
+
+
+def _point_at(venv: Path, python: Path) -> None:
+    """Give a virtualenv the Python of another prefix, which need not be there yet."""
+    (venv / "bin" / "python").unlink()
+    (venv / "bin" / "python").symlink_to(python / "bin" / "python")
+    settings = (venv / "pyvenv.cfg").read_text(encoding="utf-8").splitlines()
+    others = [line for line in settings if not line.startswith("home =")]
+    lines = [f"home = {python / 'bin'}", *others]
+    (venv / "pyvenv.cfg").write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+
+
+def _address_to_folder(folder: Path, wanted: Marker) -> None:
+    """Scripts name the stage as their virtualenv. Without that suffix, they name the folder."""
+    stage, suffix = folder / STAGE, f"/{STAGE}".encode()
+    new_rows = {}
+    for script in (stage / "bin").iterdir():
+        if script.is_file() and not script.is_symlink() and suffix in (old := script.read_bytes()):
+            new = old.replace(suffix, b"")
+            script.write_bytes(new)
+            new_rows[_record_fields(old)] = _record_fields(new)
+    for record in (stage / wanted.site_packages).glob("*.dist-info/RECORD"):
+        rows = record.read_bytes()
+        if b"/bin/" in rows:
+            for old, new in new_rows.items():
+                rows = rows.replace(old, new)
+            record.write_bytes(rows)
+
+
+def _record_fields(content: bytes) -> bytes:
+    """The hash and the size of a file, as a RECORD gives them."""
+    checksum = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).rstrip(b"=")
+    return b"sha256=%s,%d" % (checksum, len(content))
+
+
+def _add_hook(site: Path) -> None:
+    shutil.copyfile(_HOOK, site / "_envmatrix.py")
+    (site / "_envmatrix.pth").write_text("import _envmatrix; _envmatrix.activate()\n")
+
+
+def _new_manifest(stage: Path, staged: set[str], old: Manifest, kept: Kept) -> Manifest:
+    prefixes = tuple(f"{CONDA}/{part.key}/" for part in kept.parts)
+    staying = {name: sha256 for name, sha256 in old.items() if name.startswith(prefixes)}
+    unrecorded = staged - _files_of(ownership.packages(stage))
+    return staying | {name: ownership.fingerprint(stage, name) for name in unrecorded}
+
+
+def _spare_edits(folder: Path, old: Manifest, new: Manifest) -> None:
+    """The user's .gitignore stays, and so does an edited activation script that is not outdated."""
+    for name in new:
+        is_current = _CUSTOMARY_TO_EDIT.fullmatch(name) and old.get(name) == new[name]
+        if (is_current or name == ".gitignore") and (folder / name).exists():
+            (folder / STAGE / name).unlink()

@@ -1,0 +1,100 @@
+"""Bringing a folder to a lock, and putting right what a killed sync has left."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Collection
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from envmatrix.backends.standalone import ownership, staging, switch
+from envmatrix.backends.standalone.marker import MARKER, WORK, Marker, check_is_ours, read_marker
+from envmatrix.locking.supply import Supply
+from envmatrix.model.lock import Device, Lock
+from envmatrix.store import user_files
+
+_LOCK = f"{WORK}/lock"
+
+
+def sync(
+    supply: Supply, lock: Lock, device: Device, folder: Path, again: Collection[str]
+) -> list[str]:
+    """Make the folder hold the lock, with the packages in `again` installed anew. Gives notes.
+
+    If anything cannot be had, the folder is left as it was.
+    """
+    wanted, was_there = Marker.of(lock, device, folder), folder.exists()
+    with supply.shelf.writing(), ExitStack() as held:
+        check_is_ours(folder)
+        held.enter_context(user_files.locked(folder / _LOCK, supply.progress, about=folder))
+        for part in lock.parts(device):
+            held.enter_context(supply.shelf.claim(part.key))
+        notes = switch.finish(folder)  # of a sync that was killed while we waited for it
+        try:
+            found = read_marker(folder) or _claim(folder, wanted)
+            switch.begin(folder, staging.stage(supply, lock, found, wanted, again))
+            return notes + switch.finish(folder)
+        except BaseException:
+            # Before the plan is written this drops the stage, and after it completes the switch.
+            with suppress(OSError):
+                for note in switch.finish(folder):
+                    supply.progress.say(note)
+                _release_if_unused(folder, was_there)
+            raise
+
+
+def recover(supply: Supply, folder: Path) -> list[str]:
+    """After a sync was killed, leave one whole environment. It needs no network. Gives notes."""
+    notes = []
+    earlier = folder.with_name(f".{folder.name}.before-sync")
+    if read_marker(earlier):
+        with supply.shelf.writing():
+            notes += _keep_one(folder, earlier)
+    if switch.is_unfinished(folder) or (folder / switch.STAGE).exists():
+        with user_files.locked(folder / _LOCK, supply.progress, about=folder):
+            notes += switch.finish(folder)
+    return notes
+
+
+def _claim(folder: Path, wanted: Marker) -> Marker:
+    ownership.write_manifest(folder, {})
+    wanted.write(folder)
+    return wanted
+
+
+def _release_if_unused(folder: Path, was_there: bool) -> None:
+    """Undo `_claim`, unless the folder has got more in it since."""
+    if any(path.name not in (WORK, MARKER) for path in folder.iterdir()):
+        return
+    (folder / MARKER).unlink(missing_ok=True)
+    shutil.rmtree(folder / WORK)
+    if not was_there:
+        folder.rmdir()
+
+
+def _keep_one(folder: Path, earlier: Path) -> list[str]:
+    """envmatrix 0.1 moved the old environment to `earlier` while it built a new one in place.
+
+    The newer of the two that is whole stays, with the user's files from both.
+    """
+    if not read_marker(earlier):  # another sync has seen to it
+        return []
+    found = read_marker(folder)
+    if found and found.is_complete:
+        return _dissolve(earlier, into=folder)
+    notes = _dissolve(folder, into=earlier) if folder.exists() else []
+    earlier.rename(folder)
+    return notes
+
+
+def _dissolve(folder: Path, into: Path) -> list[str]:
+    """Remove an environment, and move the user's files out of it. Its marker goes last."""
+    if marker := read_marker(folder):
+        files = ownership.unedited(folder, ownership.read_manifest(folder, marker))
+        files.update(name for package in ownership.packages(folder) for name in package.files)
+        switch.remove(folder, files.union(ownership.cuda_links(folder)))
+    shutil.rmtree(folder / WORK, ignore_errors=True)
+    notes = list(switch.merge(folder, into))
+    (folder / MARKER).unlink(missing_ok=True)
+    folder.rmdir()
+    return notes
