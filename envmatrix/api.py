@@ -108,10 +108,12 @@ def pin(
     *,
     last_good: bool = False,
     update: bool = False,
+    keep_env: Texts = (),
     **options: Unpack[_Building],
 ) -> results.Pinned:
     """Save a stack, or the last bisect's last good one, as a file that rebuilds it exactly."""
-    given = {"output": output, "last_good": last_good, "update": update, **options}
+    own = {"output": output, "last_good": last_good, "update": update, "keep_env": keep_env}
+    given = {**own, **options}
     return cast(
         results.Pinned, _call(pinning.pin, pinning.pinned, pin_documents.pinned, stack, given)
     )

@@ -3,6 +3,7 @@
 import math
 import os
 import random
+import zipfile
 
 import clock
 import pytest
@@ -370,3 +371,21 @@ def test_a_script_that_fails_is_no_answer_with_its_own_reason(cli, plain):
 def test_a_loss_of_nan_in_a_log_is_a_finding():
     assert ids(logs.read(["9/9 - 2s - loss: nan - acc: 0.1\n"]).problems) == ["numerics"]
     assert not logs.read(["9/9 - 2s - loss: 0.5 - info: loss: information\n"]).problems
+
+
+@pytest.mark.parametrize("module", ["gzip", "bz2", "lzma"])
+def test_doctor_reads_a_compressed_log(cli, module):
+    log = b"W dso_loader.cc:64] Could not load dynamic library 'libcudnn.so.8'; dlerror: none\n"
+    data = pytest.importorskip(module).compress(log)
+    (cli.folder / "job.log").write_bytes(log)
+    (cli.folder / "job.log.z").write_bytes(data)
+    expected = cli.json("doctor", "--log", "job.log", code=1)["findings"]
+    assert cli.json("doctor", "--log", "job.log.z", code=1)["findings"] == expected
+    (cli.folder / "job.log.z").write_bytes(data[:-12])
+    assert "cannot read job.log.z" in cli("doctor", "--log", "job.log.z", code=2).stderr
+
+
+def test_doctor_gives_no_all_clear_on_a_log_that_it_cannot_unpack(cli):
+    with zipfile.ZipFile(cli.folder / "job.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("job.log", "Segmentation fault")
+    assert "unzip -p" in cli("doctor", "--log", "job.zip", code=2).stderr

@@ -21,7 +21,9 @@ _MATTERS = {
 }
 
 
-def changes(before: Mapping[str, str], after: Mapping[str, str]) -> tuple[Change, ...]:
+def changes(
+    before: Mapping[str, str | None], after: Mapping[str, str | None]
+) -> tuple[Change, ...]:
     def place(name: str) -> int:
         found = (n for n, pattern in enumerate(_MATTERS) if re.fullmatch(pattern, name))
         return next(found, len(_MATTERS))

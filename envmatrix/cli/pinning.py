@@ -22,6 +22,12 @@ if TYPE_CHECKING:
 @click.option(
     "--update", is_flag=True, help="Change only what is asked in a pin, and take in its latest run."
 )
+@click.option(
+    "--keep-env",
+    metavar="NAME",
+    multiple=True,
+    help="Store this variable's value, from the stack or else from your shell.",
+)
 @shared.output("Where to write it (default: envmatrix.lock).")
 @shared.building
 @shared.as_json
@@ -46,14 +52,14 @@ def pinned(request: Request) -> Pinned:
     from envmatrix.workflows.sync import read_pin
 
     name, update, output = (request.options[key] for key in ("name", "update", "output"))
-    file = output or Path(DEFAULT_PIN)
+    file, keep_env = output or Path(DEFAULT_PIN), request.options["keep_env"]
     if request.options["last_good"]:
         if name or update or request.dependencies:
             raise BadInput(
                 "--last-good pins a stack as it was measured",
                 "pin it, then change it with --update",
             )
-        return pinning.pin_last_good(request.workspace, file)
+        return pinning.pin_last_good(request.workspace, file, keep_env)
     if not (name or update):
         raise BadInput("no stack was named", "name one, such as current, or pass --last-good")
     if not name:
@@ -63,7 +69,7 @@ def pinned(request: Request) -> Pinned:
         if not stack.saved:
             raise BadInput(f"--update changes a pin, and {name} is none", "leave --update out")
         file = file if output or stack.saved.is_pulled else Path(stack.saved.path)
-    return pinning.pin(request.workspace, stack, file, update)
+    return pinning.pin(request.workspace, stack, file, update, keep_env)
 
 
 @click.command(short_help="Rebuild a pin exactly, or repair what was built from it.")

@@ -136,7 +136,7 @@ def pull(reference: str, output: Path | None, as_json: bool) -> None:
     from envmatrix.workflows import sharing
 
     pulled, kept = sharing.pull(_open(), reference, file := output or Path(DEFAULT_PIN))
-    warnings = list(hazards(intake.read_pin(pulled.pin)))
+    warnings = list(hazards(intake.read_pin(pulled.pin, file.absolute().parent)))
     text = layout.sections(
         f"Wrote {pulled.version.reference} to {file}.",
         "\n".join(layout.paragraph(warning, "warning: ", "  ") for warning in warnings),

@@ -255,6 +255,7 @@ def _pin(layout: Layout, label: str, folder: Path) -> Pin:
         Existing(label, "", layout.image.reference) if layout.image else None,
         tuple(sorted(layout.image.packages.items())) if layout.image else (),
         tuple(sorted(layout.pushed.items())),
+        kept_variables=tuple(sorted(layout.env.items())),
     )
     return Pin(lock, layout.evidence, layout.env_from_host)
 

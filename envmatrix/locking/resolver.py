@@ -15,6 +15,7 @@ from envmatrix.locking import existing
 from envmatrix.locking.memo import Memo
 from envmatrix.locking.supply import Supply
 from envmatrix.matrix import catalogue, rules
+from envmatrix.matrix.names import canonical
 from envmatrix.model import versions
 from envmatrix.model.lock import CudaGroup, Lock, LockedFile
 from envmatrix.model.stack import NIGHTLY, Dependencies, Release, Stack
@@ -104,7 +105,7 @@ class Resolver:
             )
             gpu = self.cuda(components.gpu) if components.gpu else None
             resolution = replace(resolution, lock=replace(resolution.lock, gpu=gpu))
-        lock = resolution.lock
+        lock = _with_own_cuda_wheels(resolution.lock, stack, upgrade)
         variables = tuple(sorted(dict(lock.variables + stack.variables).items()))
         lock = replace(
             lock, name=stack.name, variables=variables, driver=stack.driver or lock.driver
@@ -211,7 +212,7 @@ class Resolver:
                 f"{label} pins an image, which cannot be changed",
                 f"name the image itself, as docker:{base.lock.image}",
             )
-        bare = replace(base.lock, variables=())
+        bare = replace(base.lock, variables=(), kept_variables=())
 
         def amend() -> Resolution:
             from envmatrix.locking.amending import amended
@@ -219,9 +220,13 @@ class Resolver:
             lock, notices = amended(self, self._supply, bare, stack, upgrade)
             return Resolution(lock, (*base.notices, *notices))
 
-        question = (dataclasses.astuple(bare), dataclasses.astuple(stack), _projects(stack))
+        stored = dataclasses.astuple(bare)[:-1]  # the key has never had `kept_variables`
+        question = (stored, dataclasses.astuple(stack), _projects(stack))
         changed = amend() if upgrade else self._memo.recall(Resolution, question, amend)
-        return replace(changed, lock=replace(changed.lock, variables=base.lock.variables))
+        lock = replace(
+            changed.lock, variables=base.lock.variables, kept_variables=base.lock.kept_variables
+        )
+        return replace(changed, lock=lock)
 
     def _recovered(self, stack: Stack, listing: Listing) -> Resolution:
         def recover() -> Resolution:
@@ -264,6 +269,26 @@ class Resolver:
             f.version for f in files if f.name == "cudnn" or rules.CUDNN_WHEEL.fullmatch(f.name)
         )
         return CudaGroup(parts.cuda, next(cudnn, ""), tuple(sorted(files)), parts.driver)
+
+
+def _with_own_cuda_wheels(lock: Lock, stack: Stack, upgrade: bool) -> Lock:
+    """A CUDA wheel that the stack names takes the place of the toolkit's, which else hides it."""
+    named = set(dict(stack.overrides))
+    if upgrade:
+        from packaging.requirements import Requirement
+
+        named |= {canonical(Requirement(text).name) for text in stack.dependencies.requirements}
+    own = {file.name: file for file in lock.packages if file.name in named}
+    gpu = lock.gpu
+    if not gpu or not (replaced := [own[f.name] for f in gpu.files if f.qualified_name in own]):
+        return lock
+    for file in replaced:
+        if rules.RUNTIME_WHEEL.fullmatch(file.name):
+            gpu = replace(gpu, cuda=file.version)
+        elif rules.CUDNN_WHEEL.fullmatch(file.name):
+            gpu = replace(gpu, cudnn=file.version)
+    files = tuple(own.get(file.qualified_name, file) for file in gpu.files)
+    return replace(lock, gpu=replace(gpu, files=files))
 
 
 def _projects(stack: Stack) -> list[bytes]:

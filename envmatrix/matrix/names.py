@@ -16,6 +16,7 @@ from envmatrix.errors import BadInput, suggest
 from envmatrix.matrix import catalogue
 from envmatrix.model import versions
 from envmatrix.model.image import REFERENCE
+from envmatrix.model.secrets import MASK
 from envmatrix.model.stack import (
     NIGHTLY,
     PREFIXES,
@@ -187,6 +188,11 @@ def _apply(stack: Stack, setting: str) -> Stack:
     if _is_variable(key):
         name = variable_name(key.removeprefix("env."))
         _only_once(name, dict(stack.variables).get(name))
+        if MASK in value:
+            raise BadInput(
+                f"{MASK} is not the value of {name}: envmatrix prints it in place of a secret",
+                f'give the real one, as in {key}="${name}"',
+            )
         return replace(stack, variables=tuple(sorted([*stack.variables, (name, value)])))
     key, value = canonical(key), value.removeprefix("=").strip()
     if key in COMPONENTS:

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
-import io
-from collections.abc import Iterator
 from pathlib import Path
 
 from envmatrix.errors import BadInput
@@ -35,15 +32,3 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     if decoded is None:
         raise BadInput(f"{path} is not a text file", "save it as UTF-8")
     return str(decoded)
-
-
-def read_blocks(path: Path) -> Iterator[str]:
-    """A file of any size, in blocks of whole lines. A log may have any bytes in it."""
-    try:
-        with path.open("rb") as file:
-            is_wide = file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-            text = io.TextIOWrapper(file, "utf-16" if is_wide else "utf-8-sig", "replace")
-            while block := text.read(MAX_BYTES):
-                yield block + text.readline(MAX_BYTES)
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from None

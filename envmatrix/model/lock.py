@@ -5,10 +5,11 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from envmatrix.model.image import Container
+from envmatrix.model.secrets import is_private
 from envmatrix.model.stack import Existing, Pairs, StackSummary
 
 Device = Literal["cpu", "gpu"]
@@ -124,11 +125,22 @@ class Lock:
     existing: Existing | None = None
     installed: Pairs = ()
     pushed: Pairs = ()  # images in a registry, by the identity that they were built for
+    # Values that a pin holds already, or that --keep-env names. A pin may hold them as they are.
+    kept_variables: Pairs = field(default=(), compare=False)
 
     @property
     def image(self) -> str | None:
         """The image that it stands on, which envmatrix did not build."""
         return self.existing.image if self.existing else None
+
+    @property
+    def private_variables(self) -> tuple[str, ...]:
+        """The variables of which a pin holds only the name."""
+        return tuple(
+            name
+            for name, value in self.variables
+            if is_private(name, value) and (name, value) not in self.kept_variables
+        )
 
     def files(self, device: Device) -> tuple[LockedFile, ...]:
         """Everything to install for a device, but the interpreter."""

@@ -106,7 +106,7 @@ def run(
         if killed == signal.SIGKILL:  # it had no time for last words
             raise CommandFailed("it was killed by signal 9, most likely for lack of memory")
         ending = f"it was killed by signal {killed}" if killed else f"it exited with status {code}"
-        raise CommandFailed(last_words[:300] or ending)
+        raise CommandFailed(last_words or ending)
     if reader and not found:
         raise CommandFailed("--extract found no number in its output")
     return {

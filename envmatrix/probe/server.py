@@ -28,6 +28,7 @@ _NOISE = re.compile(
     r"|Graph execution error|Detected at node|Node: |\s*<stack traces|\s+\S+\.py:\d+"
 )
 _FULL = re.compile(r"^\w*(MemoryError|ResourceExhausted)|RESOURCE_EXHAUSTED|CUDA out of memory")
+_LONGEST_REASON = 100_000  # envmatrix shortens it further, once it has masked any secret
 
 
 class Server:
@@ -136,7 +137,7 @@ def explain(error: BaseException) -> str:
     lines = re.sub(r"\x1b\[[0-9;]*m", "", str(error)).splitlines()
     reason = next((line.strip() for line in lines if not _NOISE.match(line)), "")
     reason = re.sub(rf"^{name}: ", "", reason)
-    return f"{name}: {reason[:300]}" if reason else name
+    return f"{name}: {reason[:_LONGEST_REASON]}" if reason else name
 
 
 def _guard(requests: int, replies: int) -> None:

@@ -19,7 +19,7 @@ from envmatrix.model.measurement import has_control
 from envmatrix.model.pin import Pin
 from envmatrix.model.record import Record, RecordedStack
 from envmatrix.model.registry import Result, fingerprint, title
-from envmatrix.model.secrets import MASK, redact, shown_value
+from envmatrix.model.secrets import is_credential, redact, shown_value
 from envmatrix.model.stack import StackSummary
 from envmatrix.registry import naming
 from envmatrix.store import codec
@@ -31,13 +31,19 @@ _MOST_CELLS = 20_000
 _POSITIVE = re.compile(r"seconds|peak_bytes|speedup|(control_)?ratio|(\w+_)?interval")
 
 
-def read_pin(text: str) -> Pin:
+def read_pin(text: str, folder: Path = Path("/")) -> Pin:
+    """The pin's relative paths start from `folder`."""
     if len(text) > MOST_PIN_BYTES:
         raise BadInput(f"the pin is over the limit of {units.size(MOST_PIN_BYTES)}")
     if re.search("[\0\ud800-\udfff]", text):
         raise BadInput("the pin is not plain text")
-    pin = pins.loads(text, "the pin", Path("/"))
-    secret = [name for name, value in pin.lock.variables if MASK in shown_value(name, value)]
+    return pins.loads(text, "the pin", folder)
+
+
+def read_pushed_pin(text: str) -> Pin:
+    """A pin that is on its way in. One that the registry has already opens, whatever it holds."""
+    pin = read_pin(text)
+    secret = [name for name, value in pin.lock.variables if is_credential(name, value)]
     if secret or redact(text) != text:
         raise BadInput(
             f"the pin has a credential in {secret[0] if secret else 'an address'}",

@@ -62,7 +62,7 @@ class Rules:
     def push(self, name: str, push: Push) -> Pushed:
         name = self._allowed("writer", naming.name(name))
         text = push.pin.removeprefix("\N{BYTE ORDER MARK}").replace("\r\n", "\n")
-        pin = intake.read_pin(text)
+        pin = intake.read_pushed_pin(text)
         if len(push.files) > _MOST_FILES:
             raise BadInput(f"the push is over the limit of {_MOST_FILES} files")
         lock = pin.lock

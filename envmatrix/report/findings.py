@@ -34,7 +34,7 @@ def release(cause: Cause) -> str:
 
 
 def use(stack: StackSummary, options: Sequence[str] = ()) -> str:
-    return shlex.join(["envmatrix", "exec", stack.name, *options, "--", "python", "train.py"])
+    return layout.command("envmatrix", "exec", stack.name, *options, "--", "python", "train.py")
 
 
 def details(result: Bisection) -> Iterator[str]:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import math
+import re
+import shlex
 import textwrap
 from collections.abc import Iterable, Sequence
 
 from envmatrix.model.measurement import AS_IS, Metric
 from envmatrix.model.results import Breakdown, Estimate
+from envmatrix.model.secrets import MASK
 
 WIDTH = 80
 WORDS = {"time": ("slower", "faster"), "memory": ("larger in memory", "smaller in memory")}
@@ -46,6 +49,19 @@ def columns(rows: Sequence[Sequence[str]], left: int = 1) -> str:
 
 def listed(words: Sequence[str], last: str = "and") -> str:
     return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def command(*words: str) -> str:
+    """A command to paste. A stack's secret is taken from the shell, which stops if it has none."""
+
+    def quoted(word: str) -> str:
+        masked = re.fullmatch(rf"(.*?(\w+)=){re.escape(MASK)}(.*)", word, re.S)
+        if not masked:
+            return shlex.quote(word)
+        before, name, after = masked.groups()
+        return f'{shlex.quote(before)}"${{{name}:?}}"{quoted(after) if after else ""}'
+
+    return " ".join(map(quoted, words))
 
 
 def counted(count: int, noun: str) -> str:

@@ -155,7 +155,7 @@ def checked(result: Checked) -> str:
             [recheck.gain.workload, recheck.state, f"{layout.figure(recheck.gain.speedup)}x", now]
         )
     table, is_said = result.table, result.verdict in ("lost", "not-applicable")
-    name = shlex.quote(result.stack.name)
+    name = layout.command(result.stack.name)
     return layout.sections(
         layout.paragraph(check_answer(result)),
         layout.columns(rows, left=2) if table else "",
@@ -210,7 +210,7 @@ def imported(result: Imported) -> str:
         f"Next, to rebuild it:\n  envmatrix sync{_argument(stack.name)}"
         if result.shape == "pin"
         else "Next, to look each one up and pin it:\n"
-        f"  envmatrix import {shlex.quote(stack.name)} -o {DEFAULT_PIN}",
+        f"  envmatrix import {layout.command(stack.name)} -o {DEFAULT_PIN}",
     )
 
 

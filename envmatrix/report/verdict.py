@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import shlex
 from collections.abc import Callable, Sequence
 
 from envmatrix.model.choices import BUILT_IN
@@ -146,7 +145,7 @@ def _next(result: Bisection, options: Sequence[str]) -> str:
         text = f"Next, to work in {which}, and to keep it:\n  {use}\n  envmatrix pin --last-good"
         ways = (r for f in verdict.findings for r in f.remedies if r.works and not r.edit)
         if way := next(ways, None):
-            keep = shlex.join(["envmatrix", "pin", way.stack.name, *options])
+            keep = layout.command("envmatrix", "pin", way.stack.name, *options)
             text += f"\nOr, to keep a way out:\n  {keep}"
         return text
     if verdict.undecided:
@@ -156,5 +155,5 @@ def _next(result: Bisection, options: Sequence[str]) -> str:
         extra = ("--precision", table.precision) * (table.precision != "fp16")
         extra += ("--find", "fix") * (result.find == "fix")
         words = ["envmatrix", "bisect", *ends, *extra, *options, "--workload", "model.py"]
-        return f"Next, to try your own model:\n  {shlex.join(words)}"
+        return f"Next, to try your own model:\n  {layout.command(*words)}"
     return ""

@@ -26,7 +26,7 @@ def run(plan: RoundPlan, seat: Seat, case: Case, command: Command) -> Measuremen
     ]
     try:
         with closing(
-            Worker(seat.environment, seat.log, plan.folder, variables, [scratch])
+            Worker(seat.environment, seat.log, plan.folder, variables, [scratch], arguments)
         ) as worker:
             # The framework is imported only to see that it has the GPU.
             framework = seat.framework if plan.gpu else None

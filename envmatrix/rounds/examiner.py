@@ -26,10 +26,12 @@ def examine(plan: ExamPlan, tick: Tick) -> Exam:
     seat, workload = plan.seat, plan.workload
     variables = runtime.worker_variables(plan.gpu, plan.threads)
     folders = [Path(workload.path).parent] if workload and workload.path else []
+    arguments = workload.command.arguments if workload and workload.command else ()
     sampler, exam = Sampler(plan.gpu), Exam()
     tick("starting", 0)
     try:
-        with closing(Worker(seat.environment, seat.log, plan.folder, variables, folders)) as worker:
+        worker = Worker(seat.environment, seat.log, plan.folder, variables, folders, arguments)
+        with closing(worker):
             examiner = _Examiner(plan, worker, sampler, tick)
             exam = examiner.watch(workload.command) if workload and workload.command else examiner()
     except WorkerFailure as error:

@@ -8,7 +8,7 @@ import select
 import signal
 import subprocess
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -20,12 +20,16 @@ from envmatrix.host import processes
 from envmatrix.model import units
 from envmatrix.model.image import ENGINE_FAULT, Mount
 from envmatrix.model.lock import Environment
+from envmatrix.model.masking import Mask
 from envmatrix.model.measurement import Failure, FailureKind
+from envmatrix.rounds.log import WorkerLog
 
 _PROBE = Path(__file__).parent.parent / "probe"
 _PROBE_INSIDE = "/.envmatrix-probe"
 _REMOVAL_SECONDS = 60
-_LONGEST_LOG, _KEPT = 20_000_000, 1_000_000
+_LONGEST_REASON = 320
+# The replies to these hold only versions and paths, which a short secret must not garble.
+_OF_THE_STACK = ("start", "loaded", "load_cuda")
 
 WEEK = 7 * 86400
 """For a request whose time limit the probe keeps, since it sees the progress."""
@@ -48,8 +52,12 @@ class Worker:
         folder: str,
         variables: Mapping[str, str],
         shared: Iterable[Path] = (),
+        user_command: Sequence[str] = (),
     ) -> None:
-        """`shared` are further folders that it must see, if it is in a container."""
+        """`shared` are further folders that it must see, if it is in a container.
+
+        `user_command` is one that it will be asked to run, whose secrets it must not repeat.
+        """
         self._log = log
         self._unread = b""
         self._is_contained = bool(environment.container)
@@ -64,22 +72,23 @@ class Worker:
         else:
             command = [environment.python, str(_PROBE / "launch.py")]
             environ = activated(environment, {**os.environ, **variables})
-        with Path(log).open("ab") as output:
-            try:
-                self._process = subprocess.Popen(
-                    command,
-                    env=environ,
-                    cwd=folder,
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=output,
-                    bufsize=0,
-                    start_new_session=True,
-                )
-            except OSError as error:
-                raise self._failed(
-                    "crash", f"its Python does not start: {error.strerror}"
-                ) from None
+        self._mask = Mask(os.environ, dict(environment.variables), user_command)
+        self._output = WorkerLog(Path(log), self._mask)
+        try:
+            self._process = subprocess.Popen(
+                command,
+                env=environ,
+                cwd=folder,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._output.inlet,
+                bufsize=0,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise self._failed("crash", f"its Python does not start: {error.strerror}") from None
+        finally:
+            os.close(self._output.inlet)
 
     def ask(self, do: str, timeout: float, **arguments: object) -> dict[str, Any]:
         assert self._process.stdin
@@ -88,10 +97,13 @@ class Worker:
             self._process.stdin.write(json.dumps({"do": do, **arguments}).encode() + b"\n")
         reply = self._reply(timeout)
         self._signal(signal.SIGSTOP)
+        self._output.flush()
         if "error" in reply:
             kind: FailureKind = "memory" if reply["memory"] else "error"
-            raise WorkerFailure(Failure(kind, reply["error"], self._log), fatal=False)
-        return reply
+            # It is cut short only once it is masked, or half a secret would be left.
+            reason = self._mask.text(reply["error"])[:_LONGEST_REASON]
+            raise WorkerFailure(Failure(kind, reason, self._log), fatal=False)
+        return reply if do in _OF_THE_STACK else dict(self._mask.document(reply))
 
     def kill(self) -> None:
         if self._process.returncode is None:
@@ -114,7 +126,9 @@ class Worker:
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(_REMOVAL_SECONDS)
             processes.signal_group(self._process.pid, signal.SIGKILL)
-        return self._process.wait()
+        code = self._process.wait()
+        self._output.flush()
+        return code
 
     def _reply(self, timeout: float) -> dict[str, Any]:
         assert self._process.stdout
@@ -122,7 +136,6 @@ class Worker:
         replies = select.poll()
         replies.register(self._process.stdout, select.POLLIN)
         while True:
-            self._trim_log()
             line, newline, rest = self._unread.partition(b"\n")
             if newline:
                 self._unread = rest
@@ -138,16 +151,6 @@ class Worker:
                 self._unread += data
             elif self._process.poll() is not None:  # a child of its own still holds the pipe
                 raise self._died()
-
-    def _trim_log(self) -> None:
-        """A workload that prints without end must not fill the disk. The worker only appends."""
-        with suppress(OSError):
-            if Path(self._log).stat().st_size > _LONGEST_LOG:
-                with Path(self._log).open("ab+") as log:
-                    log.seek(-_KEPT, os.SEEK_END)
-                    last = log.read(_KEPT)
-                    log.truncate(_KEPT)
-                    log.write(b"\n[envmatrix: output is left out here]\n" + last)
 
     def _died(self) -> WorkerFailure:
         with suppress(subprocess.TimeoutExpired):

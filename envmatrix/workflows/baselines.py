@@ -33,8 +33,11 @@ def record(workspace: Workspace, bench: Bench, verdict: Verdict | None = None) -
     if verdict and verdict.best is not None:
         good = roster.locks[verdict.best]
         masked = tuple((name, shown_value(name, value)) for name, value in good.variables)
+        kept = tuple(pair for pair in good.kept_variables if pair in masked)
         outcome = replace(
-            outcome, good=replace(good, variables=masked), good_identity=roster.identity(good)
+            outcome,
+            good=replace(good, variables=masked, kept_variables=kept),
+            good_identity=roster.identity(good),
         )
     bench.folder.conclude(outcome)
 

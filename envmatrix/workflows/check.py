@@ -51,12 +51,20 @@ def check(
     if host.hardware != baseline.host.hardware:
         return Checked("not-applicable", pin.lock.summary, baseline, host, moved)
     home, known = saved.folder, {Path(gain.file).name for gain in baseline.results if gain.file}
+    chosen = tuple(_workload(baseline, gain, home, files) for gain in baseline.results)
+    changed = [
+        f"{gain.file} has changed since the evidence was measured."
+        for gain, workload in zip(baseline.results, chosen, strict=True)
+        if gain.file and workload.path and records.sha256(Path(workload.path)) != gain.sha256
+    ]
+    for note in changed:
+        workspace.progress.say(f"warning: {note} It is about to be run; Ctrl-C stops that.")
     notes = [
         f"{path} is not measured: it is no file of the evidence."
         for path in files
         if path.name not in known
     ]
-    chosen = tuple(_workload(baseline, gain, home, files, notes) for gain in baseline.results)
+    notes += changed
     method = Method(
         chosen, baseline.precision, baseline.threads, timeout, batch_size=baseline.batch_size
     )
@@ -99,9 +107,7 @@ def _facts(host: Host) -> dict[str, str]:
     return {key: str(value) for key, value in asdict(host).items() if value is not None}
 
 
-def _workload(
-    baseline: Baseline, gain: Gain, home: Path, files: Sequence[Path], notes: list[str]
-) -> Workload:
+def _workload(baseline: Baseline, gain: Gain, home: Path, files: Sequence[Path]) -> Workload:
     if baseline.command:
         return workloads.of_command(baseline.command)
     if not gain.file:
@@ -113,8 +119,6 @@ def _workload(
             f"the evidence is from {gain.file}, which is not at {path}",
             "name it with --workload-file FILE",
         )
-    if records.sha256(path) != gain.sha256:
-        notes.append(f"{gain.file} has changed since the evidence was measured.")
     return Workload(gain.workload, workloads.chosen([str(path)])[0].path)
 
 

@@ -2,61 +2,106 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 
 from envmatrix.analysis.changes import changes
 from envmatrix.formats import saved
 from envmatrix.matrix import catalogue, rules
-from envmatrix.model.listing import Listing
-from envmatrix.model.lock import Lock
-from envmatrix.model.pin import Change, Comparison
+from envmatrix.model.address import Address
+from envmatrix.model.listing import Entry, Listing
+from envmatrix.model.lock import Device, Lock, LockedFile, Source
+from envmatrix.model.pin import Comparison, Pin
 from envmatrix.model.secrets import shown_value
 from envmatrix.model.stack import Stack, StackSummary, variable_key
 from envmatrix.workflows.workspace import Workspace
 
-Side = Lock | StackSummary
+_FROM_HOST = "(from the host)"
+_FROM_INDEX = "index"
+_DEVICES: tuple[Device, ...] = ("gpu", "cpu")
+
+_Row = tuple[str, str | None, str | None]
+"""A component, with what each side has of it."""
+
+
+@dataclass(frozen=True)
+class _Side:
+    """As much as is known of one of the two stacks."""
+
+    summary: StackSummary
+    lock: Lock | None = None  # a listing has none
+    from_host: tuple[str, ...] = ()
+    origins: dict[str, str] = field(default_factory=dict)  # of each package, where that is known
 
 
 def diff(workspace: Workspace, first: Stack, second: Stack) -> Comparison:
-    return between(_side(workspace, first), _side(workspace, second))
+    return _compare(_of_stack(workspace, first), _of_stack(workspace, second))
 
 
-def between(first: Side, second: Side) -> Comparison:
-    sides = (first, second)
-    # CUDA's wheels are noise against a side that takes its CUDA from elsewhere.
-    wheels = [_cuda_wheels(side) for side in sides]
-    before, after = (
-        _components(_summary(side)) | (own if all(wheels) else {})
-        for side, own in zip(sides, wheels, strict=True)
-    )
-    found = changes(before, after)
-    if isinstance(first, Lock) and isinstance(second, Lock) and first.python == second.python:
-        found += _rebuilt(first, second)
-    return Comparison(_summary(first), _summary(second), found)
+def between(first: Pin, second: Pin) -> Comparison:
+    return _compare(_of_lock(first.lock, first.from_host), _of_lock(second.lock, second.from_host))
 
 
-def _side(workspace: Workspace, stack: Stack) -> Side:
+def _of_stack(workspace: Workspace, stack: Stack) -> _Side:
     """A listing is compared as it is written, which takes no network and no guess."""
-    found = saved.read(stack.saved) if stack.saved and stack == Stack(saved=stack.saved) else None
-    if not isinstance(found, Listing):
-        return workspace.resolver.lock(stack)
+    found = saved.read(stack.saved) if stack.saved else None
+    if not isinstance(found, Listing) or stack != Stack(saved=stack.saved):
+        from_host = found.from_host if isinstance(found, Pin) else ()
+        return _of_lock(workspace.resolver.lock(stack), from_host)
     from envmatrix.formats.contents import interpret
 
     contents = interpret(found, stack.name)
     packages = tuple((entry.name, entry.version or "") for entry in contents.packages)
-    return replace(contents.summary, packages=packages)
+    return _Side(replace(contents.summary, packages=packages), origins=_origins(found.entries))
 
 
-def _summary(side: Side) -> StackSummary:
-    if isinstance(side, StackSummary):
-        return side
-    commits = {source.name: source.location for source in side.sources if not source.version}
-    return replace(side.summary, packages=tuple(sorted((side.versions | commits).items())))
+def _of_lock(lock: Lock, from_host: tuple[str, ...]) -> _Side:
+    located: Iterable[Entry | Source] = lock.sources
+    if lock.existing and not lock.image:
+        from envmatrix.locking import capture
+
+        located = capture.listing(lock).entries
+    usual = {} if lock.image else dict.fromkeys(lock.versions, _FROM_INDEX)
+    commits = {source.name: source.location for source in lock.sources if not source.version}
+    summary = replace(lock.summary, packages=tuple(sorted((lock.versions | commits).items())))
+    return _Side(summary, lock, from_host, usual | _origins(located))
 
 
-def _cuda_wheels(side: Side) -> dict[str, str]:
-    files = side.gpu.files if isinstance(side, Lock) and side.gpu else ()
-    listed = {n: v for n, v in _summary(side).packages if n.startswith("nvidia-")}
+def _origins(packages: Iterable[Entry | Source]) -> dict[str, str]:
+    """What tells apart two packages of one version: a commit, an archive's hash, or a folder."""
+    found = {}
+    for package in packages:
+        address = Address.parse(package.location or "")
+        if address.commit:
+            found[package.name] = f"{address.vcs} {address.commit[:12]}"
+        elif address.sha256:
+            found[package.name] = address.sha256[:8]
+        elif address.is_folder:
+            found[package.name] = str(address.path)
+    return found
+
+
+def _compare(first: _Side, second: _Side) -> Comparison:
+    # CUDA's wheels are noise against a side that takes its CUDA from elsewhere.
+    wheels = [_cuda_wheels(first), _cuda_wheels(second)]
+    before, after = (
+        _components(side.summary) | (own if all(wheels) else {})
+        for side, own in zip((first, second), wheels, strict=True)
+    )
+    rows = [*_variables(first, second), *_other_origins(first, second)]
+    if first.lock and second.lock:
+        rows += _other_files(first.lock, second.lock)
+    old: dict[str, str | None] = dict(before)
+    new: dict[str, str | None] = dict(after)
+    for name, was, now in rows:
+        if old.get(name) == new.get(name):  # a difference in versions says enough
+            old[name], new[name] = was, now
+    return Comparison(first.summary, second.summary, changes(old, new))
+
+
+def _cuda_wheels(side: _Side) -> dict[str, str]:
+    files = side.lock.gpu.files if side.lock and side.lock.gpu else ()
+    listed = {n: v for n, v in side.summary.packages if n.startswith("nvidia-")}
     found = listed | {file.name: file.version for file in files if file.kind != "conda"}
     return {n: v for n, v in found.items() if not _has_own_row(n)}
 
@@ -68,21 +113,72 @@ def _has_own_row(name: str) -> bool:
 def _components(stack: StackSummary) -> dict[str, str]:
     aliases = catalogue.framework(stack.framework).aliases if stack.framework else ()
     found = {n: v for n, v in stack.packages if n not in (*aliases, "pip") and not _has_own_row(n)}
-    found |= {variable_key(name): shown_value(name, value) for name, value in stack.variables}
     found |= {"python": stack.python or "", "cuda": stack.cuda or "", "cudnn": stack.cudnn or ""}
     found |= {"driver": stack.driver} if stack.driver else {}
     return found | ({stack.framework: stack.version or ""} if stack.framework else {})
 
 
-def _rebuilt(first: Lock, second: Lock) -> tuple[Change, ...]:
-    """The same version, in another file."""
-    theirs = {(file.name, file.version): file for file in second.files("gpu")}
-    return tuple(
-        Change(
-            file.name,
-            f"{file.version} ({file.sha256[:8]})",
-            f"{other.version} ({other.sha256[:8]})",
+def _variables(first: _Side, second: _Side) -> Iterator[_Row]:
+    """Values are compared as they are, and only then masked."""
+
+    def settings(side: _Side, other: _Side) -> dict[str, str]:
+        # A stack's own pin leaves these to the host, and is no different for that.
+        private = side.lock.private_variables if side.lock else ()
+        left_out = {name: _FROM_HOST for name in private if name in left_to_host(other)}
+        return left_to_host(side) | dict(side.summary.variables) | left_out
+
+    def left_to_host(side: _Side) -> dict[str, str]:
+        given = dict(side.summary.variables)
+        return {name: _FROM_HOST for name in side.from_host if name not in given}
+
+    def shown(name: str, value: str | None) -> str | None:
+        if value is None or value == _FROM_HOST:
+            return value
+        return shown_value(name, value) or "(empty)"
+
+    before, after = settings(first, second), settings(second, first)
+    for name in before.keys() | after:
+        if before.get(name) != after.get(name):
+            was, now = shown(name, before.get(name)), shown(name, after.get(name))
+            yield variable_key(name), was, f"{now} (another)" if was == now else now
+
+
+def _other_origins(first: _Side, second: _Side) -> Iterator[_Row]:
+    for name in first.origins.keys() & second.origins:
+        if first.origins[name] != second.origins[name]:
+            was, now = (
+                f"{dict(side.summary.packages).get(name, '')} ({side.origins[name]})".strip()
+                for side in (first, second)
+            )
+            yield name, was, now
+
+
+def _other_files(first: Lock, second: Lock) -> Iterator[_Row]:
+    """Whatever else makes two environments differ, so that "the same" means the same files."""
+    if first.image and second.image:
+        yield "image", first.image, second.image
+    if first.existing or second.existing or first.python != second.python:
+        return
+    # With another release or another CUDA, the files that come and go are no news.
+    is_same_release = _release(first) == _release(second)
+    for device in _DEVICES:
+        before, after = (
+            {file.qualified_name: file for file in (*lock.interpreter, *lock.files(device))}
+            for lock in (first, second)
         )
-        for file in first.files("gpu")
-        if (other := theirs.get((file.name, file.version))) and other.sha256 != file.sha256
-    )
+        for name in before.keys() | after:
+            was, now = before.get(name), after.get(name)
+            if was and now and was.version == now.version:
+                if was.sha256 != now.sha256:
+                    yield name, _with_hash(was), _with_hash(now)
+            elif is_same_release:
+                yield name, was.version if was else None, now.version if now else None
+
+
+def _release(lock: Lock) -> tuple[str | None, ...]:
+    summary = lock.summary
+    return summary.framework, summary.version, summary.cuda, summary.cudnn
+
+
+def _with_hash(file: LockedFile) -> str:
+    return f"{file.version} ({file.sha256[:8]})"

@@ -10,9 +10,9 @@ from pathlib import Path
 from envmatrix.analysis import logs, loss_checks, setup_checks, speed_checks
 from envmatrix.analysis.timings import timings
 from envmatrix.errors import BadInput, BuildFailed
+from envmatrix.formats.log_files import read_blocks
 from envmatrix.host.gpu import why_hidden
 from envmatrix.matrix import catalogue
-from envmatrix.matrix.text import read_blocks
 from envmatrix.model import versions
 from envmatrix.model.diagnosis import Diagnosis, NotRun, Outcome, Passed, Problem
 from envmatrix.model.examination import Exam, Observation
@@ -117,8 +117,8 @@ class _Visit:
                 "fails",
                 "fault",
                 f"The framework does not start: {failure.reason}. Log: {failure.log}",
-                f"`envmatrix diff {needs.name} {self._lock.name}` shows what differs from a "
-                "stack that does.",
+                f"`envmatrix diff {layout.command(needs.name, self._lock.name)}` shows what "
+                "differs from a stack that does.",
             )
         elif exam.runtime and exam.runtime.framework:
             yield Passed(("fails",), f"{self._lock.framework} {exam.runtime.framework} imports.")

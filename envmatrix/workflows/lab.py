@@ -52,7 +52,7 @@ def fetched(reference: str, progress: Progress) -> Saved:
         for alias in {which, str(pulled.version.number)}:
             records.write(folder / f"{alias}.json", asdict(pulled))
     path = folder / f"{pulled.version.number}.lock"
-    for hazard in hazards(intake.read_pin(pulled.pin)):
+    for hazard in hazards(intake.read_pin(pulled.pin, Path.cwd())):
         progress.say(f"warning: {pulled.version.reference}: {hazard}")
     user_files.save(path, pulled.pin.encode())
     return Saved(f"{REGISTRY}{name}@{pulled.version.number}", str(path))

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
-from envmatrix.errors import BadInput
-from envmatrix.formats import pins, saved
+from envmatrix.errors import BadInput, Unavailable
+from envmatrix.formats import comments, pins, saved
+from envmatrix.matrix.names import variable_name
 from envmatrix.matrix.text import LISTING_BYTES, read_bytes, read_text
 from envmatrix.model.address import Address
 from envmatrix.model.lock import Lock, digest
 from envmatrix.model.pin import Baseline, Pin, Pinned
-from envmatrix.model.secrets import is_private
-from envmatrix.model.stack import Stack
+from envmatrix.model.progress import Progress
+from envmatrix.model.secrets import MASK, is_credential
+from envmatrix.model.stack import Stack, variable_key
 from envmatrix.store import records, user_files
 from envmatrix.store.home import Home
 from envmatrix.store.runs import outcomes
@@ -23,13 +26,43 @@ from envmatrix.workflows import baselines, diff
 from envmatrix.workflows.workspace import Workspace
 
 
-def pin(workspace: Workspace, stack: Stack, file: Path, update: bool = False) -> Pinned:
+def pin(
+    workspace: Workspace,
+    stack: Stack,
+    file: Path,
+    update: bool = False,
+    keep_env: Sequence[str] = (),
+) -> Pinned:
+    """`keep_env` names variables whose values are to be stored, whatever they look like."""
     check_replaceable(file)
-    made, notes = of_stack(workspace, stack, file.absolute().parent, update)
-    return _write(workspace, made, file, notes)
+    with editing(file, workspace.progress) as check_unchanged:
+        made, notes = of_stack(workspace, stack, file.absolute().parent, update, keep_env)
+        commented = Path(stack.saved.path) if update and stack.saved else None
+        check_unchanged()
+        return _write(workspace, made, file, notes, commented)
 
 
-def pin_last_good(workspace: Workspace, file: Path) -> Pinned:
+@contextmanager
+def editing(file: Path, progress: Progress) -> Iterator[Callable[[], None]]:
+    """Keep other envmatrix processes from a pin. Gives a check to call just before saving it,
+    which catches an editor, and a node that does not see our lock."""
+
+    def content() -> bytes | None:
+        return read_bytes(file, LISTING_BYTES) if file.exists() else None
+
+    def check_unchanged() -> None:
+        if content() != before:
+            raise Unavailable(
+                f"{file} was changed by something else meanwhile, so it is left as that made it",
+                "run the same command again",
+            )
+
+    with user_files.locked(file, progress) if file.exists() else nullcontext():
+        before = content()
+        yield check_unchanged
+
+
+def pin_last_good(workspace: Workspace, file: Path, keep_env: Sequence[str] = ()) -> Pinned:
     check_replaceable(file)
     run, outcome = next(
         (pair for pair in outcomes(workspace.home) if pair[1].is_bisect), ("", None)
@@ -40,18 +73,25 @@ def pin_last_good(workspace: Workspace, file: Path) -> Pinned:
         raise BadInput(f"the last bisect, {run}, found no good stack", "name a stack to pin")
     notes = [f"It is {outcome.good.name}, from the bisect {run}."]
     evidence = outcome.baselines.get(outcome.good_identity or "")
-    made = _portable(
-        workspace, outcome.good, [evidence] if evidence else [], file.absolute().parent, notes
-    )
-    return _write(workspace, made, file, notes)
+    lock = _keeping(outcome.good, keep_env, notes)
+    if len(lock.variables) > len(outcome.good.variables):
+        evidence = None  # it is of the stack without them
+    made = _portable(workspace, lock, [evidence] if evidence else [], file.absolute().parent, notes)
+    with editing(file, workspace.progress):
+        return _write(workspace, made, file, notes)
 
 
 def of_stack(
-    workspace: Workspace, stack: Stack, folder: Path, update: bool = False
+    workspace: Workspace,
+    stack: Stack,
+    folder: Path,
+    update: bool = False,
+    keep_env: Sequence[str] = (),
 ) -> tuple[Pin, list[str]]:
     """A stack's pin, to be kept in a folder, with notes on it."""
     resolution = workspace.resolver.resolution(stack, upgrade=update)
-    lock, notes = resolution.lock, list(resolution.notices)
+    notes = list(resolution.notices)
+    lock = _keeping(resolution.lock, keep_env, notes)
     evidence = baselines.measured(workspace, lock)
     earlier = saved.read(stack.saved) if stack.saved else None
     if stack.saved and isinstance(earlier, Pin) and (own := earlier.baseline):
@@ -64,6 +104,26 @@ def of_stack(
     made = _portable(workspace, lock, evidence, folder, notes)
     from_host = {*made.from_host, *(earlier.from_host if isinstance(earlier, Pin) else ())}
     return replace(made, from_host=tuple(from_host - dict(made.lock.variables).keys())), notes
+
+
+def _keeping(lock: Lock, names: Sequence[str], notes: list[str]) -> Lock:
+    """The lock, with these variables' values cleared for a pin: the stack's, or else the host's."""
+    own, kept = dict(lock.variables), {}
+    for name in map(variable_name, names):
+        value = own[name] if MASK not in own.get(name, MASK) else os.environ.get(name)
+        if value is None:
+            raise BadInput(
+                f"--keep-env: neither the stack nor your shell gives a value for {name}",
+                f"export it, or give it in the stack, as in tf2.14,{variable_key(name)}=1",
+            )
+        if is_credential(name, value):
+            notes.append(f"{name} looks like a credential. Whoever gets the pin can read it.")
+        kept[name] = value
+    return replace(
+        lock,
+        variables=tuple(sorted((own | kept).items())),
+        kept_variables=(*lock.kept_variables, *kept.items()),
+    )
 
 
 def _portable(
@@ -80,15 +140,18 @@ def _portable(
     if outside:
         names = ", ".join(f"{source.name} ({places[source]})" for source in outside)
         notes.append(f"Not carried over, as they are outside the pin's project: {names}.")
-    private = [n for n, v in lock.variables if is_private(n, v)]
+    private = lock.private_variables
     if private:
         notes.append(
-            f"A pin holds no secret or local path, so set these yourself: {', '.join(private)}."
+            f"The pin has only the names of these variables, as their values may be secret or of "
+            f"this machine: {', '.join(private)}. Set them yourself, or store one with "
+            "`pin --keep-env NAME`."
         )
     lock = replace(
         resolution.lock,
         sources=tuple(source for source in resolution.lock.sources if source not in outside),
         variables=tuple(pair for pair in lock.variables if pair[0] not in private),
+        kept_variables=lock.kept_variables,
     )
     identities = (lock.identity("cpu"), lock.identity("gpu"))
     lock = replace(lock, pushed=tuple(pair for pair in lock.pushed if pair[0] in identities))
@@ -104,7 +167,7 @@ def _portable(
         notes.append(
             "The evidence is left out: its command has a secret, or a path outside the project."
         )
-    return Pin(lock, baseline, tuple(private))
+    return Pin(lock, baseline, private)
 
 
 def check_is_file(file: Path) -> None:
@@ -142,13 +205,24 @@ def _weakened(was: Baseline | None, now: Baseline | None) -> Iterator[str]:
             yield f"The new evidence has a lower speed-up: {', '.join(fallen)}."
 
 
-def _write(workspace: Workspace, made: Pin, file: Path, notes: Sequence[str]) -> Pinned:
-    text = pins.dumps(made, file.absolute().parent).encode()
+def _write(
+    workspace: Workspace,
+    made: Pin,
+    file: Path,
+    notes: Sequence[str],
+    commented: Path | None = None,
+) -> Pinned:
+    """The pin gets the comments of the `commented` file, if that is a pin."""
+    written = pins.dumps(made, file.absolute().parent)
+    if commented and commented.is_file():
+        earlier = read_text(commented, LISTING_BYTES)
+        written = comments.carried_over(earlier, written) if pins.is_pin(earlier) else written
+    text = written.encode()
     changes = None
     if file.exists():
         with suppress(BadInput):
             was = pins.read(file)
-            changes = diff.between(was.lock, made.lock).changes
+            changes = diff.between(was, made).changes
             notes = [*_weakened(was.baseline, made.baseline), *notes]
     kept = keep(workspace.home, file, text)
     user_files.save(file, text)

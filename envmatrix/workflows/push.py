@@ -10,7 +10,8 @@ from pathlib import Path
 from envmatrix.backends.layers import Layers
 from envmatrix.engines.docker import Docker
 from envmatrix.errors import BadInput
-from envmatrix.formats import pins, saved
+from envmatrix.formats import comments, pins, saved
+from envmatrix.matrix.text import LISTING_BYTES, read_text
 from envmatrix.model.lock import Lock
 from envmatrix.model.pin import DEFAULT_PIN, Pin
 from envmatrix.model.results import Build
@@ -55,9 +56,13 @@ def _record(workspace: Workspace, stack: Stack, reference: str, may_create: bool
     if may_create and not is_pin and not Path(DEFAULT_PIN).exists():
         pinning.pin(workspace, stack, Path(DEFAULT_PIN))
     file = Path((stack.saved if stack.saved and is_pin else default).path)
-    if not file.is_file() or identity((pin := pins.read(file)).lock) != wanted:
+    if not file.is_file():
         return None
-    pushed = tuple(sorted((dict(pin.lock.pushed) | {wanted: reference}).items()))
-    text = pins.dumps(replace(pin, lock=replace(pin.lock, pushed=pushed)), file.absolute().parent)
-    user_files.save(file, text.encode())
+    with pinning.editing(file, workspace.progress):
+        if identity((pin := pins.read(file)).lock) != wanted:
+            return None
+        pushed = tuple(sorted((dict(pin.lock.pushed) | {wanted: reference}).items()))
+        noted = replace(pin, lock=replace(pin.lock, pushed=pushed))
+        text = pins.dumps(noted, file.absolute().parent)
+        user_files.save(file, comments.carried_over(read_text(file, LISTING_BYTES), text).encode())
     return file

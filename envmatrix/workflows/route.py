@@ -13,6 +13,7 @@ from envmatrix.matrix.expand import Expansion
 from envmatrix.model import versions
 from envmatrix.model.results import Exclusion
 from envmatrix.model.stack import Release, Stack
+from envmatrix.report import layout
 
 
 @dataclass(frozen=True)
@@ -153,7 +154,7 @@ def _check_order(start: _End, stop: _End) -> None:
     if start.framework and stop.framework and start.framework != stop.framework:
         raise BadInput(
             f"no releases lie between {first.name} and {last.name}, which are different frameworks",
-            f"compare them with `envmatrix run {first.name} {last.name}`",
+            f"compare them with `envmatrix run {layout.command(first.name, last.name)}`",
         )
     if start.version and stop.version and start.version != stop.version:
         is_reversed = Version(start.version) > Version(stop.version)

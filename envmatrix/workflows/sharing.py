@@ -46,7 +46,7 @@ def push(
     """The files go first, so that a push which is cut off leaves nothing to see."""
     name, lock = naming.name(name), read_pin(saved).lock
     text = read_text(Path(saved.path), LISTING_BYTES)
-    intake.read_pin(text)
+    intake.read_pushed_pin(text)
     files = tuple(_uploaded(registry, files_from, lock)) if files_from and not lock.image else ()
     return registry.push(name, Push(text, naming.text(note, "the note"), files))
 
