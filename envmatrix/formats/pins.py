@@ -13,6 +13,7 @@ from typing import Any
 import tomli
 
 from envmatrix.errors import BadInput
+from envmatrix.matrix import rules
 from envmatrix.matrix.text import LISTING_BYTES, read_text
 from envmatrix.model.address import Address
 from envmatrix.model.image import REFERENCE
@@ -257,7 +258,7 @@ def _pin(layout: Layout, label: str, folder: Path) -> Pin:
         tuple(sorted(layout.pushed.items())),
         kept_variables=tuple(sorted(layout.env.items())),
     )
-    return Pin(lock, layout.evidence, layout.env_from_host)
+    return Pin(rules.as_built(lock), layout.evidence, layout.env_from_host)
 
 
 def _of_its_kind(file: LockedFile) -> LockedFile:

@@ -97,7 +97,8 @@ def _first_answer(
     supply: Supply, question: Question, others: dict[str, str], fixed: tuple[str, ...]
 ) -> Answer:
     def attempts() -> Iterator[Question]:
-        pins = [f"{name}=={version}" for name, version in others.items()]
+        # With two equals signs, 2.3.1 would also match 2.3.1+cpu.
+        pins = [f"{name}==={version}" for name, version in others.items()]
         yield replace(question, requirements=[*question.requirements, *pins])
         loose = [f"{n}=={v}" if n in fixed else n for n, v in others.items()]
         try:

@@ -14,7 +14,7 @@ from envmatrix.errors import BadInput
 from envmatrix.locking import existing
 from envmatrix.locking.memo import Memo
 from envmatrix.locking.supply import Supply
-from envmatrix.matrix import catalogue, rules
+from envmatrix.matrix import builds, catalogue, rules
 from envmatrix.matrix.names import canonical
 from envmatrix.model import versions
 from envmatrix.model.lock import CudaGroup, Lock, LockedFile
@@ -47,7 +47,7 @@ class Resolver:
 
     def release(self, stack: Stack) -> Release | None:
         """The framework's release that a stack names."""
-        framework, version = stack.framework, stack.version
+        framework, version = stack.framework, builds.public(stack.version or "")
         if not framework or not version:
             return None
         if known := rules.catalogued(stack):
@@ -59,7 +59,8 @@ class Resolver:
             return releases.look_up(self._supply, framework, version, stack.date)
 
         day = stack.date or (datetime.date.today() if version == NIGHTLY else None)
-        return self._memo.recall(Release, (framework, version, day), look_up)
+        found = self._memo.recall(Release, (framework, version, day), look_up)
+        return builds.of_release(found, builds.local(stack.version))
 
     def releases(self, framework: str, until: str) -> list[Release]:
         """Every final release up to a version, which may be beyond the catalogue."""
@@ -92,20 +93,8 @@ class Resolver:
         elif stack.saved:
             resolution = self._from_file(plain, upgrade)
         else:
-            release = self.release(stack)
-            components = rules.settle(stack, release)
-            if release and stack.version != NIGHTLY:
-                stack = replace(stack, version=release.version)
-                plain = replace(plain, version=release.version)
-            asked = replace(plain, python=components.python, cuda=None, cudnn=None)
-            resolution = self._memo.recall(
-                Resolution,
-                (dataclasses.astuple(asked), release and release.version, _projects(stack)),
-                lambda: self._resolve(plain, release, components.python),
-            )
-            gpu = self.cuda(components.gpu) if components.gpu else None
-            resolution = replace(resolution, lock=replace(resolution.lock, gpu=gpu))
-        lock = _with_own_cuda_wheels(resolution.lock, stack, upgrade)
+            stack, resolution = self._named(stack)
+        lock = _with_own_cuda_wheels(rules.as_built(resolution.lock), stack, upgrade)
         variables = tuple(sorted(dict(lock.variables + stack.variables).items()))
         lock = replace(
             lock, name=stack.name, variables=variables, driver=stack.driver or lock.driver
@@ -119,9 +108,9 @@ class Resolver:
         from envmatrix.locking import capture
 
         found = self._recovered(Stack(existing=lock.existing), capture.listing(lock))
+        built = rules.as_built(found.lock)
         return replace(
-            found,
-            lock=replace(found.lock, name=lock.name, variables=lock.variables, driver=lock.driver),
+            found, lock=replace(built, name=lock.name, variables=lock.variables, driver=lock.driver)
         )
 
     def cuda(self, parts: rules.CudaParts) -> CudaGroup:
@@ -174,6 +163,29 @@ class Resolver:
 
         return releases.published(self._supply, framework, nightly=True)
 
+    def _named(self, stack: Stack) -> tuple[Stack, Resolution]:
+        """A stack that is only a name. It comes back with its release's full version."""
+        release = self.release(stack)
+        components = rules.settle(stack, release)
+        if release and stack.version != NIGHTLY:
+            stack = replace(stack, version=release.version)
+        plain = replace(stack, variables=(), driver=None)
+        asked = replace(plain, python=components.python, cuda=None, cudnn=None)
+        python = components.python
+        resolution = self._memo.recall(
+            Resolution,
+            (dataclasses.astuple(asked), release and release.version, _projects(stack)),
+            lambda: self._resolve(plain, release, python),
+        )
+        notices, built = resolution.notices, rules.as_built(resolution.lock).version
+        if release and built != release.version:
+            components = rules.settle(stack, builds.of_release(release, builds.local(built)))
+            stack = stack if stack.version == NIGHTLY else replace(stack, version=built)
+            cuda = f"CUDA {versions.series(components.gpu.cuda)}" if components.gpu else "no CUDA"
+            notices += (f"your indexes give {release.distribution} {built}, a build with {cuda}",)
+        gpu = self.cuda(components.gpu) if components.gpu else None
+        return stack, Resolution(replace(resolution.lock, gpu=gpu), notices)
+
     def _in_place(self, stack: Stack) -> Resolution:
         assert stack.existing
         if stack.existing.image:
@@ -200,6 +212,7 @@ class Resolver:
         found, label = saved.read(stack.saved), stack.saved.label
         if isinstance(found, Listing):
             base = self._recovered(replace(stack, overrides=(), dependencies=Dependencies()), found)
+            base = replace(base, lock=rules.as_built(base.lock))
             stack = replace(stack, python=None, cuda=None, cudnn=None)
         elif stack.date:
             raise BadInput(f"{label} is a pin, so it takes no date")

@@ -13,7 +13,7 @@ from pathlib import Path
 from packaging.version import InvalidVersion, Version
 
 from envmatrix.errors import BadInput, suggest
-from envmatrix.matrix import catalogue
+from envmatrix.matrix import builds, catalogue
 from envmatrix.model import versions
 from envmatrix.model.image import REFERENCE
 from envmatrix.model.secrets import MASK
@@ -32,7 +32,10 @@ MAX_LENGTH = 4096
 
 _FRAMEWORKS = {word: name for name, short in PREFIXES.items() for word in (name, short)}
 _FRAMEWORKS["pytorch"] = "torch"
-_HEAD = re.compile(r"(?P<word>[a-z]+)(?:-|={1,2}| )?(?P<version>nightly|[0-9][0-9a-z.]{0,40})")
+_HEAD = re.compile(
+    r"(?P<word>[a-z]+)(?:-|={1,2}| )?"
+    r"(?P<version>nightly|[0-9][0-9a-z.]{0,40}(?:\+[0-9a-z.]{1,40})?)"
+)
 _DATED = re.compile(r"(?P<rest>.*)@(?P<date>[0-9][0-9./-]*)", re.S)
 _REVISION = re.compile(r"(?P<path>.+)@rev(?P<number>[0-9]{1,9})", re.I | re.S)
 _FORMS = "name a release such as tf2.14 or tf2.17.1,keras=3.4.1, or current, a folder or a file"
@@ -139,9 +142,10 @@ def release_version(framework: str, text: str) -> str:
     if len(versions.numbers(version)) < 2:
         example = versions.series(known.releases[-1].version)
         raise BadInput(f"{short}{text} could be many releases", f"name one: {short}{example}")
-    if known.matching(version) or known.is_beyond(version):
+    public = builds.public(version)
+    if known.matching(public) or known.is_beyond(public):
         return version
-    raise unknown_release(framework, version)
+    raise unknown_release(framework, public)
 
 
 def unknown_release(framework: str, version: str) -> BadInput:

@@ -8,7 +8,7 @@ from typing import Any
 
 from packaging.version import Version
 
-from envmatrix.matrix import rules
+from envmatrix.matrix import builds, rules
 from envmatrix.model import versions
 from envmatrix.model.stack import NIGHTLY, Release, Stack
 
@@ -30,7 +30,9 @@ def stack_between(first: Stack, last: Stack, release: Release) -> Stack:
     stack = replace(_shared(first, last), framework=release.framework, existing=None, saved=None)
     if Version(release.version).is_devrelease:
         return replace(stack, version=NIGHTLY, date=release.date)
-    return replace(stack, version=release.version)
+    is_one_build = builds.local(first.version) == builds.local(last.version)
+    build = builds.local(first.version) if is_one_build else ""
+    return replace(stack, version=builds.of_release(release, build).version)
 
 
 def with_override(first: Stack, last: Stack, package: str, version: str) -> Stack:

@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from envmatrix.errors import BadInput, Impossible
-from envmatrix.matrix import catalogue
+from envmatrix.matrix import builds, catalogue
 from envmatrix.matrix.catalogue import Toolkit
 from envmatrix.model import versions
+from envmatrix.model.lock import CudaGroup, Lock
 from envmatrix.model.stack import NIGHTLY, Pairs, Release, Stack, StackSummary
 
 RUNTIME_WHEEL = re.compile(r"nvidia-cuda-runtime(-cu\d+)?")
@@ -54,7 +55,29 @@ def settle(stack: Stack, release: Release | None) -> Components:
 def catalogued(stack: Stack) -> Release | None:
     if not stack.framework or not stack.version or stack.version == NIGHTLY:
         return None
-    return catalogue.framework(stack.framework).matching(stack.version, stack.date)
+    known = catalogue.framework(stack.framework)
+    release = known.matching(builds.public(stack.version), stack.date)
+    return release and builds.of_release(release, builds.local(stack.version))
+
+
+def as_built(lock: Lock) -> Lock:
+    """A lock with the version and the CUDA of the build of its framework that it really has."""
+    if not lock.framework:
+        return lock
+    known, installed = catalogue.framework(lock.framework), lock.versions
+    version = next((installed[name] for name in known.aliases if name in installed), None)
+    if not builds.local(version):
+        return lock
+    gpu, named = lock.gpu, builds.own_cuda(version)
+    if builds.lacks_cuda(version):
+        gpu = None
+    elif named and known.brings_cuda and not (gpu and versions.matches(named, gpu.cuda)):
+        gpu = CudaGroup(named, "", (), catalogue.minimum_driver(named))
+    if named and known.brings_cuda and gpu:
+        runtime = next((v for n, v in installed.items() if RUNTIME_WHEEL.fullmatch(n)), gpu.cuda)
+        cudnn = next((v for n, v in installed.items() if CUDNN_WHEEL.fullmatch(n)), gpu.cudnn)
+        gpu = replace(gpu, cuda=runtime, cudnn=gpu.cudnn if gpu.files else cudnn)
+    return replace(lock, version=version, gpu=gpu)
 
 
 def summarise(stack: Stack) -> StackSummary:
@@ -108,6 +131,10 @@ def _python(stack: Stack, release: Release | None) -> str:
 
 
 def _cuda(stack: Stack, release: Release | None) -> CudaParts | None:
+    if release and builds.lacks_cuda(release.version) and (stack.cuda or stack.cudnn):
+        raise Impossible(
+            f"{_title(release)} is a build that cannot use CUDA", "leave cuda and cudnn out"
+        )
     wanted = stack.cuda or (release and release.cuda)
     if not wanted:
         if stack.cudnn:
@@ -154,7 +181,7 @@ def _brought(release: Release, cuda: str, cudnn: str) -> CudaParts:
     if not versions.matches(cuda, own_cuda) or not (is_own_cudnn or wheel):
         raise Impossible(
             f"{_title(release)} comes with its own CUDA {versions.series(own_cuda)} "
-            f"and cuDNN {versions.series(own_cudnn)}",
+            f"and cuDNN {versions.series(own_cudnn)}".rstrip(),
             f"leave {'cuda' if is_own_cudnn else 'them'} out",
         )
     driver = catalogue.minimum_driver(own_cuda)

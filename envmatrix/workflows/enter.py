@@ -31,7 +31,9 @@ _ANY_SHELL = ("/bin/sh", "-c", "command -v bash >/dev/null && exec bash --norc |
 
 def enter(workspace: Workspace, stack: Stack, command: Sequence[str] | None) -> NoReturn:
     """Become the command, so that signals, the terminal and the exit code are its own."""
-    lock, device = workspace.resolver.lock(stack), workspace.device
+    lock = workspace.resolver.lock(stack)
+    workspace.prefer_cpu_for(lock)
+    device = workspace.device
     workspace.announce([lock])
     with workspace.backend.claim(lock, device) as claims:
         environment, own = workspace.backend.build(lock, device), {"ENVMATRIX_STACK": lock.name}

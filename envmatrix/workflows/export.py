@@ -90,6 +90,7 @@ def _pin(workspace: Workspace, stack: Stack, folder: Path) -> Pin:
     # An export is for other hosts, so what this one has does not decide about CUDA.
     workspace.prefer("gpu")
     pin, notes = pinning.of_stack(workspace, stack, folder)
+    workspace.prefer_cpu_for(pin.lock)
     if pin.lock.image:
         raise BadInput(
             f"{stack.name} is an image, whose files are not known by their hashes",

@@ -132,7 +132,8 @@ def _end(resolver: Resolver, stack: Stack) -> _End:
         lock = resolver.lock(stack)
         return _End(stack, None, lock.framework, _public(lock.version), lock.python)
     release = resolver.release(stack)
-    return _End(stack, release, stack.framework, release.version if release else None, stack.python)
+    version = _public(release.version) if release else None
+    return _End(stack, release, stack.framework, version, stack.python)
 
 
 def _public(version: str | None) -> str | None:

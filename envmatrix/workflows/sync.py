@@ -8,8 +8,10 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from envmatrix.backends import drift, standalone
+from envmatrix.backends.venv import check_has_cuda
 from envmatrix.errors import BadInput, Unavailable
 from envmatrix.formats import pins
+from envmatrix.matrix import builds
 from envmatrix.matrix.names import parse_stack
 from envmatrix.matrix.text import LISTING_BYTES, read_text
 from envmatrix.model import versions
@@ -48,6 +50,7 @@ def sync(
         # A login node must not take CUDA out of a folder that was made for the GPU nodes.
         if folder and (made := standalone.read_marker(folder)) and made.device == "gpu":
             workspace.prefer("gpu")
+        workspace.prefer_cpu_for(lock)
         _check_host(workspace, lock)
         if not saved:  # nobody has read a pin that is still inside its bundle
             _warn_of_hazards(workspace, pin)
@@ -174,6 +177,8 @@ def _warn_of_hazards(workspace: Workspace, pin: Pin) -> None:
 
 def _check_host(workspace: Workspace, lock: Lock) -> None:
     """What would make the download pointless."""
+    if builds.lacks_cuda(lock.version):
+        check_has_cuda(lock, workspace.device)
     needed, gpu = lock.gpu and lock.gpu.minimum_driver, workspace.gpu
     if lock.gpu and needed and gpu and gpu.driver and not versions.at_least(gpu.driver, needed):
         raise Unavailable(
@@ -195,6 +200,8 @@ def _notes(workspace: Workspace, pin: Pin) -> Iterator[str]:
     wanted, driver = pin.lock.driver, workspace.gpu and workspace.gpu.driver
     if wanted and driver and not versions.matches(wanted, driver):
         yield f"The pin names driver {wanted}, and this host has {driver}."
+    if builds.lacks_cuda(pin.lock.version):
+        yield f"{pin.lock.framework} {pin.lock.version} is a build that cannot use CUDA."
     if pin.lock.gpu and workspace.device == "cpu":
         yield "CUDA is not installed. For a GPU, on this host or another, pass --device gpu."
 

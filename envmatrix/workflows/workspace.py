@@ -13,6 +13,7 @@ from envmatrix.host import machine
 from envmatrix.host.gpu import find_gpu
 from envmatrix.locking.resolver import Resolver
 from envmatrix.locking.supply import Supply
+from envmatrix.matrix import builds
 from envmatrix.model import units
 from envmatrix.model.choices import BackendName, EngineName
 from envmatrix.model.image import Imaging
@@ -57,6 +58,11 @@ class Workspace:
     def prefer(self, device: Device) -> None:
         """Decide what `auto` means, where this host is not what matters."""
         self._preferred = device
+
+    def prefer_cpu_for(self, lock: Lock) -> None:
+        """A framework that was built without CUDA has no use for this host's GPU."""
+        if builds.lacks_cuda(lock.version):
+            self.prefer("cpu")
 
     @property
     def gpu(self) -> Gpu | None:
