@@ -76,22 +76,40 @@ def sdist(name, version, code=""):
     return f"{name}-{version}.tar.gz", buffer.getvalue()
 
 
+def links(files):
+    """A page of HTML that lists files."""
+    lines = []
+    for file in files:
+        fragment = "".join(f"#{name}={value}" for name, value in file["hashes"].items())
+        lines.append(f'<a href="{file["url"]}{fragment}">{file["filename"]}</a>')
+    return "\n".join(lines).encode()
+
+
 class LocalIndex:
-    def __init__(self):
+    """`tls` is a server's SSLContext, for an index that is reached by HTTPS."""
+
+    def __init__(self, tls=None):
         self.projects = {}
         self.contents = {}
         self.requests = []
         self.has_dates = True
         self.password = None
         self.upstream = None  # lists the files of a project that is not here
+        self.missing = 404  # the answer for what is not here
+        self.interfere = None  # given each request first; true if it has dealt with it
         self.gate = threading.Event()  # files are held back while this is clear
         self.gate.set()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), self._handler())
         self._server.handle_error = lambda *_: None
-        self.url = f"http://127.0.0.1:{self._server.server_port}/simple"
+        if tls:
+            self._server.socket = tls.wrap_socket(
+                self._server.socket, server_side=True, do_handshake_on_connect=False
+            )
+        self.root = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
+        self.url = f"{self.root}/simple"
 
     def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, daemon=True).start()
+        threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
         return self
 
     def __exit__(self, *_):
@@ -116,6 +134,14 @@ class LocalIndex:
         )
         return filename
 
+    def hash_with(self, algorithm):
+        """Give this hash of each file in place of its SHA-256, or with None no hash."""
+        for file in (file for files in self.projects.values() for file in files):
+            data = self.contents[file["filename"]]
+            file["hashes"] = (
+                {algorithm: hashlib.new(algorithm, data).hexdigest()} if algorithm else {}
+            )
+
     def page(self, name):
         files = self.projects.get(name) or (self.upstream and self.upstream(name))
         if not files:
@@ -123,8 +149,7 @@ class LocalIndex:
         if self.has_dates:
             page = {"name": name, "meta": {"api-version": "1.1"}, "files": files, "versions": []}
             return json.dumps(page).encode(), "application/vnd.pypi.simple.v1+json"
-        link = '<a href="{url}#sha256={hashes[sha256]}">{filename}</a>'
-        return "\n".join(link.format(**file) for file in files).encode(), "text/html"
+        return links(files), "text/html"
 
     def _handler(index):
         class Handler(BaseHTTPRequestHandler):
@@ -136,11 +161,18 @@ class LocalIndex:
 
             def do_HEAD(self):
                 index.requests.append((self.command, self.path))
+                if index.interfere and index.interfere(self):
+                    return None
                 _, kind, name, *_ = self.path.split("/")
                 body, content_type = index.contents.get(name), "application/octet-stream"
                 if kind == "simple":
                     body, content_type = index.page(name)
-                status = 200 if body else 404
+                elif kind == "flat":
+                    everything = (file for files in index.projects.values() for file in files)
+                    body, content_type = links(everything), "text/html"
+                elif kind != "files":
+                    body = index.contents.get(self.path)
+                status = 200 if body else index.missing
                 wanted = "Basic " + base64.b64encode(f"lab:{index.password}".encode()).decode()
                 if index.password and self.headers["Authorization"] != wanted:
                     status, body = 401, None

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import datetime
+import re
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -14,16 +14,22 @@ from urllib.parse import unquote, urlsplit
 import tomli
 from packaging import tags
 from packaging.utils import parse_wheel_filename
+from packaging.version import Version
 
 from envmatrix.errors import BuildFailed
-from envmatrix.locking.settings import local_path
 from envmatrix.locking.supply import Supply
 from envmatrix.locking.uv import GLIBC
+from envmatrix.locking.waiting import in_threads
+from envmatrix.matrix.names import canonical
 from envmatrix.model import versions
 from envmatrix.model.address import Address
 from envmatrix.model.lock import LockedFile, Source
 from envmatrix.model.secrets import redact
-from envmatrix.store import records
+
+Package = dict[str, Any]
+"""One entry of the pylock.toml that uv writes."""
+
+_REQUIREMENT = re.compile(r"\s*(?P<name>[\w.-]+)\s*(?:\[.*?\])?\s*(?P<address>@)?")
 
 # Oldest first: of several wheels, the one that runs on the most hosts is locked.
 _PLATFORMS = [
@@ -52,6 +58,7 @@ class Question:
 class Answer:
     files: tuple[LockedFile, ...]
     sources: tuple[Source, ...] = ()
+    undated: tuple[str, ...] = ()  # packages that could not be held to the date, for lack of one
 
     @property
     def versions(self) -> dict[str, str]:
@@ -61,6 +68,70 @@ class Answer:
 def ask(supply: Supply, question: Question) -> Answer:
     if not question.requirements:
         return Answer(())
+    index = supply.index
+    _vet(supply, question.requirements)
+    packages = _compile(supply, question)
+    while too_late := _too_late(supply, question, packages):
+        question = replace(question, constraints=[*question.constraints, *too_late])
+        packages = _compile(supply, question)
+    listed = [package for package in packages if _is_listed(package)]
+    index.vet_needs(package["name"] for package in listed)
+    undated = [
+        package["name"]
+        for package in _unchecked(supply, question, packages)
+        if not index.has_date(package["name"], package["version"])
+    ]
+    return replace(_read(supply, packages, question.python), undated=tuple(undated))
+
+
+def _vet(supply: Supply, requirements: Sequence[str]) -> None:
+    """Check the names before uv sees them, since resolving may run a package's code."""
+    names = []
+    for found in filter(None, map(_REQUIREMENT.match, requirements)):
+        if found["address"]:
+            supply.index.vet_unknown(f"what {found['name']} needs")
+        else:
+            names.append(canonical(found["name"]))
+    supply.index.vet(names)
+
+
+def _unchecked(supply: Supply, question: Question, packages: list[Package]) -> list[Package]:
+    """The packages that uv may have let past the date, as their index is not held to it."""
+    if not (question.date and supply.index.has_extras):
+        return []
+
+    def is_in_time(package: Package) -> bool:
+        files = (*package.get("wheels", ()), package.get("sdist", {}))
+        times = [file["upload-time"] for file in files if "upload-time" in file]
+        return any(time.date() <= question.date for time in times)
+
+    return [
+        package
+        for package in filter(_is_listed, packages)
+        if package["name"] not in question.undated and not is_in_time(package)
+    ]
+
+
+def _too_late(supply: Supply, question: Question, packages: list[Package]) -> list[str]:
+    """Constraints against the packages that came from an undated index, and are dated later."""
+    date, unchecked = question.date, _unchecked(supply, question, packages)
+    if not date:
+        return []
+    found = in_threads(lambda package: supply.index.later_than(package["name"], date), unchecked)
+    constraints = [
+        package["name"] + ",".join(f"!={version}" for version in sorted(later))
+        for package, later in zip(unchecked, found, strict=True)
+        if Version(package["version"]) in later
+    ]
+    return [constraint for constraint in constraints if constraint not in question.constraints]
+
+
+def _is_listed(package: Package) -> bool:
+    """Whether it is from an index, and not from an address."""
+    return package.keys().isdisjoint({"vcs", "archive", "directory"})
+
+
+def _compile(supply: Supply, question: Question) -> list[Package]:
     with supply.uv.scratch() as folder:
         arguments = [*supply.uv.target(question.python, question.interpreter), *question.flags]
         for option in ("constraints", "overrides", "excludes"):
@@ -78,7 +149,7 @@ def ask(supply: Supply, question: Question) -> Answer:
         output = supply.uv.run(
             f"resolve {question.what}", *command, "--format", "pylock.toml", "--generate-hashes"
         )
-    return _read(supply, tomli.loads(output).get("packages", []), question.python)
+    return list(tomli.loads(output).get("packages", []))
 
 
 def _listed(path: Path, lines: Sequence[str]) -> str:
@@ -86,16 +157,21 @@ def _listed(path: Path, lines: Sequence[str]) -> str:
     return path.as_uri() if " " in str(path) and path.name != "out.txt" else str(path)
 
 
-def _read(supply: Supply, packages: list[dict[str, Any]], python: str) -> Answer:
-    sources = [_source(p) for p in packages if p.keys() & {"vcs", "archive", "directory"}]
-    named = {source.name for source in sources}
-    chosen = dict(_choose(p, python) for p in packages if p["name"] not in named)
+def _read(supply: Supply, packages: list[Package], python: str) -> Answer:
+    sources = [_source(package) for package in packages if not _is_listed(package)]
+    chosen = dict(_choose(package, python) for package in filter(_is_listed, packages))
+    client = supply.index.client
 
     def sized(file: LockedFile) -> LockedFile:
-        return file if file.size else replace(file, size=supply.index.size(chosen[file]))
+        return file if file.size else replace(file, size=client.size(_address(chosen[file])))
 
-    with ThreadPoolExecutor(8) as pool:
-        return Answer(tuple(sorted(pool.map(sized, chosen))), tuple(sorted(sources)))
+    files = in_threads(sized, (file for file in chosen if file.sha256))
+    files += (
+        supply.hashed(file, _address(entry), entry.get("hashes", {}))
+        for file, entry in chosen.items()
+        if not file.sha256
+    )
+    return Answer(tuple(sorted(files)), tuple(sorted(sources)))
 
 
 def rank(wheel: str, python: str) -> int | None:
@@ -107,8 +183,8 @@ def rank(wheel: str, python: str) -> int | None:
         return None
 
 
-def _choose(package: dict[str, Any], python: str) -> tuple[LockedFile, str]:
-    """The one file of a package to lock, and where it is today."""
+def _choose(package: dict[str, Any], python: str) -> tuple[LockedFile, dict[str, Any]]:
+    """The one file of a package to lock, and uv's entry for it."""
     usable = [
         (place, _filename(wheel), wheel)
         for wheel in package.get("wheels", ())
@@ -117,20 +193,15 @@ def _choose(package: dict[str, Any], python: str) -> tuple[LockedFile, str]:
     file = min(usable, key=lambda item: item[:2])[2] if usable else package.get("sdist")
     if not file:
         raise BuildFailed(f"{package['name']} {package['version']} has no file for this platform")
-    sha256 = file.get("hashes", {}).get("sha256")
-    if not sha256 and (path := local_path(_address(file))):
-        sha256 = records.sha256(path)
-    if not sha256:
-        raise BuildFailed(f"the package index gives no SHA-256 hash for {_filename(file)}")
     locked = LockedFile(
         package["name"],
         package["version"],
         "wheel" if usable else "sdist",
         _filename(file),
-        sha256,
+        file.get("hashes", {}).get("sha256", ""),
         file.get("size", 0),
     )
-    return locked, _address(file)
+    return locked, file
 
 
 def _source(package: dict[str, Any]) -> Source:

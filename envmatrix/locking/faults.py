@@ -17,9 +17,10 @@ _NETWORK = re.compile(
     r"error sending request|Request failed after|dns error|timed out|connection (reset|closed)"
     r"|HTTP status (client error \((401|403|407|429)|server error)|invalid peer certificate"
     r"|could not be queried|returned a 403|error decoding response body|Network connectivity"
-    r"|could not find subdir",
+    r"|could not find subdir|received fatal alert|tunnel error",
     re.I,
 )
+_BUSY = re.compile(r"HTTP status \w+ error \((?:408|429|50[0234])\b[^)]*\) for url \((\S+)\)")
 _HASH = re.compile(r"hash mismatch|checksum", re.I)
 _HASH_HINT = "restore the pin if it was edited; otherwise do not trust that index or mirror"
 _CONFLICT = re.compile(r"No solution found|Cannot solve the request")
@@ -45,6 +46,8 @@ def classify(
         return WrongHash(f"cannot {doing}, as {reason}", _HASH_HINT, log=log)
     if _NETWORK.search(output):
         hint = f"check the network, your proxy, and the {source} settings"
+        if "timed out" in output:
+            hint += "; if the server is only slow, set UV_HTTP_TIMEOUT to more seconds"
         where = re.search(r"https?://[^\s/)`'\"]+", output)
         place = where[0] if where else "the package index"
         return Unavailable(f"cannot reach {place} to {doing}: {causes[-1]}", hint, log=log)
@@ -52,6 +55,12 @@ def classify(
         hint = "check the names, and loosen or drop one of these versions"
         return Impossible(f"cannot {doing}: {causes[-1]}", hint, log=log)
     return BuildFailed(f"cannot {doing}: {': '.join(causes[:2])}", log=log)
+
+
+def busy_address(output: str) -> str | None:
+    """The address at which uv or rattler gave up on a server that may only be busy."""
+    found = _BUSY.search(output)
+    return found[1] if found else None
 
 
 def wrong_hash(filename: str, where: str) -> WrongHash:

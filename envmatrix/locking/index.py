@@ -3,40 +3,29 @@
 from __future__ import annotations
 
 import datetime
-import os
-import re
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from typing import BinaryIO, cast
-from urllib.parse import urlsplit
+from collections.abc import Iterable
+from dataclasses import replace
 
 import pypi_simple
-import requests
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
-from envmatrix.errors import BuildFailed, Unavailable, in_words
+from envmatrix.errors import BuildFailed, Unavailable
+from envmatrix.locking import dating
+from envmatrix.locking.client import Client
+from envmatrix.locking.extras import Extras
 from envmatrix.locking.faults import wrong_hash
-from envmatrix.locking.settings import Indexes, local_path
-from envmatrix.matrix.names import canonical
+from envmatrix.locking.pages import IndexFile
+from envmatrix.locking.settings import IndexEntry, Indexes, local_path
+from envmatrix.locking.waiting import in_threads
 from envmatrix.model import versions
 from envmatrix.model.lock import LockedFile
-from envmatrix.model.secrets import redact
+from envmatrix.model.progress import Progress, Silent
+from envmatrix.store.home import Home
 
-_TIMEOUT = (15, 180)
-UNREACHABLE_HINT = "check the network, your proxy, and the index in your pip or uv settings"
+__all__ = ["Index", "IndexFile", "nearest"]
 
-
-@dataclass(frozen=True)
-class IndexFile:
-    filename: str
-    url: str
-    sha256: str | None
-    version: Version
-    uploaded: datetime.date | None
-    yanked: bool
-    requires_python: str | None
+_PYPI = IndexEntry(pypi_simple.PYPI_SIMPLE_ENDPOINT.rstrip("/"))
+_COMMON_PROJECT = "six"  # its page is short, and every mirror has it
 
 
 def nearest(version: str, releases: Iterable[Version]) -> Version | None:
@@ -48,28 +37,54 @@ def nearest(version: str, releases: Iterable[Version]) -> Version | None:
 
 
 class Index:
-    def __init__(self, settings: Indexes) -> None:
+    """All of the user's indexes, searched as uv searches them."""
+
+    def __init__(
+        self, settings: Indexes, progress: Progress | None = None, home: Home | None = None
+    ) -> None:
+        progress = progress or Silent()
         self._settings = settings
-        self._pages: dict[str, list[IndexFile]] = {}
-        self._sessions: dict[str | None, requests.Session] = {}
-        named = (*settings.extra, settings.default or pypi_simple.PYPI_SIMPLE_ENDPOINT)
-        self._urls = [] if settings.no_index else [self._sign_in(index) for index in named]
+        self._default = settings.default or _PYPI
+        self._indexes = [] if settings.no_index else [*settings.extra, self._default]
+        self._optional = [*settings.find_links, *self._indexes[:-1]]
+        own = [entry for entry in (*settings.find_links, *self._indexes) if entry != _PYPI]
+        self.client = Client(settings.connection, own, progress, settings.keyring)
+        self._extras = Extras(settings, self._optional, self.client, home, progress)
+        self._files: dict[str, list[IndexFile]] = {}
+
+    @property
+    def has_extras(self) -> bool:
+        return bool(self._optional)
+
+    @property
+    def is_provisional(self) -> bool:
+        """Whether a project was looked up without an index that may have it."""
+        return self._extras.is_provisional
 
     def files(self, project: str) -> list[IndexFile]:
-        if project not in self._pages:
-            self._pages[project] = list(_readable(project, self._packages(project)))
-        return self._pages[project]
+        """A project's files. Those with no upload date get their release's from another index."""
+        if project not in self._files:
+            files = self._checked(project)
+            if self.has_extras and not all(file.uploaded for file in files):
+                files = dating.with_dates(files, self._everywhere(project))
+            self._files[project] = files
+        return self._files[project]
 
     def fetch(self, projects: Iterable[str]) -> None:
-        """Read many pages at once, for `files` to answer from."""
-        with ThreadPoolExecutor(8) as pool:
-            list(pool.map(self.files, set(projects)))
+        """Read many pages at once, for `files` and `locate` to answer from."""
+        in_threads(self._listed, set(projects))
 
     def locate(self, file: LockedFile) -> IndexFile:
-        """Where a locked file is today. If it is nowhere, the error says what is there instead."""
-        listed = [found for found in self.files(file.name) if found.filename == file.filename]
+        """Where a locked file is today. If it is nowhere, the error says what is there instead.
+
+        Its hash vouches for it, so any index may supply it.
+        """
+        offered, asked = self._listed(file.name)
+        listed = [found for found in offered if found.filename == file.filename]
         if same := [found for found in listed if found.sha256 in (file.sha256, None)]:
             return same[0]
+        for error in self._extras.doubts(file.name, asked).values():
+            raise Unavailable(f"{error.message}, and no other has {file.filename}", error.hint)
         if listed:
             raise wrong_hash(file.filename, "on the package index")
         others = [version for version in self.dates(file.name) if str(version) != file.version]
@@ -92,105 +107,101 @@ class Index:
                 )
         return found
 
-    def size(self, url: str) -> int:
-        """A file's size, or 0 if the server will not tell."""
-        if path := local_path(url):
-            return path.stat().st_size
-        with suppress(requests.RequestException, ValueError):
-            response = self._session(url).head(url, allow_redirects=True, timeout=_TIMEOUT)
-            return int(response.headers.get("content-length", 0)) if response.ok else 0
-        return 0
+    def later_than(self, project: str, date: datetime.date) -> set[Version]:
+        """The releases that came out after a day, as far as any index can tell."""
+        return dating.later_than(date, self._listed(project)[0], self._everywhere(project))
 
-    @contextmanager
-    def open(self, url: str) -> Iterator[BinaryIO]:
-        if path := local_path(url):
-            with path.open("rb") as file:
-                yield file
+    def has_date(self, project: str, version: str) -> bool:
+        """Whether any index can tell when a release came out."""
+        return Version(Version(version).public) in dating.release_dates(self._everywhere(project))
+
+    def vet(self, projects: Iterable[str]) -> None:
+        """Raise an error if uv would take one of these from the wrong index, for want of another.
+
+        uv says nothing when it passes over an index that refuses it.
+        """
+        if self._has_remote_extras:
+            names = sorted(set(projects))
+            self.fetch(names)
+            for project in names:
+                self._checked(project)
+
+    def vet_unknown(self, what: str) -> None:
+        """Like `vet`, for projects whose names only uv will learn."""
+        if self._has_remote_extras:
+            in_threads(self._extras.is_up, self._optional)
+            self._extras.allow(what, self._optional)
+
+    def vet_needs(self, projects: Iterable[str]) -> None:
+        """Like `vet`, for what uv added. Only an index that answers can add a private name."""
+        if not self._has_remote_extras:
             return
-        with _reaching(url), self._session(url).get(url, stream=True, timeout=_TIMEOUT) as response:
-            response.raise_for_status()
-            yield cast(BinaryIO, response.raw)
+        up = [entry for entry in self._optional if self._extras.answers(entry)]
+        pairs = [(entry, project) for project in projects for entry in up]
+        listings = in_threads(lambda pair: self._extras.files(*pair), pairs)
+        for (entry, project), files in zip(pairs, listings, strict=True):
+            if files:
+                self._extras.remember(entry, project)
+            else:
+                self._extras.allow(project, [entry])
 
-    def _packages(self, project: str) -> list[pypi_simple.DistributionPackage]:
-        found = []
-        for url in self._settings.find_links:
-            found += self._page(project, url, flat=True)
-        for url in self._urls:
-            found += (page := self._page(project, url, flat=False))
-            if page and self._settings.strategy == "first-index":
+    def for_uv(self, is_dated: bool = False) -> Indexes:
+        """The settings for a run of uv: without what is down, and with what we know of the rest."""
+        if self._settings.is_offline:
+            return self._settings
+        in_threads(self._extras.is_up, self._optional)
+
+        def described(entry: IndexEntry) -> IndexEntry:
+            is_undated = is_dated and self.has_extras and not self._gives_dates(entry)
+            return replace(self._extras.for_uv(entry), is_undated=is_undated)
+
+        return replace(
+            self._settings,
+            default=described(self._default) if self._indexes else None,
+            extra=tuple(map(described, filter(self._extras.is_up, self._indexes[:-1]))),
+            find_links=tuple(filter(self._extras.is_up, self._settings.find_links)),
+        )
+
+    @property
+    def _has_remote_extras(self) -> bool:
+        """Whether an index might be passed over. A folder of `find-links` never is."""
+        folders = [entry for entry in self._settings.find_links if local_path(entry.url)]
+        return len(self._optional) > len(folders) and not self._settings.is_offline
+
+    def _gives_dates(self, entry: IndexEntry) -> bool:
+        """Whether every page that we have had from an index has dates, and there was one."""
+        if entry == _PYPI:
+            return True
+        if not self._extras.pages.seen(entry):
+            self._extras.files_for_dates(entry, _COMMON_PROJECT)
+        pages = self._extras.pages.seen(entry)
+        return bool(pages) and all(any(file.uploaded for file in page) for page in pages)
+
+    def _listed(self, project: str) -> tuple[list[IndexFile], list[IndexEntry]]:
+        """A project's files, and the indexes that were asked for them."""
+        files: list[IndexFile] = []
+        asked = []
+        for entry in (*self._settings.find_links, *self._indexes):
+            page = self._extras.files(entry, project)
+            files += page
+            asked.append(entry)
+            if page and entry in self._indexes and self._settings.strategy == "first-index":
                 break
-        return found
+        return files, asked
 
-    def _page(self, project: str, url: str, flat: bool) -> list[pypi_simple.DistributionPackage]:
-        if path := local_path(url):
-            page = path if flat else path / project / "index.html"
-            if page.is_file():
-                return pypi_simple.ProjectPage.from_html(
-                    project, page.read_bytes(), page.as_uri()
-                ).packages
-            links = (pypi_simple.Link(file.name, file.as_uri(), {}) for file in page.glob("*"))
-            return [pypi_simple.DistributionPackage.from_link(link, project) for link in links]
-        with _reaching(url), suppress(pypi_simple.NoSuchProjectError):
-            if flat:
-                html = self._session(url).get(url, timeout=_TIMEOUT).content
-                return pypi_simple.ProjectPage.from_html(project, html, url).packages
-            client = pypi_simple.PyPISimple(url, session=self._session(url))
-            return client.get_project_page(project, timeout=_TIMEOUT).packages
-        return []
+    def _checked(self, project: str) -> list[IndexFile]:
+        """A project's files, if it is safe to choose among those that could be listed."""
+        files, asked = self._listed(project)
+        if not files:
+            for error in self._extras.doubts(project, asked).values():
+                raise Unavailable(f"{error.message}, and no other has {project}", error.hint)
+        self._extras.allow(project, asked)
+        for entry in asked:
+            if self._extras.files(entry, project):
+                self._extras.remember(entry, project)
+        return files
 
-    def _sign_in(self, index: str) -> str:
-        """Remember an index's credentials for its host, and give its address."""
-        named = re.fullmatch(r"(?:([\w.-]+)=)?(.*)", index, re.S)
-        name, url = named.groups("") if named else ("", index)
-        variable = f"UV_INDEX_{re.sub(r'[^A-Z0-9]', '_', name.upper())}"
-        user, password = requests.utils.get_auth_from_url(url)
-        user = user or os.environ.get(f"{variable}_USERNAME", "")
-        password = password or os.environ.get(f"{variable}_PASSWORD", "")
-        if user or password:
-            self._session(url).auth = (user, password)
-        return url
-
-    def _session(self, url: str) -> requests.Session:
-        parts = urlsplit(url)
-        host = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
-        if host not in self._sessions:
-            session = self._sessions[host] = requests.Session()
-            trusted = {parts.hostname, host.partition("//")[2]} & {*self._settings.insecure_hosts}
-            session.verify = False if trusted else self._settings.certificate or True
-            session.mount(host, requests.adapters.HTTPAdapter(max_retries=2))
-        return self._sessions[host]
-
-
-def _readable(project: str, packages: list[pypi_simple.DistributionPackage]) -> Iterator[IndexFile]:
-    for package in packages:
-        if package.version and canonical(package.project or "") == project:
-            with suppress(InvalidVersion):
-                uploaded = package.upload_time.date() if package.upload_time else None
-                version = Version(package.version)
-                sha256 = package.digests.get("sha256")
-                yield IndexFile(
-                    package.filename,
-                    package.url,
-                    sha256,
-                    version,
-                    uploaded,
-                    package.is_yanked,
-                    package.requires_python,
-                )
-
-
-@contextmanager
-def _reaching(url: str) -> Iterator[None]:
-    from urllib3.exceptions import HTTPError
-
-    try:
-        yield
-    except requests.HTTPError as error:
-        why = f"it answered {error.response.status_code} {error.response.reason}"
-    except (requests.RequestException, HTTPError) as error:
-        why = in_words(error)
-    except ValueError:
-        why = "its answer is not a package index"
-    else:
-        return
-    raise Unavailable(f"cannot reach the package index {redact(url)}: {why}", UNREACHABLE_HINT)
+    def _everywhere(self, project: str) -> list[IndexFile]:
+        """A project's files on all indexes, even those that an earlier one hides."""
+        pages = (self._extras.files_for_dates(entry, project) for entry in self._indexes)
+        return [file for page in pages for file in page]

@@ -34,8 +34,28 @@ def resolve(
             failures.append(error)
         else:
             sources = tuple(sorted((*answer.sources, *attempts.wanted.editables)))
-            return replace(answer, sources=sources), attempts.wanted.notices + notices
+            notices = attempts.wanted.notices + notices + _on_undated(supply, stack, answer)
+            return replace(answer, sources=sources), notices
     raise failures[-1]
+
+
+def _on_undated(supply: Supply, stack: Stack, answer: Answer) -> list[str]:
+    """A notice of the packages that no index has a date for. It is an error if that is all."""
+    index = supply.index
+    needs_dates = stack.date and stack.version != NIGHTLY and answer.files and index.has_extras
+    if needs_dates and not any(index.has_date(file.name, file.version) for file in answer.files):
+        raise _no_dates(stack)
+    if not answer.undated:
+        return []
+    listed = ", ".join(f"{name} {answer.versions[name]}" for name in answer.undated)
+    return [f"no index gives a date for {listed}, which may be newer than the stack's date"]
+
+
+def _no_dates(stack: Stack) -> Unavailable:
+    return Unavailable(
+        f"your package index gives no upload dates, which {stack.name} needs",
+        "leave the date out, or use an index that has them",
+    )
 
 
 class _Attempts:
@@ -133,10 +153,9 @@ def _date(
     has_dates = date and any(any(supply.index.dates(name).values()) for name in names)
     # A nightly has its date in its version.
     if stack.date and names and not has_dates and stack.version != NIGHTLY:
-        raise Unavailable(
-            f"your package index gives no upload dates, which {stack.name} needs",
-            "leave the date out, or use an index that has them",
-        )
+        if not supply.index.has_extras:
+            raise _no_dates(stack)
+        has_dates = True  # another index may have them for the dependencies
     ceilings = catalogue.ceilings(release) if release and not stack.date else {}
     if release and not has_dates and not ceilings:
         supply.progress.say(f"{stack.name}: the index gives no dates, so dependencies are today's")

@@ -5,22 +5,33 @@ from __future__ import annotations
 import asyncio
 import json
 import os
+import shutil
 import sys
+import threading
+import time
+from collections import deque
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
+from urllib.parse import unquote, urlsplit
 
 import rattler
+from rattler.package_streaming import download_to_path
 
 # Fixed, so that a lock does not depend on the host that made it.
 _HOST = {"__glibc": "2.28", "__linux": "4.18", "__unix": "0"}
+
+# Less processor time than the packets of even the slowest download take up.
+_IDLE_SECONDS = 0.002
+_TIMEOUTS = 4  # as many as uv sits out, with its retries
+_LEAST_PATIENCE = 6  # seconds; rattler sleeps up to 4 between its tries
 
 
 async def solve(job: dict[str, Any]) -> list[dict[str, Any]]:
     records = await rattler.solve(
         [job["channel"]],
         job["specs"],
-        gateway=rattler.Gateway(Path(job["cache"]), client=rattler.Client.default_client()),
-        platforms=["linux-64", "noarch"],
+        gateway=rattler.Gateway(Path(job["cache"]), client=_client(job)),
+        platforms=job["platforms"],
         virtual_packages=[
             rattler.GenericVirtualPackage(
                 rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
@@ -65,18 +76,50 @@ async def install(job: dict[str, Any]) -> None:
         show_progress=False,
         alternative_target_prefix=job["seen_as"],
         config=rattler.Config.from_toml(f"allow-hard-links = {json.dumps(job['link'])}"),
-        client=rattler.Client.default_client(),
+        client=_client(job),
     )
+
+
+async def download(job: dict[str, Any]) -> None:
+    url = rattler.Channel(job["channel"]).base_url + job["filename"]
+    if url.startswith("file:"):
+        shutil.copyfile(unquote(urlsplit(url).path), job["path"])
+    else:
+        await download_to_path(_client(job), url, Path(job["path"]))
+
+
+def _client(job: dict[str, Any]) -> rattler.Client:
+    config = rattler.Config.from_toml(f"tls-no-verify = {json.dumps(not job['verify'])}")
+    return rattler.Client.from_config(config)
+
+
+def _end_if_stalled(job: dict[str, Any]) -> None:
+    """rattler waits for ever for a silent server, and its own timeout would cut off a slow one.
+
+    While it waits it uses no processor time, which it does whenever anything arrives.
+    """
+    patience = max(_TIMEOUTS * int(job["timeout"]), _LEAST_PATIENCE)
+    used: deque[float] = deque(maxlen=patience + 1)  # by the other threads, at each second
+    while len(used) <= patience or used[-1] - used[0] >= _IDLE_SECONDS:
+        time.sleep(1)
+        used.append(time.process_time() - time.thread_time())
+    channel = rattler.Channel(job["channel"]).base_url
+    _fail(f"{channel}\ncause: it timed out, having sent nothing for {patience} s")
+
+
+def _fail(reason: str) -> NoReturn:
+    print(f"error: {reason}", file=sys.stderr, flush=True)
+    os._exit(1)
 
 
 def main() -> None:
     job = json.load(sys.stdin)
+    tasks: dict[str, Any] = {"solve": solve, "install": install, "download": download}
+    threading.Thread(target=_end_if_stalled, args=[job], daemon=True).start()
     try:
-        print(json.dumps(asyncio.run(install(job) if "prefix" in job else solve(job))), flush=True)
+        print(json.dumps(asyncio.run(tasks[job["task"]](job))), flush=True)
     except Exception as error:
-        causes = str(error).replace("Caused by:", "\ncause:")
-        print(f"error: {causes}", file=sys.stderr, flush=True)
-        os._exit(1)
+        _fail(str(error).replace("Caused by:", "\ncause:"))
     os._exit(0)  # rattler's threads can crash an interpreter that is shutting down
 
 

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import hashlib
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from envmatrix.errors import WrongHash
 from envmatrix.model import units, versions
 from envmatrix.model.address import Address
 from envmatrix.model.choices import EngineName
@@ -26,6 +29,7 @@ if TYPE_CHECKING:
 
 # wrapt would otherwise have a C extension only on hosts with a compiler.
 _NO_COMPILER = {"WRAPT_INSTALL_EXTENSIONS": "false", "WRAPT_EXTENSIONS": "false"}
+_ALGORITHMS = {"md5", "sha1", "sha224", "sha384", "sha512"}
 
 
 class Supply:
@@ -50,13 +54,18 @@ class Supply:
     def uv(self) -> Uv:
         from envmatrix.locking import uv
 
-        return uv.Uv(self.shelf, self._indexes)
+        return uv.Uv(self.shelf, self._indexes, lambda: self.index, self.progress)
 
     @cached_property
     def index(self) -> Index:
         from envmatrix.locking import index
 
-        return index.Index(self._indexes)
+        return index.Index(self._indexes, self.progress, self.shelf.home)
+
+    @property
+    def is_provisional(self) -> bool:
+        """Whether answers are found without an index that could change them: keep none."""
+        return "index" in vars(self) and self.index.is_provisional
 
     @cached_property
     def engine(self) -> Engine:
@@ -76,7 +85,9 @@ class Supply:
                     self.shelf.build(
                         part.key,
                         part.label,
-                        lambda path: conda.install(self.shelf.home, part, path, self.mirror),
+                        lambda path: conda.install(
+                            self.shelf.home, part, path, self.mirror, progress=self.progress
+                        ),
                     )
         self.shelf.touch(part.key)
         return self.shelf.path(part.key)
@@ -117,11 +128,28 @@ class Supply:
         path = self.shelf.home.archives / file.sha256 / Path(file.filename).name
         if path.exists():
             return path
-        url = conda.address(file) if file.kind == "conda" else self.index.locate(file).url
-        with self.shelf.writing(), records.replacing(path) as draft, self.index.open(url) as source:
-            if records.copy(source, draft) != file.sha256:
+        with self.shelf.writing(), records.replacing(path) as draft:
+            if file.kind == "conda":
+                conda.download(self.shelf.home, file, draft, self.progress)
+            else:
+                self.index.client.download(self.index.locate(file).url, draft)
+            if records.sha256(draft) != file.sha256:
                 raise faults.wrong_hash(file.filename, "as downloaded")
         return path
+
+    def hashed(self, file: LockedFile, url: str, hashes: Mapping[str, str]) -> LockedFile:
+        """A file with its SHA-256 and size, where its index gives other `hashes` or none."""
+        self.progress.status(f"Downloading {file.filename} to hash it")
+        with self.uv.scratch() as folder:
+            copy = folder / "download"
+            self.index.client.download(url, copy)
+            for algorithm in hashes.keys() & _ALGORITHMS:
+                if _hash(copy, algorithm) != hashes[algorithm].lower():
+                    raise WrongHash(
+                        f"{file.filename} does not have the {algorithm} hash that its index gives",
+                        "try again; if it stays so, do not trust that index or mirror",
+                    )
+            return replace(file, sha256=records.sha256(copy), size=copy.stat().st_size)
 
     def kept(self, package: LockedFile | Source, python: str) -> Path:
         """The folder for the wheel that is built from a source, once for each Python."""
@@ -133,6 +161,9 @@ class Supply:
         return self.shelf.home.wheels / f"{key}-py{versions.series(python)}"
 
     def wheel(self, sdist: LockedFile, interpreter: Path, python: str) -> Path:
+        if not sdist.sha256:
+            listed = self.index.locate(sdist)
+            sdist = self.hashed(sdist, listed.url, dict(listed.hashes))
         kept = self.kept(sdist, python)
         if not any(kept.glob("*.whl")):
             with self.uv.scratch() as folder:
@@ -157,3 +188,11 @@ class Supply:
         """How to install a source: from the wheel that a bundle brought, if one did."""
         wheel = next(self.kept(source, python).glob("*.whl"), None)
         return wheel.as_uri() if wheel else source.requirement
+
+
+def _hash(path: Path, algorithm: str) -> str:
+    checksum = hashlib.new(algorithm, usedforsecurity=False)
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            checksum.update(block)
+    return checksum.hexdigest()

@@ -2,35 +2,50 @@
 
 from __future__ import annotations
 
-import os
 import re
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from subprocess import CompletedProcess
+from typing import TYPE_CHECKING, Any
 
+import tomli_w
 from uv import find_uv_bin
 
 from envmatrix.host import processes
 from envmatrix.locking import faults
-from envmatrix.locking.settings import Indexes, local_path
+from envmatrix.locking.settings import IndexEntry, Indexes, local_path, without_credentials
+from envmatrix.locking.waiting import patiently
+from envmatrix.model.progress import Progress
 from envmatrix.store.shelf import Shelf
+
+if TYPE_CHECKING:
+    from envmatrix.locking.index import Index
 
 GLIBC = 28
 """Fixed, so that a lock does not depend on the host that made it."""
 
 # uv's other variables could change what is resolved, or where it goes.
 _KEPT = re.compile(
-    r"UV_(INDEX_.+_(USERNAME|PASSWORD)|HTTP_.+|CONCURRENT_.+|KEYRING_PROVIDER|NATIVE_TLS"
-    r"|SYSTEM_CERTS|INSECURE_HOST|OFFLINE|CREDENTIALS_DIR)|(?!UV_|PYTHON|VIRTUAL_ENV|CONDA_).*"
+    r"UV_(INDEX_.+_(USERNAME|PASSWORD)|HTTP_.+|CONCURRENT_.+|OFFLINE|CREDENTIALS_DIR)"
+    r"|(?!UV_|PYTHON|VIRTUAL_ENV|CONDA_).*"
 )
+_OWN_PROJECT = re.compile(r"^-e\b| @ ", re.M)
 
 
 class Uv:
-    def __init__(self, shelf: Shelf, indexes: Indexes) -> None:
+    """`index` gives our own view of the indexes, which a run with no network does not need."""
+
+    def __init__(
+        self, shelf: Shelf, indexes: Indexes, index: Callable[[], Index], progress: Progress
+    ) -> None:
         self._shelf = shelf
         self._indexes = indexes
+        self._index = index
+        self._progress = progress
         self._program = find_uv_bin()  # now, since its first call is not safe among threads
 
     @contextmanager
@@ -60,15 +75,20 @@ class Uv:
         variables: Mapping[str, str] | None = None,
         stdin: str = "",
     ) -> str:
-        if self._indexes.no_index and arguments[0] in ("pip", "build"):
+        uses_indexes = arguments[0] in ("pip", "build")
+        if self._indexes.no_index and uses_indexes:
             arguments = (*arguments, "--no-index")
-        with self.scratch() as folder:
-            done = processes.run(
-                [self._program, *arguments],
-                environ=self._environ() | {"TMPDIR": str(folder)} | dict(variables or {}),
-                folder=folder,
-                stdin=stdin,
-            )
+        indexes = self._indexes
+        if uses_indexes and "--offline" not in arguments and (indexes.extra or indexes.find_links):
+            if "-e" in arguments or _OWN_PROJECT.search(stdin):
+                self._index().vet_unknown("what your projects need in order to be built")
+            indexes = self._index().for_uv(is_dated="--exclude-newer" in arguments)
+        done = patiently(
+            lambda: self._start(indexes, arguments, variables or {}, stdin),
+            doing,
+            self._progress,
+            lambda: self._index().client,
+        )
         if done.returncode:
             output = done.stderr or f"error: uv {processes.ending(done.returncode)}"
             raise faults.classify(
@@ -80,13 +100,24 @@ class Uv:
             )
         return done.stdout
 
-    def _environ(self) -> dict[str, str]:
-        indexes = self._indexes
-        # pip passes over a folder that does not exist, and uv stops at it, or at a comma.
+    def _start(
+        self,
+        indexes: Indexes,
+        arguments: Sequence[str | Path],
+        variables: Mapping[str, str],
+        stdin: str,
+    ) -> CompletedProcess[str]:
+        with self.scratch() as folder:  # only we can read it
+            environ = self._environ(indexes, folder) | dict(variables)
+            return processes.run(
+                [self._program, *arguments], environ=environ, folder=folder, stdin=stdin
+            )
+
+    def _environ(self, indexes: Indexes, folder: Path) -> dict[str, str]:
+        # uv would split a path at a comma, which an address has as %2C.
         links = [
-            path.as_uri() if path else link
+            path.as_uri() if (path := local_path(link.url)) else link.url
             for link in indexes.find_links
-            if (path := local_path(link)) is None or path.exists()
         ]
         ours = {
             "UV_NO_CONFIG": "1",
@@ -96,12 +127,46 @@ class Uv:
             "UV_NO_PROGRESS": "1",
             "UV_NO_WRAP": "1",
             "NO_COLOR": "1",
-            "UV_DEFAULT_INDEX": indexes.default,
-            "UV_INDEX": " ".join(indexes.extra),
+            "TMPDIR": str(folder),
             "UV_FIND_LINKS": ",".join(links),
             "UV_INDEX_STRATEGY": indexes.strategy,
-            "UV_INSECURE_HOST": " ".join(indexes.insecure_hosts),
-            "SSL_CERT_FILE": indexes.certificate,
+            "UV_KEYRING_PROVIDER": indexes.keyring,
+            "UV_INSECURE_HOST": " ".join(indexes.connection.insecure_hosts),
+            **_configure(indexes, folder / "indexes.toml"),
         }
-        kept = {key: value for key, value in os.environ.items() if _KEPT.fullmatch(key)}
+        environ = indexes.connection.environ(folder)
+        kept = {key: value for key, value in environ.items() if _KEPT.fullmatch(key)}
         return kept | {key: value for key, value in ours.items() if value}
+
+
+def _configure(indexes: Indexes, path: Path) -> dict[str, str]:
+    """Describe the indexes in a file, as variables cannot. Gives those that go with the file.
+
+    Users and passwords stay out of it.
+    """
+    variables = {"UV_CONFIG_FILE": str(path)}
+    tables = []
+    for number, entry in enumerate(filter(None, (*indexes.extra, indexes.default))):
+        named = replace(entry, name=entry.name or f"envmatrix-{number}")
+        tables.append(_table(named, is_default=entry is indexes.default))
+        variables[f"{named.variable}_USERNAME"], variables[f"{named.variable}_PASSWORD"] = (
+            entry.login
+        )
+    settings = {"index": tables, "preview-features": ["index-exclude-newer"]}
+    path.write_text(tomli_w.dumps(settings), encoding="utf-8")
+    return variables
+
+
+def _table(entry: IndexEntry, is_default: bool) -> dict[str, Any]:
+    table: dict[str, Any] = {
+        "name": entry.name,
+        "url": without_credentials(entry.url),
+        "default": is_default,
+        "format": "flat" if entry.is_flat else "simple",
+        "authenticate": entry.authenticate,
+    }
+    if entry.ignored_statuses:
+        table["ignore-error-codes"] = entry.ignored_statuses
+    if entry.is_undated:
+        table["exclude-newer"] = False
+    return table

@@ -1,0 +1,236 @@
+"""Going on without an extra index that is down or refuses us, where that is safe.
+
+The danger is that a lab's own package is then taken from the public index, where anyone may have
+published under its name. So a name is looked up elsewhere only if
+
+- it is known to be public, as a framework and what it needs are; or
+- the index is not known to have had it, asks for no credentials, and is used in pip's way, which
+  lets the other indexes compete for every name anyway. The user is told.
+"""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from envmatrix.errors import Unavailable
+from envmatrix.locking.client import Client, NotServed, shown
+from envmatrix.locking.pages import IndexFile, Pages
+from envmatrix.locking.settings import IndexEntry, Indexes
+from envmatrix.matrix import catalogue
+from envmatrix.model.lock import digest
+from envmatrix.model.progress import Progress
+from envmatrix.model.stack import PREFIXES
+from envmatrix.store import records
+from envmatrix.store.home import Home
+
+_NO_SUCH_PROJECT = "no-project-has-this-name-0"
+_FORBIDDEN = 403
+_REFUSALS = (401, _FORBIDDEN)
+_WITHOUT_IT = "try again when it answers, or take it out of your pip or uv settings"
+_IF_IT_HIDES = (
+    "check your access to it; if it answers 403 for whatever it lacks, "
+    "give it `ignore-error-codes = [403]` in uv.toml"
+)
+
+
+class Extras:
+    """Reads the pages of the indexes, and keeps track of those that could not be asked.
+
+    `optional` are the indexes that may be passed over: all but the default one.
+    """
+
+    def __init__(
+        self,
+        settings: Indexes,
+        optional: Sequence[IndexEntry],
+        client: Client,
+        home: Home | None,
+        progress: Progress,
+    ) -> None:
+        self.pages = Pages(client)
+        self.is_provisional = False  # an answer may differ once every index is back
+        self._settings = settings
+        self._optional = optional
+        self._client = client
+        self._home = home
+        self._progress = progress
+        self._down: dict[IndexEntry, NotServed] = {}
+        self._forbidden: dict[tuple[IndexEntry, str], NotServed] = {}
+        self._hides: dict[IndexEntry, bool] = {}
+        self._open: dict[IndexEntry, bool] = {}
+        self._gave_no_dates: set[IndexEntry] = set()
+        self._told: set[tuple[IndexEntry, str]] = set()
+        self._locks: dict[IndexEntry, threading.RLock] = {}
+
+    def files(self, entry: IndexEntry, project: str) -> list[IndexFile]:
+        """What an index lists for a project: nothing if it is passed over."""
+        if entry in self._optional and not self.is_up(entry):
+            return []
+        try:
+            return self.pages.files(entry, project)
+        except NotServed as error:
+            if error.status == _FORBIDDEN and self._hides_what_it_lacks(entry):
+                self._forbidden[entry, project] = error
+            elif entry in self._optional:
+                self._pass_over(entry, error)
+            else:
+                raise
+        return []
+
+    def files_for_dates(self, entry: IndexEntry, project: str) -> list[IndexFile]:
+        """Like `files`, but even the default index may fail: a full mirror before it is enough."""
+        if entry in self._gave_no_dates:
+            return []
+        try:
+            return self.files(entry, project)
+        except NotServed as error:
+            self._gave_no_dates.add(entry)
+            self._tell(entry, "", f"Going on without the dates on {shown(entry.url)}: {error.why}")
+            return []
+
+    def is_up(self, entry: IndexEntry) -> bool:
+        self._hides_what_it_lacks(entry)
+        return entry not in self._down
+
+    def answers(self, entry: IndexEntry) -> bool:
+        """Whether an index is up, and does not answer 403 to all that we ask."""
+        return self.is_up(entry) and (not self._hides[entry] or self._is_open(entry))
+
+    def for_uv(self, entry: IndexEntry) -> IndexEntry:
+        """An index with what we have learnt of its answers."""
+        if self._hides.get(entry):
+            return replace(entry, ignored_statuses=(*entry.ignored_statuses, _FORBIDDEN))
+        return entry
+
+    def doubts(self, project: str, entries: Iterable[IndexEntry]) -> dict[IndexEntry, NotServed]:
+        """Those of these indexes that may have a project which they did not list, and why."""
+        found = {}
+        for entry in entries:
+            if entry in self._down:
+                found[entry] = self._down[entry]
+            elif (error := self._forbidden.get((entry, project))) and (
+                self._has_had(entry, project) or not self._is_open(entry)
+            ):
+                found[entry] = error
+        return found
+
+    def allow(self, project: str, entries: Iterable[IndexEntry]) -> None:
+        """Raise an error unless a project may be taken from the indexes that did answer."""
+        for entry, error in self.doubts(project, entries).items():
+            has_had = self._has_had(entry, project)
+            if entry not in self._optional and not self._is_open(entry):
+                raise error
+            if is_public(project) and not has_had:
+                self._tell(entry, "", f"Going on without {shown(entry.url)}: {error.why}")
+                continue
+            if not is_public(project) and (has_had or self._is_guarded(entry, error)):
+                raise Unavailable(
+                    f"{error.message}. It {'has had' if has_had else 'may have'} {project}, "
+                    "and a package of that name on another index could be a stranger's",
+                    self._hint(entry, error),
+                )
+            self.is_provisional = True
+            self._tell(
+                entry,
+                project,
+                f"warning: looking for {project} without {shown(entry.url)} ({error.why}); "
+                "if it is kept there, what is found elsewhere is another package or build",
+            )
+
+    def remember(self, entry: IndexEntry, project: str) -> None:
+        """Note that an index has a project, for the day when it does not answer."""
+        if (path := self._record(entry, project)) and not path.exists():
+            with suppress(OSError):  # a read-only home
+                records.write(path, {})
+
+    def _has_had(self, entry: IndexEntry, project: str) -> bool:
+        path = self._record(entry, project)
+        return path is not None and path.exists()
+
+    def _record(self, entry: IndexEntry, project: str) -> Path | None:
+        if self._home is None or entry not in self._optional:
+            return None
+        return self._home.state / "offered" / f"{digest(shown(entry.address), project)}.json"
+
+    def _is_guarded(self, entry: IndexEntry, error: NotServed) -> bool:
+        """Whether the index is private, or uv's settings have it hide the others."""
+        is_private = any(entry.login) or (error.status in _REFUSALS and entry in self._down)
+        comes_first = self._settings.strategy != "unsafe-best-match"
+        return is_private or (comes_first and entry not in self._settings.find_links)
+
+    def _hint(self, entry: IndexEntry, error: NotServed) -> str | None:
+        if entry not in self._down:
+            return _IF_IT_HIDES
+        return error.hint if error.status in _REFUSALS else _WITHOUT_IT
+
+    def _hides_what_it_lacks(self, entry: IndexEntry) -> bool:
+        """Whether an index answers 403 in place of 404, as a bucket of files does.
+
+        This is the first request to an extra index, so it also shows whether that is up.
+        """
+        with self._locks.setdefault(entry, threading.RLock()):
+            if entry not in self._hides:
+                hides = False
+                try:
+                    self.pages.files(entry, _NO_SUCH_PROJECT)
+                except NotServed as error:
+                    hides = error.status == _FORBIDDEN and not entry.is_flat
+                    if not hides and entry in self._optional:
+                        self._pass_over(entry, error)
+                self._hides[entry] = hides
+            return self._hides[entry]
+
+    def _is_open(self, entry: IndexEntry) -> bool:
+        """Whether an index serves us anything. If not, its 403 may be meant for us."""
+        with self._locks.setdefault(entry, threading.RLock()):
+            if entry not in self._open:
+                # A copy of PyTorch's index may lack the list of projects.
+                self._open[entry] = any(self._serves(entry, page) for page in ("", "torch/"))
+        return self._open[entry] or bool(self.pages.seen(entry))
+
+    def _serves(self, entry: IndexEntry, page: str) -> bool:
+        try:
+            self._client.touch(f"{entry.address}/{page}")
+        except NotServed:
+            return False
+        return True
+
+    def _pass_over(self, entry: IndexEntry, error: NotServed) -> None:
+        self._down.setdefault(entry, error)
+        self._tell(entry, "", f"Going on without {shown(entry.url)}: {error.why}")
+
+    def _tell(self, entry: IndexEntry, project: str, text: str) -> None:
+        if (entry, project) not in self._told:
+            self._told.add((entry, project))
+            self._progress.say(text)
+
+
+def is_public(project: str) -> bool:
+    """Whether the catalogue knows a name as a framework, one of its needs, or a part of CUDA."""
+    return _without_cuda_version(project) in _public_names()
+
+
+def _without_cuda_version(project: str) -> str:
+    if not project.startswith(("nvidia-", "jax-cuda")):
+        return project
+    return re.sub(r"-cu\d+$|(?<=-cuda)\d+(?=-)", "", project)
+
+
+@cache
+def _public_names() -> set[str]:
+    names = {name for toolkit in catalogue.toolkits() for name, _ in toolkit.wheels}
+    for framework in map(catalogue.framework, PREFIXES):
+        names.update(framework.aliases, framework.binaries, framework.plugins)
+        names.update(framework.in_step, framework.tied, framework.needs)
+        names.update(filter(None, [framework.nightly]))
+        newest = {release.version.rpartition(".")[0]: release for release in framework.releases}
+        for release in newest.values():
+            names.update(dict(release.companions), dict(release.cuda_wheels))
+            names.update([release.distribution], catalogue.ceilings(release))
+    return set(map(_without_cuda_version, names))
