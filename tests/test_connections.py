@@ -199,7 +199,7 @@ def test_uv_is_run_again_once_a_busy_index_is_ready(user, server, where):
 
 
 def test_a_busy_channel_is_waited_for(user, server):
-    server.interfere = busy(503, 9, "repodata", Retry_After=2)  # longer than rattler tries
+    server.interfere = busy(503, 9, "repodata", Retry_After=3)  # longer than rattler tries
     use_the_channel(user)
 
 

@@ -130,6 +130,15 @@ def test_a_private_dependency_that_is_refused_is_not_taken_from_a_stranger(user,
         user.resolve("labapp")
 
 
+def test_one_private_index_may_need_another_that_is_down(user, public, extra):
+    extra.add("labapp", "1.0", requires=["labtools"])
+    with LocalIndex() as second:
+        break_down(second, 401)
+        user.set(UV_INDEX=f"{extra.url} {second.url}")
+        with pytest.raises(Unavailable, match="may have labtools"):
+            user.resolve("labapp")
+
+
 def test_a_projects_needs_are_not_taken_from_a_stranger(user, public, extra):
     for name, text in project("mine", "0.1", ["labtools"]).items():
         user.write(f"mine/{name}", text)
@@ -158,6 +167,17 @@ def test_a_name_that_an_index_has_had_is_never_taken_from_another(user, public, 
     break_down(extra, how)
     with pytest.raises(Unavailable, match="has had labtools"):
         user.resolve("labtools")
+
+
+def test_a_locked_file_comes_from_any_index_that_is_up(user, public, extra):
+    extra.add("labtools", "0.1")
+    user.set(UV_INDEX=extra.url)
+    private, common = user.resolve("labtools", "lib").files
+    extra.stop()
+    supply = user.supply()
+    assert supply.archive(common).stat().st_size == common.size
+    with pytest.raises(Unavailable, match="no other has labtools"):
+        supply.archive(private)
 
 
 def test_uvs_ignore_error_codes_says_what_403_means(user, public, extra):

@@ -74,8 +74,7 @@ def ask(supply: Supply, question: Question) -> Answer:
     while too_late := _too_late(supply, question, packages):
         question = replace(question, constraints=[*question.constraints, *too_late])
         packages = _compile(supply, question)
-    listed = [package for package in packages if _is_listed(package)]
-    index.vet_needs(package["name"] for package in listed)
+    index.vet_needs([package["name"] for package in packages if _is_listed(package)])
     undated = [
         package["name"]
         for package in _unchecked(supply, question, packages)

@@ -108,7 +108,7 @@ class Extras:
             return replace(entry, ignored_statuses=(*entry.ignored_statuses, _FORBIDDEN))
         return entry
 
-    def doubts(self, project: str, entries: Iterable[IndexEntry]) -> dict[IndexEntry, NotServed]:
+    def _doubts(self, project: str, entries: Iterable[IndexEntry]) -> dict[IndexEntry, NotServed]:
         """Those of these indexes that may have a project which they did not list, and why."""
         found = {}
         for entry in entries:
@@ -122,7 +122,7 @@ class Extras:
 
     def allow(self, project: str, entries: Iterable[IndexEntry]) -> None:
         """Raise an error unless a project may be taken from the indexes that did answer."""
-        for entry, error in self.doubts(project, entries).items():
+        for entry, error in self._doubts(project, entries).items():
             has_had = self._has_had(entry, project)
             if entry not in self._optional and not self._is_open(entry):
                 raise error
@@ -142,6 +142,12 @@ class Extras:
                 f"warning: looking for {project} without {shown(entry.url)} ({error.why}); "
                 "if it is kept there, what is found elsewhere is another package or build",
             )
+
+    def explain_absence(self, project: str, wanted: str, entries: Iterable[IndexEntry]) -> None:
+        """Raise an error if what no index listed may be on one that could not be asked."""
+        for entry, error in self._doubts(project, entries).items():
+            others = f", and no other has {wanted}" if self._optional else ""
+            raise Unavailable(error.message + others, self._hint(entry, error))
 
     def remember(self, entry: IndexEntry, project: str) -> None:
         """Note that an index has a project, for the day when it does not answer."""

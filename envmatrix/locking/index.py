@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import pypi_simple
 from packaging.version import Version
 
-from envmatrix.errors import BuildFailed, Unavailable
+from envmatrix.errors import BuildFailed
 from envmatrix.locking import dating
 from envmatrix.locking.client import Client
-from envmatrix.locking.extras import Extras
+from envmatrix.locking.extras import Extras, is_public
 from envmatrix.locking.faults import wrong_hash
 from envmatrix.locking.pages import IndexFile
 from envmatrix.locking.settings import IndexEntry, Indexes, local_path
@@ -83,8 +83,7 @@ class Index:
         listed = [found for found in offered if found.filename == file.filename]
         if same := [found for found in listed if found.sha256 in (file.sha256, None)]:
             return same[0]
-        for error in self._extras.doubts(file.name, asked).values():
-            raise Unavailable(f"{error.message}, and no other has {file.filename}", error.hint)
+        self._extras.explain_absence(file.name, file.filename, asked)
         if listed:
             raise wrong_hash(file.filename, "on the package index")
         others = [version for version in self.dates(file.name) if str(version) != file.version]
@@ -132,18 +131,22 @@ class Index:
             in_threads(self._extras.is_up, self._optional)
             self._extras.allow(what, self._optional)
 
-    def vet_needs(self, projects: Iterable[str]) -> None:
-        """Like `vet`, for what uv added. Only an index that answers can add a private name."""
+    def vet_needs(self, projects: Sequence[str]) -> None:
+        """Like `vet`, for a whole answer. Only a lab's own package can need a private name."""
         if not self._has_remote_extras:
             return
-        up = [entry for entry in self._optional if self._extras.answers(entry)]
-        pairs = [(entry, project) for project in projects for entry in up]
+        answering = [entry for entry in self._optional if self._extras.answers(entry)]
+        pairs = [(entry, project) for project in projects for entry in answering]
         listings = in_threads(lambda pair: self._extras.files(*pair), pairs)
+        has_own_package = False
         for (entry, project), files in zip(pairs, listings, strict=True):
             if files:
                 self._extras.remember(entry, project)
+                has_own_package |= not is_public(project)
             else:
                 self._extras.allow(project, [entry])
+        if has_own_package and answering != self._optional:
+            self.vet(projects)
 
     def for_uv(self, is_dated: bool = False) -> Indexes:
         """The settings for a run of uv: without what is down, and with what we know of the rest."""
@@ -193,8 +196,7 @@ class Index:
         """A project's files, if it is safe to choose among those that could be listed."""
         files, asked = self._listed(project)
         if not files:
-            for error in self._extras.doubts(project, asked).values():
-                raise Unavailable(f"{error.message}, and no other has {project}", error.hint)
+            self._extras.explain_absence(project, project, asked)
         self._extras.allow(project, asked)
         for entry in asked:
             if self._extras.files(entry, project):
