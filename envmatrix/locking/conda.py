@@ -98,7 +98,7 @@ class _Forge:
                 location = self._copy(reads, Path(folder, "channel"))
             job = job | {
                 "channel": location,
-                "verify": not connection.is_insecure(channel.url),
+                "verify": not (connection.insecure_hosts and connection.is_insecure(channel.url)),
                 "timeout": connection.timeout,
             }
             done = patiently(

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-import rattler
 import yaml
 
 from envmatrix.errors import BadInput
@@ -54,9 +53,7 @@ class Channel:
 
     @property
     def url(self) -> str:
-        if self.location == PUBLIC:
-            return rattler.Channel(PUBLIC).base_url.rstrip("/")
-        return self.location
+        return _public_url() if self.location == PUBLIC else self.location
 
 
 def conda_forge(indexes: Indexes) -> Channel:
@@ -120,7 +117,13 @@ def _last_part(channel: str) -> str:
 
 def _is_public(address: str) -> bool:
     """Whether it is on the public server, where anyone can make a channel of any name."""
-    return urlsplit(address).hostname == urlsplit(rattler.Channel(PUBLIC).base_url).hostname
+    return urlsplit(address).hostname == urlsplit(_public_url()).hostname
+
+
+def _public_url() -> str:
+    import rattler  # slow, and most users have no channel to compare
+
+    return rattler.Channel(PUBLIC).base_url.rstrip("/")
 
 
 def _is_public_name(channel: str) -> bool:

@@ -119,7 +119,7 @@ class Index:
 
         uv says nothing when it passes over an index that refuses it.
         """
-        if self._has_remote_extras:
+        if self._settings.may_pass_over:
             names = sorted(set(projects))
             self.fetch(names)
             for project in names:
@@ -127,13 +127,13 @@ class Index:
 
     def vet_unknown(self, what: str) -> None:
         """Like `vet`, for projects whose names only uv will learn."""
-        if self._has_remote_extras:
+        if self._settings.may_pass_over:
             in_threads(self._extras.is_up, self._optional)
             self._extras.allow(what, self._optional)
 
     def vet_needs(self, projects: Sequence[str]) -> None:
         """Like `vet`, for a whole answer. Only a lab's own package can need a private name."""
-        if not self._has_remote_extras:
+        if not self._settings.may_pass_over:
             return
         answering = [entry for entry in self._optional if self._extras.answers(entry)]
         pairs = [(entry, project) for project in projects for entry in answering]
@@ -164,12 +164,6 @@ class Index:
             extra=tuple(map(described, filter(self._extras.is_up, self._indexes[:-1]))),
             find_links=tuple(filter(self._extras.is_up, self._settings.find_links)),
         )
-
-    @property
-    def _has_remote_extras(self) -> bool:
-        """Whether an index might be passed over. A folder of `find-links` never is."""
-        folders = [entry for entry in self._settings.find_links if local_path(entry.url)]
-        return len(self._optional) > len(folders) and not self._settings.is_offline
 
     def _gives_dates(self, entry: IndexEntry) -> bool:
         """Whether every page that we have had from an index has dates, and there was one."""

@@ -64,6 +64,12 @@ class Indexes:
     is_offline: bool = False  # uv is to answer from its cache
     connection: Connection = field(default_factory=Connection)
 
+    @property
+    def may_pass_over(self) -> bool:
+        """Whether there is an index that we could do without, and that could be down."""
+        has_pages = any(local_path(link.url) is None for link in self.find_links)
+        return (has_pages or (bool(self.extra) and not self.no_index)) and not self.is_offline
+
 
 def package_indexes() -> Indexes:
     uv, pip = _uv_settings(), _pip_settings()

@@ -79,10 +79,8 @@ class Uv:
         if self._indexes.no_index and uses_indexes:
             arguments = (*arguments, "--no-index")
         indexes = self._indexes
-        if uses_indexes and "--offline" not in arguments and (indexes.extra or indexes.find_links):
-            if "-e" in arguments or _OWN_PROJECT.search(stdin):
-                self._index().vet_unknown("what your projects need in order to be built")
-            indexes = self._index().for_uv(is_dated="--exclude-newer" in arguments)
+        if uses_indexes and "--offline" not in arguments:
+            indexes = self._usable(arguments, stdin)
         done = patiently(
             lambda: self._start(indexes, arguments, variables or {}, stdin),
             doing,
@@ -99,6 +97,15 @@ class Uv:
                 logged="--offline" not in arguments,
             )
         return done.stdout
+
+    def _usable(self, arguments: Sequence[str | Path], stdin: str) -> Indexes:
+        """The indexes for a command that uses the network."""
+        is_dated = "--exclude-newer" in arguments
+        if not (is_dated or self._indexes.may_pass_over):
+            return self._indexes
+        if "-e" in arguments or _OWN_PROJECT.search(stdin):
+            self._index().vet_unknown("what your projects need in order to be built")
+        return self._index().for_uv(is_dated)
 
     def _start(
         self,
