@@ -15,7 +15,7 @@ from envmatrix.locking.client import Client
 from envmatrix.locking.extras import Extras, is_public
 from envmatrix.locking.faults import wrong_hash
 from envmatrix.locking.pages import IndexFile
-from envmatrix.locking.settings import IndexEntry, Indexes, local_path
+from envmatrix.locking.settings import IndexEntry, Indexes
 from envmatrix.locking.waiting import in_threads
 from envmatrix.model import versions
 from envmatrix.model.lock import LockedFile
