@@ -180,6 +180,17 @@ def test_a_locked_file_comes_from_any_index_that_is_up(user, public, extra):
         supply.archive(private)
 
 
+def test_an_answer_found_without_an_index_is_not_kept(cli, index, extra):
+    index.add("labtools", "0.1")
+    extra.add("labtools", "1.0")
+    cli.environ["PIP_EXTRA_INDEX_URL"] = extra.url
+    freeze = ("exec", "py3.10", "--with", "labtools", "--", "pip", "freeze")
+    break_down(extra, 503)
+    assert "warning: looking for labtools" in cli(*freeze).stderr
+    extra.interfere = None
+    assert cli(*freeze).stdout == "labtools==1.0\n"
+
+
 def test_uvs_ignore_error_codes_says_what_403_means(user, public, extra):
     extra.missing = 403
     user.write("uv.toml", f'[[index]]\nurl = "{extra.url}"\nignore-error-codes = [403]')

@@ -14,13 +14,19 @@ T = TypeVar("T")
 
 
 class Memo:
-    def __init__(self, shelf: Shelf, refresh: bool) -> None:
+    """An answer that is found while `is_provisional` lasts for this command only."""
+
+    def __init__(self, shelf: Shelf, refresh: bool, is_provisional: Callable[[], bool]) -> None:
+        self._is_provisional = is_provisional
+        self._unsaved: dict[str, Any] = {}
         self._shelf = shelf
         self._refresh = refresh
         self._fresh: set[str] = set()
 
     def recall(self, kind: type[T], question: object, find: Callable[[], T]) -> T:
         name = f"{kind.__name__.lower()}-{digest(question)}.json"
+        if name in self._unsaved:
+            return self._unsaved[name]  # type: ignore[no-any-return]
         path = self._shelf.home.resolved / name
         stale = self._refresh and name not in self._fresh
         if stale or (record := records.read(path)) is None:
@@ -28,7 +34,10 @@ class Memo:
                 # Another process may have answered while we waited; both must use one answer.
                 if stale or (record := records.read(path)) is None:
                     answer: Any = find()
-                    records.write(path, dataclasses.asdict(answer))
-                    self._fresh.add(name)
+                    if self._is_provisional():
+                        self._unsaved[name] = answer
+                    else:
+                        records.write(path, dataclasses.asdict(answer))
+                        self._fresh.add(name)
                     return answer  # type: ignore[no-any-return]
         return codec.restore(kind, record)

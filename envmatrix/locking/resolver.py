@@ -42,7 +42,7 @@ class Resolver:
 
     def __init__(self, supply: Supply, refresh: bool = False) -> None:
         self._supply = supply
-        self._memo = Memo(supply.shelf, refresh)
+        self._memo = Memo(supply.shelf, refresh, lambda: supply.is_provisional)
         self._said: set[tuple[str, str]] = set()
 
     def release(self, stack: Stack) -> Release | None:
@@ -127,7 +127,8 @@ class Resolver:
             # Not PyPy, and not the free-threaded build.
             minor = versions.numbers(python)[1]
             spec = f"python {python}.* " + (f"*_cp3{minor}" if minor >= 13 else "*_cpython")
-            return Files(conda.solve(self._supply.shelf.home, [spec], f"Python {python}"))
+            home, progress = self._supply.shelf.home, self._supply.progress
+            return Files(conda.solve(home, [spec], f"Python {python}", progress))
 
         return self._memo.recall(Files, python, solve).files
 
@@ -275,9 +276,8 @@ class Resolver:
             # The toolkit is always in the question: it decides which build of cuDNN fits.
             asked = {"cudatoolkit": versions.series(parts.cuda)} | wanted
             specs = [f"{name} {version}.*" for name, version in asked.items()]
-            files += (
-                f for f in conda.solve(self._supply.shelf.home, specs, what) if f.name in wanted
-            )
+            solved = conda.solve(self._supply.shelf.home, specs, what, self._supply.progress)
+            files += (file for file in solved if file.name in wanted)
         cudnn = (
             f.version for f in files if f.name == "cudnn" or rules.CUDNN_WHEEL.fullmatch(f.name)
         )
