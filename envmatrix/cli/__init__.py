@@ -71,11 +71,14 @@ def main() -> None:
 
 
 def explained(error: OSError) -> EnvmatrixError:
-    from envmatrix.store.disk import no_space
+    from pathlib import Path
+
     from envmatrix.store.home import Home
+    from envmatrix.store.space import no_space
 
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return no_space(error.filename or Home.default().cache, "it is full")
+        path = error.filename2 or error.filename  # of a copy, the second is the one written to
+        return no_space(Home.default(), Path(path) if path else None, error.strerror or "")
     return Unavailable(
         f"{error.filename}: {error.strerror}" if error.filename else str(error),
         "check the permissions, or set ENVMATRIX_HOME to a folder that you can write to",

@@ -115,7 +115,8 @@ class _Forge:
             )
         if done.returncode:
             output = done.stderr or f"error: the installer {processes.ending(done.returncode)}"
-            raise faults.classify(self._home, doing, output, "channel in your conda")
+            target = Path(job["prefix"]) if "prefix" in job else None
+            raise faults.classify(self._home, doing, output, "channel in your conda", target=target)
         return json.loads(done.stdout)
 
     def _scratch(self) -> tempfile.TemporaryDirectory[str]:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import os
 import re
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from envmatrix.errors import BuildFailed, EnvmatrixError, Impossible, Unavailable, WrongHash
 from envmatrix.model.lock import digest
-from envmatrix.model.secrets import redact
-from envmatrix.store.disk import no_space
+from envmatrix.model.masking import Mask
 from envmatrix.store.home import Home
+from envmatrix.store.space import no_space
 
 _FULL = re.compile(r"No space left on device|Disk quota exceeded|os error (28|122)\b")
 _NETWORK = re.compile(
@@ -27,12 +29,21 @@ _CONFLICT = re.compile(r"No solution found|Cannot solve the request")
 
 
 def classify(
-    home: Home, doing: str, output: str, source: str, logged: bool = True
+    home: Home,
+    doing: str,
+    output: str,
+    source: str,
+    logged: bool = True,
+    target: Path | None = None,
 ) -> EnvmatrixError:
-    """The error for a failed job, with its whole output in a log."""
-    output = redact(output)
+    """The error for a failed job, with its whole output in a log.
+
+    `target` is a folder that the job writes to beside the cache.
+    """
     if _FULL.search(output):
-        return no_space(home.cache, f"it filled up while trying to {doing}")
+        place = _written_to(output, home.cache, target or home.cache)
+        return no_space(home, place, f"it filled up while trying to {doing}")
+    output = Mask(os.environ).text(output)  # a package's build may print its variables
     path = home.logs / f"{time.strftime('%Y%m%d-%H%M%S')}-{digest(output)[:6]}.log"
     log = None
     if logged:
@@ -65,6 +76,11 @@ def busy_address(output: str) -> str | None:
 
 def wrong_hash(filename: str, where: str) -> WrongHash:
     return WrongHash(f"{filename} {where} does not have the locked hash", _HASH_HINT)
+
+
+def _written_to(output: str, cache: Path, target: Path) -> Path:
+    """Of the two, the one that the error names last, as in "failed to copy from A to B"."""
+    return cache if output.rfind(str(cache)) > output.rfind(str(target)) else target
 
 
 def _causes(output: str) -> list[str]:

@@ -33,7 +33,9 @@ def published(
     pythons: dict[Version, set[str]] = {}
     for file in supply.index.files((*known.binaries, distribution)[0]):
         if (wheel := _LINUX_WHEEL.search(file.filename)) and int(wheel[1]) >= 7:
-            pythons.setdefault(file.version, set()).add(f"3.{wheel[1]}")
+            pythons.setdefault(Version(file.version.public), set()).add(f"3.{wheel[1]}")
+    # PyTorch's indexes have a release only as builds such as 2.3.1+cpu.
+    dates = {Version(v.public): date for v, date in supply.index.dates(distribution).items()}
     return [
         Release(
             framework,
@@ -42,8 +44,8 @@ def published(
             _nightly_date(version) or date,
             tuple(sorted(pythons[version], key=versions.numbers)),
         )
-        for version, date in supply.index.dates(distribution).items()
-        if version in pythons and not version.local
+        for version, date in dates.items()
+        if version in pythons
     ]
 
 

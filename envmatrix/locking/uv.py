@@ -74,7 +74,9 @@ class Uv:
         *arguments: str | Path,
         variables: Mapping[str, str] | None = None,
         stdin: str = "",
+        target: Path | None = None,
     ) -> str:
+        """`target` is the folder that it installs into, in case that disk fills up."""
         uses_indexes = arguments[0] in ("pip", "build")
         if self._indexes.no_index and uses_indexes:
             arguments = (*arguments, "--no-index")
@@ -95,6 +97,7 @@ class Uv:
                 output,
                 "index in your pip or uv",
                 logged="--offline" not in arguments,
+                target=target,
             )
         return done.stdout
 
