@@ -45,6 +45,7 @@ PartitionName=gpu Nodes=n[1-4] Default=YES
 PartitionName=two Nodes=n1,n3
 PartitionName=mixed Nodes=n[1-2],n5
 PartitionName=short Nodes=n1 MaxTime=10
+PartitionName=brief Nodes=n1 MaxTime=5
 """
 _PATH = f"{os.environ['PATH']}:/usr/sbin"
 

@@ -11,7 +11,7 @@ from dataclasses import asdict, replace
 from functools import cached_property
 
 from envmatrix.errors import Unavailable
-from envmatrix.executors.slurm import commands
+from envmatrix.executors.slurm import commands, options
 from envmatrix.model.cluster import Site, Slurm
 from envmatrix.model.lock import digest
 from envmatrix.store import codec, records
@@ -21,16 +21,21 @@ _STALE_SECONDS = 60
 
 
 class Cluster:
-    def __init__(self, settings: Slurm, home: Home, on_cpu: bool) -> None:
+    def __init__(
+        self, settings: Slurm, controller: commands.Controller, home: Home, on_cpu: bool
+    ) -> None:
         self.on_cpu = on_cpu
         self._settings = settings
-        self._nodes, self._listed_at = commands.nodes(settings.partition), time.monotonic()
+        self._controller = controller
+        self._reserved = controller.reserved(options.reservations(settings))
+        self._nodes = controller.nodes(settings.partition, self._reserved)
+        self._listed_at = time.monotonic()
         self.wishes = commands.arguments(settings, self._nodes.values(), on_cpu)
-        self.allowed = commands.allowed(settings, self._nodes.values(), self.wishes)
+        self.allowed = controller.allowed(settings, self._nodes.values(), self.wishes)
         if not self.usable():
             raise Unavailable("no node that is up fits what was asked of Slurm", "see `sinfo`")
         # A job that asked for no GPU may not be shown one, which says nothing of its node.
-        cluster = digest(os.environ.get("SLURM_CONF"), os.environ.get("SLURM_CLUSTERS"))
+        cluster = digest(os.environ.get("SLURM_CONF"), controller.cluster)
         self._folder = home.hosts / f"{cluster}{'-cpu' * on_cpu}"
 
     @cached_property
@@ -52,9 +57,10 @@ class Cluster:
         if is_stale or time.monotonic() - self._listed_at > _STALE_SECONDS:
             self._listed_at = time.monotonic()
             with suppress(commands.Refused):  # the queue's silence is what is timed
-                self._nodes = commands.nodes(self._settings.partition)
+                self._nodes = self._controller.nodes(self._settings.partition, self._reserved)
         nodes = [self._nodes[name] for name in self.allowed if name in self._nodes]
-        return [n.name for n in sorted(nodes, key=lambda n: n.state != "idle") if n.is_usable]
+        nodes.sort(key=lambda node: node.state not in ("idle", "reserved", "maint"))
+        return [node.name for node in nodes if node.is_usable]
 
     @property
     def listed(self) -> list[str]:

@@ -13,8 +13,14 @@ from envmatrix.host import processes
 from envmatrix.model.cluster import Slurm
 
 _USABLE = re.compile(r"(idle|mixed|allocated|completing|planned)[~#%+-]*")
+# An idle node in a reservation, and any working node in one for maintenance.
+_RESERVED = re.compile(r"reserved|maint|(idle|mixed|allocated|completing)\$")
 # The controller keeps a job's environment. A login node's GPU setting means nothing on a node.
-_WITHHELD = re.compile(r"ENVMATRIX_(TOKEN|DATABASE)|CUDA_VISIBLE_DEVICES|SQUEUE_\w+|SINFO_\w+")
+# The others would change which jobs and nodes a command acts on.
+_WITHHELD = re.compile(
+    r"ENVMATRIX_(TOKEN|DATABASE)|CUDA_VISIBLE_DEVICES"
+    r"|(SQUEUE|SINFO|SCANCEL)_\w+|(SLURM|SBATCH)_CLUSTERS"
+)
 _OURS = re.compile(
     r"--(job-name|comment|wrap|wait$|array|output|error|chdir|hold|test-only)|-[JaoeDHW]"
 )
@@ -35,9 +41,12 @@ class Node:
     partitions: tuple[str, ...]  # the default one ends in a star
     gres: str
     kind: str  # the same for nodes that Slurm cannot tell apart
+    is_reserved_for_us: bool = False
 
     @property
     def is_usable(self) -> bool:
+        if _RESERVED.fullmatch(self.state):
+            return self.is_reserved_for_us
         return _USABLE.fullmatch(self.state) is not None
 
 
@@ -48,24 +57,12 @@ class Job:
     state: str
     node: str
     reason: str
+    partitions: tuple[str, ...] = ()  # while it is pending, all that it may start in
+    is_held: bool = False
 
     @property
     def is_finished(self) -> bool:
         return _FINISHED.fullmatch(self.state) is not None
-
-
-def nodes(partition: str | None) -> dict[str, Node]:
-    """A node has a line for each of its partitions."""
-    found: dict[str, Node] = {}
-    only = [f"--partition={partition}"] if partition else []
-    for line in _run(
-        "sinfo", "--Node", "--noheader", "--format=%N|%T|%P|%G|%c %m %f", *only
-    ).splitlines():
-        if line.count("|") >= 4:
-            name, state, own, gres, rest = line.split("|", 4)
-            partitions = (*(found[name].partitions if name in found else ()), own)
-            found[name] = Node(name, state, partitions, gres, f"{partitions} {gres} {rest}")
-    return found
 
 
 def arguments(settings: Slurm, listed: Iterable[Node], on_cpu: bool) -> list[str]:
@@ -88,56 +85,105 @@ def arguments(settings: Slurm, listed: Iterable[Node], on_cpu: bool) -> list[str
     return [*(f"--{key}={value}" for key, value in named.items() if value), *own]
 
 
-def allowed(settings: Slurm, listed: Collection[Node], wishes: Sequence[str]) -> list[str]:
-    """The nodes that could run our jobs. Slurm is asked, about one of each kind."""
-    _sbatch([*wishes, "--test-only"], "#!/bin/sh\n")
-    names = {node.name for node in listed}
-    for place in filter(None, map(_PLACES.fullmatch, settings.sbatch)):
-        given = set(_run("scontrol", "show", "hostnames", place[2]).split())
-        names = names - given if place[1] in ("--exclude", "-x") else names & given
-    chosen = [node for node in listed if node.name in names]
-    samples = {node.kind: node for node in sorted(chosen, key=lambda node: node.is_usable)}
-    fitting = set()
-    for kind, node in samples.items():
+class Controller:
+    """Asks one cluster's controller: the login node's own, unless `cluster` names another."""
+
+    def __init__(self, cluster: str | None) -> None:
+        self.cluster = cluster
+        self.selection = [f"--clusters={cluster}"] if cluster else []
+
+    def nodes(self, partition: str | None, reserved: Collection[str]) -> dict[str, Node]:
+        """A node has a line for each of its partitions. The `reserved` ones are kept for us."""
+        found: dict[str, Node] = {}
+        only = [f"--partition={partition}"] if partition else []
+        listing = self._ask("sinfo", "--Node", "--noheader", "--format=%N|%T|%P|%G|%c %m %f", *only)
+        for line in listing.splitlines():
+            if line.count("|") >= 4:
+                name, state, own, gres, rest = line.split("|", 4)
+                partitions = (*(found[name].partitions if name in found else ()), own)
+                is_ours = name in reserved
+                kind = f"{partitions} {gres} {rest} {is_ours}"
+                found[name] = Node(name, state, partitions, gres, kind, is_reserved_for_us=is_ours)
+        return found
+
+    def reserved(self, reservations: Collection[str]) -> set[str]:
+        """The nodes of these reservations. An unknown name is left for sbatch to refuse."""
+        if not reservations:
+            return set()
+        nodes = set()
+        for line in self._ask("scontrol", "--oneliner", "show", "reservation").splitlines():
+            found = re.match(r"ReservationName=(.+?) StartTime=.*? Nodes=([^\s(]+)", line)
+            if found and found[1] in reservations:
+                nodes |= self._hostnames(found[2])
+        return nodes
+
+    def allowed(
+        self, settings: Slurm, listed: Collection[Node], wishes: Sequence[str]
+    ) -> list[str]:
+        """The nodes that could run our jobs. Slurm is asked, about one of each kind."""
+        self._sbatch([*wishes, "--test-only"], "#!/bin/sh\n")
+        names = {node.name for node in listed}
+        for place in filter(None, map(_PLACES.fullmatch, settings.sbatch)):
+            given = self._hostnames(place[2])
+            names = names - given if place[1] in ("--exclude", "-x") else names & given
+        chosen = [node for node in listed if node.name in names]
+        samples = {node.kind: node for node in sorted(chosen, key=lambda node: node.is_usable)}
+        fitting = set()
+        for kind, node in samples.items():
+            try:
+                self._sbatch([*wishes, "--test-only", f"--nodelist={node.name}"], "#!/bin/sh\n")
+            except Refused:
+                continue
+            fitting.add(kind)
+        return [node.name for node in chosen if node.kind in fitting]
+
+    def submit(
+        self, name: str, ticket: str, script: str, wishes: Sequence[str], avoid: Collection[str]
+    ) -> str:
+        """With --no-requeue, since it is we who count the tries. Gives the job's id."""
+        ours = [f"--job-name={name}", f"--comment={ticket}", "--no-requeue", "--parsable"]
+        ours += ["--output=/dev/null", "--chdir=/"]
+        if avoid:
+            ours.append(f"--exclude={','.join(avoid)}")
+        return self._sbatch([*wishes, *ours], script).split()[-1].partition(";")[0]
+
+    def jobs(self, name: str) -> list[Job]:
+        """Slurm lists a job for some minutes after it has ended."""
+        which = (f"--user={os.getuid()}", f"--name={name}", "--states=all", "--all")
+        listing = self._ask("squeue", "--noheader", *which, "--format=%i|%k|%T|%N|%P|%Q|%r")
+        return [_job(line) for line in listing.splitlines() if line.count("|") >= 6]
+
+    def exit_code(self, id: str) -> int | None:
         try:
-            _sbatch([*wishes, "--test-only", f"--nodelist={node.name}"], "#!/bin/sh\n")
+            found = re.search(r"\bExitCode=(\d+):", self._ask("scontrol", "show", "job", id))
         except Refused:
-            continue
-        fitting.add(kind)
-    return [node.name for node in chosen if node.kind in fitting]
+            return None
+        return int(found[1]) if found else None
+
+    def enforces_accounts(self) -> bool:
+        """Whether a job needs a valid account to start."""
+        settings = self._ask("scontrol", "show", "config")
+        return re.search(r"^AccountingStorageEnforce *=.*associations", settings, re.M) is not None
+
+    def cancel(self, name: str, *ids: str) -> None:
+        """Only ever jobs of this user that have this name: all of them, if no id is given."""
+        self._ask("scancel", "--quiet", f"--user={os.getuid()}", f"--name={name}", *ids)
+
+    def _hostnames(self, hostlist: str) -> set[str]:
+        return set(self._ask("scontrol", "show", "hostnames", hostlist).split())
+
+    def _sbatch(self, words: Sequence[str], script: str) -> str:
+        return self._ask("sbatch", "--nodes=1", "--ntasks=1", *words, stdin=script)
+
+    def _ask(self, program: str, *words: str, stdin: str = "") -> str:
+        return _run(program, *self.selection, *words, stdin=stdin)
 
 
-def submit(
-    name: str, ticket: str, script: str, wishes: Sequence[str], avoid: Collection[str]
-) -> str:
-    """With --no-requeue, since it is we who count the tries. Gives the job's id."""
-    ours = [f"--job-name={name}", f"--comment={ticket}", "--no-requeue", "--parsable"]
-    ours += ["--output=/dev/null", "--chdir=/", *[f"--exclude={','.join(avoid)}"] * bool(avoid)]
-    return _sbatch([*wishes, *ours], script).split()[-1].partition(";")[0]
-
-
-def jobs(name: str) -> list[Job]:
-    """Slurm lists a job for some minutes after it has ended."""
-    which = (f"--user={os.getuid()}", f"--name={name}", "--states=all", "--all")
-    lines = _run("squeue", "--noheader", *which, "--format=%i|%k|%T|%N|%r").splitlines()
-    return [Job(*line.split("|", 4)) for line in lines if line.count("|") >= 4]
-
-
-def exit_code(id: str) -> int | None:
-    try:
-        found = re.search(r"\bExitCode=(\d+):", _run("scontrol", "show", "job", id))
-    except Refused:
-        return None
-    return int(found[1]) if found else None
-
-
-def cancel(name: str, *ids: str) -> None:
-    """Only ever jobs of this user that have this name: all of them, if no id is given."""
-    _run("scancel", "--quiet", f"--user={os.getuid()}", f"--name={name}", *ids)
-
-
-def _sbatch(words: Sequence[str], script: str) -> str:
-    return _run("sbatch", "--nodes=1", "--ntasks=1", *words, stdin=script)
+def _job(line: str) -> Job:
+    id, ticket, state, node, partitions, priority, reason = line.split("|", 6)
+    return Job(
+        id, ticket, state, node, reason, tuple(partitions.split(",")), is_held=priority == "0"
+    )
 
 
 def _run(*command: str, stdin: str = "") -> str:

@@ -11,9 +11,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 from envmatrix.errors import BadInput, Unavailable
+from envmatrix.executors.slurm import options
 from envmatrix.executors.slurm.allotment import allot
 from envmatrix.executors.slurm.cluster import Cluster
-from envmatrix.executors.slurm.commands import Job, Refused
+from envmatrix.executors.slurm.commands import Controller, Job, Refused
 from envmatrix.executors.slurm.fleet import Fleet
 from envmatrix.executors.slurm.spool import Done, Need, Spool, Task
 from envmatrix.model import units
@@ -38,12 +39,13 @@ def connected(
 ) -> Iterator[SlurmExecutor]:
     """However the block ends, its jobs end too. They outlive only a process that is killed, as by
     a lost login, and then the same command finds them again."""
+    controller = Controller(options.cluster(settings))
     for attempt in itertools.count():
         key = digest(command, Path.cwd(), shelf.home.state, attempt)
         with shelf.if_idle(f"slurm-{key}") as idle:
             if idle:
                 spool = Spool(shelf.home.spools / key)
-                fleet = Fleet(spool, progress)
+                fleet = Fleet(controller, spool, progress)
                 fleet.attach()
                 try:
                     yield SlurmExecutor(settings, shelf, spool, fleet, progress)
@@ -168,7 +170,8 @@ class SlurmExecutor:
         return self._found
 
     def _connect(self, on_cpu: bool) -> Cluster:
-        self._found = self._found or Cluster(self._settings, self._shelf.home, on_cpu)
+        if not self._found:
+            self._found = Cluster(self._settings, self._fleet.controller, self._shelf.home, on_cpu)
         return self._found
 
     def _need(self, driver: str | None = None, node: str | None = None) -> Need:
@@ -268,7 +271,7 @@ class SlurmExecutor:
                 if ticket in self._fleet.pilots:
                     self._cluster.remember(site)
                     self._fleet.started(ticket, site.node)
-        for job, held in self._fleet.ended():
+        for job, held in self._fleet.ended(self._cluster.wishes):
             self._cluster.usable(is_stale=True)
             if report := self._spool.reports().get(job.ticket):
                 self._cluster.remember(report)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import shlex
 import sys
 import time
@@ -12,8 +11,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from envmatrix.errors import Unavailable
-from envmatrix.executors.slurm import commands
-from envmatrix.executors.slurm.commands import Job, Refused
+from envmatrix.executors.slurm.commands import Controller, Job, Refused
+from envmatrix.executors.slurm.prospects import Prospects
 from envmatrix.executors.slurm.spool import Spool
 from envmatrix.model.progress import Progress
 from envmatrix.store import records
@@ -27,10 +26,6 @@ for _ in 1 2 3 4 5; do [ -e {{ticket}} ] && break; sleep 1; done
 [ -x {{python}} ] || exit {_NO_PYTHON}
 exec {{python}} -m envmatrix.executors.slurm.agent {{arguments}} >{{log}} 2>&1
 """
-# Slurm accepts such a job, and then never starts it.
-_HOPELESS = re.compile(
-    r"Partition(Time|Node)Limit|PartitionConfig|BadConstraints|Invalid\w+|\w+Max\w+PerJob\w*|\w+NotAllowed"
-)
 _QUICKEST, _SLOWEST = 2.0, 30.0  # seconds between two looks at the queue
 _LONGEST_SILENCE = 900  # of a controller that is being restarted
 
@@ -51,10 +46,12 @@ class Pilot:
 
 
 class Fleet:
-    def __init__(self, spool: Spool, progress: Progress) -> None:
+    def __init__(self, controller: Controller, spool: Spool, progress: Progress) -> None:
+        self.controller = controller
         self.pilots: dict[str, Pilot] = {}
         self._spool, self._progress = spool, progress
         self._name = f"envmatrix-{spool.path.name}"
+        self._prospects = Prospects(controller, self._name)
         self._pause, self._next_look, self._answered = _QUICKEST, 0.0, time.monotonic()
         self._has_jobs = False
 
@@ -63,7 +60,7 @@ class Fleet:
         if not (tickets := self._spool.tickets()):
             return
         self._has_jobs = True
-        live = {job.ticket: job for job in commands.jobs(self._name) if not job.is_finished}
+        live = {job.ticket: job for job in self.controller.jobs(self._name) if not job.is_finished}
         for ticket, nodes in tickets.items():
             if ticket in live:
                 self.pilots[ticket] = Pilot(live[ticket], nodes)
@@ -85,7 +82,9 @@ class Fleet:
         )
         self._has_jobs = True
         try:
-            id = commands.submit(self._name, ticket, script, wishes, sorted({*others} - {*nodes}))
+            id = self.controller.submit(
+                self._name, ticket, script, wishes, sorted({*others} - {*nodes})
+            )
         except Refused:
             self._forget(ticket)
             raise
@@ -97,7 +96,7 @@ class Fleet:
         self._update(replace(self.pilots[ticket].job, state="RUNNING", node=node))
         self.pilots[ticket] = replace(self.pilots[ticket], has_reported=True)
 
-    def ended(self) -> Iterator[tuple[Job, list[str]]]:
+    def ended(self, wishes: Sequence[str]) -> Iterator[tuple[Job, list[str]]]:
         """The jobs that have ended, each with the tasks that it had. Mostly it asks nothing."""
         now = time.monotonic()
         if not self.pilots or now < self._next_look:
@@ -105,7 +104,7 @@ class Fleet:
         self._pause = min(self._pause * 1.3, _SLOWEST)
         self._next_look = now + self._pause
         try:
-            listed = {job.ticket: job for job in commands.jobs(self._name)}
+            listed = {job.ticket: job for job in self.controller.jobs(self._name)}
         except Refused:
             if now - self._answered > _LONGEST_SILENCE:
                 raise
@@ -119,16 +118,19 @@ class Fleet:
                 job = replace(job, node=job.node or pilot.job.node)
                 self._check_could_start(job)
                 yield job, self.retire(ticket)
-            elif job.state == "PENDING" and _HOPELESS.fullmatch(job.reason):
-                hint = "check --partition, --time, --mem and --account against the cluster's limits"
-                raise Unavailable(f"Slurm will never start job {job.id}: {job.reason}", hint)
-            else:
-                self._update(job)
+                continue
+            if job.state == "PENDING" and (why := self._prospects.why_never(job, listed, wishes)):
+                raise Unavailable(
+                    f"Slurm will never start job {job.id}: {why}",
+                    "check --partition, --gres, --time, --mem, --account and --sbatch "
+                    "against the cluster's limits",
+                )
+            self._update(job)
 
     def retire(self, ticket: str) -> list[str]:
         """Gives the tasks that it had, which wait again."""
         with suppress(Refused):  # it has ended already, or will without its ticket
-            commands.cancel(self._name, self.pilots.pop(ticket).job.id)
+            self.controller.cancel(self._name, self.pilots.pop(ticket).job.id)
         return self._forget(ticket)
 
     def last_words(self, job: Job) -> str:
@@ -147,14 +149,16 @@ class Fleet:
         self._spool.remove()
         try:
             if self._has_jobs:
-                commands.cancel(self._name)
+                self.controller.cancel(self._name)
         except Unavailable as error:
-            self._progress.say(f"{error.message}. Later, run: scancel --name={self._name}")
+            later = shlex.join(["scancel", *self.controller.selection, f"--name={self._name}"])
+            self._progress.say(f"{error.message}. Later, run: {later}")
 
     def _update(self, job: Job) -> None:
         pilot = self.pilots[job.ticket]
         if job.state == "RUNNING" and not pilot.is_running:
             self._progress.say(f"Job {job.id} runs on {job.node}")
+            self._prospects.note_start()
         elif job.state == "PENDING" and _reason(job) not in ("", _reason(pilot.job)):
             self._progress.say(f"Job {job.id} is queued: {job.reason}")
         self.pilots[job.ticket] = replace(pilot, job=job)
@@ -166,7 +170,7 @@ class Fleet:
     def _check_could_start(self, job: Job) -> None:
         if job.ticket in self._spool.reports():
             return
-        code = commands.exit_code(job.id)
+        code = self.controller.exit_code(job.id)
         if code == _NO_HOME:
             raise Unavailable(
                 f"{job.node} cannot see envmatrix's home, {Home.default().state.parent}",
