@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import csv
 import io
-import json
 import os
 import shutil
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from envmatrix.engines import apptainer_cache
 from envmatrix.engines import context as contexts
 from envmatrix.engines.base import Invocation, fault
 from envmatrix.errors import Unavailable
@@ -24,6 +26,9 @@ from envmatrix.model.progress import Progress
 from envmatrix.model.secrets import redact
 from envmatrix.store import records
 from envmatrix.store.shelf import Shelf
+
+if TYPE_CHECKING:
+    from envmatrix.engines.docker import Docker
 
 _NAMES = {"sif": "image.sif", "base": "root"}
 _ORIGIN = "origin.json"
@@ -71,57 +76,74 @@ class Apptainer:
         (context / "base").symlink_to(self.base(recipe.base.name).id)
         contexts.describe(context / "apptainer.def", recipe, "base/", layers)
         key = self.key(recipe)
-        self._shelf.build(
-            key,
-            recipe.title,
-            lambda path: self._build(path / _NAMES["sif"], "apptainer.def", context),
-        )
+
+        def fill(folder: Path) -> None:
+            self._build(folder / _NAMES["sif"], "apptainer.def", context)
+
+        self._shelf.build(key, recipe.title, fill)
         return self._image(key, recipe.key)
 
     def _source(self, reference: str) -> tuple[str, str | None]:
         """What Apptainer builds from, and its digest if that is known beforehand."""
         if "://" in reference:
-            return reference, None
+            is_by_digest = reference.startswith("docker://") and "@" in reference
+            return reference, reference.removeprefix("docker://") if is_by_digest else None
         if (path := Path(reference).resolve()).exists() and ("/" in reference or path.is_file()):
             return str(path), f"local:{digest(path, path.stat().st_mtime)}"
-        from envmatrix.engines.docker import Docker
-
         with suppress(Unavailable):
-            if image := Docker(self._shelf, self._progress).local(reference):
+            if image := self._docker.local(reference):
                 return f"docker-daemon:{image.id}", image.pinned
         return f"docker://{reference}", reference if "@" in reference else None
 
+    @cached_property
+    def _docker(self) -> Docker:
+        from envmatrix.engines.docker import Docker
+
+        return Docker(self._shelf, self._progress)
+
     def _have(self, kind: str, reference: str, label: str) -> Image:
         def fetched(key: str) -> Image:
-            origin = records.read(self._shelf.path(key) / _ORIGIN)
-            assert origin
-            return replace(self._image(key, origin["pinned"]), name=reference)
+            pinned = self._origin(key)
+            assert pinned
+            return replace(self._image(key, pinned), name=reference)
 
-        for path in self._shelf.home.built.glob(f"{kind}-*/{_ORIGIN}"):
-            origin = records.read(path)
-            if origin and origin["pinned"] == reference and self._shelf.is_sound(path.parent.name):
-                return fetched(path.parent.name)
+        def is_there(key: str) -> bool:
+            return self._origin(key) is not None and self._shelf.is_sound(key)
+
+        for path in self._shelf.home.built.glob(f"{kind}-*"):
+            if self._origin(path.name) == reference and is_there(path.name):
+                return fetched(path.name)
         source, pinned = self._source(reference)
         key = f"{kind}-{digest(pinned or source)}"
 
         def fill(folder: Path) -> None:
             _program()
             self._progress.say(f"Fetching {reference} for Apptainer")
-            self._build(image := folder / _NAMES[kind], source)
-            records.write(folder / _ORIGIN, {"pinned": pinned or _by_digest(reference, image)})
+            found = self._build(folder / _NAMES[kind], source)
+            records.write(folder / _ORIGIN, {"pinned": pinned or found, "is_checked": True})
 
-        if not self._shelf.is_sound(key):
+        if not is_there(key):
             with self._shelf.writing():
-                if not self._shelf.is_sound(key):
+                if not is_there(key):
                     self._shelf.build(key, label, fill)
         return fetched(key)
+
+    def _origin(self, key: str) -> str | None:
+        """What a fetched image is pinned as, or None if that is missing or cannot be trusted."""
+        if not (origin := records.read(self._shelf.path(key) / _ORIGIN)):
+            return None
+        pinned: str = origin["pinned"]
+        # envmatrix 0.1.0 took a tag's digest from a label, which may have been its base's.
+        is_from_label = "@" in pinned and not key.endswith(digest(pinned))
+        return None if is_from_label and not origin.get("is_checked") else pinned
 
     def _image(self, key: str, pinned: str) -> Image:
         self._shelf.touch(key)
         path = str(self._shelf.path(key) / _NAMES[key.partition("-")[0]])
         return Image(path, path, pinned)
 
-    def _build(self, image: Path, source: str, context: Path | None = None) -> None:
+    def _build(self, image: Path, source: str, context: Path | None = None) -> str:
+        """Gives what the source is pinned as, by what Apptainer has fetched."""
         home = self._shelf.home
         for folder in (image.parent, home.scratch, home.logs):
             folder.mkdir(parents=True, exist_ok=True)
@@ -129,12 +151,17 @@ class Apptainer:
             options = ["--sandbox", "--fix-perms"]
         else:
             options = _QUICKLY * (_QUICKLY[0] in processes.run([_program(), "build", "-h"]).stdout)
+        ours = {"APPTAINER_DISABLE_CACHE": "false"}  # the cache tells which image was fetched
+        if source.startswith("docker-daemon:"):
+            ours["DOCKER_HOST"] = self._docker.host  # Apptainer knows nothing of contexts
         with tempfile.TemporaryDirectory(dir=home.scratch) as scratch:
+            ours["APPTAINER_CACHEDIR"] = scratch
             done = processes.run(
                 [_program(), "--quiet", "build", *options, image, source],
-                environ={"APPTAINER_TMPDIR": scratch, **os.environ, "APPTAINER_CACHEDIR": scratch},
+                environ={"APPTAINER_TMPDIR": scratch, **os.environ, **ours},
                 folder=context,
             )
+            pinned = apptainer_cache.pinned(source, Path(scratch))
         if done.returncode:
             log = home.logs / f"{image.parent.name}.log"
             log.write_text(redact(done.stderr), encoding="utf-8")
@@ -143,6 +170,7 @@ class Apptainer:
                 None if context else "check its name and the network",
                 log=str(log),
             )
+        return pinned
 
 
 def _program() -> str:
@@ -152,16 +180,6 @@ def _program() -> str:
             "load its module, or install it from conda-forge, which takes no root",
         )
     return program
-
-
-def _by_digest(reference: str, image: Path) -> str:
-    """Older Apptainers do not note the registry's digest, which leaves only the name."""
-    with suppress(ValueError, KeyError):
-        found = json.loads(processes.run([_program(), "inspect", "--json", image]).stdout)
-        named = found["data"]["attributes"]["labels"]["org.opencontainers.image.base.digest"]
-        folder, slash, name = reference.removeprefix("docker://").rpartition("/")
-        return f"{folder}{slash}{name.partition(':')[0]}@{named}"
-    return f"local:{digest(reference)}"
 
 
 def _mount(mount: Mount) -> str:

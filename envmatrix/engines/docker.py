@@ -8,7 +8,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,8 @@ from envmatrix.engines import context as contexts
 from envmatrix.engines import docker_client
 from envmatrix.engines.base import Invocation
 from envmatrix.engines.docker_client import asking
+from envmatrix.engines.docker_credentials import login_for
+from envmatrix.engines.docker_origins import Origins
 from envmatrix.errors import Unavailable
 from envmatrix.model.choices import EngineName
 from envmatrix.model.image import Image, Launch, Layer, Recipe
@@ -31,6 +33,7 @@ from envmatrix.store.shelf import Shelf
 
 # Not `-m`, which would import from the user's folder first.
 _RUN = "import sys; sys.path[0] = sys.argv[1]; import envmatrix.engines.docker_run as m; m.main()"
+_REGISTRY_HINT = "check its name, the network, and `docker login`"
 
 
 def invocation(launch: Launch) -> Invocation:
@@ -47,33 +50,33 @@ class Docker:
         self._progress = progress
         self._parents: dict[str, str] = {}  # for a layer's key, the image that ends with it
 
+    @property
+    def host(self) -> str:
+        return docker_client.host()
+
     @cached_property
     def _api(self) -> docker.APIClient:
         return docker_client.connect()
 
+    @cached_property
+    def _origins(self) -> Origins:
+        return Origins(self._api, self._shelf.home)
+
     def local(self, reference: str) -> Image | None:
-        if not (found := self._inspect(reference)):
-            return None
-        repository = parse_repository_tag(reference)[0]
-        digests = (d for d in found["RepoDigests"] or () if repository.endswith(d.split("@")[0]))
-        pinned = reference if "@" in reference else next(digests, found["Id"])
-        return Image(found["Id"], reference, pinned)
+        """An image that the engine has. It is pinned by a registry's name only if one has it."""
+        image = self._listed(reference)
+        return image and self._origins.confirmed(image)
 
     def fetch(self, reference: str, label: str | None = None) -> Image:
-        if not (image := self.local(reference)):
-            self._progress.say(f"Pulling {reference}")
-            doing, hint = f"pull {reference}", "check its name, the network, and `docker login`"
-            with asking(doing, hint):
-                _last(self._api.pull(reference, stream=True, decode=True), doing, hint)
-            if not (image := self.local(reference)):
-                raise docker_client.gone(doing)
+        image = self._origins.confirmed(self._listed(reference) or self._pull(reference))
         return self._used(image, label) if label else image
 
     def base(self, reference: str) -> Image:
-        return self.fetch(reference)
+        """Only its digest counts, so no registry is asked about a base that is here."""
+        return self._listed(reference) or self._pull(reference)
 
     def find(self, recipe: Recipe) -> Image | None:
-        image = self.local(_tag(recipe))
+        image = self._listed(_tag(recipe))
         return image and self._used(image, recipe.title)
 
     def key(self, image: Image | Recipe) -> str:
@@ -125,12 +128,14 @@ class Docker:
         """Gives the reference by digest."""
         repository, tag = parse_repository_tag(repository)
         tag = tag or image.name.rpartition(":")[2]
-        doing, hint = f"push to {repository}", "check its name, the network, and `docker login`"
-        with asking(doing, hint):
+        doing = f"push to {repository}"
+        with self._logged_in(repository, doing) as credentials:
             self._api.tag(image.id, repository, tag)
             try:
-                events = self._api.push(repository, tag, stream=True, decode=True)
-                said = re.search(r"sha256:\w{64}", _last(events, doing, hint))
+                events = self._api.push(
+                    repository, tag, stream=True, decode=True, auth_config=credentials
+                )
+                said = re.search(r"sha256:\w{64}", _last(events, doing, _REGISTRY_HINT))
             finally:
                 self._remove(f"{repository}:{tag}")  # a second name would keep it from `gc`
         if not said:
@@ -157,6 +162,34 @@ class Docker:
                 if named and not Path("/proc", named[1]).exists():
                     with suppress(docker.errors.APIError):
                         self._api.remove_container(found["Id"], v=True, force=True)
+
+    def _listed(self, reference: str) -> Image | None:
+        """An image that the engine has, pinned as the engine lists it."""
+        if not (found := self._inspect(reference)):
+            return None
+        repository = parse_repository_tag(reference)[0]
+        digests = (d for d in found["RepoDigests"] or () if repository.endswith(d.split("@")[0]))
+        pinned = reference if "@" in reference else next(digests, found["Id"])
+        return Image(found["Id"], reference, pinned)
+
+    def _pull(self, reference: str) -> Image:
+        self._progress.say(f"Pulling {reference}")
+        doing = f"pull {reference}"
+        with self._logged_in(reference, doing) as credentials:
+            events = self._api.pull(reference, stream=True, decode=True, auth_config=credentials)
+            _last(events, doing, _REGISTRY_HINT)
+        if not (image := self._listed(reference)):
+            raise docker_client.gone(doing)
+        return image
+
+    @contextmanager
+    def _logged_in(self, reference: str, doing: str) -> Iterator[dict[str, Any]]:
+        """Gives the credentials for a request to an image's registry."""
+        with asking(doing, _REGISTRY_HINT):
+            login = login_for(reference)
+            if login.problem:
+                self._progress.say(f"Going on without a login, as {login.problem}")
+            yield login.credentials
 
     def _stored(self) -> Iterator[Stored]:
         for path in self._shelf.home.images.glob("*.json"):

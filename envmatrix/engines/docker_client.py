@@ -9,6 +9,9 @@ from contextlib import contextmanager
 import docker
 import requests
 import urllib3
+from docker import auth
+from docker.context.config import get_current_context_name
+from docker.utils.config import find_config_file, load_general_config
 
 from envmatrix.errors import Unavailable
 
@@ -23,21 +26,54 @@ def owner() -> str:
     return f"{os.getuid()}@{os.uname().nodename}"
 
 
+def host() -> str:
+    """The engine's address, as `docker` finds it: by DOCKER_HOST, or else by its context."""
+    if address := os.environ.get("DOCKER_HOST"):
+        return address
+    name = os.environ.get("DOCKER_CONTEXT") or get_current_context_name() or "default"
+    try:
+        context = docker.ContextAPI.get_context(name)
+    except Exception:  # the SDK raises no narrower class for a damaged context
+        context = None
+    # The SDK would go on to the default engine, which is not the one that the user chose.
+    if not (context and context.Host):
+        raise Unavailable(
+            f"Docker's context {name!r} is missing or damaged",
+            "choose another with `docker context use`, or set DOCKER_HOST",
+        )
+    return str(context.Host)
+
+
 def connect() -> docker.APIClient:
+    address = host()
+    _check_configuration()
     try:
         api: docker.APIClient = docker.from_env(timeout=30).api
     except docker.errors.DockerException as error:
         if "Permission denied" in str(error):
             raise Unavailable(
-                f"you have no permission to use the Docker engine at {_address()}",
+                f"you have no permission to use the Docker engine at {address}",
                 f"ask to be added to the docker group, and log in again; {_WITHOUT}",
             ) from None
         raise Unavailable(
-            f"no Docker engine answers at {_address()}",
+            f"no Docker engine answers at {address}",
             f"start it, or set DOCKER_HOST; {_WITHOUT}",
         ) from None
     api.timeout = _TIMEOUT
+    # The SDK runs every credential helper before a build. Ours start from an image that the engine
+    # has, so they need no login, and there is no public way to say so.
+    api._set_auth_headers = lambda headers: None  # type: ignore[attr-defined]
     return api
+
+
+def _check_configuration() -> None:
+    try:
+        auth.load_config(config_dict=load_general_config())
+    except (docker.errors.InvalidConfigFile, ValueError, TypeError, AttributeError):
+        raise Unavailable(
+            f"the logins in Docker's {find_config_file()!s} cannot be read",
+            "correct its `auths`, or remove them and run `docker login` again",
+        ) from None
 
 
 @contextmanager
@@ -46,6 +82,8 @@ def asking(doing: str, hint: str | None = None) -> Iterator[None]:
         yield
     except docker.errors.APIError as error:
         raise refusal(doing, str(error.explanation), hint) from None
+    except docker.errors.DockerException as error:
+        raise refusal(doing, str(error), hint) from None
     except (requests.RequestException, urllib3.exceptions.HTTPError, ConnectionError):
         raise gone(doing) from None
 
@@ -63,10 +101,6 @@ def refusal(doing: str, reason: str, hint: str | None = None) -> Unavailable:
 
 def gone(doing: str) -> Unavailable:
     return Unavailable(
-        f"the Docker engine at {_address()} stopped answering when asked to {doing}",
+        f"the Docker engine at {host()} stopped answering when asked to {doing}",
         "restart it; the same command goes on from here",
     )
-
-
-def _address() -> str:
-    return os.environ.get("DOCKER_HOST") or "/var/run/docker.sock"

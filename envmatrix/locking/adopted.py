@@ -19,6 +19,7 @@ from envmatrix.model.stack import Existing
 from envmatrix.store import codec, records
 
 _SCRIPT = Path(__file__).parent.parent / "probe" / "describe.py"
+_REVISION = 2  # earlier facts may lie under the digest of an image's base
 _ANY_PYTHON = 'exec "$(command -v python || command -v python3)" -B -c "$0" /.envmatrix'
 
 
@@ -46,7 +47,7 @@ def inspect(supply: Supply, place: Existing) -> Lock:
 
 def describe(supply: Supply, image: Image) -> Facts:
     """An image never changes, so it is asked once."""
-    folder = supply.shelf.home.resolved / f"image-{digest(image.pinned)}"
+    folder = supply.shelf.home.resolved / f"image-{digest(_REVISION, image.pinned)}"
     if not (record := records.read(folder / "facts.json")):
         folder.mkdir(parents=True, exist_ok=True)
         arguments = ("/bin/sh", "-c", _ANY_PYTHON, _SCRIPT.read_text(encoding="utf-8"))
