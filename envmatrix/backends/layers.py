@@ -128,7 +128,7 @@ class Layers:
                     prefixes[-1],
                     symlinks=True,
                     ignore=shutil.ignore_patterns(".packages", "envmatrix.json", "*.a"),
-                    copy_function=os.link,
+                    copy_function=os.link if self._supply.disk.has_hard_links else shutil.copy2,
                 )
         site = self._install([file for file in self._cuda if file.kind != "conda"], root / "venv")
         cuda.mkdir(exist_ok=True)

@@ -45,12 +45,17 @@ class VenvBackend:
     def cost(self, locks: Sequence[Lock], device: Device) -> Cost:
         unbuilt = [lock for lock in locks if not self._shelf.is_recorded(lock.key(device))]
         parts = {part for lock in locks for part in lock.parts(device)}
-        have = self._unpacked() if unbuilt else set()
-        wheels = (f for lock in unbuilt for f in lock.files(device) if f.kind != "conda")
-        return Cost.of(
-            [file for file in wheels if file.sha256 not in have]
-            + [f for part in parts if not self._shelf.is_recorded(part.key) for f in part.files]
-        )
+        prefixes = [
+            f for part in parts if not self._shelf.is_recorded(part.key) for f in part.files
+        ]
+        venvs = [[file for file in lock.files(device) if file.kind != "conda"] for lock in unbuilt]
+        have = self._unpacked() if any(venvs) else set()
+        cost = Cost.of([*(f for files in venvs for f in files if f.sha256 not in have), *prefixes])
+        if not cost.occupy or self._supply.disk.has_hard_links:
+            return cost
+        # Beside what is unpacked, each virtualenv and each conda prefix then has its own copy.
+        copied = sum(Cost.of(files).occupy for files in (*venvs, prefixes))
+        return Cost(cost.download, cost.occupy + copied)
 
     @contextmanager
     def claim(self, lock: Lock, device: Device) -> Iterator[list[int]]:
@@ -115,7 +120,8 @@ class VenvBackend:
 
         def fill(path: Path) -> None:
             wheels.install(self._supply, lock, device, python, path, again=again)
-            installed.borrow_bytecode(installed.site_packages(path), self._shelf.home.built)
+            if disk.has_hard_links:
+                installed.borrow_bytecode(installed.site_packages(path), self._shelf.home.built)
             if files != lock.files("cpu"):
                 toolkit.assemble(path / "cuda", installed.site_packages(path), prefixes[1:])
             if lock.existing:
@@ -130,5 +136,7 @@ class VenvBackend:
 
     def _unpacked(self) -> set[str]:
         """The hashes of the wheels that some environment already links to."""
+        if not self._supply.disk.has_hard_links:
+            return set()  # nothing keeps them from the next sweep
         found = (records.read(path) for path in self._shelf.home.built.glob(f"*/{_FILES}"))
         return {sha256 for record in found if record for sha256 in record["sha256"]}

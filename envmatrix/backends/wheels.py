@@ -40,6 +40,9 @@ def install(
     For an image, its scripts work at any path, and every file is hashed.
     """
     uv, doing = supply.uv, f"build {lock.name}"
+    # uv copies when a link fails, but cannot tell when it was given a symbolic link for one.
+    if link_mode == "hardlink" and not supply.disk.has_hard_links:
+        link_mode = "copy"
     files = [file for file in lock.files(device) if file.kind != "conda"]
     lines = [file.requirement for file in files if file.kind == "wheel"]
     lines += (supply.wheel(f, python, lock.python).as_uri() for f in files if f.kind == "sdist")

@@ -40,6 +40,8 @@ def device_turn(gpu: Gpu | None, progress: Progress) -> Iterator[None]:
         except BlockingIOError:
             progress.say("Waiting for another envmatrix, perhaps someone else's, to end its round")
             fcntl.flock(descriptor, fcntl.LOCK_EX)
+        except OSError:
+            progress.say(f"Cannot lock {path}, so another envmatrix could disturb this round")
         yield
     finally:
         os.close(descriptor)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import errno
 import hashlib
 import os
+import shutil
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +16,7 @@ from envmatrix.errors import BadInput
 from envmatrix.model import units
 from envmatrix.model.registry import Cleaned
 from envmatrix.registry import naming
+from envmatrix.store.filesystem import NO_LINKS
 
 MOST_BYTES = 8_000_000_000
 
@@ -51,17 +54,61 @@ def creating(path: Path) -> Iterator[IO[bytes]]:
             file.flush()
             os.fchmod(file.fileno(), path.parent.stat().st_mode & 0o444)
             os.fsync(file.fileno())
-        try:
-            os.link(draft, path)
-        except FileExistsError:
-            if draft.stat().st_nlink < 2:  # NFS reports this too if only its reply was lost
-                raise
+        _publish(draft, path)
         folder = os.open(path.parent, os.O_RDONLY)
         with suppress(OSError):
             os.fsync(folder)
         os.close(folder)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _publish(draft: Path, path: Path) -> None:
+    try:
+        os.link(draft, path)
+    except FileExistsError:
+        if draft.stat().st_nlink < 2:  # NFS reports this too if only its reply was lost
+            raise
+    except OSError as error:
+        if error.errno not in NO_LINKS:
+            raise
+        _publish_by_renames(draft, path)
+    else:
+        if path.is_symlink():  # BeeGFS can be set to make one for a hard link. The name is ours
+            draft.replace(path)
+
+
+def _publish_by_renames(draft: Path, path: Path) -> None:
+    """Without hard links, the exclusive step is a rename of a folder: it replaces no full one.
+
+    The draft goes into a gate of the file's own, and from there to its place. Any writer does that
+    second step for whoever is in the gate, so one that was killed holds nobody up.
+    """
+    own, gate = draft.with_suffix(".own"), path.with_name(f".{path.name}.gate")
+    own.mkdir()
+    try:
+        own.chmod(path.parent.stat().st_mode & 0o7777)
+        draft.rename(own / draft.name)
+        while not path.exists():
+            try:
+                own.rename(gate)
+            except OSError as error:
+                if error.errno not in (errno.ENOTEMPTY, errno.EEXIST, errno.ENOENT):
+                    raise
+            with suppress(FileNotFoundError):  # another writer was quicker
+                for waiting in list(gate.iterdir()):
+                    # A latecomer enters only after the first has left for `path`, and so stays.
+                    if not path.exists():
+                        waiting.rename(path)
+            if not own.exists():
+                break
+        if (own / draft.name).exists() or (gate / draft.name).exists():
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(path))
+    finally:
+        shutil.rmtree(own, ignore_errors=True)
+        (gate / draft.name).unlink(missing_ok=True)
+        with suppress(OSError):
+            gate.rmdir()
 
 
 class Files:
@@ -94,7 +141,9 @@ class Files:
             with suppress(FileNotFoundError):
                 status = path.stat()
                 is_old = time.time() - status.st_mtime > _GRACE
-                if is_old and path.name != ".keep" and path.name not in referenced:
+                if is_old and path.is_dir():
+                    shutil.rmtree(path)
+                elif is_old and path.name != ".keep" and path.name not in referenced:
                     path.unlink()
                     sizes.append(status.st_size)
         return Cleaned(len(sizes), sum(sizes))

@@ -9,12 +9,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from envmatrix.errors import Unavailable
 from envmatrix.model import units
 from envmatrix.model.progress import Progress
 from envmatrix.model.results import Collection, Stored
+from envmatrix.store import filesystem
 from envmatrix.store.shelf import Shelf
 
 HEADROOM = 200_000_000
@@ -74,6 +76,17 @@ class Disk:
         self._progress = progress
         self._walked: dict[int, int] | None = None
         self._seen: set[Path] = set()
+
+    @cached_property
+    def has_hard_links(self) -> bool:
+        """Whether environments can share their files. If not, each is a full copy."""
+        if filesystem.has_hard_links(self._home.cache):
+            return True
+        self._progress.say(
+            f"{self._home.cache} has no hard links across folders, so each environment is a "
+            "full copy. To save room, set ENVMATRIX_HOME to a folder on another file system"
+        )
+        return False
 
     def measured(self) -> list[Stored]:
         """Every entry with its size, least recently used first."""
@@ -193,6 +206,8 @@ class Disk:
         # Walking a large cache takes seconds, so while there is clearly room only what is new
         # is added to the last walk. Entries that have gone since only make that too high.
         built = set(self._home.built.glob("*"))
+        if self._walked is not None and not self.has_hard_links:
+            self._walked = None  # what uv has unpacked since then is in no entry
         if self._walked is not None:
             self._walked |= _sizes(*map(str, built - self._seen))
             self._seen |= built

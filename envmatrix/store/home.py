@@ -73,6 +73,10 @@ class Home:
         return self.state / "claims"
 
     @property
+    def leases(self) -> Path:
+        return self.state / "leases"
+
+    @property
     def resolved(self) -> Path:
         return self.state / "resolved"
 

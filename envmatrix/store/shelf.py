@@ -5,25 +5,30 @@ only while none of its files has gone: scratch file systems purge files one by o
 
 Two kinds of lock keep processes apart. Whoever uses an entry holds a shared claim on it, and
 whoever changes the cache holds the one writer's lock. The kernel drops both when a process dies.
+Where the kernel's locks do not reach other hosts, each is also taken as a lease.
 """
 
 from __future__ import annotations
 
 import os
 import shutil
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from envmatrix.errors import Unavailable
 from envmatrix.model.progress import Progress
 from envmatrix.model.results import Stored
-from envmatrix.store import records
+from envmatrix.store import filesystem, records
 from envmatrix.store.home import Home
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
+
+    from envmatrix.store.leases import Leases
 
 _RECORD = "envmatrix.json"
 
@@ -32,6 +37,9 @@ class Shelf:
     def __init__(self, home: Home, progress: Progress) -> None:
         self.home = home
         self._progress = progress
+        self._counting = threading.Lock()
+        self._writers = 0  # the `writing` blocks that are open
+        self._written = ExitStack()  # the locks that they share
 
     def path(self, key: str) -> Path:
         return self.home.built / key
@@ -61,8 +69,13 @@ class Shelf:
         """Keep an entry from eviction, built or not. Gives the descriptor that holds the claim."""
         import fcntl
 
-        with self._claim_file(key, os.O_RDONLY) as descriptor:  # so a read-only home serves too
-            fcntl.flock(descriptor, fcntl.LOCK_SH)
+        with ExitStack() as held:
+            # For reading only, and with a lease only if it can be had: a read-only home serves too.
+            descriptor = held.enter_context(self._claim_file(key, os.O_RDONLY))
+            if self._has_flock:
+                fcntl.flock(descriptor, fcntl.LOCK_SH)
+            if (leases := self._leases) and leases.is_writable():
+                held.enter_context(leases.hold(key, "shared"))
             yield descriptor
 
     def touch(self, key: str) -> None:
@@ -73,22 +86,72 @@ class Shelf:
     def _writer(self) -> BaseFileLock:
         from filelock import FileLock
 
-        self.home.claims.mkdir(parents=True, exist_ok=True)
+        if not self._has_flock:
+            raise Unavailable(
+                f"the file system of {self.home.claims.parent} has no file locks, "
+                "which uv and rattler need to change the cache",
+                "set ENVMATRIX_HOME to a folder on another, or have it mounted with locks: "
+                "`flock` or `localflock` for Lustre, and `local_lock=all` for NFS",
+            )
         return FileLock(self.home.claims / "writer", thread_local=False)
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        from filelock import Timeout
-
-        try:
-            self._writer.acquire(timeout=1)
-        except Timeout:
-            self._progress.say("Waiting for another envmatrix to finish building")
-            self._writer.acquire()
+        """Hold the writer's lock. Blocks may nest, also from several threads."""
+        with self._counting:
+            if not self._writers:
+                self._written = self._lock_for_writing()
+            self._writers += 1
         try:
             yield
         finally:
-            self._writer.release()
+            with self._counting:
+                self._writers -= 1
+                if not self._writers:
+                    self._written.close()
+
+    def _lock_for_writing(self) -> ExitStack:
+        from filelock import Timeout
+
+        def tell() -> None:
+            self._progress.say("Waiting for another envmatrix to finish building")
+
+        with ExitStack() as held:
+            try:
+                self._writer.acquire(timeout=1)
+            except Timeout:
+                tell()
+                self._writer.acquire()
+            held.callback(self._writer.release)
+            if leases := self._leases:
+                held.enter_context(leases.hold("writer", "sole", on_wait=tell))
+            return held.pop_all()
+
+    @cached_property
+    def _has_flock(self) -> bool:
+        import fcntl
+
+        # A home that cannot be written to may have no such file. The claim itself will then tell.
+        try:
+            with self._claim_file("probe", os.O_RDONLY) as descriptor:
+                fcntl.flock(descriptor, fcntl.LOCK_SH)
+        except OSError as error:
+            return error.errno not in filesystem.NO_LOCKS
+        return True
+
+    @property
+    def _leases(self) -> Leases | None:
+        """Once any host has needed leases all take them, since each may mount the home its way."""
+        folder = self.home.leases
+        if not (self._is_flock_partial or folder.is_dir()):
+            return None
+        from envmatrix.store.leases import leases_in
+
+        return leases_in(folder)
+
+    @cached_property
+    def _is_flock_partial(self) -> bool:
+        return filesystem.has_local_locks(self.home.claims) or not self._has_flock
 
     def build(
         self, key: str, label: str, fill: Callable[[Path], None], needs: Sequence[str] = ()
@@ -122,13 +185,16 @@ class Shelf:
         """Whether nobody claims the entry. If so, nobody can until the block ends."""
         import fcntl
 
-        with self._claim_file(key, os.O_RDWR) as descriptor:  # NFS demands it of this lock
+        with ExitStack() as held:
+            descriptor = held.enter_context(self._claim_file(key, os.O_RDWR))  # as NFS demands
             try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                if self._has_flock:
+                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 idle = False
             else:
-                idle = True
+                leases = self._leases
+                idle = not leases or held.enter_context(leases.attempt(key, "sole"))
             yield idle
 
     def contents(self) -> dict[Stored, list[str]]:
