@@ -17,7 +17,7 @@ from envmatrix.locking.supply import Supply
 from envmatrix.model.image import PIN, ROOT, Image, Layer, Recipe
 from envmatrix.model.lock import Device, Environment, Lock, LockedFile, Part, digest
 from envmatrix.model.pin import Pin
-from envmatrix.model.secrets import is_private
+from envmatrix.model.secrets import has_local_path, is_credential
 from envmatrix.model.stack import PREFIXES, Pairs
 
 # After CUDA, the places where Kubernetes and Apptainer put the host's driver.
@@ -36,7 +36,12 @@ exec {root}/venv/bin/python "$(echo {root}/python/lib/{python}/ensurepip/_bundle
 class Layers:
     def __init__(self, supply: Supply, lock: Lock, device: Device) -> None:
         self._supply = supply
-        self._private = tuple(name for name, value in lock.variables if is_private(name, value))
+        # Even if a pin holds it, a credential or a path of the host stays out of an image.
+        self._private = tuple(
+            name
+            for name, value in lock.variables
+            if name in lock.private_variables or is_credential(name, value) or has_local_path(value)
+        )
         public = tuple(pair for pair in lock.variables if pair[0] not in self._private)
         self._lock = replace(lock, variables=public, pushed=())
         self._cuda = lock.gpu.files if lock.gpu and device == "gpu" else ()

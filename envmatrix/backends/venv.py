@@ -10,6 +10,7 @@ from envmatrix.backends import installed, toolkit, wheels
 from envmatrix.errors import BuildFailed
 from envmatrix.locking import existing
 from envmatrix.locking.supply import Supply
+from envmatrix.matrix import builds
 from envmatrix.model.lock import Cost, Device, Environment, Lock
 from envmatrix.model.stack import Existing
 from envmatrix.store import records
@@ -25,6 +26,11 @@ exit 2
 
 
 def check_has_cuda(lock: Lock, device: Device) -> None:
+    if device == "gpu" and builds.lacks_cuda(lock.version):
+        raise BuildFailed(
+            f"{lock.name} has {lock.framework} {lock.version}, a build that cannot use CUDA",
+            "pass --device cpu, or take the release from an index with its CUDA build",
+        )
     if device == "gpu" and lock.framework and not lock.gpu:
         raise BuildFailed(f"{lock.name} declares no CUDA", "name one, as in cuda=12.5,cudnn=9.3")
 
@@ -33,7 +39,7 @@ def label(lock: Lock, device: Device) -> str:
     """For `list`. Every project calls its pin the same, so a file's name does not tell enough."""
     is_vague = lock.version and lock.version not in lock.name
     facts = [f"{lock.framework} {lock.version}"] if is_vague else []
-    facts += ["gpu"] * (lock.files(device) != lock.files("cpu"))
+    facts += ["gpu"] * (lock.has_cuda_files(device))
     return f"{lock.name} ({', '.join(facts)})" if facts else lock.name
 
 
@@ -122,7 +128,7 @@ class VenvBackend:
             wheels.install(self._supply, lock, device, python, path, again=again)
             if disk.has_hard_links:
                 installed.borrow_bytecode(installed.site_packages(path), self._shelf.home.built)
-            if files != lock.files("cpu"):
+            if lock.has_cuda_files(device):
                 toolkit.assemble(path / "cuda", installed.site_packages(path), prefixes[1:])
             if lock.existing:
                 installed.make_overlay(installed.site_packages(path))

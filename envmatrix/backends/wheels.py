@@ -20,7 +20,7 @@ _AT_ONCE = 4
 def create(supply: Supply, lock: Lock, python: Path, venv: Path, *flags: str) -> None:
     """Make a virtualenv, or give one another Python of its series."""
     options = ("--no-project", "--allow-existing", *flags, "--python", str(python))
-    supply.uv.run(f"build {lock.name}", "venv", *options, venv)
+    supply.uv.run(f"build {lock.name}", "venv", *options, venv, target=venv)
 
 
 def install(
@@ -44,7 +44,7 @@ def install(
     if link_mode == "hardlink" and not supply.disk.has_hard_links:
         link_mode = "copy"
     files = [file for file in lock.files(device) if file.kind != "conda"]
-    lines = [file.requirement for file in files if file.kind == "wheel"]
+    lines = [_exactly(file) for file in files if file.kind == "wheel"]
     lines += (supply.wheel(f, python, lock.python).as_uri() for f in files if f.kind == "sdist")
     lines += (supply.requirement(source, lock.python) for source in lock.sources)
     lines += (wheel.as_uri() for wheel in also)
@@ -57,6 +57,7 @@ def install(
             *("--python", venv / "bin" / "python", "--link-mode", link_mode),
             *(f"--reinstall-package={name}" for name in reinstall),
             stdin="\n".join(lines),
+            target=venv,
         )
 
     try:
@@ -97,8 +98,13 @@ def prefetch(supply: Supply, wanted: Sequence[tuple[LockedFile, str]]) -> None:
                 "-r",
                 "-",
                 *options,
-                stdin=file.requirement,
+                stdin=_exactly(file),
             )
 
     with supply.shelf.writing():
         processes.side_by_side([partial(fetch, file) for file in large], _AT_ONCE)
+
+
+def _exactly(wheel: LockedFile) -> str:
+    """With two equals signs, uv would take 2.3.1+cpu for 2.3.1, and then refuse its hash."""
+    return wheel.requirement.replace("==", "===", 1)

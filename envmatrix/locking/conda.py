@@ -18,6 +18,7 @@ from envmatrix.locking.connection import Connection
 from envmatrix.locking.waiting import in_threads, patiently
 from envmatrix.model.lock import LockedFile, Part
 from envmatrix.model.progress import Progress, Silent
+from envmatrix.store import filesystem
 from envmatrix.store.home import Home
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ def install(
         "files": [dataclasses.asdict(file) for file in part.files],
         "prefix": str(prefix),
         "cache": str((copy_of or prefix) / ".packages"),
-        "link": not copy_of,
+        "link": not copy_of and filesystem.has_hard_links(home.cache),
         "seen_as": seen_as,
     }
     reads = [] if copy_of else [file.filename for file in part.files]

@@ -41,8 +41,8 @@ def classify(
     `target` is a folder that the job writes to beside the cache.
     """
     if _FULL.search(output):
-        place = _written_to(output, home.cache, target or home.cache)
-        return no_space(home, place, f"it filled up while trying to {doing}")
+        full = _written_to(output, home.cache, target or home.cache)
+        return no_space(home, full, f"it filled up while trying to {doing}")
     output = Mask(os.environ).text(output)  # a package's build may print its variables
     path = home.logs / f"{time.strftime('%Y%m%d-%H%M%S')}-{digest(output)[:6]}.log"
     log = None

@@ -18,6 +18,7 @@ from envmatrix.model.progress import Progress
 from envmatrix.model.results import Collection, Stored
 from envmatrix.store import filesystem
 from envmatrix.store.shelf import Shelf
+from envmatrix.store.space import no_space
 
 HEADROOM = 200_000_000
 """Left free on the disk, for logs and for everyone else."""
@@ -59,13 +60,6 @@ class _Ledger:
         sized = self.sized(stored)
         self._owners.subtract(self._files.pop(stored.key, {}).keys())
         return sized
-
-
-def no_space(place: Path | str, detail: str) -> Unavailable:
-    return Unavailable(
-        f"not enough disk space under {place}: {detail}",
-        "run `envmatrix gc --all`, or set ENVMATRIX_HOME to a folder on a larger disk",
-    )
 
 
 class Disk:
@@ -115,7 +109,7 @@ class Disk:
             detail = f"{purpose} needs about {units.size(needed)} more"
             if needed > self.free():
                 free = units.size(max(self.free(), 0))
-                raise no_space(self._home.cache, f"{detail}, and {free} is free")
+                raise no_space(self._home, self._home.cache, f"{detail}, and {free} is free")
             raise Unavailable(
                 f"{detail}, which does not fit in --max-disk {units.size(self.limit or 0)} "
                 "beside what is in use",

@@ -51,7 +51,7 @@ def recover(supply: Supply, folder: Path) -> list[str]:
         with supply.shelf.writing():
             notes += _keep_one(folder, earlier)
     if switch.is_unfinished(folder) or (folder / switch.STAGE).exists():
-        with user_files.locked(folder / _LOCK, supply.progress, about=folder):
+        with supply.shelf.writing(), user_files.locked(folder / _LOCK, supply.progress, folder):
             notes += switch.finish(folder)
     return notes
 
