@@ -61,9 +61,10 @@ def test_micromamba_installs_the_conda_file(cli, tools):
 
 def test_lmod_loads_the_module(cli, tools):
     odd = 'a"b\\c]]$(x)'
+    cli("pin", "--update", "--keep-env", "MY_TEXT", MY_TEXT=odd)
     cli(
         "export",
-        f"envmatrix.lock,MY_TEXT={odd}",
+        "envmatrix.lock",
         "--format",
         "module",
         "--into",

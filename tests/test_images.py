@@ -44,7 +44,9 @@ def is_running(marker):
 @BOTH
 def test_an_image_holds_the_lock_and_sees_what_it_is_given(cli, index, app, tmp_path_factory):
     odd = "a\"b\\c $(x) {{ y }} #'z"
-    stack = f"{APP},MY_TEXT={odd},MY_LINES=1\nCOPY lock ran,HF_TOKEN=s3cr3t"
+    kept = ("--keep-env", "MY_TEXT", "--keep-env", "MY_LINES", "--keep-env", "DB_PASS")
+    cli("pin", f"{APP},MY_TEXT={odd},MY_LINES=1\nCOPY lock ran,DB_PASS=hunter2", *kept)
+    stack = "envmatrix.lock,HF_TOKEN=s3cr3t,MY_THING=sk-7Hq2Lx9Vb4Nz6Rt1"
     assert cli.python(stack, PACKAGES, *app) == cli.python(stack, PACKAGES)
     index.stop()
     data = tmp_path_factory.mktemp("data, too")
@@ -66,7 +68,7 @@ def test_an_image_holds_the_lock_and_sees_what_it_is_given(cli, index, app, tmp_
     done = subprocess.run([*alone, image, "sh", "-c", script], env=cli.environ, capture_output=True)
     first, *frozen, pin = done.stdout.decode().split("\n", 4)
     assert (first, frozen) == (f"{odd}|", ["app==1.0", "lib==1.0", "old==1.0"])
-    assert tomli.loads(pin)["env_from_host"] == ["HF_TOKEN"]
+    assert tomli.loads(pin)["env_from_host"] == ["DB_PASS", "HF_TOKEN", "MY_THING"]
 
 
 @BOTH
@@ -178,7 +180,8 @@ def test_stacks_share_layers_and_gc_removes_only_ours(cli, app, engine):
 def test_plain_docker_builds_an_exported_context(cli, index, app, engine):
     for name, text in project("mine", "0.1", code="WORD = 'mine'").items():
         cli.write(f"code/{name}", text)
-    stack = (f"{APP},MY_TEXT=$HOME\\", "-e", "code")
+    cli("pin", APP, "--keep-env", "MY_TEXT", MY_TEXT="$HOME\\")
+    stack = ("envmatrix.lock", "-e", "code")
     previous = os.umask(0o077)
     try:
         cli("export", *stack, "--format", "dockerfile")

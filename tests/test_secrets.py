@@ -20,6 +20,7 @@ from indexes import project
 import envmatrix
 from envmatrix.model import secrets
 from envmatrix.model.masking import Mask
+from envmatrix.report import layout
 from envmatrix.rounds.log import WorkerLog
 
 TOKEN = "hf_kQ3vZ8xW1pLm9TbR7yNc2JdF"
@@ -71,8 +72,10 @@ def written(cli):
 @pytest.mark.parametrize(("name", "value"), SECRETS.items())
 def test_a_secret_is_neither_stored_nor_shown(name, value):
     assert secrets.is_private(name, value)
-    assert secrets.shown_value(name, value) == "****"
-    assert secrets.redact_command([f"tf2.9,{name}={value}"]) == [f"tf2.9,{name}=****"]
+    shown = "postgresql://****@db/runs" if name == "MY_DB" else "****"
+    assert secrets.shown_value(name, value) == shown
+    assert secrets.redact_command([f"tf2.9,{name}={value}"]) == [f"tf2.9,{name}={shown}"]
+    assert layout.command(f"tf2.9,{name}={shown},a=1") == f'tf2.9,{name}="${{{name}:?}}",a=1'
 
 
 @pytest.mark.parametrize(("name", "value"), SETTINGS.items())

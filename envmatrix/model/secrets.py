@@ -25,7 +25,7 @@ _KNOWN_SETTING = re.compile(
 )
 _SWITCH = re.compile(r"|[01]|true|false|yes|no|on|off|none", re.I)
 _SHORT_WORD = re.compile(r"(?!.*[A-Za-z0-9]{15})(?:[A-Za-z0-9_.,+-]|:(?=\d)){0,20}")
-_ORDINARY_TEXT = re.compile(r"""[\w\s.,:;=/+~^*|'"(){}\[\]-]*""")
+_ORDINARY_TEXT = re.compile(r"""[\w\s.,:;=/+~^*|<>$'"(){}\[\]-]*""")
 _MOST_PIECES = 7  # as in Depthwise Conv 2 d Native Backprop Filter
 _LOCAL_PATH = re.compile(r"""(?:(?:^|(?<=[=:,\s"']))(?:/(?!/)|~/)|file:/)[^\s:,;"']*""")
 _WEB_PATH = re.compile(r"https?://[^/\s]+(/\S+)", re.I)
@@ -119,7 +119,12 @@ def web_paths(value: str) -> list[str]:
 
 def shown_value(name: str, value: str) -> str:
     """A variable's value, as it may appear in a name or a report."""
-    return MASK if is_secret(name, value) else value
+    if not is_secret(name, value):
+        return value
+    # Of an address that has no other secret than its login, the rest is worth showing.
+    without_login = redact(value).replace(f"{MASK}@", "")
+    is_only_login = MASK not in value and not is_secret(name, without_login)
+    return redact(value) if is_only_login else MASK
 
 
 def redact_command(arguments: Sequence[str]) -> list[str]:
@@ -128,9 +133,10 @@ def redact_command(arguments: Sequence[str]) -> list[str]:
 
     def setting(found: re.Match[str]) -> str:
         name, value = found.groups()
+        if suggests_secret(name) or is_exported(value):
+            return f"{name}={MASK}"
         is_variable = name.isupper() or name.startswith("env.")
-        is_masked = is_secret(name, value) if is_variable else suggests_secret(name)
-        return f"{name}={MASK}" if is_masked or is_exported(value) else found[0]
+        return f"{name}={shown_value(name, value)}" if is_variable else found[0]
 
     def is_exported(word: str) -> bool:
         return len(word) >= 8 and word in exported and not has_local_path(word)

@@ -55,7 +55,7 @@ def command(*words: str) -> str:
     """A command to paste. A stack's secret is taken from the shell, which stops if it has none."""
 
     def quoted(word: str) -> str:
-        masked = re.fullmatch(rf"(.*?(\w+)=){re.escape(MASK)}(.*)", word, re.S)
+        masked = re.fullmatch(rf"(.*?,(?:env\.)?(\w+)=)[^,]*{re.escape(MASK)}[^,]*(.*)", word, re.S)
         if not masked:
             return shlex.quote(word)
         before, name, after = masked.groups()
