@@ -10,7 +10,7 @@ import pypi_simple
 from packaging.version import Version
 
 from envmatrix.errors import BuildFailed
-from envmatrix.locking import dating
+from envmatrix.locking import upload_dates
 from envmatrix.locking.client import Client
 from envmatrix.locking.extras import Extras, is_public
 from envmatrix.locking.faults import wrong_hash
@@ -66,7 +66,7 @@ class Index:
         if project not in self._files:
             files = self._checked(project)
             if self.has_extras and not all(file.uploaded for file in files):
-                files = dating.with_dates(files, self._everywhere(project))
+                files = upload_dates.with_dates(files, self._everywhere(project))
             self._files[project] = files
         return self._files[project]
 
@@ -108,11 +108,13 @@ class Index:
 
     def later_than(self, project: str, date: datetime.date) -> set[Version]:
         """The releases that came out after a day, as far as any index can tell."""
-        return dating.later_than(date, self._listed(project)[0], self._everywhere(project))
+        return upload_dates.later_than(date, self._listed(project)[0], self._everywhere(project))
 
     def has_date(self, project: str, version: str) -> bool:
         """Whether any index can tell when a release came out."""
-        return Version(Version(version).public) in dating.release_dates(self._everywhere(project))
+        return Version(Version(version).public) in upload_dates.release_dates(
+            self._everywhere(project)
+        )
 
     def vet(self, projects: Iterable[str]) -> None:
         """Raise an error if uv would take one of these from the wrong index, for want of another.
