@@ -1,8 +1,16 @@
 """From a listing to a pin: what is guessed, and what is left behind, is said."""
 
+import dataclasses
+
 import pytest
 from folders import VERSIONS
 from indexes import project, sdist
+
+from envmatrix.formats import listings
+from envmatrix.locking.resolver import Resolution
+from envmatrix.matrix import names
+from envmatrix.model.lock import Lock, digest
+from envmatrix.store import records
 
 
 @pytest.fixture
@@ -60,9 +68,9 @@ def test_conda_names_become_those_of_pypi(index, recover):
     index.add("tables", "3.6.1")
     index.add("zlib", "1.2.11")  # a stranger's
     lines = ["pytables=3.6.1=py310h1_0", "zlib=1.2.11=h7b6447c_3", "pywin32=305=py310h1_0"]
-    stack, said = recover("\n".join([*lines, "absent=1.0=py_0"]))
+    stack, said = recover("\n".join([*lines, "six=1.0=py_0"]))
     assert stack["packages"] == {"tables": "3.6.1"}
-    assert all(name in said for name in ("pytables as tables", "zlib", "pywin32", "absent 1.0"))
+    assert all(name in said for name in ("pytables as tables", "zlib", "pywin32", "six 1.0"))
 
 
 def test_nothing_that_a_listing_points_at_is_fetched_or_run(cli, index, recover):
@@ -76,3 +84,99 @@ def test_nothing_that_a_listing_points_at_is_fetched_or_run(cli, index, recover)
     assert all(word in said for word in ("Not fetched or run", "remote", "mine"))
     assert not [path for _, path in index.requests if "remote" in path or "mine" in path]
     assert not (cli.folder / "ran").exists()
+
+
+@pytest.fixture
+def later(index):
+    """What `app` and `data` need is `lib`. The rest came out after `app`."""
+    index.add("data", "1.0", requires=["lib"])
+    index.add("data", "2.0", "2022-01-01", requires=["lib"])
+    index.add("helper", "1.0", "2022-02-01")
+    index.add("helper", "9.0", "2025-06-01")
+    return index
+
+
+def test_only_what_came_out_later_passes_the_date_with_what_it_needs(later, recover):
+    later.add("tool", "2.0", "2022-03-01", requires=["helper", "lib"])
+    stack, said = recover("app==1.0\ndata\ntool>=2\n")
+    expected = {"app": "1.0", "data": "1.0", "lib": "1.1", "tool": "2.0", "helper": "1.0"}
+    assert stack["packages"] == expected
+    assert "Taken past 2021-01-01, as they do not resolve by then: tool>=2." in said
+    assert "Filled in as of 2021-01-01: data 1.0, lib 1.1." in said
+    assert "for the sake of those: helper 1.0, tool 2.0." in said
+
+
+def test_a_package_moves_past_the_date_when_a_later_one_needs_that(later, recover):
+    later.add("tool", "2.0", "2022-03-01", requires=["lib>=2"])
+    stack, _ = recover("app==1.0\ndata\ntool>=2\n")
+    assert stack["packages"] == {"app": "1.0", "data": "1.0", "lib": "2.0", "tool": "2.0"}
+
+
+def test_a_later_package_is_taken_in_a_release_that_moves_nothing(later, recover):
+    later.add("tool", "2.0", "2022-03-01", requires=["lib"])
+    later.add("tool", "2.1", "2022-03-02", requires=["lib>=2"])
+    stack, _ = recover("app==1.0\ndata\ntool>=2\n")
+    assert stack["packages"] == {"app": "1.0", "data": "1.0", "lib": "1.1", "tool": "2.0"}
+
+
+def test_a_pin_after_the_named_date_takes_only_its_own_needs_along(later, recover):
+    later.add("tool", "2.0", "2022-03-01", requires=["helper"])
+    stack, _ = recover("tool==2.0\ndata\n", "old.txt@2021-01-01")
+    assert stack["packages"] == {"data": "1.0", "lib": "1.1", "tool": "2.0", "helper": "1.0"}
+
+
+def test_a_conflict_that_no_date_mends_is_an_error(cli, index):
+    index.add("lib", "1.0")
+    index.add("app", "1.0", requires=["lib>=5"])
+    cli.write("old.txt", "app==1.0\n")
+    assert "lib>=5" in cli("import", "old.txt", "-o", "envmatrix.lock", code=2).stderr
+
+
+def add_invalid(index, version):
+    metadata = (
+        f"Metadata-Version: 2.1\nName: zmq\nVersion: {version}\n"
+        'Requires-Dist: py ; implementation_name === "pypy"\n'
+    )
+    index.add("zmq", version, files={f"zmq-{version}.dist-info/METADATA": metadata.encode()})
+
+
+@pytest.mark.parametrize("line", ["zmq==2.0", "zmq~=2.0.0", "client==1.0", "client==1.0\nzmq==2.0"])
+def test_a_release_with_invalid_metadata_gives_way_to_the_nearest(index, recover, line):
+    index.add("client", "1.0", requires=["zmq==2.0"])
+    index.add("zmq", "1.0")
+    add_invalid(index, "2.0")
+    add_invalid(index, "2.1")
+    index.add("zmq", "2.2", "2023-01-01")
+    index.add("zmq", "3.0", "2023-01-01")
+    stack, said = recover(f"app==1.0\n{line}\n")
+    assert stack["packages"]["zmq"] == "2.2"
+    assert stack["packages"]["lib"] == "1.1"
+    assert "as their metadata is invalid: zmq 2.0 by 2.2." in said
+
+
+@pytest.mark.parametrize("line", ["zmq==2.0", "zmq"])
+def test_a_package_with_no_valid_release_is_left_out(index, recover, line):
+    index.add("client", "1.0", requires=["zmq"])
+    add_invalid(index, "2.0")
+    stack, said = recover(f"client==1.0\n{line}\n")
+    assert stack["packages"] == {"client": "1.0"}
+    assert "Not carried over, as their metadata is invalid: zmq 2.0." in said
+
+
+def test_a_release_whose_metadata_has_another_name_gives_way(index, recover):
+    index.add("zmq", "1.0")
+    index.add("zmq", "2.0", files={"zmq-2.0.dist-info/METADATA": b"Name: other\nVersion: 2.0\n"})
+    assert recover("zmq==2.0\n")[0]["packages"] == {"zmq": "1.0"}
+
+
+def test_an_answer_that_the_first_release_cached_is_not_served(cli, recover, monkeypatch):
+    text = "mpi=1.0.1=openmpi\n"
+    cli.write("old.txt", text)
+    monkeypatch.chdir(cli.folder)
+    entry = ("mpi", "1.0.1", "", (), "", None, False, (), True, "openmpi")
+    listing = ("conda-export", (entry,), *dataclasses.astuple(listings.parse(text, "old.txt"))[2:])
+    key = digest((dataclasses.astuple(names.parse_stack("old.txt")), listing))
+    stale = Resolution(Lock("old.txt", None, None, "3.10.0"), ("from the old cache",))
+    path = next(cli.home.rglob("resolved")) / f"resolution-{key}.json"
+    records.write(path, dataclasses.asdict(stale))
+    assert "from the old cache" not in recover(text)[1]

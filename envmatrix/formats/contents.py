@@ -10,14 +10,18 @@ from dataclasses import dataclass, replace
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from envmatrix.formats.entries import is_python_build
+from envmatrix.formats.conda_names import is_library, project_of
 from envmatrix.matrix import catalogue, rules
 from envmatrix.model import versions
 from envmatrix.model.listing import Entry, Listing
-from envmatrix.model.stack import PREFIXES, Release, StackSummary
+from envmatrix.model.stack import PREFIXES, Pairs, Release, StackSummary
 
 _PYTHON_TAG = re.compile(r"(?:py|-cp)3(\d\d?)(?!\d)")
 _CUDA = {"cuda": ("cudatoolkit", "cuda-version"), "cudnn": ("cudnn",)}
+_UNMAPPED = (
+    "Left out, as no project on PyPI is known to be the same as these conda packages; "
+    "add any that you know there with --with NAME==VERSION"
+)
 
 
 class Notes:
@@ -47,15 +51,12 @@ def interpret(listing: Listing, label: str, python: str | None = None) -> Conten
     notes = Notes(listing.notes)
     written = next((e for e in listing.entries if e.name == "python"), Entry("python"))
     pythons = _pythons(listing, written)
+    if not written.version:
+        pythons.sort(key=lambda python: not _framework_runs_on(listing, python))
     applying = _applying(listing.entries, python or pythons[0], notes)
     name, framework = _framework(applying, notes)
     release = release_of(name, framework) if name and framework else None
-    if release and not written.version:
-        pythons.sort(key=lambda python: versions.series(python) not in release.pythons)
     has_torch = any(entry.name in ("torch", "pytorch") for entry in applying)
-    by_name = {e.name: e for e in listing.entries} | {
-        e.name: e for e in _one_each(applying, Notes())
-    }
     summary = StackSummary(
         label,
         name,
@@ -63,7 +64,7 @@ def interpret(listing: Listing, label: str, python: str | None = None) -> Conten
         written.version,
         _component("cuda", rules.RUNTIME_WHEEL, applying, release, has_torch),
         _component("cudnn", rules.CUDNN_WHEEL, applying, release, has_torch),
-        packages=tuple(sorted((e.name, e.version or "") for e in by_name.values())),
+        packages=_as_written(listing.entries, applying),
     )
     own = {"python", *_CUDA["cuda"], *_CUDA["cudnn"], *(_aliases(name) if name else ())}
     packages = _one_each(_on_pypi((e for e in applying if e.name not in own), notes), notes)
@@ -93,17 +94,46 @@ def _pythons(listing: Listing, written: Entry) -> list[str]:
     hint = next((f"3.{tag[1]}" for tag in tags if tag), listing.python)
     bounds = written.bounds or listing.requires_python
     known = sorted(catalogue.pythons(), key=lambda python: versions.series(python) != hint)
-    fitting = [versions.series(python) for python in known if admits(bounds, python)]
+    fitting = [found for python in known if (found := _within(bounds, python))]
     return fitting or [versions.series(known[0])]
+
+
+def _within(bounds: str, usual: str) -> str | None:
+    """A Python's series if the range admits its usual patch, else the newest patch that it does."""
+    series = versions.series(usual)
+    if admits(bounds, usual):
+        return series
+    earlier = (f"{series}.{patch}" for patch in reversed(range(versions.numbers(usual)[2])))
+    return next((python for python in earlier if admits(bounds, python)), None)
+
+
+def _framework_runs_on(listing: Listing, python: str) -> bool:
+    """Markers may give each Python another release of the framework."""
+    name, entry = _framework(_applying(listing.entries, python, Notes()), Notes())
+    release = release_of(name, entry) if name and entry else None
+    return release is not None and versions.series(python) in release.pythons
+
+
+def _as_written(entries: Sequence[Entry], applying: Sequence[Entry]) -> Pairs:
+    """Each name with its version. conda's `tzdata` is `conda::tzdata` beside PyPI's."""
+    on_pypi = {entry.name for entry in entries if not entry.is_conda}
+
+    def told_apart(entry: Entry) -> Entry:
+        is_namesake = entry.name in on_pypi and project_of(entry) != entry.name
+        return replace(entry, name=f"conda::{entry.name}") if is_namesake else entry
+
+    # Of two entries with one name, the later is shown.
+    shown = [*map(told_apart, entries), *_one_each(map(told_apart, applying), Notes())]
+    return tuple(sorted({entry.name: entry.version or "" for entry in shown}.items()))
 
 
 def _applying(entries: Sequence[Entry], python: str, notes: Notes) -> list[Entry]:
     markers = {entry.marker for entry in entries} - {""}
     false = {marker for marker in markers if not _holds(marker, python)}
     applying = [entry for entry in entries if entry.marker not in false]
-    names = {entry.name for entry in applying}
+    packages = {(entry.is_conda, entry.name) for entry in applying}
     for entry in entries:
-        if entry.name not in names:
+        if (entry.is_conda, entry.name) not in packages:
             notes.add("Left out, as their conditions do not hold here", entry)
     return applying
 
@@ -164,33 +194,29 @@ def _component(
 
 
 def _on_pypi(entries: Iterable[Entry], notes: Notes) -> list[Entry]:
-    known, found, native = catalogue.listings(), [], []
+    """The entries that stand for projects on PyPI, under the names of those projects."""
+    known, found, conda_only = catalogue.listings(), [], []
     for entry in entries:
-        name = known.renamed.get(entry.name) if entry.is_conda else None
         if known.other_platforms.fullmatch(entry.name):
             notes.add("Left out, as they are for Windows or macOS", entry.name)
         elif known.tools.fullmatch(entry.name):
             notes.add("Left out, as they serve only the installer", entry.name)
-        elif entry.is_conda and not name and _is_native(entry):
-            native.append(entry.name)
+        elif project := project_of(entry):
+            if project != entry.name:
+                notes.add("Taken under their names on PyPI", f"{entry.name} as {project}")
+            found.append(replace(entry, name=project))
         else:
-            if name:
-                notes.add("Taken under their names on PyPI", f"{entry.name} as {name}")
-            found.append(replace(entry, name=name or entry.name))
-    # conda has typing-extensions, which is empty, beside typing_extensions.
+            conda_only.append(entry)
     kept = {entry.name for entry in found}
-    if shown := [re.sub("^-", "_", name) for name in native if name not in kept]:
-        notes.add("Left out, as Python and the wheels bring their own libraries", *shown)
+    for entry in conda_only:
+        if project_of(replace(entry, project=None)) in kept:
+            continue  # an empty package that pulls in the real one, as matplotlib does
+        name = re.sub("^-", "_", entry.name)
+        if is_library(entry):
+            notes.add("Left out, as Python and the wheels bring their own libraries", name)
+        else:
+            notes.add(_UNMAPPED, replace(entry, name=name))
     return found
-
-
-def _is_native(entry: Entry) -> bool:
-    known = catalogue.listings()
-    if is_python_build(entry.build):
-        return False
-    if entry.build.startswith("h"):  # the hash of a compiled package, with no Python before it
-        return True
-    return bool(known.native.fullmatch(entry.name)) and entry.name not in known.not_native
 
 
 def _one_each(entries: Iterable[Entry], notes: Notes) -> list[Entry]:

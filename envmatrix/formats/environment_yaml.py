@@ -32,8 +32,7 @@ def find(text: str, label: str) -> Listing | None:
             is_nested |= indent > pip_indent
             if is_nested and indent <= pip_indent:
                 pip_indent = None
-        entry = entries.requirement(item) if pip_indent is not None else None
-        if entry := entry or entries.conda_spec(item):
+        if entry := _entry(item, after_pip=pip_indent is not None, is_nested=is_nested):
             found.append(entry)
         elif item.startswith("-"):
             notes.append(pasted.not_followed(number, item))
@@ -46,6 +45,15 @@ def find(text: str, label: str) -> Listing | None:
             "Its variables are not carried over. Add those you trust, as in FILE,MY_NAME=1."
         )
     return Listing("conda-yaml", tuple(found), tuple(notes))
+
+
+def _entry(item: str, *, after_pip: bool, is_nested: bool) -> Entry | None:
+    conda = entries.conda_spec(item)
+    pip = entries.requirement(item) if after_pip else None
+    # Without indentation, `mpi` after `pip:` may be conda's again. An export writes `==` for pip.
+    if pip and (is_nested or pip.version or not conda):
+        return pip
+    return conda
 
 
 def _unfolded(text: str, label: str) -> str:

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import datetime
+import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 
 from envmatrix.errors import BadInput
-from envmatrix.formats import entries
+from envmatrix.formats import conda_meta, conda_names, entries
+from envmatrix.matrix import names
 from envmatrix.model.listing import Entry, Listing, Revision
 from envmatrix.model.secrets import redact
 
@@ -36,14 +40,19 @@ def revisions(text: str) -> list[Revision]:
     return found
 
 
-def states(history: Sequence[Revision]) -> Iterator[dict[str, Entry]]:
-    """What was installed after each revision. It is one dictionary, changed as it goes."""
-    installed: dict[str, Entry] = {}
+def states(history: Sequence[Revision]) -> Iterator[Collection[Entry]]:
+    """What was installed after each revision. It is one collection, changed as it goes."""
+    # Only its build tells the empty `importlib_metadata` from `importlib-metadata`.
+    installed: dict[tuple[str, bool], Entry] = {}
+
+    def key(entry: Entry) -> tuple[str, bool]:
+        return entry.name, entries.is_python_build(entry.build)
+
     for revision in history:
         for entry in revision.removed:
-            installed.pop(entry.name, None)
-        installed |= {entry.name: entry for entry in revision.added}
-        yield installed
+            installed.pop(key(entry), None)
+        installed |= {key(entry): entry for entry in revision.added}
+        yield installed.values()
 
 
 def find(text: str, label: str, number: int | None) -> Listing | None:
@@ -57,4 +66,32 @@ def find(text: str, label: str, number: int | None) -> Listing | None:
             f"list them with `envmatrix import {label.rpartition('@')[0]} --revisions`",
         )
     *_, installed = states(history[: number + 1])
-    return Listing("conda-history", tuple(installed.values()), (NO_PIP,), date=history[number].date)
+    records = _records_beside(label)
+    found = (_with_project(entry, records.get(entry.name)) for entry in installed)
+    return Listing("conda-history", tuple(found), (NO_PIP,), date=history[number].date)
+
+
+def _records_beside(label: str) -> dict[str, conda_meta.Record]:
+    """What the environment holds today, if the history that the label names is still in it."""
+    place = os.path.expanduser(re.sub(r"(?i)@rev\d+$", "", label))  # noqa: PTH111
+    try:
+        folder = Path(names.history_of(place)).absolute().parent
+    except BadInput:
+        return {}
+    records = conda_meta.records(folder) if folder.name == "conda-meta" else ()
+    # Of `importlib_metadata` and `importlib-metadata`, the one with the files is kept.
+    return {record.entry.name: record for record in sorted(records, key=lambda r: r.projects)}
+
+
+def _with_project(entry: Entry, record: conda_meta.Record | None) -> Entry:
+    """The entry, with the project that the installed package of its name declares."""
+    if not record:
+        return entry
+    likeliest = (conda_names.project_of(entry), entry.name)
+    projects = [name for name in likeliest if name in record.projects] or [*record.projects]
+    if len(set(projects)) == 1:
+        return replace(entry, project=projects[0])
+    # Another version may have had the Python code that has since moved to another package.
+    if record.has_python_files is False and record.entry == entry:
+        return replace(entry, project="")
+    return entry

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from envmatrix.errors import BadInput
-from envmatrix.formats import environment_yaml, history, lockfiles, pasted
+from envmatrix.formats import environment_yaml, history, lockfiles, pasted, structured
 from envmatrix.model import versions
 from envmatrix.model.listing import Listing
 
@@ -16,7 +16,6 @@ MAX_ENTRIES = 20_000
 # Colours, invisible characters, and the quoting of a reply.
 _DRESSING = re.compile(r"\x1b\[[0-9;]*m|[\ufeff\u200b]|^(?:> ?)+", re.M)
 _PYTHON = re.compile(r"(?<![\w-])python[ -]?3\.?([6-9]|1\d)\b", re.I)
-_EXPECTED = "a pin, or the output of `pip freeze`, `pip list`, `conda list` or `conda env export`"
 
 
 def parse(text: str, label: str, revision: int | None = None) -> Listing:
@@ -31,10 +30,9 @@ def parse(text: str, label: str, revision: int | None = None) -> Listing:
             f"{label} is code, not a stack",
             f"use -- python {label} for a script, or --workload {label} if it only defines a model",
         )
-    for find in (lockfiles.find, environment_yaml.find, pasted.find):
-        listing = listing or find(text, label)
+    listing = listing or lockfiles.find(text, label) or _in_text(text, label)
     if not listing or not listing.entries:
-        raise BadInput(f"{label} lists no packages", f"give {_EXPECTED}")
+        raise BadInput(f"{label} lists no packages", f"give {structured.EXPECTED}")
     if len(listing.entries) > MAX_ENTRIES:
         raise BadInput(f"{label} is over the limit of {MAX_ENTRIES} packages")
     if versions.is_outsized(repr(listing)):
@@ -44,3 +42,9 @@ def parse(text: str, label: str, revision: int | None = None) -> Listing:
     # A lock file names Pythons in its conditions, and not as the one that was used.
     mention = None if listing.shape.endswith("lock") else _PYTHON.search(text)
     return replace(listing, python=mention and f"3.{mention[1]}")
+
+
+def _in_text(text: str, label: str) -> Listing | None:
+    """These readers skip the lines that they do not know, so no other format may reach them."""
+    structured.refuse(text, label)
+    return environment_yaml.find(text, label) or pasted.find(text, label)

@@ -10,7 +10,7 @@ from typing import Any
 import tomli
 
 from envmatrix.errors import BadInput
-from envmatrix.formats import entries
+from envmatrix.formats import entries, poetry, structured
 from envmatrix.matrix.names import canonical
 from envmatrix.model.listing import Entry, Listing
 from envmatrix.model.secrets import redact
@@ -18,6 +18,8 @@ from envmatrix.model.secrets import redact
 _TOML = re.compile(r"^\s*\[\[packages?\]\]", re.M)
 _JSON = re.compile(r'\s*\[\s*\{\s*"')
 _PLACES = ("git", "url", "path", "directory", "editable", "virtual")
+_PIP_KEYS = {"name", "version", "location", "installer", "editable_project_location"}
+_PIP_KEYS |= {"latest_version", "latest_filetype"}
 
 
 def find(text: str, label: str) -> Listing | None:
@@ -25,30 +27,47 @@ def find(text: str, label: str) -> Listing | None:
     if not (is_json or _TOML.search(text)):
         return None
     try:
-        return _json(json.loads(text)) if is_json else _toml(tomli.loads(text))
+        listing = _json(json.loads(text)) if is_json else _toml(tomli.loads(text))
     except (ValueError, RecursionError) as error:
         why = str(error)
     except (KeyError, TypeError, AttributeError):
         why = "a package lacks its name, or a value is of the wrong kind"
+    else:
+        if not listing:
+            raise structured.unknown(label, "JSON" if is_json else "TOML")
+        return listing
     raise BadInput(f"{label} is damaged: {why}", "restore it, or export it again")
 
 
-def _json(rows: list[dict[str, Any]]) -> Listing:
+def _json(rows: list[dict[str, Any]]) -> Listing | None:
     if "build_string" in rows[0]:
         found = (entries.from_conda(r["name"], str(r["version"]), r["build_string"]) for r in rows)
         return Listing("conda-list", tuple(found))
+    if "version" not in rows[0] or not rows[0].keys() <= _PIP_KEYS:
+        return None
     return Listing("pip-list", tuple(_entry(r, r.get("editable_project_location")) for r in rows))
 
 
-def _toml(data: dict[str, Any]) -> Listing:
+def _toml(data: dict[str, Any]) -> Listing | None:
+    """None for the lock of some other tool: Cargo.lock has `[[package]]` tables too."""
+    requires_python = str(data.get("requires-python", ""))
     if "lock-version" in data:
         if not str(data["lock-version"]).startswith("1."):
             raise ValueError(f"only lock-version 1 is known, not {data['lock-version']}")
-        shape, found = "pylock", map(_from_pylock, data["packages"])
-    else:
-        shape = "poetry-lock" if "metadata" in data else "uv-lock"
-        found = map(_from_uv, data["package"])
-    return Listing(shape, tuple(found), requires_python=str(data.get("requires-python", "")))
+        found = tuple(map(_from_pylock, data["packages"]))
+        return Listing("pylock", found, requires_python=requires_python)
+    packages = data.get("package")
+    if not packages:
+        return None
+    if poetry.is_lock(data):
+        found = tuple(
+            replace(_from_uv(package), marker=marker)
+            for package, marker in zip(packages, poetry.markers(data), strict=True)
+        )
+        return Listing("poetry-lock", found, requires_python=poetry.requires_python(data))
+    if requires_python or data.get("version") == 1:
+        return Listing("uv-lock", tuple(map(_from_uv, packages)), requires_python=requires_python)
+    return None
 
 
 def _from_pylock(package: dict[str, Any]) -> Entry:

@@ -18,6 +18,7 @@ _HEADER = re.compile(r"(?:package|name) version\b.*|@explicit", re.I)
 _RULE = re.compile(r"[-─=.…_ :]*")
 _OPTION = re.compile(r"(?:--(?!editable)[a-z][a-z-]+|-[cfir])(?:[ =].*)?", re.I)
 _CONDA_FILE = re.compile(r"\S+\.(?:conda|tar\.bz2)(?:#\S*)?")
+_CONDA_BANNER = re.compile(r"^\s*# \$ conda create .*--file", re.M | re.I)
 _BARE = "bare"  # a word alone, which is a package only among requirements
 _FAMILIES = {"pip-list": "columns", "conda-list": "columns", _BARE: "requirements"}
 
@@ -42,8 +43,10 @@ class _Run:
         return shapes.most_common(1)[0][0] if shapes else _BARE
 
     @property
-    def versions(self) -> dict[str, str]:
-        return {line.entry.name: line.entry.version for line in self.lines if line.entry.version}
+    def versions(self) -> dict[tuple[bool, str], str]:
+        """By whether the package is conda's, and its name."""
+        listed = (line.entry for line in self.lines)
+        return {(entry.is_conda, entry.name): entry.version for entry in listed if entry.version}
 
     @property
     def span(self) -> str:
@@ -65,7 +68,8 @@ def find(text: str, label: str) -> Listing | None:
         else:
             others.append(number)
             runs.append(_Run())
-    runs = [run for run in runs if run.lines]
+    is_from_conda = _CONDA_BANNER.search(text) is not None
+    runs = [_in_condas_terms(run, is_from_conda) for run in runs if run.lines]
     kept = _belonging(runs, label, has_prose=bool(others))
     if not kept:
         return None
@@ -113,6 +117,24 @@ def _read(number: int, text: str) -> _Line | None:
         if entry := reader(text):
             return _Line(number, text, _BARE if entry == Entry(entry.name) else shape, entry)
     return None
+
+
+def _in_condas_terms(run: _Run, is_from_conda: bool) -> _Run:
+    """Among conda's lines, `mpi>=1` and `mpi 1.0` name conda's package, and not PyPI's."""
+    shapes = Counter(line.shape for line in run.lines)
+    pips_own = sum(line.shape == "requirements" and not line.entry.bounds for line in run.lines)
+    if run.shape == "conda-list":
+        shape, doubtful = "conda-list", "pip-list"
+    elif shapes["conda-export"] > pips_own or (is_from_conda and run.shape == "requirements"):
+        shape, doubtful = "conda-export", "requirements"
+    else:
+        return run
+
+    def reread(line: _Line) -> _Line:
+        entry = entries.conda_spec(line.text) if line.shape == doubtful else None
+        return replace(line, shape=shape, entry=entry) if entry else line
+
+    return _Run([reread(line) for line in run.lines])
 
 
 def _family(shape: str) -> str:

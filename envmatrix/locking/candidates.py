@@ -83,6 +83,15 @@ class Candidates:
             self.entry.name, str(release), "sdist", file.filename, file.sha256 or "", 0
         )
 
+    def nearest_wheel(self, wanted: str, python: str) -> Version | None:
+        """The nearest release that has a wheel for a Python, and was not withdrawn."""
+        wheeled = (
+            version
+            for version, files in self._releases.items()
+            if not files[0].yanked and self.form(version, python) == "wheel"
+        )
+        return nearest(wanted, wheeled)
+
     def choose(self, python: str, notes: Notes, from_source: bool = True) -> Entry | None:
         """The entry with a version that can be had, or with none if the date is to decide."""
         entry, release = self.entry, self.release
@@ -99,12 +108,7 @@ class Candidates:
                 notes.add("Taken in PyPI's build", f"{entry.name} {self._written} as {release}")
             return replace(entry, version=str(release), bounds="", location=None)
         wanted = str(release or self._written)
-        wheeled = (
-            version
-            for version, files in self._releases.items()
-            if not files[0].yanked and self.form(version, python) == "wheel"
-        )
-        near = nearest(wanted, wheeled)
+        near = self.nearest_wheel(wanted, python)
         # A project that never had a release like this one may be another of the same name.
         if near and (release or versions.matches(versions.series(wanted), str(near))):
             why = (

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import importlib.metadata
 import json
+from collections.abc import Container
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from envmatrix.errors import Unavailable
-from envmatrix.formats import entries
+from envmatrix.formats import conda_meta
+from envmatrix.formats.conda_names import project_of
 from envmatrix.locking import existing
 from envmatrix.matrix.names import canonical
 from envmatrix.model.address import Address
@@ -38,13 +41,25 @@ def listing(lock: Lock) -> Listing:
         found[source.name] = Entry(
             source.name, source.version or None, location=source.location, editable=source.editable
         )
-    records = sorted(Path(prefix).glob("conda-meta/*-*-*.json")) if prefix else []
-    conda = [entry for path in records if (entry := entries.conda_file(path.stem))]
-    # A conda package with Python code is among the others already, under its name on PyPI.
-    native = [e for e in conda if not entries.is_python_build(e.build) and e.name != "python"]
-    python = Entry("python", lock.python, is_conda=bool(conda))
-    listed = (python, *found.values(), *(entry for entry in native if entry.name not in found))
-    return Listing("conda-environment" if conda else "virtualenv", listed, is_installed=True)
+    records = list(conda_meta.records(Path(prefix, "conda-meta"))) if prefix else []
+    python = Entry("python", lock.python, is_conda=bool(records))
+    conda = (
+        # Only Python code that came with no metadata is left to the catalogue to name.
+        record.entry if record.has_python_files else replace(record.entry, project="")
+        for record in records
+        if not _is_listed(record, found)
+    )
+    listed = (python, *found.values(), *conda)
+    return Listing("conda-environment" if records else "virtualenv", listed, is_installed=True)
+
+
+def _is_listed(record: conda_meta.Record, projects: Container[str]) -> bool:
+    """Whether a conda package is accounted for by the interpreter, or by a project's metadata.
+
+    conda's matplotlib has none itself, and only pulls in the package that has.
+    """
+    entry = record.entry
+    return entry.name == "python" or bool(record.projects) or project_of(entry) in projects
 
 
 def _entries(folder: Path) -> list[Entry]:

@@ -13,9 +13,10 @@ from packaging.requirements import Requirement
 
 from envmatrix.errors import BadInput, BuildFailed, Impossible
 from envmatrix.formats.contents import Contents, Notes, admits, interpret, release_of
-from envmatrix.locking import releases
+from envmatrix.locking import dating, releases
 from envmatrix.locking.candidates import Candidates, is_on_an_index
-from envmatrix.locking.compile import Answer, Question, ask
+from envmatrix.locking.compile import Question, ask
+from envmatrix.locking.rejections import Rejections
 from envmatrix.locking.supply import Supply
 from envmatrix.matrix import catalogue, rules
 from envmatrix.model import versions
@@ -41,26 +42,26 @@ class Recovery:
         release = self._release(contents)
         interpreter = self._interpreter(contents, release)
         python = next(file.version for file in interpreter if file.name == "python")
+        if not admits(listing.requires_python, python):
+            self._notes.add(f"It was locked for Python {listing.requires_python}, not {python}.")
         contents = interpret(listing, stack.name, python)
         release = self._release(contents)
         gpu = self._cuda(contents, release, python)
-        in_group = {file.name for file in gpu.files} if gpu else set()
+        in_group = {file.name for file in gpu.files if file.kind != "conda"} if gpu else set()
         candidates = self._candidates(contents)
         with self._supply.interpreter(interpreter) as program:
             chosen = [e for c in candidates if (e := self._entry(c, python, program))]
             date = stack.date or listing.date or _date(candidates, release)
-            question = _question(
-                release, chosen, in_group, Question(stack.name, python, program, [])
-            )
-            answer, date = self._answer(replace(question, date=date), release)
-        self._account_for(answer, chosen, release, date)
+            blank = Question(stack.name, python, program, [], date=date)
+            dated, chosen = self._resolve(blank, release, chosen, in_group)
+        self._account_for(dated, chosen, release)
         lock = Lock(
             stack.name,
             contents.summary.framework,
             release.version if release else None,
             python,
             interpreter,
-            answer.files,
+            dated.answer.files,
             tuple(sorted(self._sources(contents))),
             gpu,
         )
@@ -114,8 +115,11 @@ class Recovery:
             files = self._resolver.interpreter(usual)
         python = next(file.version for file in files if file.name == "python")
         if not written:
-            is_said = self._listing.python == series
-            clue = "its text" if is_said else "the wheels that its packages have"
+            clue = "the wheels that its packages have"
+            if self._listing.python == series:
+                clue = "its text"
+            elif self._listing.requires_python:
+                clue = f"the range that it allows and {clue}"
             self._notes.add(
                 f"Python {python} is a guess, from {clue}. To name another, use FILE,python=X.Y."
             )
@@ -177,44 +181,48 @@ class Recovery:
                 from_source = False
         return candidates.choose(python, self._notes, from_source)
 
-    def _answer(
-        self, question: Question, release: Release | None
-    ) -> tuple[Answer, datetime.date | None]:
-        """With the date that it kept to."""
+    def _resolve(
+        self, blank: Question, release: Release | None, chosen: list[Entry], in_group: set[str]
+    ) -> tuple[dating.Dated, list[Entry]]:
+        """The answer, and the entries that it is for once those that uv rejects are replaced."""
+        rejections = Rejections(self._supply.index, blank.python, chosen)
+        while True:
+            question = _question(release, rejections.entries, in_group, blank)
+            question = replace(question, excludes=[*question.excludes, *rejections.left_out])
+            try:
+                dated = self._answer(question, release)
+            except (Impossible, BuildFailed) as error:
+                if not rejections.learn(error.message, release.distribution if release else None):
+                    raise
+            else:
+                rejections.explain(self._notes)
+                return dated, rejections.entries
+
+    def _answer(self, question: Question, release: Release | None) -> dating.Dated:
         listing = self._listing
         if listing.is_installed and not any(entry.is_conda for entry in listing.entries):
             whole = replace(question, date=None, flags=["--no-deps"])  # it has no gaps
-            return ask(self._supply, whole), None
-        names = (Requirement(text).name for text in question.requirements)
-        if any(file.uploaded for name in names for file in self._supply.index.files(name)):
-            with suppress(Impossible):
-                return ask(self._supply, question), question.date
-            self._notes.add(
-                "What it leaves open does not resolve as of its date, and may be newer."
-            )
-        ceilings = catalogue.ceilings(release) if release else {}
-        known_good = [f"{name}=={version}" for name, version in ceilings.items()]
-        return ask(self._supply, replace(question, date=None, preferences=known_good)), None
+            return dating.Dated(ask(self._supply, whole))
+        return dating.resolve(
+            self._supply, question, catalogue.ceilings(release) if release else {}
+        )
 
     def _account_for(
-        self,
-        answer: Answer,
-        chosen: Sequence[Entry],
-        release: Release | None,
-        date: datetime.date | None,
+        self, dated: dating.Dated, chosen: Sequence[Entry], release: Release | None
     ) -> None:
+        if dated.late:
+            self._notes.add(f"Taken past {dated.date}, as they do not resolve by then", *dated.late)
         entries = {entry.name: entry for entry in chosen}
-        for file in answer.files:
+        for file in dated.answer.files:
             entry = entries.get(file.name)
-            if not (entry and entry.version) and not (
-                release and file.name == release.distribution
-            ):
-                self._notes.add(
-                    f"Filled in as of {date}" if date else "Filled in",
-                    f"{file.name} {file.version}",
-                )
-            elif entry and entry.hashes and file.sha256 not in entry.hashes:
-                self._notes.add("Taken in a file whose hash the listing does not have", entry)
+            if entry and entry.version:
+                if entry.hashes and file.sha256 not in entry.hashes:
+                    self._notes.add("Taken in a file whose hash the listing does not have", entry)
+            elif not (release and file.name == release.distribution):
+                how = f"Filled in as of {dated.date}" if dated.date else "Filled in"
+                if file.name in dated.newer:
+                    how = "Filled in with later releases, for the sake of those"
+                self._notes.add(how, f"{file.name} {file.version}")
         if any(entry.is_conda for entry in chosen):
             self._notes.add("conda's builds are replaced by PyPI's wheels of the same versions.")
 

@@ -69,9 +69,7 @@ class Listings:
     """What the names in pip's and conda's listings stand for. `listings.yaml` explains each."""
 
     frameworks: dict[str, tuple[str, ...]]
-    renamed: dict[str, str]
     native: re.Pattern[str]
-    not_native: tuple[str, ...]
     tools: re.Pattern[str]
     other_platforms: re.Pattern[str]
     drift: dict[str, dict[str, str]]
@@ -175,13 +173,19 @@ def listings() -> Listings:
 
     return Listings(
         {name: tuple(aliases) for name, aliases in data["frameworks"].items()},
-        data["renamed"],
         any_of("native"),
-        tuple(data["not_native"]),
         any_of("tools"),
         any_of("other_platforms"),
         data["drift"],
     )
+
+
+@cache
+def conda_projects() -> dict[str, str]:
+    """The project on PyPI for each conda package that is known to have one."""
+    data = _read("conda-names")
+    renamed: dict[str, str] = data["renamed"]
+    return {name: name for name in data["same"].split()} | renamed
 
 
 def settled(release: Release | None) -> datetime.date | None:

@@ -23,6 +23,8 @@ class Entry:
     hashes: tuple[str, ...] = ()
     is_conda: bool = False
     build: str = ""
+    # For a conda package, what its installed files say: a project on PyPI, or "" for none.
+    project: str | None = None
 
     def __str__(self) -> str:
         return f"{self.name} {self.version or self.bounds}".strip()

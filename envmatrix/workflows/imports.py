@@ -45,7 +45,7 @@ def revisions(place: str) -> History:
     if len(found) > _MOST_REVISIONS:
         raise BadInput(f"{place} is over the limit of {_MOST_REVISIONS} revisions")
     stacks = tuple(
-        interpret(Listing("conda-history", tuple(state.values())), f"{place}@rev{number}").summary
+        interpret(Listing("conda-history", tuple(state)), f"{place}@rev{number}").summary
         for number, state in enumerate(history.states(found))
     )
     return History(place, tuple(found), stacks, (history.NO_PIP,))

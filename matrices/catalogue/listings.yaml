@@ -9,38 +9,8 @@ frameworks:
   torch: [pytorch, pytorch-cpu, pytorch-gpu]
   jax: []
 
-# conda's name, and PyPI's.
-renamed:
-  brotli-python: brotli
-  dask-core: dask
-  geopandas-base: geopandas
-  keras-base: keras
-  keras-gpu: keras
-  matplotlib-base: matplotlib
-  msgpack-python: msgpack
-  nbconvert-core: nbconvert
-  numpy-base: numpy
-  opencv: opencv-python
-  py-opencv: opencv-python
-  py-xgboost: xgboost
-  pyqt: pyqt5
-  pytables: tables
-  python-blosc: blosc
-  python-duckdb: duckdb
-  python-fastjsonschema: fastjsonschema
-  python-flatbuffers: flatbuffers
-  python-graphviz: graphviz
-  python-kaleido: kaleido
-  python-libarchive-c: libarchive-c
-  python-lmdb: lmdb
-  python-tzdata: tzdata
-  python-xxhash: xxhash
-  pytorch: torch
-  seaborn-base: seaborn
-  pysoundfile: soundfile
-
 # conda packages that are not Python's. A build string tells the same, where there is one.
-# Some of these names belong to unrelated projects on PyPI.
+# Those that are Python's are in conda-names.yaml. A name in both is Python's unless its build says no.
 native: ["-*", "lib*", "m2w64-*", "msys2-*", "mkl", "vs20*", "vc", "vc14-*", "ucrt", "icc-rt", "xorg-*",
          "cuda*", "cudnn", "cupti", "nccl", "*-linux-64", "aws-c*", "aws-sdk-cpp", "font-*", "fonts-*",
          "qt", "qt-*", "qt6-*", "gst*", "*-cpp", "*-mutex", "python-abi", "blas", "openblas", "tbb",
@@ -48,8 +18,8 @@ native: ["-*", "lib*", "m2w64-*", "msys2-*", "mkl", "vs20*", "vc", "vc14-*", "uc
          "dbus", "expat", "ffmpeg", "flatbuffers", "fontconfig", "freetype", "gettext", "giflib", "git",
          "glib", "gmp", "graphviz", "hdf5", "icu", "jpeg", "keyutils", "krb5", "lcms2", "lerc", "lz4-c",
          "ncurses", "nodejs", "openjpeg", "openssl", "pandoc", "pcre", "pcre2", "pixman", "re2", "readline",
-         "snappy", "sqlite", "tk", "tzdata", "winpty", "x264", "xz", "yaml", "zeromq", "zlib", "zstd"]
-not_native: [librosa, libclang, libcst]
+         "snappy", "sqlite", "tk", "tzdata", "winpty", "x264", "xz", "yaml", "zeromq", "zlib", "zstd",
+         "brotli", "lz4", "cpuonly", "pytorch-cuda"]
 
 # They serve the installer or its distribution, and not the user's code.
 tools: [pip, "conda", "conda-*", "anaconda", "anaconda-*", "navigator-updater", "mamba", "libmambapy",

@@ -1,0 +1,31 @@
+"""The only way from a conda package to a project on PyPI.
+
+Anyone may register a name on PyPI, so a project with a conda package's name may be a stranger's.
+"""
+
+from __future__ import annotations
+
+from envmatrix.formats.entries import is_python_build
+from envmatrix.matrix import catalogue
+from envmatrix.model.listing import Entry
+
+
+def project_of(entry: Entry) -> str | None:
+    """The project on PyPI that an entry stands for, or None if none is known."""
+    if not entry.is_conda:
+        return entry.name
+    if entry.project is not None:
+        return entry.project or None
+    # conda's brotli is a C library in some builds, and its Python module in others.
+    is_library_build = entry.build and not is_python_build(entry.build)
+    if is_library_build and catalogue.listings().native.fullmatch(entry.name):
+        return None
+    return catalogue.conda_projects().get(entry.name)
+
+
+def is_library(entry: Entry) -> bool:
+    """Whether a conda package with no project looks like one that has no Python code."""
+    if is_python_build(entry.build):
+        return False
+    # A compiled package's build starts with its hash, unless a Python comes before it.
+    return entry.build.startswith("h") or bool(catalogue.listings().native.fullmatch(entry.name))

@@ -1,0 +1,176 @@
+"""Structured files that are not read. Some of their lines would pass for requirements."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+import tomli
+
+from envmatrix.errors import BadInput
+
+EXPECTED = "a pin, or the output of `pip freeze`, `pip list`, `conda list` or `conda env export`"
+
+
+@dataclass(frozen=True)
+class _Format:
+    title: str
+    syntax: str
+    sign: str  # a pattern that tells it from other files of that syntax
+    instead: str
+    is_unmistakable: bool = False  # then it is refused in the middle of a message too
+
+
+_PIXI = "run `pixi install` beside it, then `envmatrix import .pixi/envs/default`"
+_PIPENV = "`pipenv requirements > requirements.txt` beside it, and import that file"
+_FORMATS = (
+    _Format("a pixi.lock", "YAML", r"^ *- (?:conda|pypi): \S+/", _PIXI, is_unmistakable=True),
+    _Format(
+        "a conda-lock.yml",
+        "YAML",
+        r"^[ -]*manager: (?:conda|pip) *$",
+        "run `conda-lock render -p linux-64` beside it, and import conda-linux-64.lock",
+        is_unmistakable=True,
+    ),
+    _Format(
+        "a conda recipe",
+        "YAML",
+        r"^requirements: *\n(?:.*\n){0,50}? +(?:host|run): *$",
+        "install its package, and import the output of `conda list`",
+    ),
+    _Format("a Pipfile.lock", "JSON", r'"pipfile-spec"', f"run {_PIPENV}"),
+    _Format("a Pipfile", "TOML", r"^ *\[(?:dev-)?packages\]", f"run `pipenv lock` and {_PIPENV}"),
+    _Format("a pixi manifest", "TOML", r"^ *\[tool\.pixi\b|^ *channels *= *\[", _PIXI),
+    _Format(
+        "a Poetry project's pyproject.toml",
+        "TOML",
+        r"^ *\[tool\.poetry\b",
+        "import the poetry.lock beside it, which `poetry lock` writes",
+    ),
+    _Format(
+        "a pyproject.toml",
+        "TOML",
+        r"^ *\[(?:project|build-system|dependency-groups)[.\]]",
+        "import its uv.lock, or the output of `uv pip compile pyproject.toml`",
+    ),
+    _Format(
+        "a setup.cfg",
+        "INI",
+        r"^ *\[options[.\]]|^ *install_requires *=",
+        "import the output of `uv pip compile setup.cfg`",
+    ),
+    _Format(
+        "an Apptainer definition",
+        "container",
+        r"^ *bootstrap:",
+        "build it, and import the output of `apptainer exec IMAGE.sif pip freeze`",
+    ),
+    _Format(
+        "a Dockerfile",
+        "container",
+        r"^ *FROM \S",
+        "build it, and use `envmatrix pin docker:IMAGE`",
+    ),
+)
+_TITLES = {
+    "JSON": "a JSON document",
+    "XML": "an XML or HTML document",
+    "TOML": "a TOML document",
+    "INI": "a configuration file",
+    "YAML": "a YAML document",
+}
+
+_JSON = re.compile(r'\{\s*["}]|\[[\[\s]*["{]|\[[\[\s]*-?\d[\d.]*\s*,')
+_XML = re.compile(
+    r"(?:<!--.*?-->\s*)?<(?:\?xml|!doctype|(?P<root>[\w:-]+)[\s/>].*>\Z)", re.I | re.S
+)
+_PASTING_TAGS = ("blockquote", "code", "details", "div", "p", "pre", "summary")
+_CONTAINER = re.compile(
+    r"(?:ARG .*\n)*FROM (?:--\S+ )*\S+(?: AS \S+)? *(?:\Z|\n *(?:ADD|ARG|CMD|COPY|ENTRYPOINT|ENV"
+    r"|EXPOSE|FROM|LABEL|MAINTAINER|RUN|SHELL|USER|VOLUME|WORKDIR)\s)|bootstrap: *\S+ *\nfrom:",
+    re.I,
+)
+_SECTION = re.compile(r"(?:[\w-]+ = .*\n)*\[.+\] *\n *(?:\[.+\] *$|[\w.\"-]+ *(?::|=(?!=)))", re.M)
+_KEY = re.compile(r"""(?P<lead>[ \t]*(?:- +)?)["']?(?P<key>[\w.$-]+)["']? *:(?:\s|$)""")
+_YAML_MARKUP = re.compile(r"\s|-(?:\s|$)|---|\.\.\.|%YAML|\{%|[\]}]")
+_ENVIRONMENT_KEYS = {"name", "channels", "dependencies", "pip", "prefix"}
+
+
+def refuse(text: str, label: str) -> None:
+    """Raise an error that names the file's format, unless it may be a listing."""
+    body = _body(text)
+    syntax = _syntax(body, label)
+    for known in _FORMATS:
+        # A damaged TOML file is told only by its sections, as an INI file is.
+        fits = known.syntax == syntax or {known.syntax, syntax} == {"TOML", "INI"}
+        if (fits or known.is_unmistakable) and re.search(known.sign, body, re.M | re.I):
+            raise _refusal(label, known.title, known.instead)
+    if syntax and not (syntax == "YAML" and _is_conda_environment(body)):
+        raise unknown(label, syntax)
+
+
+def unknown(label: str, syntax: str) -> BadInput:
+    """The error for a document of which only the syntax is known."""
+    return _refusal(label, f"{_TITLES[syntax]} of a kind", f"give {EXPECTED}", joint=" that")
+
+
+def _refusal(label: str, title: str, instead: str, joint: str = ", which") -> BadInput:
+    return BadInput(f"{label} is {title}{joint} envmatrix does not read", instead)
+
+
+def _body(text: str) -> str:
+    """The text without blank lines, comments, Markdown's fences, and a common indentation."""
+    lines = (line.rstrip() for line in text.split("\n"))
+    kept = (line for line in lines if line and not line.lstrip().startswith(("#", ";", "```")))
+    return textwrap.dedent("\n".join(kept))
+
+
+def _syntax(body: str, label: str) -> str | None:
+    if _JSON.match(body):
+        return "JSON"
+    if (xml := _XML.match(body)) and (xml["root"] or "").lower() not in _PASTING_TAGS:
+        return "XML"
+    if _CONTAINER.match(body):
+        return "container"
+    if _is_toml(body):
+        return "TOML"
+    if _SECTION.match(body) and "[/" not in body:  # a forum's [code] is closed by [/code]
+        return "INI"
+    return "YAML" if _is_yaml(body, label) else None
+
+
+def _is_toml(body: str) -> bool:
+    try:
+        values = tomli.loads(body).values()
+    except (ValueError, RecursionError):
+        return False
+    # conda's `numpy=1.26` is valid TOML too.
+    return not all(isinstance(value, int | float) for value in values)
+
+
+def _is_yaml(body: str, label: str) -> bool:
+    """Told by its lines, since a file that is cut short or is a template does not parse."""
+    lines = body.split("\n")
+    keys = [key for line in lines if (key := _KEY.match(line))]
+    if not all(_KEY.match(line) or _YAML_MARKUP.match(line) for line in lines):
+        return False
+    if Path(label).suffix.lower() in (".yaml", ".yml") and len(keys) > 1:
+        return True
+    if all(_KEY.match(line) and line[0].isalnum() for line in lines):
+        return False  # a report of versions has only such lines
+    # "Environment:" above a list is how a message starts, and not how a document does.
+    return any(key["lead"] or not key["key"][0].isupper() for key in keys)
+
+
+def _is_conda_environment(body: str) -> bool:
+    keys = [key for line in body.lower().split("\n") if (key := _KEY.match(line))]
+    names = {key["key"] for key in keys}
+    if "dependencies" not in names:
+        return False
+    if names <= _ENVIRONMENT_KEYS:  # whatever pasting did to its indentation
+        return not any("-" in key["lead"] and key["key"] != "pip" for key in keys)
+    top = {key["key"] for key in keys if not key["lead"]}
+    has_python = re.search(r"[-\[,] *['\"]?(?:\S+::)?(?:python|pip)(?![\w-])", body, re.I)
+    return "dependencies" in top and bool(has_python or top & {"channels", "variables"})
