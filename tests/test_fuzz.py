@@ -22,6 +22,22 @@ exclude:
 include:
   - {torch: 2.1, env: *shared}
 """
+POETRY = """[[package]]
+name = "app"
+version = "1.0"
+python-versions = ">=2.7, !=3.0.*"
+groups = ["main", "dev"]
+markers = {main = "python_version < '3.12'"}
+dependencies = {lib = [{version = "^1.2", markers = "os_name == 'nt'"}, {version = "~2"}], b = "*"}
+[[package]]
+name = "lib"
+version = "1.3"
+[[package]]
+name = "lib"
+version = "2.0"
+[metadata]
+python-versions = "^3.9 || 3.8.*"
+"""
 NAMES = (
     "tf2.17.1@2024-11-01,keras=3.4.1,cudnn=8.9.7,python=3.10,env.A=b",
     "torch2.4,cudnn=9.5,driver=535",
@@ -104,8 +120,9 @@ def test_a_backslash_on_the_last_line_continues_nothing():
         (matrix, [MATRIX]),
         (pin, [(TESTS / "formats" / "pin-1.lock").read_text()]),
         (listing, [text for _, text in SHAPES]),
+        (listing, [POETRY]),
     ],
-    ids=["name", "matrix", "pin", "listing"],
+    ids=["name", "matrix", "pin", "listing", "poetry"],
 )
 def test_no_edit_gives_a_traceback(parse, samples, tries):
     chance = random.Random(0)

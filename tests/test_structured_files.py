@@ -74,7 +74,7 @@ def test_a_refused_file_gives_no_pin(cli):
     "text",
     [
         "six=1.16\nnumpy=1.26\n",
-        "Packages:\n- six==1.16\n- numpy==1.26\n",
+        "- PyPI: https://example.org/project/a\nsix==1.16\nnumpy==1.26\n",
         "From: Ann\nSubject: slow\n\nsix==1.16\nnumpy==1.26\n",
         "[code]\nsix=1.16=py_0\nnumpy=1.26=py_0\n[/code]\n",
         "[notice] A new release of pip is available\nsix==1.16\nnumpy==1.26\n",
@@ -88,6 +88,13 @@ def test_a_refused_file_gives_no_pin(cli):
 def test_a_listing_that_looks_structured_is_still_read(text, label):
     found = {entry.name: entry.version for entry in listings.parse(text, label).entries}
     assert found == {"six": "1.16", "numpy": "1.26"}
+
+
+def test_only_its_name_tells_a_yaml_list_from_a_list_in_a_message():
+    text = "Packages:\n- six==1.16\n- numpy==1.26\n"
+    assert len(listings.parse(text, "a.txt").entries) == 2
+    with pytest.raises(BadInput, match="is a YAML document"):
+        listings.parse(text, "a.yml")
 
 
 def poetry(*packages, pythons=">=3.10,<3.11", python=None):

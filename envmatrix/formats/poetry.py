@@ -80,7 +80,8 @@ def _own_marker(package: Table) -> str:
     if isinstance(written, str):
         return written
     # A group that the table leaves out needs the package everywhere.
-    return _any_of(written.get(group, "") for group in package.get("groups", written))
+    groups = package.get("groups") or written
+    return _any_of(written.get(group, "") for group in groups)
 
 
 def _requirements(packages: Iterable[Table]) -> dict[str, list[tuple[str, str]]]:

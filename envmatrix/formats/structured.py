@@ -26,7 +26,13 @@ class _Format:
 _PIXI = "run `pixi install` beside it, then `envmatrix import .pixi/envs/default`"
 _PIPENV = "`pipenv requirements > requirements.txt` beside it, and import that file"
 _FORMATS = (
-    _Format("a pixi.lock", "YAML", r"^ *- (?:conda|pypi): \S+/", _PIXI, is_unmistakable=True),
+    _Format(
+        "a pixi.lock",
+        "YAML",
+        r"^ *- (?:conda|pypi): \S+\.(?:conda|tar\.bz2|whl|tar\.gz)$",
+        _PIXI,
+        is_unmistakable=True,
+    ),
     _Format(
         "a conda-lock.yml",
         "YAML",
@@ -92,7 +98,7 @@ _CONTAINER = re.compile(
     r"|EXPOSE|FROM|LABEL|MAINTAINER|RUN|SHELL|USER|VOLUME|WORKDIR)\s)|bootstrap: *\S+ *\nfrom:",
     re.I,
 )
-_SECTION = re.compile(r"(?:[\w-]+ = .*\n)*\[.+\] *\n *(?:\[.+\] *$|[\w.\"-]+ *(?::|=(?!=)))", re.M)
+_SECTION = re.compile(r"(?:[\w-]+ = .*\n)*\[.+\] *\n *(?:\[.+\] *$|[\w.\"-]+ *=(?!=))", re.M)
 _KEY = re.compile(r"""(?P<lead>[ \t]*(?:- +)?)["']?(?P<key>[\w.$-]+)["']? *:(?:\s|$)""")
 _YAML_MARKUP = re.compile(r"\s|-(?:\s|$)|---|\.\.\.|%YAML|\{%|[\]}]")
 _ENVIRONMENT_KEYS = {"name", "channels", "dependencies", "pip", "prefix"}
@@ -156,7 +162,7 @@ def _is_yaml(body: str, label: str) -> bool:
     keys = [key for line in lines if (key := _KEY.match(line))]
     if not all(_KEY.match(line) or _YAML_MARKUP.match(line) for line in lines):
         return False
-    if Path(label).suffix.lower() in (".yaml", ".yml") and len(keys) > 1:
+    if Path(label).suffix.lower() in (".yaml", ".yml") and body:
         return True
     if all(_KEY.match(line) and line[0].isalnum() for line in lines):
         return False  # a report of versions has only such lines
