@@ -18,7 +18,7 @@ _HEADER = re.compile(r"(?:package|name) version\b.*|@explicit", re.I)
 _RULE = re.compile(r"[-─=.…_ :]*")
 _OPTION = re.compile(r"(?:--(?!editable)[a-z][a-z-]+|-[cfir])(?:[ =].*)?", re.I)
 _CONDA_FILE = re.compile(r"\S+\.(?:conda|tar\.bz2)(?:#\S*)?")
-_CONDA_BANNER = re.compile(r"^\s*# \$ conda create .*--file", re.M | re.I)
+_CONDA_BANNER = re.compile(r"^ *# \$ conda create .*--file", re.M | re.I)
 _BARE = "bare"  # a word alone, which is a package only among requirements
 _FAMILIES = {"pip-list": "columns", "conda-list": "columns", _BARE: "requirements"}
 
