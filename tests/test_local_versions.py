@@ -77,6 +77,16 @@ def test_a_pin_of_the_plain_release_stays_so_beside_such_an_index(cli, pytorchs)
     assert cli.python("envmatrix.lock", "import torch; print(torch.__version__)") == "2.3.1"
 
 
+@pytest.mark.parametrize("version", ["2.3.1", "2.3.1+cpu"])
+def test_a_listing_gets_the_very_build_that_it_names(cli, index, pytorchs, version):
+    pytorchs.add("torch", "2.3.1+cu118", tag=LINUX)
+    pytorchs.add("lib", "1.0+cu118")
+    cli.write("old.txt", f"torch=={version}\nlib==1.0\n")
+    stack = cli.json("import", "old.txt", "-o", "envmatrix.lock")["stack"]
+    assert stack["packages"] == {"torch": version, "lib": "1.0"}
+    assert stack["version"] == version
+
+
 def test_a_bisect_between_two_cpu_builds_stays_among_them():
     first, last = parse_stack("torch2.1+cpu"), parse_stack("torch2.3+cpu")
     release = rules.catalogued(parse_stack("torch2.2.2"))

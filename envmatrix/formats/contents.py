@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from envmatrix.formats.conda_names import is_library, project_of
-from envmatrix.matrix import catalogue, rules
+from envmatrix.matrix import builds, catalogue, rules
 from envmatrix.model import versions
 from envmatrix.model.listing import Entry, Listing
 from envmatrix.model.stack import PREFIXES, Pairs, Release, StackSummary
@@ -75,7 +75,7 @@ def release_of(name: str, entry: Entry) -> Release | None:
     """The catalogue's release for an entry: that very one, or the newest in its range."""
     known = catalogue.framework(name)
     if entry.version and not entry.bounds:
-        public = entry.version.partition("+")[0]
+        public = builds.public(entry.version)
         return known.matching(versions.exact(public)) or known.matching(versions.series(public))
     return next((r for r in reversed(known.releases) if admits(entry.bounds, r.version)), None)
 

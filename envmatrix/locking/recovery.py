@@ -18,7 +18,7 @@ from envmatrix.locking.candidates import Candidates, is_on_an_index
 from envmatrix.locking.compile import Question, ask
 from envmatrix.locking.rejections import Rejections
 from envmatrix.locking.supply import Supply
-from envmatrix.matrix import catalogue, rules
+from envmatrix.matrix import builds, catalogue, rules
 from envmatrix.model import versions
 from envmatrix.model.address import Address
 from envmatrix.model.listing import Entry, Listing
@@ -73,7 +73,7 @@ class Recovery:
             return None
         known, release = catalogue.framework(name), release_of(name, entry)
         if entry.version and not entry.bounds:
-            version = versions.exact(entry.version.partition("+")[0])
+            version = versions.exact(builds.public(entry.version))
             if not release or release.version != version:
                 with suppress(BadInput):
                     release = releases.look_up(self._supply, name, version, None)
@@ -87,9 +87,17 @@ class Recovery:
                 f"{self._stack.name} has {entry}, which the index lacks for Python 3.7 and later",
                 "change that line to a release that exists",
             )
+        build = builds.local(entry.version)
+        if build and self._is_on_the_index(builds.of_release(release, build)):
+            release = builds.of_release(release, build)
         if (entry.name, entry.version) != (release.distribution, release.version):
             self._notes.add(f"Its {entry} is taken as {release.distribution} {release.version}.")
         return release
+
+    def _is_on_the_index(self, release: Release) -> bool:
+        """Whether the index has this very build, and not only others with a local version."""
+        files = self._supply.index.files(release.distribution)
+        return any(str(file.version) == release.version for file in files)
 
     def _interpreter(self, contents: Contents, release: Release | None) -> tuple[LockedFile, ...]:
         if self._stack.python:
@@ -186,8 +194,9 @@ class Recovery:
     ) -> tuple[dating.Dated, list[Entry]]:
         """The answer, and the entries that it is for once those that uv rejects are replaced."""
         rejections = Rejections(self._supply.index, blank.python, chosen)
+        is_exact = bool(release and self._is_on_the_index(release))
         while True:
-            question = _question(release, rejections.entries, in_group, blank)
+            question = _question(release, is_exact, rejections.entries, in_group, blank)
             question = replace(question, excludes=[*question.excludes, *rejections.left_out])
             try:
                 dated = self._answer(question, release)
@@ -255,14 +264,21 @@ def _date(candidates: Sequence[Candidates], release: Release | None) -> datetime
 
 
 def _question(
-    release: Release | None, chosen: Sequence[Entry], in_group: set[str], blank: Question
+    release: Release | None,
+    is_exact: bool,
+    chosen: Sequence[Entry],
+    in_group: set[str],
+    blank: Question,
 ) -> Question:
-    """What is listed overrides what packages require: real environments are not consistent."""
+    """What is listed overrides what packages require: real environments are not consistent.
+
+    Three equals signs keep 2.3.1+cpu from passing for 2.3.1. Unless the release `is_exact`, it may.
+    """
 
     def line(entry: Entry) -> str:
         extras = f"[{','.join(entry.extras)}]" if entry.extras else ""
         bounds = entry.bounds.partition("|")[0]
-        return f"{entry.name}{extras}" + (f"=={entry.version}" if entry.version else bounds)
+        return f"{entry.name}{extras}" + (f"==={entry.version}" if entry.version else bounds)
 
     exact = [entry for entry in chosen if entry.version]
     question = replace(
@@ -279,9 +295,10 @@ def _question(
     ]
     decided = {entry.name for entry in chosen if entry.version or entry.bounds}
     aliases = catalogue.framework(release.framework).aliases
+    equals = "===" if is_exact else "=="
     return replace(
         question,
-        requirements=[f"{release.distribution}=={release.version}", *question.requirements],
+        requirements=[f"{release.distribution}{equals}{release.version}", *question.requirements],
         constraints=[
             g for g in (*guards, *release.constraints) if Requirement(g).name not in decided
         ],

@@ -12,7 +12,7 @@ from envmatrix.analysis.timings import timings
 from envmatrix.errors import BadInput, BuildFailed
 from envmatrix.formats.log_files import read_blocks
 from envmatrix.host.gpu import why_hidden
-from envmatrix.matrix import catalogue
+from envmatrix.matrix import builds, catalogue
 from envmatrix.model import versions
 from envmatrix.model.diagnosis import Diagnosis, NotRun, Outcome, Passed, Problem
 from envmatrix.model.examination import Exam, Observation
@@ -212,7 +212,7 @@ def _needs(lock: Lock, gpu: Gpu | None) -> setup_checks.Needs:
     if lock.framework and lock.version:
         series = versions.series(lock.version)
         known = catalogue.framework(lock.framework)
-        release = known.matching(lock.version.partition("+")[0]) or known.matching(series)
+        release = known.matching(builds.public(lock.version)) or known.matching(series)
         name = f"{PREFIXES[lock.framework]}{series}"
     # Only PyPI's builds are known. conda's and NVIDIA's own have other CUDAs.
     is_known = release and "+" not in (lock.version or "")
