@@ -89,6 +89,11 @@ def test_other_words_and_paths_are_shown_but_not_stored(value):
     assert secrets.shown_value("MY_CHOICE", value) == value
 
 
+def test_a_command_with_no_secret_is_recorded_as_it_is():
+    words = ["docker:a/b:tag@sha256:ab", "--extract", r"per token: (\d+)", "--max-tokens", "512"]
+    assert secrets.redact_command(words) == words
+
+
 def test_a_random_key_is_secret_under_any_name():
     chance = random.Random(0)
     alphabets = (string.ascii_letters + string.digits, string.hexdigits[:16], string.ascii_letters)
@@ -156,9 +161,10 @@ def test_a_secret_that_a_workload_quotes_is_masked_everywhere(
 def test_a_secret_among_a_commands_arguments_is_masked_in_its_output(cli, plain):
     script = cli.write("train.py", "import sys; sys.exit(f'unknown options {sys.argv}')")
     arguments = ("python", script, "--api-key", "letmein", "--db=pg://me:hunter2@db")
+    arguments += ("--store", "Server=db;Password=correct")
     done = cli("run", plain, "--", *arguments, code=4)
     assert "unknown options" in done.stdout
-    for secret in ("letmein", "hunter2"):
+    for secret in ("letmein", "hunter2", "correct"):
         assert secret not in done.stdout + done.stderr
         assert files_with(secret, cli.home) == []
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import shutil
@@ -17,6 +16,7 @@ import yaml
 from envmatrix.errors import BadInput
 from envmatrix.locking.connection import Connection, Proxies
 from envmatrix.locking.settings import Indexes, config_home, with_scheme, without_credentials
+from envmatrix.matrix.text import read_text
 from envmatrix.model.secrets import redact
 
 PUBLIC = "conda-forge"
@@ -200,9 +200,8 @@ def _variables(prefix: str) -> dict[str, Any]:
 
 def _read(path: Path) -> tuple[dict[str, Any], list[str]]:
     """A file's settings, and the keys that it marks as final."""
-    data = path.read_bytes()
+    text = read_text(path)
     try:
-        text = data.decode(json.detect_encoding(data))
         document = yaml.safe_load(text) or {}
         named = {_ALIASES.get(key, key): value for key, value in document.items()}
         values = {

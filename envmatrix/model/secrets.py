@@ -38,7 +38,8 @@ _QUERY = re.compile(r"(?<=[?&])([\w.-]{1,80})=([\w%.+/=~-]+)")
 _SIGNATURE = re.compile(r"sig|.*signature", re.I)
 _WEBHOOK = re.compile(r"(://hooks\.[^/\s]+/|://\S{1,200}?/webhook\w*/)\S+")
 _SETTING = re.compile(r"(?<![\w.-])([\w.-]+)=([^,]*)")
-_INNER_SETTING = re.compile(r"""(?<![\w.-])([\w.-]+)["']? ?[=:] ?["']?([^\s,;&"']+)""")
+# A bracket starts a pattern, as in --extract 'ms per token: (\d+)'.
+_INNER_SETTING = re.compile(r"""(?<![\w.-])([\w.-]+)["']? ?[=:] ?["']?(?![(\[\\])([^\s,;&"']+)""")
 _LOGIN = re.compile(r"(?<![\w.-])[\w.-]*:([^\s/]{1,200})@")
 _HEADER = re.compile(r"\b(Bearer |Basic )(\S{8,})")
 
@@ -107,6 +108,10 @@ def inner_credentials(value: str) -> Iterator[str]:
     """The passwords and keys inside an address, a header or a connection string."""
     yield from _LOGIN.findall(value)
     yield from (token for _, token in _HEADER.findall(value))
+    yield from _secret_settings(value)
+
+
+def _secret_settings(value: str) -> Iterator[str]:
     for name, inner in _INNER_SETTING.findall(value):
         if suggests_secret(name) and not _SWITCH.fullmatch(inner):
             yield inner
@@ -146,6 +151,8 @@ def redact_command(arguments: Sequence[str]) -> list[str]:
         if is_exported(word) or (is_option and suggests_secret(earlier) and word[:2] != "--"):
             return MASK
         word = redact(_SETTING.sub(setting, word))
+        for password in _secret_settings(word):
+            word = word.replace(password, MASK)
         return _HEADER.sub(rf"\1{MASK}", _WEBHOOK.sub(rf"\1{MASK}", word))
 
     return [redacted(earlier, word) for earlier, word in pairwise(["", *arguments])]

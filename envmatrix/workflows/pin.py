@@ -107,7 +107,7 @@ def of_stack(
 
 
 def _keeping(lock: Lock, names: Sequence[str], notes: list[str]) -> Lock:
-    """The lock, with these variables' values cleared for a pin: the stack's, or else the host's."""
+    """The lock, with leave to store these variables' values: the stack's, or else the host's."""
     own, kept = dict(lock.variables), {}
     for name in map(variable_name, names):
         value = own[name] if MASK not in own.get(name, MASK) else os.environ.get(name)
