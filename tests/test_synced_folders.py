@@ -109,6 +109,13 @@ def test_a_new_python_removes_the_old_one_and_nothing_of_the_users(cli, venv, ha
     assert cli.json("verify")["ok"]
 
 
+def test_an_empty_folder_of_a_wheel_is_not_taken_for_the_users(cli, venv):
+    (venv / SITE / "lib.libs").mkdir()  # as pandas 2.2.2 brings one
+    cli("pin", "--update", "envmatrix.lock,python=3.9")
+    assert cli.json("sync")["notes"] == []
+    assert [path.name for path in (venv / "lib").iterdir()] == ["python3.9"]
+
+
 def test_a_project_that_is_its_own_environment_survives_a_rename(cli, venv):
     cli.folder = venv
     add_users_files(venv)

@@ -52,7 +52,7 @@ def finish(folder: Path) -> list[str]:
         notes += merge(folder / STAGE, folder, set(plan.replaceable), plan.obsolete)
         remove(folder, plan.obsolete)
         _link_cuda(folder, plan)
-        notes += _stranded(folder, plan.marker)
+        notes += _leave_old_sites(folder, plan.marker)
         ownership.write_manifest(folder, plan.manifest)
         plan.marker.write(folder)
     (folder / _PLAN).unlink(missing_ok=True)
@@ -132,10 +132,17 @@ def _link_cuda(folder: Path, plan: Plan) -> None:
         toolkit.assemble(folder / "cuda", folder / plan.marker.site_packages, prefixes)
 
 
-def _stranded(folder: Path, marker: Marker) -> Iterator[str]:
+def _leave_old_sites(folder: Path, marker: Marker) -> Iterator[str]:
+    """Drop an earlier Python's site-packages, or give a note if the user has files in it."""
     for site in sorted(folder.glob("lib/python3*/site-packages")):
-        if site != folder / marker.site_packages:
+        if site == folder / marker.site_packages:
+            continue
+        if any(ownership.files_below(folder, site)):
             yield (
                 f"Files of yours are left in {site.relative_to(folder)}, where this Python does "
                 f"not look. It looks in {marker.site_packages}."
             )
+            continue
+        shutil.rmtree(site)  # a wheel may bring empty folders, which no record lists
+        with suppress(OSError):
+            site.parent.rmdir()
