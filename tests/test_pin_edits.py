@@ -129,3 +129,26 @@ def test_diff_tells_of_variables_that_it_cannot_show(cli, index):
 
 def test_diff_shows_a_line_break_in_a_value(cli):
     assert r"'a\nb'" in cli("diff", FORMAT_1, f"{FORMAT_1},MY_LINES=a\nb").stdout
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "name"),
+    [
+        ("idna>=2,<3", "idna>=3", "idna"),
+        ("libblas=3.9.0=14_linux64_mkl", "libblas=3.9.0=14_linux64_openblas", "conda::libblas"),
+    ],
+)
+def test_diff_tells_listed_ranges_and_builds_apart(cli, first, second, name):
+    cli.write("first.txt", first)
+    cli.write("second.txt", second)
+    assert rows(cli, "first.txt", "second.txt").keys() == {name}
+
+
+def test_a_bundle_replaces_no_other_file(cli):
+    mine = cli.write("thesis.tar", "years")
+    assert "left alone" in cli("export", FORMAT_1, "--format", "bundle", "-o", mine, code=2).stderr
+    assert mine.read_text() == "years"
+
+
+def test_pythons_own_variables_are_not_taken_for_packages():
+    assert parse_stack("py3.10,PYTHONHASHSEED=0").variables == (("PYTHONHASHSEED", "0"),)

@@ -91,7 +91,26 @@ def test_other_words_and_paths_are_shown_but_not_stored(value):
 
 def test_a_command_with_no_secret_is_recorded_as_it_is():
     words = ["docker:a/b:tag@sha256:ab", "--extract", r"per token: (\d+)", "--max-tokens", "512"]
+    words += ["--key-dim", "1024", "--key-dim=64", "--use-auth-token", "true"]
     assert secrets.redact_command(words) == words
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["sh", "-c", "python train.py --api-key 'letmein1' --epochs 2"],
+        ["sh", "-c", "MY_TOKEN=letmein1 python train.py"],
+        ["-H", "Authorization: Bearer letmein1"],
+    ],
+)
+def test_a_secret_inside_one_word_of_a_command_is_masked(words):
+    assert "letmein1" not in " ".join(secrets.redact_command(words))
+    assert Mask({}, command=words).text("got letmein1.") == "got ****."
+
+
+@pytest.mark.parametrize("stack", ["py3.10,PASSWORD=letmein", "absent.lock,HF_TOKEN=letmein"])
+def test_an_error_does_not_repeat_a_secret_that_it_could_not_read(cli, stack):
+    assert "letmein" not in cli("run", stack, code=2).stderr
 
 
 def test_a_random_key_is_secret_under_any_name():

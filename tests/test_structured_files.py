@@ -198,3 +198,11 @@ def test_in_an_older_lock_the_dependents_choose_between_versions(python, numpy):
 @given(st.text("^~<>=!|,* .0139", max_size=14), st.text("^~<>=!|,* .0139", max_size=14))
 def test_any_range_gives_a_python(allowed, own):
     assert poetry(("lib", "1.0", {"python-versions": own}), pythons=allowed).pythons
+
+
+def test_a_package_from_a_projects_own_index_is_named(cli):
+    source = '[package.source]\ntype = "legacy"\nurl = "https://lab.example.org/simple"\n'
+    package = '[[package]]\nname = "labtools"\nversion = "1.0"\n'
+    cli.write("poetry.lock", f'{package}{source}[metadata]\nlock-version = "2.1"\n')
+    (note,) = cli.json("import", "poetry.lock")["notes"]
+    assert note.endswith("may be another project: labtools.")

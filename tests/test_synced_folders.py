@@ -140,6 +140,23 @@ def test_a_file_in_the_way_of_a_package_is_kept_beside_it(cli, index, venv):
     assert python(venv, "import plot; print(plot.__version__)") == "1.0"
 
 
+def test_a_file_among_a_packages_metadata_outlives_the_package(cli, venv):
+    cli.write(f"my venv/{SITE}/lib-1.0.dist-info/NOTES.txt", "years")
+    own = cli.write(f"my venv/{SITE}/mine.egg-info/PKG-INFO", "years")
+    cli("pin", "--update", "--with", "lib==2.0")
+    (note,) = cli.json("sync")["notes"]
+    assert "lib-1.0.dist-info.before-sync" in note
+    assert (venv / SITE / "lib-1.0.dist-info.before-sync/NOTES.txt").read_text() == "years"
+    assert own.read_text() == "years"
+    assert cli.json("verify")["ok"]
+
+
+def test_a_folder_that_python_cannot_run_from_is_refused(cli, pinned):
+    for name in ("o'brien", "a:b"):
+        assert "cannot run from" in cli("sync", "--into", name, code=2).stderr
+        assert not (cli.folder / name).exists()
+
+
 def test_an_edited_activation_script_stays_until_it_is_outdated(cli, venv):
     script = venv / "bin" / "activate"
     script.write_text(edited := script.read_text() + "export MINE=1\n")

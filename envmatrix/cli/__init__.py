@@ -64,10 +64,19 @@ def main() -> None:
         TERMINAL.say("Interrupted. The same command goes on from here.")
         code = INTERRUPTED
     except EnvmatrixError as error:
+        error.message = _without_secrets(error.message)
+        error.hint = error.hint and _without_secrets(error.hint)
         code = TERMINAL.fail(error)
     except OSError as error:
         code = TERMINAL.fail(explained(error))
     sys.exit(code)
+
+
+def _without_secrets(text: str) -> str:
+    """An error may quote an argument that it could not read."""
+    from envmatrix.model.masking import Mask
+
+    return Mask({}, command=sys.argv[1:]).text(text)
 
 
 def explained(error: OSError) -> EnvmatrixError:

@@ -42,6 +42,12 @@ def write(path: Path, pin: str, files: Iterable[tuple[str, Path]]) -> None:
                 tar.addfile(member, source)
 
 
+def is_bundle(path: Path) -> bool:
+    """Whether a file starts as a bundle does, even if it is cut short."""
+    with path.open("rb") as file:
+        return file.read(len(DEFAULT_PIN) + 1) == f"{DEFAULT_PIN}\0".encode()
+
+
 class Bundle:
     def __init__(self, path: Path, tar: tarfile.TarFile) -> None:
         self.path = path

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -64,10 +65,20 @@ def _toml(data: dict[str, Any]) -> Listing | None:
             replace(_from_uv(package), marker=marker)
             for package, marker in zip(packages, poetry.markers(data), strict=True)
         )
-        return Listing("poetry-lock", found, requires_python=poetry.requires_python(data))
+        notes = tuple(_on_other_indexes(packages))
+        return Listing("poetry-lock", found, notes, requires_python=poetry.requires_python(data))
     if requires_python or data.get("version") == 1:
         return Listing("uv-lock", tuple(map(_from_uv, packages)), requires_python=requires_python)
     return None
+
+
+def _on_other_indexes(packages: list[dict[str, Any]]) -> Iterator[str]:
+    names = [p["name"] for p in packages if p.get("source", {}).get("type") == "legacy"]
+    if names:
+        yield (
+            "The lock takes these from an index of its own. They are looked up in yours, where "
+            f"the same name may be another project: {', '.join(names)}."
+        )
 
 
 def _from_pylock(package: dict[str, Any]) -> Entry:

@@ -182,7 +182,8 @@ def canonical(package: str) -> str:
 
 
 def _is_variable(key: str) -> bool:
-    return key.startswith("env.") or looks_like_variable(key)
+    is_pythons = re.fullmatch("PYTHON[A-Z]{4,}", key) is not None  # such as PYTHONHASHSEED
+    return key.startswith("env.") or is_pythons or looks_like_variable(key)
 
 
 def _apply(stack: Stack, setting: str) -> Stack:

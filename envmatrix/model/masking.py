@@ -75,6 +75,7 @@ def _of_command(arguments: Sequence[str]) -> Iterator[str]:
             pattern = "(.*?)".join(map(re.escape, shown.split(MASK)))
             found = re.fullmatch(pattern, word, re.S)
             yield from found.groups() if found else [word]
+            yield from secrets.inner_credentials(word)  # a mask may cover more than the secret
 
 
 def _parts(value: str) -> Iterator[str]:

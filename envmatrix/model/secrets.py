@@ -113,7 +113,8 @@ def inner_credentials(value: str) -> Iterator[str]:
 
 def _secret_settings(value: str) -> Iterator[str]:
     for name, inner in _INNER_SETTING.findall(value):
-        if suggests_secret(name) and not _SWITCH.fullmatch(inner):
+        is_no_secret = _SWITCH.fullmatch(inner) or _is_harmless(name, inner)
+        if suggests_secret(name) and not is_no_secret and inner not in ("Bearer", "Basic"):
             yield inner
 
 
@@ -136,23 +137,37 @@ def redact_command(arguments: Sequence[str]) -> list[str]:
     """A command line, where a secret may be a stack's variable or the value of an option."""
     exported = {value for name, value in os.environ.items() if is_credential(name, value)}
 
+    def is_exported(word: str) -> bool:
+        return len(word) >= 8 and word in exported and not has_local_path(word)
+
     def setting(found: re.Match[str]) -> str:
         name, value = found.groups()
-        if suggests_secret(name) or is_exported(value):
+        if is_exported(value) or (suggests_secret(name) and not _is_harmless(name, value)):
             return f"{name}={MASK}"
         is_variable = name.isupper() or name.startswith("env.")
         return f"{name}={shown_value(name, value)}" if is_variable else found[0]
 
-    def is_exported(word: str) -> bool:
-        return len(word) >= 8 and word in exported and not has_local_path(word)
-
     def redacted(earlier: str, word: str) -> str:
-        is_option = earlier.startswith("-") and "=" not in earlier
-        if is_exported(word) or (is_option and suggests_secret(earlier) and word[:2] != "--"):
+        if is_exported(word) or _is_secret_option(earlier, word):
             return MASK
+        word = _HEADER.sub(rf"\1{MASK}", _WEBHOOK.sub(rf"\1{MASK}", word))
         word = redact(_SETTING.sub(setting, word))
-        for password in _secret_settings(word):
+        # One word may be a whole command, as after `sh -c`.
+        inner = [text.strip("\"'") for text in word.split()]
+        passwords = [now for was, now in pairwise(inner) if _is_secret_option(was, now)]
+        for password in (*passwords, *filter(is_exported, inner), *_secret_settings(word)):
             word = word.replace(password, MASK)
-        return _HEADER.sub(rf"\1{MASK}", _WEBHOOK.sub(rf"\1{MASK}", word))
+        return word
 
     return [redacted(earlier, word) for earlier, word in pairwise(["", *arguments])]
+
+
+def _is_secret_option(option: str, value: str) -> bool:
+    is_option = option.startswith("-") and "=" not in option and not value.startswith("--")
+    return is_option and suggests_secret(option) and not _is_harmless(option, value)
+
+
+def _is_harmless(option: str, value: str) -> bool:
+    """Whether an option with a secret's name has none, as in --use-auth true or --key-dim 64."""
+    is_a_size = value.isdecimal() and not suggests_secret(re.split("[-_]", option)[-1])
+    return option.startswith("-") and (is_a_size or _SWITCH.fullmatch(value) is not None)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from envmatrix.analysis.changes import changes
 from envmatrix.formats import saved
+from envmatrix.formats.conda_names import project_of
 from envmatrix.matrix import catalogue, rules
 from envmatrix.model.address import Address
 from envmatrix.model.listing import Entry, Listing
@@ -32,6 +33,7 @@ class _Side:
     lock: Lock | None = None  # a listing has none
     from_host: tuple[str, ...] = ()
     origins: dict[str, str] = field(default_factory=dict)  # of each package, where that is known
+    builds: dict[str, str] = field(default_factory=dict)  # conda's builds, and listed ranges
 
 
 def diff(workspace: Workspace, first: Stack, second: Stack) -> Comparison:
@@ -52,19 +54,25 @@ def _of_stack(workspace: Workspace, stack: Stack) -> _Side:
 
     contents = interpret(found, stack.name)
     packages = tuple((entry.name, entry.version or "") for entry in contents.packages)
-    return _Side(replace(contents.summary, packages=packages), origins=_origins(found.entries))
+    return _Side(
+        replace(contents.summary, packages=packages),
+        origins=_origins(found.entries),
+        builds=_builds(found.entries),
+    )
 
 
 def _of_lock(lock: Lock, from_host: tuple[str, ...]) -> _Side:
-    located: Iterable[Entry | Source] = lock.sources
+    entries: tuple[Entry, ...] = ()
     if lock.existing and not lock.image:
         from envmatrix.locking import capture
 
-        located = capture.listing(lock).entries
+        entries = capture.listing(lock).entries
     usual = {} if lock.image else dict.fromkeys(lock.versions, _FROM_INDEX)
     commits = {source.name: source.location for source in lock.sources if not source.version}
     summary = replace(lock.summary, packages=tuple(sorted((lock.versions | commits).items())))
-    return _Side(summary, lock, from_host, usual | _origins(located))
+    return _Side(
+        summary, lock, from_host, usual | _origins(entries or lock.sources), _builds(entries)
+    )
 
 
 def _origins(packages: Iterable[Entry | Source]) -> dict[str, str]:
@@ -81,6 +89,17 @@ def _origins(packages: Iterable[Entry | Source]) -> dict[str, str]:
     return found
 
 
+def _builds(entries: Iterable[Entry]) -> dict[str, str]:
+    """What is listed beside a version: MKL and OpenBLAS are two builds of one libblas."""
+    found = {}
+    for entry in entries:
+        if entry.build or entry.bounds:
+            has_own_row = entry.name in ("python", "cudnn")
+            name = entry.name if has_own_row else project_of(entry) or f"conda::{entry.name}"
+            found[name] = f"{entry.version or entry.bounds} {entry.build}".strip()
+    return found
+
+
 def _compare(first: _Side, second: _Side) -> Comparison:
     # CUDA's wheels are noise against a side that takes its CUDA from elsewhere.
     wheels = [_cuda_wheels(first), _cuda_wheels(second)]
@@ -89,6 +108,7 @@ def _compare(first: _Side, second: _Side) -> Comparison:
         for side, own in zip((first, second), wheels, strict=True)
     )
     rows = [*_variables(first, second), *_other_origins(first, second)]
+    rows += ((n, first.builds[n], second.builds[n]) for n in first.builds.keys() & second.builds)
     if first.lock and second.lock:
         rows += _other_files(first.lock, second.lock)
     old: dict[str, str | None] = dict(before)

@@ -75,6 +75,10 @@ def to_file(
             "Installers take it only under the name pylock.toml or pylock.NAME.toml"
         )
     if form == "bundle":
+        if file.exists() and file.stat().st_size and not bundle.is_bundle(file):
+            raise BadInput(
+                f"{file} exists and is not a bundle, so it is left alone", "name another after -o"
+            )
         _bundle(workspace, stack, file.resolve())
     else:
         content = text(workspace, stack, form, file.absolute().parent, into)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import csv
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -30,6 +31,11 @@ _WRITTEN_BY_UV = (
     *("lib/*/site-packages/_virtualenv.py", "lib/*/site-packages/_virtualenv.pth"),
 )
 _HOOK = ("lib/*/site-packages/_envmatrix.py", "lib/*/site-packages/_envmatrix.pth")
+# What installers write into a package's metadata folder, whether its record lists it or not.
+_METADATA = re.compile(
+    r"METADATA|WHEEL|RECORD|INSTALLER|REQUESTED|PKG-INFO|(not-)?zip-safe|(direct_url|uv_\w+)\.json"
+    r"|(SOURCES|requires|top_level|entry_points|dependency_links|installed-files)\.txt"
+)
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ class Package:
 def packages(folder: Path) -> list[Package]:
     return [
         Package(canonical(info.name.partition("-")[0]), dict(_recorded(folder, info)))
-        for pattern in ("*.dist-info", "*.egg-info")
+        for pattern in ("*.dist-info", "*-*.egg-info")
         for info in sorted(folder.glob(f"lib/python3*/site-packages/{pattern}"))
     ]
 
@@ -111,7 +117,8 @@ def _recorded(folder: Path, info: Path) -> Iterator[tuple[str, str]]:
         return (folder / parent).is_symlink() or is_behind_link(parent.rpartition("/")[0])
 
     for name in files_below(folder, info):
-        yield name, ""
+        if info.is_file() or _METADATA.fullmatch(name.rpartition("/")[2]):
+            yield name, ""
     # `setup.py install` lists paths from the egg-info, where a wheel's start from its parent.
     for listing, start in ((info / "RECORD", info.parent), (info / "installed-files.txt", info)):
         if not listing.is_file():

@@ -16,7 +16,7 @@ from envmatrix.backends.standalone import ownership
 from envmatrix.backends.standalone.marker import CONDA, Marker
 from envmatrix.backends.standalone.ownership import Manifest, Package
 from envmatrix.backends.standalone.switch import STAGE, Plan
-from envmatrix.errors import Unavailable
+from envmatrix.errors import BadInput, Unavailable
 from envmatrix.host import processes
 from envmatrix.locking.supply import Supply
 from envmatrix.model import units
@@ -105,6 +105,8 @@ def _install(
     files = [file for file in wanted.files if file.kind != "conda" and file.name not in have]
     sources = [source for source in lock.sources if source.name not in have]
     parts = [part for part in lock.parts(wanted.device) if part not in kept.parts]
+    if not kept.parts:
+        _check_name(folder)
     _check_room(folder, [*files, *(file for part in parts for file in part.files)])
 
     cached = [supply.install(part) for part in parts]
@@ -139,6 +141,15 @@ def _install(
     built = {file.name for file in files if file.kind == "sdist"}
     installed.forget_origins(folder / STAGE / wanted.site_packages, {"pip", *built})
     _point_at(folder / STAGE, folder / CONDA / lock.parts(wanted.device)[0].key)
+
+
+def _check_name(folder: Path) -> None:
+    """The path is written into Python's own sources, and into lists that colons divide."""
+    if odd := re.search(r"""['":\\\n]""", str(folder)):
+        raise BadInput(
+            f"Python cannot run from {folder}, which has {odd[0]!r} in its path",
+            "name a folder with no quote, colon or backslash",
+        )
 
 
 def _check_room(folder: Path, files: Sequence[LockedFile]) -> None:

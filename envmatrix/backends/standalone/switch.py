@@ -51,6 +51,7 @@ def finish(folder: Path) -> list[str]:
     if plan := codec.restore(Plan, records.read(folder / _PLAN)):
         notes += merge(folder / STAGE, folder, set(plan.replaceable), plan.obsolete)
         remove(folder, plan.obsolete)
+        notes += _set_aside_remains(folder, plan.obsolete)
         _link_cuda(folder, plan)
         notes += _leave_old_sites(folder, plan.marker)
         ownership.write_manifest(folder, plan.manifest)
@@ -121,6 +122,15 @@ def _set_aside(path: Path) -> Path:
     endings = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
     names = (path.with_name(f"{path.name}.before-sync{ending}") for ending in endings)
     return path.rename(next(name for name in names if not os.path.lexists(name)))
+
+
+def _set_aside_remains(folder: Path, obsolete: Iterable[str]) -> Iterator[str]:
+    """A metadata folder that a user's file keeps in being would still count as a package."""
+    for name in obsolete:
+        info, _, file = name.rpartition("/")
+        if file in ("METADATA", "PKG-INFO") and info.endswith("-info") and (folder / info).exists():
+            kept = _set_aside(folder / info)
+            yield f"Your files in {info} are kept in {kept.relative_to(folder)}."
 
 
 def _link_cuda(folder: Path, plan: Plan) -> None:
