@@ -278,17 +278,19 @@ def test_fifty_kills_lose_nothing(cli, venv):
     cli("pin", "--update", "envmatrix.lock,python=3.9,lib=2.0")
     pins["9 1.0 2.0"] = pin.read_text()
     add_users_files(venv)
+    cli("sync")  # this one downloads a Python, and so takes longer than the rest
+    pin.write_text(pins["10 1.0 1.0"])
     started = time.monotonic()
     cli("sync")
     usual, kills, failed_retries = time.monotonic() - started, 0, 0
     while kills < 50 or failed_retries < 25:
         (wanted,) = pins.keys() - {python(venv, state)}
         pin.write_text(pins[wanted])
-        if chance.random() < 0.3:
+        if chance.random() < 0.25:
             code = sync_and_die(cli, venv, "my venv", int(2 ** chance.uniform(0, 12)))
         else:
             sync = cli.start("sync", "--into", venv)
-            time.sleep(chance.uniform(0.05, 1) * usual)
+            time.sleep(chance.uniform(0.05, 0.9) * usual)
             sync.kill()
             sync.communicate()
             code = sync.returncode
