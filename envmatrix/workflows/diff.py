@@ -175,7 +175,7 @@ def _other_origins(first: _Side, second: _Side) -> Iterator[_Row]:
 
 def _other_files(first: Lock, second: Lock) -> Iterator[_Row]:
     """Whatever else makes two environments differ, so that "the same" means the same files."""
-    if first.image and second.image:
+    if first.image and second.image and first.installed == second.installed:
         yield "image", first.image, second.image
     if first.existing or second.existing or first.python != second.python:
         return
