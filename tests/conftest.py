@@ -1,39 +1,32 @@
-import json
 import os
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import ExitStack, closing
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
-import clock
 import pytest
-import write_schemas
 from hypothesis import settings
-from indexes import LocalIndex, sdist
-from pydantic import TypeAdapter
+from support import clock
+from support.cli import Cli
+from support.host import CORES, unavailable
+from support.indexes import LocalIndex, sdist
+from support.paths import STANDINS, TESTS
 
 from envmatrix.errors import EnvmatrixError
 from envmatrix.locking import conda
 from envmatrix.model.lock import Part
 from envmatrix.store.home import Home
 
-TESTS = Path(__file__).parent
-adapter = cache(TypeAdapter)
-
 # A shell starts its background jobs with Ctrl-C ignored, and the commands under test inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150)
 settings.load_profile("seeded")
-
-
-CORES = sorted(os.sched_getaffinity(0))
 
 
 def pytest_configure(config):
@@ -63,73 +56,6 @@ def pytest_collection_modifyitems(items):
         shared = (name for name in ("cluster", "labs") if name in item.fixturenames)
         if name := next(shared, None):
             item.add_marker(pytest.mark.xdist_group(name))
-
-
-def unavailable(reason):
-    """What a test needs is missing: a fault in CI, and a reason to skip anywhere else."""
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
-
-
-def wait_for(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.05)
-    return found
-
-
-class Cli:
-    """The real command, in a process and a home of its own."""
-
-    def __init__(self, home, folder):
-        self.home = home
-        self.folder = folder
-        self.prefix = ()
-        self.environ = {k: v for k, v in os.environ.items() if not k.startswith("ENVMATRIX_")}
-        self.environ |= {"ENVMATRIX_HOME": str(home), "ENVMATRIX_CONFIG": os.devnull}
-
-    def start(self, *arguments, **variables):
-        return subprocess.Popen(
-            [*self.prefix, sys.executable, "-m", "envmatrix", *map(str, arguments)],
-            env=self.environ | {name: str(value) for name, value in variables.items()},
-            cwd=self.folder,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-        )
-
-    def __call__(self, *arguments, code=0, stdin="", **variables):
-        process = self.start(*arguments, **variables)
-        out, err = process.communicate(stdin)
-        assert "Traceback" not in err, err
-        assert process.returncode == code, out + err
-        return subprocess.CompletedProcess(arguments, code, out, err)
-
-    def json(self, command, *arguments, **settings):
-        """Whatever a test asks for is also held to its published type."""
-        document = json.loads(self(command, "--json", *arguments, **settings).stdout)
-        if command in write_schemas.RESULTS:
-            extra = "allow" if command == "doctor" else "forbid"
-            adapter(write_schemas.RESULTS[command]).validate_python(
-                document, strict=True, extra=extra
-            )
-        return document
-
-    def python(self, stack, code, *options, **variables):
-        done = self("exec", stack, *options, "--", "python", "-c", code, **variables)
-        return done.stdout.strip()
-
-    def write(self, name, text):
-        path = self.folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text)
-        return path
-
-    def use_index(self, url):
-        self.environ = {k: v for k, v in self.environ.items() if not k.startswith(("PIP_", "UV_"))}
-        self.environ |= {"PIP_CONFIG_FILE": os.devnull, "PIP_INDEX_URL": url}
-        self.environ |= {"XDG_CONFIG_HOME": str(self.folder), "UV_HTTP_RETRIES": "0"}
 
 
 @pytest.fixture(scope="session")
@@ -190,14 +116,14 @@ def standins(tmp_path_factory):
     folders = {}
     for name, soname in (("cuda", "libcuda.so.1"), ("nvml", "libnvidia-ml.so.1")):
         folders[name] = tmp_path_factory.mktemp(name)
-        source, target = TESTS / "standins" / f"{name}.c", folders[name] / soname
+        source, target = STANDINS / f"{name}.c", folders[name] / soname
         subprocess.run(["cc", "-shared", "-fPIC", "-o", target, source], check=True)
     return folders
 
 
 @pytest.fixture(scope="session")
 def postgres():
-    from registries import Postgres
+    from support.registries import Postgres
 
     with closing(Postgres()) as started:
         yield started
@@ -206,7 +132,7 @@ def postgres():
 @pytest.fixture(scope="session")
 def labs(request, tmp_path_factory):
     """Gives a registry of a kind, which lasts for the session."""
-    from registries import Lab
+    from support.registries import Lab
 
     with ExitStack() as started:
         yield cache(
@@ -231,7 +157,7 @@ def group():
 
 @pytest.fixture(scope="session")
 def cluster():
-    from clusters import Cluster
+    from support.clusters import Cluster
 
     with closing(Cluster()) as started:
         yield started
@@ -314,14 +240,14 @@ def tools(online, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def base_root(tmp_path_factory):
-    from engines import make_root
+    from support.engines import make_root
 
     return make_root(tmp_path_factory.mktemp("root"))
 
 
 @pytest.fixture(scope="session")
 def engine(base_root, standins):
-    from engines import Engine
+    from support.engines import Engine
 
     with closing(Engine(base_root, standins.values())) as started:
         yield started

@@ -1,0 +1,1 @@
+"""Tests that need a service, the package indexes or root, or that take many seconds."""

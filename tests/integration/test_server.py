@@ -1,0 +1,357 @@
+"""What only the server has: roles, limits, pages, and staying sound."""
+
+import gzip
+import io
+import itertools
+import random
+import re
+import socket
+import subprocess
+import threading
+import time
+from contextlib import closing, suppress
+from urllib.parse import urlsplit
+
+import pytest
+import requests
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from support.paths import FORMATS
+from support.registries import Lab, pin, push, run
+from support.waiting import wait_for
+
+from envmatrix.errors import Forbidden, Unreachable
+from envmatrix.model.registry import Flagging
+from envmatrix.server import pages
+from envmatrix.server.tables import METADATA
+from integration.test_registry import DATA, SHA256, WHEEL, registry_json
+
+DATABASES = ["sqlite", "postgresql"]
+HOSTILE = "<script>alert(1)</script><b>"
+
+served = pytest.mark.parametrize("lab", DATABASES, indirect=True)
+
+
+@pytest.fixture
+def own(request, tmp_path_factory):
+    """Gives servers that no other test uses."""
+
+    def make(kind, *options, **settings):
+        made = Lab(kind, tmp_path_factory.mktemp(kind), request, *options, **settings)
+        request.addfinalizer(made.close)
+        return made
+
+    return make
+
+
+def fill(registry, group, text="A note"):
+    """One of everything. Gives the run's id and the flag's."""
+    registry.add_file(SHA256, io.BytesIO(DATA))
+    push(registry, f"{group}/base", text, (WHEEL,), sha256=SHA256, package=group)
+    push(registry, f"{group}/base", text, version="2.11.1", package=group)
+    registry.tag(f"{group}/base", "stable", 1)
+    kept = registry.add_run(group, run("2.10.1", f"GPU {text}", 2.0, package=group, answer=text))
+    return kept.id, registry.flag(Flagging(f"{group}/base@1", text, text, kept.id)).id
+
+
+def ask(lab, method, path, token=None, **sent):
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    return requests.request(
+        method, lab.address + path, headers=headers, allow_redirects=False, **sent
+    )
+
+
+@served
+def test_every_route_against_every_role(lab, group):
+    id, flag = fill(lab.open(), group)
+    stack, version = (
+        "/api/v1/stacks/{group}/{name}",
+        "/api/v1/stacks/{group}/{name}/versions/{version}",
+    )
+    # The least role, whether it is of one group, and what to send.
+    routes = {
+        ("GET", "/health"): (None, False, {}),
+        ("GET", "/login"): (None, False, {}),
+        ("GET", "/api/v1/whoami"): ("reader", False, {}),
+        ("GET", "/api/v1/versions"): ("reader", False, {}),
+        ("GET", version): ("reader", True, {}),
+        ("GET", f"{version}/pin"): ("reader", True, {}),
+        ("GET", f"{version}/files/{{sha256}}"): ("reader", True, {}),
+        ("GET", "/api/v1/runs"): ("reader", False, {}),
+        ("GET", "/api/v1/runs/{id}"): ("reader", True, {}),
+        ("GET", "/api/v1/recommendation"): (
+            "reader",
+            False,
+            {"params": {"hardware": "GPU A note"}},
+        ),
+        ("GET", "/api/v1/flags"): ("reader", False, {}),
+        **{("GET", page): ("reader", False, {}) for page in ("/", "/runs", "/flags", "/grid")},
+        ("GET", "/stacks/{group}/{name}"): ("reader", True, {}),
+        ("GET", "/runs/{id}"): ("reader", True, {}),
+        ("GET", "/diff"): (
+            "reader",
+            True,
+            {"params": dict.fromkeys(("before", "after"), f"{group}/base")},
+        ),
+        ("POST", f"{stack}/versions"): ("writer", True, {"json": {"pin": pin()}}),
+        ("PUT", f"{stack}/tags/{{tag}}"): ("writer", True, {"json": {"number": 2}}),
+        ("POST", f"{stack}/tags/{{tag}}/undo"): ("writer", True, {}),
+        ("GET", "/api/v1/files/{sha256}"): ("writer", False, {}),
+        ("PUT", "/api/v1/files/{sha256}"): ("writer", False, {"data": DATA}),
+        ("POST", "/api/v1/groups/{group}/runs"): ("writer", True, {"json": run("2.1.0", "G", 2)}),
+        ("POST", "/api/v1/flags"): (
+            "writer",
+            True,
+            {"json": {"target": f"{group}/base", "reason": "x"}},
+        ),
+        ("DELETE", "/api/v1/flags/{id}"): ("admin", True, {}),  # it is the admin's own flag
+        ("GET", "/api/v1/audit"): ("admin", False, {}),
+        ("POST", "/api/v1/clean"): ("admin", False, {}),
+    }
+    described = ask(lab, "GET", "/openapi.json").json()["paths"]
+    known = {(method.upper(), path) for path in described for method in described[path]}
+    known |= {(method, route.path) for route in pages.router.routes for method in route.methods}
+    assert known - set(routes) == {("POST", "/login"), ("POST", "/logout")}
+
+    roles = [None, "reader", "writer", "admin"]
+    callers = [(None, None, True), ("writer", lab.token_for("writer", "elsewhere"), False)]
+    callers += [
+        ("reader", lab.token_for("reader"), True),
+        ("writer", lab.token_for("writer", group), True),
+    ]
+    callers += [("admin", lab.token, True)]
+    for ((method, path), (least, is_grouped, sent)), (role, token, is_member) in itertools.product(
+        routes.items(), callers
+    ):
+        values = {"group": group, "name": "base", "version": 1, "sha256": SHA256, "tag": "new"}
+        filled = path.format(**values, id=flag if "flags" in path else id)
+        response = ask(lab, method, filled, token, **sent)
+        if roles.index(role) >= roles.index(least) and (is_member or not is_grouped):
+            assert response.status_code in (200, 201), (method, path, role, response.text)
+            assert is_member or group not in response.text, path
+        else:
+            assert response.status_code in ((403, 404) if role else (401,)), (method, path, role)
+
+
+@served
+def test_a_bad_request_gets_a_4xx_with_its_reason(lab, group):
+    path = f"/api/v1/stacks/{group}/base/versions"
+    cases = [
+        ("POST", path, {"json": {"pin": "x"}}, 422, "not a pin"),
+        ("POST", path, {"json": {"pin": 1}}, 422, "body.pin"),
+        ("POST", path, {"json": {"pin": pin(), "note": "\ud800"}}, 422, "control characters"),
+        ("POST", path, {"json": {"pin": pin(more='[env]\nA = "\\u0000"')}}, 422, "damaged"),
+        ("POST", path, {"data": b"x" * 10_000_001}, 413, "over the limit"),
+        ("POST", path, {"data": iter([b"x" * 1_000_000] * 11)}, 413, "over the limit"),
+        (
+            "POST",
+            "/api/v1/stacks/a/..%5C..%5Cb/versions",
+            {"json": {"pin": pin()}},
+            422,
+            "not a name",
+        ),
+        (
+            "POST",
+            "/api/v1/stacks/a/..%2F..%2Fb/versions",
+            {"json": {"pin": pin()}},
+            404,
+            "Not Found",
+        ),
+        ("PUT", f"/api/v1/files/{'2' * 64}", {"data": DATA}, 422, "hash is"),
+        ("GET", "/api/v1/versions?search=%00", {}, 422, "control characters"),
+        ("GET", "/api/v1/runs?after=1e99", {}, 422, "earlier page"),
+        ("GET", f"{path}/99999999999999999999", {}, 404, "has no"),
+    ]
+    for method, address, sent, code, reason in cases:
+        response = ask(lab, method, address, lab.token, **sent)
+        assert (response.status_code, reason in response.json()["error"]) == (code, True), (
+            response.text
+        )
+    assert lab.open().versions(group, False, None).versions == ()
+
+
+@served
+def test_an_upload_that_is_cut_off_leaves_nothing(lab):
+    sha256, parts = "3" * 64, urlsplit(lab.address)
+    head = (
+        f"PUT /api/v1/files/{sha256} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {lab.token}\r\n"
+    )
+    with socket.create_connection((parts.hostname, parts.port)) as connection:
+        connection.sendall(f"{head}Content-Length: 9999\r\n\r\nsome".encode())
+        wait_for(lambda: list(lab.folder.rglob("*.draft")))
+    wait_for(lambda: not list(lab.folder.rglob("*.draft")))
+    assert not lab.open().has_file(sha256)
+
+
+def test_tokens_are_hashed_expire_and_are_revoked_and_bad_ones_are_limited(own):
+    lab = own("sqlite")
+    token = lab.host("registry", "token", "create", "student", "--role", "writer").stdout
+    assert re.fullmatch(r"\S{40,}\n", token)
+    brief = lab.host(
+        "registry", "token", "create", "guest", "--role", "reader", "--expires", "0.1s"
+    ).stdout
+    assert lab.open(token).whoami().user == "student"
+    stored = (lab.folder / "registry.db").read_bytes()
+    assert not any(secret.strip().encode() in stored for secret in (token, lab.token))
+    lab.host("registry", "token", "revoke", "student")
+    for secret, state in ((token, "revoked"), (brief, "expired")):
+        with pytest.raises(Forbidden, match=state):
+            lab.open(secret).whoami()
+    codes = [ask(lab, "GET", "/api/v1/whoami", "guess").status_code for _ in range(9)]
+    assert codes == [401] * 8 + [429]
+    assert ask(lab, "POST", "/login", data={"token": "guess"}).status_code == 429
+    assert [event.action for event in lab.open().audit(None).events[:2]] == [
+        "revoke token",
+        "create token",
+    ]
+
+
+def test_an_open_server_on_tls_is_read_by_anyone_and_written_by_nobody(cli, own):
+    key, certificate = cli.folder / "key.pem", cli.folder / "cert.pem"
+    subject = ("-subj", "/CN=lab", "-addext", "subjectAltName=IP:127.0.0.1")
+    making = ["openssl", "req", "-x509", "-nodes", "-newkey", "rsa:2048", *subject]
+    subprocess.run([*making, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    lab = own("sqlite", "--open", "--tls-cert", certificate, "--tls-key", key)
+    cli.environ["ENVMATRIX_REGISTRY"] = lab.address
+    assert lab.address.startswith("https://127.0.0.1:")
+    assert "TLS failed" in cli("registry", "list", code=4).stderr
+    assert registry_json(cli, "list", SSL_CERT_FILE=certificate)["versions"] == []
+    cli.write("envmatrix.lock", pin())
+    assert (
+        "needs the role writer"
+        in cli("registry", "push", "a/b", code=4, SSL_CERT_FILE=certificate).stderr
+    )
+
+
+@pytest.mark.parametrize("kind", DATABASES)
+@pytest.mark.parametrize("kills", [2, pytest.param(20, marks=pytest.mark.full)])
+def test_no_acknowledged_push_is_lost_to_kill_9(own, kind, kills):
+    lab, acknowledged, done = own(kind), {}, threading.Event()
+    numbers, moments = itertools.count(), random.Random(0)
+
+    def load():
+        while not done.is_set():
+            text = f"2.{next(numbers)}.0"
+            with suppress(Unreachable):
+                acknowledged[text] = push(lab.open(), "a/b", version=text).version.reference
+                continue
+            time.sleep(0.1)
+
+    clients = [threading.Thread(target=load) for _ in range(4)]
+    for client in clients:
+        client.start()
+    try:
+        for _ in range(kills):
+            target = len(acknowledged) + moments.randint(3, 20)
+            wait_for(lambda target=target: len(acknowledged) >= target)
+            lab.kill()
+            lab.start()
+            assert "token" not in lab.said
+    finally:
+        done.set()
+        for client in clients:
+            client.join()
+    registry = lab.open()
+    assert all(
+        registry.pull(reference).pin == pin(text) for text, reference in acknowledged.items()
+    )
+
+
+def everything(lab, token):
+    registry = lab.open(token)
+    with registry.file("vision/base@1", SHA256) as source:
+        data = source.read()
+    runs = [(kept, registry.run(kept.id)) for kept in registry.runs(None, None, None).runs]
+    return (
+        data,
+        runs,
+        registry.show("vision/base@1"),
+        registry.pull("vision/base"),
+        registry.audit(None),
+    )
+
+
+@pytest.mark.parametrize(("source", "target"), [DATABASES, DATABASES[::-1]])
+def test_a_backup_restores_to_the_same_content_in_either_database(own, source, target, tmp_path):
+    old, new, file = own(source), own(target, start=False), tmp_path / "backup.tar"
+    fill(old.open(), "vision")
+    old.host("registry", "backup", file)
+    (tmp_path / "short.tar").write_bytes(file.read_bytes()[:3000])
+    assert "cut short" in new.host("registry", "restore", tmp_path / "short.tar", code=2).stderr
+    new.host("registry", "restore", file)
+    assert "in use" in old.host("registry", "restore", file, code=2).stderr
+    new.start()
+    assert everything(new, old.token) == everything(old, old.token)
+    assert push(new.open(old.token), "vision/base", version="2.12.0").version.number == 3
+
+
+def test_a_backup_of_format_1_still_restores(own, tmp_path):
+    lab, file = own("sqlite", start=False), tmp_path / "backup.tar"
+    file.write_bytes(gzip.decompress((FORMATS / "registry-backup-1.tar.gz").read_bytes()))
+    lab.host("registry", "restore", file)
+    lab.start()
+    data, runs, shown, *_ = everything(lab, lab.token_for("admin"))
+    assert (data, len(runs), shown.version.tags, len(shown.flags)) == (DATA, 1, ("stable",), 1)
+
+
+@served
+def test_the_migrations_give_the_tables_that_the_code_uses(lab):
+    with lab.database.reading() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), METADATA) == []
+
+
+def test_the_pages_in_a_browser(own, browser):
+    lab = own("sqlite")
+    fill(lab.open(), "vision", HOSTILE)
+
+    def shown(*words):
+        text = wait_for(lambda: browser.execute_script("return document.body?.innerText"))
+        assert all(word in text for word in words), text
+        assert not browser.find_elements(
+            "css selector", "script, link:not([rel=icon]), img, td b, h1 b"
+        )
+        assert browser.execute_script("return performance.getEntriesByType('resource')") == []
+
+    def leading_away(action):
+        before = browser.execute_script("return performance.timeOrigin")
+        action()
+        loaded = "return document.readyState == 'complete' && performance.timeOrigin"
+        wait_for(lambda: browser.execute_script(loaded) not in (False, before))
+
+    def follow(text):
+        leading_away(browser.find_element("partial link text", text).click)
+
+    def enter(name, text):
+        leading_away(lambda: browser.find_element("name", name).send_keys(f"{text}\n"))
+
+    browser.get(f"{lab.address}/?q=tf2.10")
+    shown("Log in")
+    enter("token", lab.token_for("reader"))
+    shown("vision/base@1", "stable", "flagged", HOSTILE)
+    assert "base@2" not in browser.page_source
+    assert browser.execute_script("return document.cookie") == ""
+    follow("vision/base@1")
+    shown(
+        "envmatrix sync registry:vision/base@1",
+        "2.00x (1.80 to 2.20)",
+        "moved stable to 1",
+        HOSTILE,
+    )
+    follow("Compare")
+    shown("tensorflow\t2.11.1\t2.10.1")
+    follow("Grid")
+    shown(f"GPU {HOSTILE}", "2.00x (3 rounds)")
+    follow("Flags")
+    follow("See the verdict")
+    shown(HOSTILE, "envmatrix run tf2.10.1", "Speed-up of fp16")
+    assert browser.find_elements("tag name", "svg")
+    follow("Runs")
+    enter("hardware", '"><b>')
+    shown("There is none")
+    leading_away(browser.find_element("css selector", "nav button").click)
+    browser.get(f"{lab.address}/grid")
+    shown("Log in")
+    away = {"token": lab.token, "next": "//example.org"}
+    with closing(ask(lab, "POST", "/login", data=away)) as response:
+        assert response.headers["location"] == "/"
+        assert ask(lab, "GET", "/api/v1/whoami", cookies=response.cookies).status_code == 401

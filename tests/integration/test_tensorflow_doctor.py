@@ -1,0 +1,150 @@
+"""`doctor` and the models, on real TensorFlow."""
+
+import os
+from pathlib import Path
+
+import pytest
+from support.paths import ROOT, WORKLOADS
+
+from envmatrix.model.choices import MODELS
+from integration.test_tensorflow import CPU, DENSE, DTYPES, NEWEST, full
+
+SCRIPT = ("--", "python", WORKLOADS / "train_script.py")
+PROBE = ROOT / "envmatrix" / "probe" / "launch.py"
+
+
+def faults(document):
+    found = (finding for finding in document["findings"] if finding["severity"] == "fault")
+    return {(finding["id"], finding["workload"]): finding["evidence"] for finding in found}
+
+
+def examined(real, stack, name, *options, code=1):
+    return faults(real.json("doctor", stack, "--workload", name, *options, *CPU, code=code))
+
+
+@pytest.mark.parametrize("stack", ["tf2.16", full("tf2.9"), full("tf2.15"), full(NEWEST)])
+def test_an_overflow_is_traced_to_its_layer(real, stack):
+    found = examined(real, stack, WORKLOADS / "overflowing.py", "--steps", 200)
+    assert "first layer to overflow is loud (Dense)" in found["numerics", "overflowing.py"]
+
+
+@pytest.mark.parametrize("stack", ["tf2.16", full("tf2.9"), full("tf2.15"), full(NEWEST)])
+def test_layers_forced_to_float32_are_named(real, stack):
+    found = examined(real, stack, WORKLOADS / "forced_fp32.py")
+    assert "3 of 4 layers" in found["silent-fp32", "forced_fp32.py"]
+    assert "hidden_2 (Dense)" in found["silent-fp32", "forced_fp32.py"]
+
+
+@pytest.mark.parametrize("stack", ["tf2.16", full("tf2.9"), full(NEWEST)])
+def test_a_sleeping_dataset_is_input_bound(real, stack):
+    found = examined(real, stack, WORKLOADS / "sleepy_data.py", "--precision", "fp32")
+    assert list(found) == [("input-bound", "sleepy_data.py")]
+
+
+def test_a_workload_that_sets_its_own_policy_gets_no_all_clear(real):
+    own = "tf.keras.mixed_precision.set_global_policy('mixed_float16')"
+    real.write(
+        "own.py", f"import tensorflow as tf\n{own}\n{(WORKLOADS / 'synthetic.py').read_text()}"
+    )
+    assert list(examined(real, "tf2.16", "own.py")) == [("no-control", "own.py")]
+
+
+def test_the_dense_model_on_2_15_is_slow_in_matmul(real):
+    found = real.json("doctor", "tf2.15", "--workload", DENSE, *CPU, code=1)
+    assert faults(found)["slow-op", "dense.py"].startswith("MatMul takes")
+    assert {"forward", "loss", "gradient"} <= {phase["name"] for phase in found["ops"][0]["phases"]}
+    assert "| MatMul |" in real("report", found["run"], "-o", "-").stdout
+
+
+@pytest.mark.full
+def test_the_built_in_dense_in_bf16_on_2_17_has_no_fault(real):
+    assert not examined(real, "tf2.17", "dense", "--precision", "bf16", code=0)
+
+
+@pytest.mark.parametrize("stack", ["tf2.16", *map(full, ("tf2.4", "tf2.9", "tf2.15", NEWEST))])
+def test_an_unmodified_script_is_watched_and_stopped_before_it_saves(real, stack):
+    found = real.json("doctor", stack, *CPU, *SCRIPT, 0.1, 1, code=1)
+    assert list(faults(found)) == [("input-bound", "train_script.py")]
+    assert "on the CPU, in float16 (1 matrix layer) and float32 (1 matrix layer)" in str(
+        found["passed"]
+    )
+    assert list(real.folder.iterdir()) == []
+
+
+@pytest.mark.full
+def test_a_wait_for_input_is_seen_when_the_generator_holds_the_only_thread(real):
+    one_core = ("--", "taskset", "-c", min(os.sched_getaffinity(0)), *SCRIPT[1:])
+    found = real.json("doctor", "tf2.4", *CPU, *one_core, 0.1, 1, code=1)
+    assert [kind for kind, _ in faults(found)] == ["input-bound"]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("stack", ["tf2.15", "tf2.16"])
+def test_an_overflow_in_a_script_is_traced_to_its_layer(real, stack):
+    found = faults(real.json("doctor", stack, *CPU, *SCRIPT, 0, 1e5, code=1))
+    assert "overflow is first (Dense)" in found["numerics", "train_script.py"]
+
+
+def test_a_stack_without_cuda_is_told_what_it_misses(real, standins):
+    bare = Path(real.json("build", "tf2.15", *CPU)["builds"][0]["python"]).parent.parent
+    driver = {
+        "LD_LIBRARY_PATH": f"{standins['cuda']}:{standins['nvml']}",
+        "STANDIN_DRIVER": "470.82",
+    }
+    found = faults(real.json("doctor", bare, code=1, **driver))
+    assert [name for name, _ in found] == ["gpu-not-used", "driver-too-old", "missing-library"]
+    assert {"libcudnn.so.8", "libcublas.so.12"} <= set(
+        found["missing-library", None].replace(",", "").rstrip(".").split()
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "capability", "expected"),
+    [
+        ("NVIDIA GeForce GTX 1660", 75, ["no-tensor-cores"]),
+        ("Tesla T4", 75, []),
+        full("NVIDIA GeForce GTX 1080", 61, ["no-tensor-cores"]),
+    ],
+)
+def test_a_gpu_without_tensor_cores_is_a_fault(real, standins, name, capability, expected):
+    gpu = {"STANDIN_NAME": name, "STANDIN_CAPABILITY": capability}
+    driver = f"{standins['cuda']}:{standins['nvml']}"
+    found = real.json("doctor", "tf2.16.1", code=len(expected), LD_LIBRARY_PATH=driver, **gpu)
+    assert [finding["id"] for finding in found["findings"]] == expected
+    # The stand-in runs no kernel, and that must not pass for an all-clear.
+    assert any("a first step failed" in gap["reason"] for gap in found["not_run"])
+
+
+TRACE = """
+import runpy
+profile = runpy.run_path({probe!r})["load"]("tensorflow_profile")
+space = profile.schema().XSpace()
+plane = space.planes.add(name="/device:GPU:0")
+plane.stat_metadata[1].name, plane.stat_metadata[2].name = "tf_op", "gradient_tape/a/MatMul:MatMul"
+plane.event_metadata[1].name = "volta_fp16_s884gemm"
+for line in ("Stream #13(Compute)", "TensorFlow Ops"):
+    plane.lines.add(name=line).events.add(metadata_id=1, duration_ps=10**9).stats.add(
+        metadata_id=1, ref_value=2
+    )
+print([tuple(event) for event in profile.events(space, [])])
+"""
+
+
+def test_a_gpus_trace_gives_each_kernel_once_with_its_op(real):
+    found = real.python("tf2.16", TRACE.format(probe=str(PROBE)), *CPU)
+    assert found == "[('MatMul', 0.001, 'gradient', 'volta_fp16_s884gemm')]"
+
+
+@pytest.mark.parametrize(
+    ("stack", "names"),
+    [
+        ("tf2.16", ["transformer"]),
+        *(full(stack, ["models"]) for stack in ("tf2.9", "tf2.15", NEWEST)),
+    ],
+)
+def test_the_models_train_in_the_precision_asked_for(real, stack, names):
+    found = real.json("run", stack, "--workload", *names, "--batch-size", 2, "--rounds", 1, *CPU)
+    assert found["workloads"] == (list(MODELS) if names == ["models"] else names)
+    for result in found["results"]:
+        assert (result["failure"], result["loss_finite"]) == (None, True)
+        assert result["dtype"] == DTYPES[result["precision"]]

@@ -1,0 +1,66 @@
+"""Running the `envmatrix` command as a user does."""
+
+import json
+import os
+import subprocess
+import sys
+from functools import cache
+
+import write_schemas
+from pydantic import TypeAdapter
+
+adapter = cache(TypeAdapter)
+
+
+class Cli:
+    """The real command, in a process and a home of its own."""
+
+    def __init__(self, home, folder):
+        self.home = home
+        self.folder = folder
+        self.prefix = ()
+        self.environ = {k: v for k, v in os.environ.items() if not k.startswith("ENVMATRIX_")}
+        self.environ |= {"ENVMATRIX_HOME": str(home), "ENVMATRIX_CONFIG": os.devnull}
+
+    def start(self, *arguments, **variables):
+        return subprocess.Popen(
+            [*self.prefix, sys.executable, "-m", "envmatrix", *map(str, arguments)],
+            env=self.environ | {name: str(value) for name, value in variables.items()},
+            cwd=self.folder,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def __call__(self, *arguments, code=0, stdin="", **variables):
+        process = self.start(*arguments, **variables)
+        out, err = process.communicate(stdin)
+        assert "Traceback" not in err, err
+        assert process.returncode == code, out + err
+        return subprocess.CompletedProcess(arguments, code, out, err)
+
+    def json(self, command, *arguments, **settings):
+        """Whatever a test asks for is also held to its published type."""
+        document = json.loads(self(command, "--json", *arguments, **settings).stdout)
+        if command in write_schemas.RESULTS:
+            extra = "allow" if command == "doctor" else "forbid"
+            adapter(write_schemas.RESULTS[command]).validate_python(
+                document, strict=True, extra=extra
+            )
+        return document
+
+    def python(self, stack, code, *options, **variables):
+        done = self("exec", stack, *options, "--", "python", "-c", code, **variables)
+        return done.stdout.strip()
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        return path
+
+    def use_index(self, url):
+        self.environ = {k: v for k, v in self.environ.items() if not k.startswith(("PIP_", "UV_"))}
+        self.environ |= {"PIP_CONFIG_FILE": os.devnull, "PIP_INDEX_URL": url}
+        self.environ |= {"XDG_CONFIG_HOME": str(self.folder), "UV_HTTP_RETRIES": "0"}

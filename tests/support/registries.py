@@ -1,0 +1,157 @@
+"""Real registries: a shared folder, and the server on SQLite or on a PostgreSQL of our own."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from envmatrix.model.progress import Silent
+from envmatrix.model.registry import Push
+from envmatrix.registry.connection import connection
+from envmatrix.server.database import Database
+from envmatrix.server.tokens import Tokens
+from support.cli import Cli
+from support.host import unavailable
+
+PIN = """# An envmatrix pin.
+format = 1
+framework = "tensorflow"
+version = "{version}"
+python = "3.10.19"
+cuda = "11.2.2"
+cudnn = "{cudnn}"
+minimum_driver = "450.80.02"
+{more}
+[packages.{package}]
+version = "1.0"
+file = "lib-1.0-py3-none-any.whl"
+sha256 = "{sha256}"
+[python_files.python]
+version = "3.10.19"
+file = "linux-64/python-3.10.19-h0.conda"
+sha256 = "{zeros}"
+[end]
+"""
+
+
+def pin(version="2.10.1", cudnn="8.1.0.77", package="lib", more="", sha256="1" * 64):
+    return PIN.format(**locals(), zeros="0" * 64)
+
+
+def push(registry, name, note="", files=(), **different):
+    return registry.push(name, Push(pin(**different), note, files))
+
+
+def run(version, hardware, speedup, rounds=3, driver="535.1", package="lib", **more):
+    """The document of a run, of the stack that `pin` gives."""
+    stack = {"name": f"tf{version}", "framework": "tensorflow", "version": version}
+    stack |= {
+        "python": "3.10.19",
+        "cuda": "11.2.2",
+        "cudnn": "8.1.0.77",
+        "packages": {package: "1.0"},
+    }
+    result = {"stack": stack["name"], "workload": "conv", "precision": "fp16", "rounds": rounds}
+    if speedup:
+        result |= {
+            "seconds": 0.01,
+            "speedup": speedup,
+            "speedup_interval": [speedup * 0.9, speedup * 1.1],
+        }
+    else:
+        result |= {"failure": {"kind": "error", "reason": "ValueError"}}
+    host = {
+        "cpu": "A CPU",
+        "cores": 2,
+        "kernel": "6.1",
+        "libc": "2.36",
+        "gpu": hardware,
+        "driver": driver,
+    }
+    head = {"format": 1, "run": "r", "command": f"run tf{version}", "answer": "Measured 1 stack."}
+    return head | {"host": host, "precision": "fp16", "stacks": [stack], "results": [result]} | more
+
+
+class Postgres:
+    """It listens only on a socket in its folder."""
+
+    def __init__(self):
+        found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+        if not found:
+            unavailable("these tests need Debian's postgresql")
+        self._programs, self._folder = found[-1].parent, Path(tempfile.mkdtemp())
+        self._user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
+        if self._user:
+            shutil.chown(self._folder, self._user)
+        self._run("initdb", "--no-sync", "--auth=trust", "-U", "lab", "-E", "UTF8", "data")
+        options = f"-k {self._folder} -c listen_addresses=''"
+        self._run("pg_ctl", "start", "-D", "data", "-l", "log", "-o", options)
+
+    def database(self):
+        name = f"d{os.urandom(4).hex()}"
+        self._run("createdb", "-h", self._folder, "-U", "lab", name)
+        return f"postgresql://lab@/{name}?host={self._folder}"
+
+    def close(self):
+        self._run("pg_ctl", "stop", "-D", "data", "-m", "immediate")
+        shutil.rmtree(self._folder)
+
+    def _run(self, program, *arguments):
+        command = [self._programs / program, *arguments]
+        subprocess.run(
+            command, cwd=self._folder, user=self._user, check=True, stdout=subprocess.DEVNULL
+        )
+
+
+class Lab:
+    def __init__(self, kind, folder, request, *options, start=True):
+        self.kind, self.folder = kind, folder / "the data, é"
+        self.folder.mkdir()
+        self.address, self.token, self.process = str(self.folder), None, None
+        if kind != "folder":
+            self.url = (
+                request.getfixturevalue("postgres").database() if kind == "postgresql" else None
+            )
+            self.host = Cli(folder / "home", folder)
+            self.host.environ |= {
+                "ENVMATRIX_DATA": str(self.folder),
+                "ENVMATRIX_DATABASE": self.url or "",
+            }
+            self.database = Database(self.url, self.folder)
+            self._options, self._port = options, 0
+            if start:
+                self.start()
+
+    def start(self):
+        self.process = self.host.start("registry", "serve", "--port", self._port, *self._options)
+        self.said = ""
+        while "Serving" not in self.said:
+            line = self.process.stderr.readline()
+            assert line, self.said
+            self.said += line
+        self.address = line.split()[-1]
+        self._port = self.address.rpartition(":")[2]
+        if "only this once" in self.said:
+            self.token = self.process.stdout.readline().strip()
+
+    @property
+    def variables(self):
+        return {"ENVMATRIX_REGISTRY": self.address, "ENVMATRIX_TOKEN": self.token or ""}
+
+    def open(self, token=None):
+        return connection(self.address, token or self.token).open(Silent())
+
+    def token_for(self, role, *groups):
+        return Tokens(self.database).create(role, role, groups)
+
+    def kill(self):
+        self.process.kill()
+        _, said = self.process.communicate()
+        assert "Traceback" not in said, said
+
+    def close(self):
+        if self.kind != "folder":
+            self.database.close()
+            if self.process and self.process.returncode is None:
+                self.kill()

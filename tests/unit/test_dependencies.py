@@ -1,0 +1,44 @@
+"""What the source imports, pyproject.toml declares."""
+
+import ast
+import importlib.metadata
+import sys
+
+import pytest
+import tomli
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from support.paths import ROOT
+
+PACKAGE = ROOT / "envmatrix"
+
+
+def part_of(path):
+    """The server has an extra of its own, and the probe runs on a stack's packages."""
+    first = path.relative_to(PACKAGE).parts[0]
+    return first if first in ("server", "probe") else "core"
+
+
+def imported(path):
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            yield node.module.partition(".")[0]
+
+
+@pytest.mark.parametrize("part", ["core", "server"])
+def test_every_imported_package_is_declared(part):
+    project = tomli.loads((ROOT / "pyproject.toml").read_text())["project"]
+    lines = project["dependencies"] + project["optional-dependencies"].get(part, [])
+    declared = {canonicalize_name(Requirement(line).name) for line in lines}
+    providers = importlib.metadata.packages_distributions()
+    undeclared = {
+        module: str(path.relative_to(ROOT))
+        for path in PACKAGE.rglob("*.py")
+        if part_of(path) == part
+        for module in imported(path)
+        if module not in (*sys.stdlib_module_names, "envmatrix")
+        and declared.isdisjoint(map(canonicalize_name, providers.get(module, [module])))
+    }
+    assert undeclared == {}

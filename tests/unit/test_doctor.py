@@ -1,0 +1,391 @@
+"""`doctor`'s rules, and the command on stacks with no framework."""
+
+import math
+import os
+import random
+import zipfile
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import clock
+
+from envmatrix.analysis import logs, loss_checks, setup_checks, speed_checks
+from envmatrix.analysis.tensor_cores import has_tensor_cores, use_of
+from envmatrix.model.diagnosis import NotRun, Passed, Problem
+from envmatrix.model.examination import Exam, Feeding, Layer, Observation, Profile, Scaling
+from envmatrix.model.measurement import Case, Conditions, Gpu, Runtime
+from envmatrix.model.results import Estimate
+from envmatrix.probe import storage
+
+HALF, FULL = Case("w", "fp16"), Case("w", "fp32")
+A100 = Gpu("NVIDIA A100", "0", "8.0", 0, "535.104.05")
+HEAD = "2024-03-01 10:00:00.123456: W tensorflow/stream_executor/dso_loader.cc:64] "
+MISSING = "Could not load dynamic library 'libcudnn.so.8'; dlerror: no such file"
+
+
+def ids(outcomes, severity=None):
+    return [o.id for o in outcomes if isinstance(o, Problem) and severity in (None, o.severity)]
+
+
+def gain(value):
+    return Estimate(value, (value / 1.05, value * 1.05), 3)
+
+
+@pytest.mark.parametrize(
+    ("line", "found"),
+    [
+        (MISSING, "missing-library"),
+        ("Could not load dynamic library 'cudart64_110.dll'; dlerror", "missing-library"),
+        ("Cannot dlopen some GPU libraries. Please make sure", "gpu-not-used"),
+        ("Skipping registering GPU devices...", "gpu-not-used"),
+        (
+            "Loaded runtime CuDNN library: 8.1.0 but source was compiled with: 8.6.0.",
+            "cudnn-mismatch",
+        ),
+        ("Failed to get convolution algorithm. This is probably", "cudnn-failed"),
+        ("DNN library initialization failed. Look at the errors above", "cudnn-failed"),
+        ("libdevice not found at ./libdevice.10.bc", "missing-library"),
+        ("Can't find libdevice directory ${CUDA_DIR}/nvvm/libdevice.", "missing-library"),
+        ("Couldn't invoke ptxas --version", "missing-library"),
+        (
+            "was not built with CUDA kernel binaries compatible with compute capability 9.0.",
+            "ptx-jit",
+        ),
+        ("Status: device kernel image is invalid", "unsupported-gpu"),
+        ("failed to load PTX text as a module: CUDA_ERROR_INVALID_PTX", "unsupported-gpu"),
+        ("kernel version 470.57.2 does not match DSO version 470.82.0", "gpu-not-used"),
+        ("failed call to cuInit: CUDA_ERROR_NO_DEVICE: no CUDA-capable device", "gpu-not-used"),
+        ("failed call to cuInit: CUDA_ERROR_INSUFFICIENT_DRIVER", "driver-too-old"),
+        ("Status: CUDA driver version is insufficient for CUDA runtime version", "driver-too-old"),
+        ("Mixed precision compatibility check (mixed_float16): WARNING", "no-tensor-cores"),
+        ("OOM when allocating tensor with shape[64,512]", "out-of-memory"),
+        ("Out of memory while trying to allocate 1073741824 bytes.", "out-of-memory"),
+        ("Could not load dynamic library 'libnvinfer_plugin.so.7'; dlerror", None),
+        ("Unable to register cuDNN factory: Attempting to register", None),
+        ("Unable to register cuFFT factory: Attempting to register", None),
+        ("Unable to register cuBLAS factory: Attempting to register", None),
+        ("TF-TRT Warning: Could not find TensorRT", None),
+        ("successful NUMA node read from SysFS had negative value (-1), but", None),
+    ],
+)
+def test_each_known_log_line_is_a_finding_or_harmless(line, found):
+    reading = logs.read(["Epoch 1\n", f"{HEAD}{line}\n"])
+    assert ids(reading.problems) == ([found] if found else [])
+    assert [harmless.line for harmless in reading.harmless] == ([] if found else [line])
+    assert all("ine 2" in problem.evidence for problem in reading.problems)
+
+
+def test_a_symptom_is_left_out_where_the_log_has_its_cause():
+    text = "Loaded runtime CuDNN library: 8.1.0 but\nDNN library initialization failed\n"
+    assert ids(logs.read([text]).problems) == ["cudnn-mismatch"]
+    assert not logs.read(["Mixed precision compatibility check (mixed_float16): OK\n"]).problems
+
+
+@given(
+    st.lists(st.sampled_from([MISSING, "TF-TRT Warning: x", "İ", ""]) | st.text()),
+    st.integers(1, 9),
+)
+def test_a_log_reads_the_same_however_it_is_cut_into_blocks(lines, size):
+    lines = [f"{line}\n" for line in lines]
+    blocks = ["".join(lines[at : at + size]) for at in range(0, len(lines), size)]
+    assert logs.read(blocks) == logs.read(filter(None, ["".join(lines)]))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_saved_log_is_explained_offline(cli, encoding):
+    text = f"café\r\n{HEAD}{MISSING}\r\n" + f"{HEAD}TF-TRT Warning: no TensorRT\r\n" * 3
+    (cli.folder / "job.out").write_bytes(text.encode(encoding))
+    found = cli.json("doctor", "--log", "job.out", code=1)
+    (finding,), (harmless,) = found["findings"], found["harmless"]
+    assert (finding["id"], finding["severity"]) == ("missing-library", "fault")
+    assert "line 2: libcudnn.so.8" in finding["evidence"]
+    assert harmless["count"] == 3
+    assert not cli.home.exists()
+
+
+def test_a_pasted_log_with_only_harmless_lines_is_cleared(cli):
+    done = cli("doctor", "--log", "-", stdin="Unable to register cuFFT factory\n")
+    assert done.stdout.startswith("No known fault")
+    assert "is empty" in cli("doctor", "--log", "-", code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("kernel", "use"),
+    [
+        ("volta_fp16_s884gemm", "tensor"),
+        ("turing_fp16_s1688cudnn_fp16", "tensor"),
+        ("nvjet_tst_128x128_64x4_1x2_h_bz_coopA", "tensor"),
+        ("sm90_xmma_gemm_f16f16_f16f32_f32_tn_n_tilesize256x128x64_", "tensor"),
+        ("cutlass_80_wmma_tensorop_f16_s161616gemm_f16_16x16_128x2_tn_align8", "tensor"),
+        ("cutlass_75_tensorop_f16_s1688gemm_f16_128x128_tn_align1", "tensor"),
+        ("cutlass_80_tensorop_s1688gemm_128x256_16x3_nn_align4", "tf32"),
+        ("sm90_xmma_gemm_f32f32_tf32f32_f32_nn_n_", "tf32"),
+        ("sm80_xmma_gemm_f32f32_f32f32_f32_tn_n_tilesize64x64x8_stage3_ffma_aligna4", "plain"),
+        ("cutlass_80_simt_sgemm_256x128_8x4_nn_align1", "plain"),
+        ("gemm_fusion_dot_general_744", "unknown"),
+    ],
+)
+def test_a_kernels_name_tells_whether_it_uses_tensor_cores(kernel, use):
+    assert use_of(kernel) == use
+
+
+def test_tensor_cores_go_by_the_whole_name_and_the_capability():
+    lacking = [
+        "GeForce GTX 1660 Ti",
+        "GTX 1650",
+        "NVIDIA T400 4GB",
+        "Quadro T1000",
+        "GeForce MX450",
+    ]
+    assert not any(has_tensor_cores(Gpu(name, "0", "7.5", 0)) for name in lacking)
+    assert not has_tensor_cores(Gpu("Tesla P100", "0", "6.0", 0))
+    assert all(has_tensor_cores(Gpu(n, "0", "7.5", 0)) for n in ("Tesla T4", "Quadro RTX 4000"))
+
+
+@pytest.mark.parametrize(
+    ("kernels", "speedup", "expected"),
+    [
+        ({"volta_sgemm_128x64": 9, "relu": 1}, 1.1, "fault"),
+        ({"cutlass_80_tensorop_s1688gemm_128x256_16x3": 9, "relu": 1}, 1.0, "fault"),
+        ({"volta_fp16_s884gemm": 1, "batch_norm": 9}, 1.1, "hint"),
+        ({"volta_fp16_s884gemm": 1, "batch_norm": 9}, 1.8, Passed),
+        ({"volta_fp16_s884gemm": 6, "relu": 4}, 1.1, Passed),
+        ({"gemm_fusion_dot_1": 6, "relu": 4}, 1.1, NotRun),
+        ({}, 1.1, NotRun),
+    ],
+)
+def test_idle_tensor_cores_are_told_from_the_kernels_time(kernels, speedup, expected):
+    seen = Observation(HALF, profile=Profile({}, {}, kernels))
+    outcome = next(speed_checks.tensor_cores(seen, gain(speedup), A100))
+    assert getattr(outcome, "severity", type(outcome)) == expected
+
+
+def test_only_sizes_that_the_user_chose_count_as_unaligned():
+    widths = {"stem": (3, 64), "odd": (64, 100), "depthwise": (64, 1), "head": (64, 10)}
+    layers = tuple(Layer(name, "Dense", "float16", pair) for name, pair in widths.items())
+    seen = Observation(HALF, layers=layers, batch_size=30)
+    (problem,) = [
+        o for o in speed_checks.tensor_cores(seen, gain(1.1), A100) if isinstance(o, Problem)
+    ]
+    assert problem.evidence == "Not multiples of 8: the batch size (30), odd (64 to 100)."
+
+
+@pytest.mark.parametrize(
+    ("times", "on_gpu", "expected"),
+    [
+        (20, True, "fault"),
+        (2, True, "fault"),
+        (20, False, "fault"),
+        (2, False, Passed),
+        (0.5, True, Passed),
+    ],
+)
+def test_a_slow_op_is_named_unless_a_cpus_conversions_explain_it(times, on_gpu, expected):
+    control = Profile(
+        {"DepthwiseConv2dNativeBackpropFilter": 0.8, "Relu": 0.2}, {"gradient": 1}, {}
+    )
+    ops = {"DepthwiseConv2dNativeBackpropFilter": 0.8 * times, "Relu": 0.2, "Cast": 0.1}
+    found = speed_checks.breakdown(
+        "w", ("fp32", "fp16"), control, Profile(ops, {"gradient": 2}, {})
+    )
+    outcome = speed_checks.slow_ops(found, gain(1 / sum(ops.values())), on_gpu)
+    assert getattr(outcome, "severity", type(outcome)) == expected
+    if expected == "fault":
+        assert outcome.evidence.startswith("DepthwiseConv2dNativeBackpropFilter takes")
+        assert "depthwise layers" in outcome.remedy
+
+
+@pytest.mark.parametrize(
+    ("speedups", "expected"),
+    [
+        ((0.8, 1.3, 1.9), "fault"),
+        ((1.1, 1.5, 1.9), "hint"),
+        ((1.7, 2, 2.6), Passed),
+        ((0.3, 0.5, 0.9), Passed),
+    ],
+)
+def test_a_workload_is_small_if_only_larger_batches_gain(speedups, expected):
+    scaling = tuple(map(Scaling, (32, 128, 512), speedups))
+    exam = Exam(scaling=scaling, conditions=Conditions(utilisation=0.2))
+    outcome = speed_checks.small_workload(exam, on_gpu=True)
+    assert getattr(outcome, "severity", type(outcome)) == expected
+
+
+def test_data_on_a_network_file_system_is_named_with_the_wait():
+    table = "1 0 8:1 / / rw - ext4 /dev/sda rw\n"
+    table += "2 1 0:5 / /mnt/our\\040nas rw shared:1 - nfs4 nas:/x rw\n"
+    mounts = storage.mounts_of({"/mnt/our nas/a.jpg", "/mnt/our nasty/b.jpg"}, table)
+    assert mounts == {"/mnt/our nas": "nfs4", "/": "ext4"}
+    waits = Observation(HALF, feeding=Feeding(0.1, mounts, 0.8, 0.02))
+    assert ids(speed_checks.feeding(waits), "fault") == ["input-bound", "network-storage"]
+    # The host waits while the GPU works, so the step is no longer for it.
+    hidden = Observation(HALF, feeding=Feeding(0.1, mounts, 0.8, 0.099))
+    assert [(o.id, o.severity) for o in speed_checks.feeding(hidden) if isinstance(o, Problem)] == [
+        ("network-storage", "hint")
+    ]
+
+
+def test_the_file_that_is_being_read_is_noticed(tmp_path):
+    (tmp_path / "data.bin").write_bytes(b"1")
+    with (tmp_path / "data.bin").open("rb"), (tmp_path / "out.bin").open("wb"):
+        seen = set(storage._open_files())
+    assert {str(tmp_path / "data.bin")} == {path for path in seen if str(tmp_path) in path}
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_noisy_loss_that_only_lags_is_cleared_and_one_that_stalls_is_not(seed):
+    noise = random.Random(seed)
+
+    def course(case, value, **more):
+        return Observation(
+            case, losses=tuple(value(n) * noise.gauss(1, 0.1) for n in range(100)), **more
+        )
+
+    control = course(FULL, lambda n: math.exp(-n / 50))
+    scales = tuple(2.0 ** max(26 - n, 12) for n in range(100))
+    lagging = course(HALF, lambda n: math.exp(-max(n - 14, 0) / 50), scales=scales, is_scaled=True)
+    assert "100 steps" in loss_checks.numerics(lagging, control).evidence
+    assert isinstance(loss_checks.numerics(lagging, control), Passed)
+    stalled = loss_checks.numerics(course(HALF, lambda n: 1, is_scaled=False), control)
+    assert (stalled.severity, "not scaled" in stalled.evidence) == ("fault", True)
+
+
+def test_a_collapsing_scale_is_a_fault_and_a_missing_one_a_hint():
+    steady = (1.0,) * 30
+    falling = tuple(max(2.0 ** (15 - n), 1) for n in range(30))
+    collapsed = loss_checks.numerics(Observation(HALF, losses=steady, scales=falling), None)
+    assert (collapsed.severity, "fell from 32768 to 1" in collapsed.evidence) == ("fault", True)
+    assert (
+        loss_checks.numerics(Observation(HALF, losses=steady, is_scaled=False), None).severity
+        == "hint"
+    )
+
+
+@pytest.mark.parametrize(
+    ("loaded", "capability", "found"),
+    [("8.1.0", "8.0", True), ("9.1.0", "8.0", True), ("8.9.7", "8.0", False)],
+)
+def test_the_loaded_cudnn_is_held_to_the_release(loaded, capability, found):
+    needs = setup_checks.Needs("tf2.12", "11.8", "8.6", "450.80.02", None)
+    exam = Exam(Runtime("gpu", cudnn=loaded))
+    outcomes = setup_checks.of_start(exam, Gpu("G", "0", capability, 0), needs, [])
+    assert ids(outcomes) == ["cudnn-mismatch"] * found
+
+
+def test_a_late_nan_is_found_only_when_followed_that_far(cli, plain, workload):
+    work = workload(
+        "time.steps = getattr(time, 'steps', 0) + (precision == 'fp16')\n"
+        "return float('nan') if time.steps == 3000 else 1.0"
+    )
+    cleared = cli("doctor", plain, *work).stdout
+    assert cleared.startswith("No fault")
+    assert "for 100 steps" in " ".join(cleared.split())
+    (finding,) = cli.json("doctor", plain, *work, "--steps", 5000, code=1)["findings"]
+    assert (finding["id"], "at step 3000" in finding["evidence"]) == ("numerics", True)
+
+
+def test_a_check_that_cannot_run_says_so(cli, plain, workload):
+    found = cli.json("doctor", plain, *workload("pass"))
+    reasons = {gap["id"]: gap["reason"] for gap in found["not_run"]}
+    assert (reasons["numerics"], reasons["throttled"]) == (
+        "the step returns no loss",
+        "there is no GPU",
+    )
+    assert "no profiler" in reasons["slow-op"]
+    assert not reasons.keys() & {passed["id"] for passed in found["passed"]}
+    ended = cli("doctor", plain, "--", "python", "-c", "pass", code=4).stdout
+    assert "without a step of a Keras fit" in " ".join(ended.split())
+    assert "no TensorFlow, PyTorch or JAX" in cli("doctor", plain, code=2).stderr
+
+
+@pytest.fixture
+def gpu(cli, standins):
+    cli.environ["LD_LIBRARY_PATH"] = str(standins["nvml"])
+    cli.environ["STANDIN_PROCESSES"] = str(cli.write("processes", ""))
+
+
+ON_THE_GPU = (
+    "if not hasattr(time, 'told'):\n    time.told = print(PID, file=open('processes', 'w'))"
+)
+
+
+@pytest.mark.usefixtures("gpu")
+@pytest.mark.parametrize("pid", ["os.getpid()", "4000000"], ids=["ours", "across a container"])
+def test_a_power_cap_and_our_own_workers_disturb_no_round(cli, plain, workload, pid):
+    work = workload(ON_THE_GPU.replace("PID", pid))
+    found = cli.json("run", plain, *work, "--rounds", 1, STANDIN_REASONS=0x4)
+    assert (found["rounds"], found["notes"]) == (1, [])
+
+
+@pytest.mark.usefixtures("gpu")
+def test_a_throttled_round_is_repeated(cli, plain, workload):
+    hot = cli.write("hot", "")
+    # The first worker is ten times slower, and the heat ends with the second.
+    body = (
+        "if not hasattr(time, 'first'):\n    time.first = not os.path.exists('notes')\n    note()\n"
+        "    time.first or os.system('rm -f hot')\nspend(0.09 * time.first)"
+    )
+    heat = {"STANDIN_REASONS": 0x40, "STANDIN_WHILE": hot}
+    found = cli.json("run", plain, *workload(body), "--rounds", 1, **heat)
+    assert (found["rounds"], len(clock.notes(cli))) == (2, 2)
+    assert [round(result["seconds"], 2) for result in found["results"]] == [0.01, 0.01]
+    assert found["notes"] == ["Some rounds were repeated, as the GPU was slowed by heat."]
+
+
+@pytest.mark.usefixtures("gpu")
+def test_a_gpu_that_stays_disturbed_is_flagged_and_measured_all_the_same(cli, plain, workload):
+    cli.write("processes", str(os.getpid()))
+    found = cli.json("run", plain, *workload("pass"), "--rounds", 1)
+    assert found["rounds"] == 4
+    assert "shared with another process in rounds that count" in found["notes"][-1]
+    findings = cli.json("doctor", plain, *workload("pass"), code=1, STANDIN_REASONS=0x20)[
+        "findings"
+    ]
+    assert [finding["id"] for finding in findings] == ["throttled", "gpu-shared"]
+    assert "down to 705 of 1410 MHz" in findings[0]["evidence"]
+
+
+@pytest.mark.usefixtures("gpu")
+def test_a_gpu_that_a_variable_hides_is_a_fault(cli, plain, workload):
+    (finding,) = cli.json("doctor", plain, *workload("pass"), code=1, CUDA_VISIBLE_DEVICES="")[
+        "findings"
+    ]
+    assert (finding["id"], "hides the Stand-in A100" in finding["evidence"]) == (
+        "gpu-not-used",
+        True,
+    )
+
+
+def test_a_log_that_was_copied_from_a_web_page_is_read(cli):
+    cli.write("log", "Cannot dlopen some GPU libraries".replace(" ", "\N{NO-BREAK SPACE}"))
+    assert cli.json("doctor", "--log", "log", code=1)["findings"][0]["id"] == "gpu-not-used"
+
+
+def test_a_script_that_fails_is_no_answer_with_its_own_reason(cli, plain):
+    found = cli.json("doctor", plain, "--", "python", "trian.py", code=4)
+    assert "can't open file" in found["answer"]
+    assert cli.json("list")["runs"][0]["answer"] == "no answer"
+
+
+def test_a_loss_of_nan_in_a_log_is_a_finding():
+    assert ids(logs.read(["9/9 - 2s - loss: nan - acc: 0.1\n"]).problems) == ["numerics"]
+    assert not logs.read(["9/9 - 2s - loss: 0.5 - info: loss: information\n"]).problems
+
+
+@pytest.mark.parametrize("module", ["gzip", "bz2", "lzma"])
+def test_doctor_reads_a_compressed_log(cli, module):
+    log = b"W dso_loader.cc:64] Could not load dynamic library 'libcudnn.so.8'; dlerror: none\n"
+    data = pytest.importorskip(module).compress(log)
+    (cli.folder / "job.log").write_bytes(log)
+    (cli.folder / "job.log.z").write_bytes(data)
+    expected = cli.json("doctor", "--log", "job.log", code=1)["findings"]
+    assert cli.json("doctor", "--log", "job.log.z", code=1)["findings"] == expected
+    (cli.folder / "job.log.z").write_bytes(data[:-12])
+    assert "cannot read job.log.z" in cli("doctor", "--log", "job.log.z", code=2).stderr
+
+
+def test_doctor_gives_no_all_clear_on_a_log_that_it_cannot_unpack(cli):
+    with zipfile.ZipFile(cli.folder / "job.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("job.log", "Segmentation fault")
+    assert "unzip -p" in cli("doctor", "--log", "job.zip", code=2).stderr
