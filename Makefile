@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-full test-gpu lint
+.PHONY: demo test test-unit test-full test-gpu lint
 
 demo: $(BIN)/.installed
 	$(BIN)/envmatrix bisect --from tf2.9 --to tf2.14
 
 test: lint
 	$(BIN)/pytest -n 2 --dist loadgroup
+
+test-unit: $(BIN)/.installed
+	$(BIN)/pytest -n 2 tests/unit
 
 test-full: lint
 	$(BIN)/pytest -n 2 --dist loadgroup -m ""

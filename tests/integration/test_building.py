@@ -7,17 +7,12 @@ import shutil
 import signal
 import subprocess
 from pathlib import Path
-from unittest.mock import Mock, call
 
 import psutil
 import pytest
+from support.host import unavailable
 from support.indexes import project, sdist
 from support.waiting import wait_for
-
-from envmatrix.model.progress import Silent
-from envmatrix.store import disk
-from envmatrix.store.home import Home
-from envmatrix.store.shelf import Shelf
 
 VERSIONS = "import app, lib; print(app.__version__, lib.__version__)"
 
@@ -146,23 +141,6 @@ def test_max_disk_evicts_what_was_least_recently_used(cli, index):
     assert cli.python("py3.10,big=2,old=1.0", "import big, old; print(big.__version__)") == "2"
 
 
-def test_the_cache_is_not_measured_again_for_each_entry_that_frees_nothing(tmp_path, monkeypatch):
-    monkeypatch.setenv("ENVMATRIX_HOME", str(tmp_path))
-    shelf = Shelf(Home.default(), Silent())
-    for n in range(42):  # forty share one file, and two have their own
-        shelf.build(f"e{n}", f"e{n}", Path.mkdir)
-        os.utime(shelf.path(f"e{n}") / "envmatrix.json", (n, n))
-        if 0 < n < 40:
-            os.link(shelf.path("e0") / "file", shelf.path(f"e{n}") / "file")
-        else:
-            (shelf.path(f"e{n}") / "file").write_bytes(os.urandom(2_000_000))
-    room = disk.Disk(shelf, disk.usage(shelf.home.cache), Silent())
-    monkeypatch.setattr(disk, "_sizes", walk := Mock(wraps=disk._sizes))
-    room.make_room(1_500_000, "a build")
-    assert [stored.key for stored in shelf.contents()] == ["e40", "e41"]
-    assert walk.call_args_list.count(call(str(shelf.home.cache))) <= 4
-
-
 def test_a_source_archive_is_built_once(cli, index):
     index.add("old", "1.0", make=sdist)
     index.add("lib", "1.0")
@@ -235,7 +213,7 @@ def test_a_build_that_is_cut_short_does_not_count(cli, packages, number):
 
 def test_a_full_disk_is_exit_4_and_leaves_the_cache_sound(cli, packages):
     if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=700m", "none", cli.home]).returncode:
-        pytest.skip("mounting a small disk needs root")
+        unavailable("mounting a small disk needs root")
     try:
         # Its size on the index gives no warning of this.
         packages.add("bomb", "1.0", files={"bomb/x": bytes(700_000_000)})

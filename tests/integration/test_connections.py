@@ -7,8 +7,9 @@ import time
 from pathlib import Path
 
 import pytest
+from support.host import unavailable
 from support.indexes import LocalIndex
-from support.networks import Authority, Proxy, User, add_channel, busy, refuse, stall
+from support.networks import Authority, Proxy, add_channel, busy, refuse, stall
 from support.waiting import wait_for
 
 from envmatrix.errors import BadInput, Unavailable
@@ -16,11 +17,6 @@ from envmatrix.locking import conda
 from envmatrix.model.lock import Part
 
 SYSTEM_BUNDLE = Path("/etc/ssl/certs/ca-certificates.crt")
-
-
-@pytest.fixture
-def user(tmp_path, monkeypatch):
-    return User(tmp_path, monkeypatch)
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +87,7 @@ def test_the_systems_certificates_are_trusted(cli, index, authority):
     mount = f'mount --bind "$0" {SYSTEM_BUNDLE} && exec "$@"'
     cli.prefix = ("unshare", "--mount", "sh", "-c", mount, bundle)
     if subprocess.run([*cli.prefix, "true"], capture_output=True).returncode:
-        pytest.skip("replacing the system's certificates needs root, on Debian")
+        unavailable("replacing the system's certificates needs root, on Debian")
     named = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
     cli.environ = {name: value for name, value in cli.environ.items() if name not in named}
     with LocalIndex(authority.server()) as served:
@@ -259,3 +255,13 @@ def test_ctrl_c_does_not_wait_for_a_stalled_page(cli, index):
     finally:
         importing.kill()
         importing.communicate()
+
+
+def test_a_mirror_named_in_condas_own_folder_is_used(user):
+    with LocalIndex() as server:
+        mirror = add_channel(server, "conda-forge-remote")
+        user.write("conda/.condarc", f"channels:\n  - {mirror}")
+        files = conda.solve(user.home, ["tool"], "a tool")
+        prefix = user.supply().install(Part("tool", "a tool", files))
+    assert (prefix / "tool.txt").read_text() == "conda-forge-remote"
+    assert user.heard == [f"Taking {mirror} to be a mirror of conda-forge"]

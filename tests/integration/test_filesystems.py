@@ -9,11 +9,8 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from support.host import unavailable
 from support.paths import STANDINS
 from support.waiting import wait_for
@@ -233,16 +230,3 @@ def test_leases_are_taken_only_where_the_mount_needs_them(cli, node, mount, has_
     cli.write("mounts", f"beegfs_nodev / beegfs rw 0 0\nserver {cli.home.parent} {mount} 0 0\n")
     assert is_idle(cli, node)
     assert (cli.home / "state/leases").exists() == has_leases
-
-
-@given(st.text("ab \t\n\\é01", min_size=1))
-def test_a_mount_is_found_whatever_its_name(name):
-    from envmatrix.store.filesystem import mount_of
-
-    written = "".join(f"\\{ord(c):03o}" if c in " \t\n\\" else c for c in name)
-    table = (
-        f"auto /{written} autofs rw 0 0\nserver /{written} nfs rw,nolock 0 0\n"
-        f"disk / ext4 rw 0 0\nother /{written}x xfs rw 0 0\n"
-    )
-    assert mount_of(Path("/", name, "home"), table) == ("nfs", ["rw", "nolock"])
-    assert mount_of(Path("/", f"{name}y"), table) == ("ext4", ["rw"])

@@ -10,7 +10,6 @@ import pytest
 import tomli
 from support.engines import BASE, Registry, program
 
-from envmatrix.engines import apptainer_cache
 from envmatrix.engines.apptainer import Apptainer
 from envmatrix.engines.docker import Docker
 from envmatrix.errors import Unavailable
@@ -111,18 +110,6 @@ def test_a_digest_that_was_taken_from_a_label_is_not_served_again(apptainer, she
     with pytest.raises(Unavailable, match="cannot build"):
         apptainer.fetch(wrong)
     assert apptainer.fetch(name).pinned == right
-
-
-def test_a_manifest_that_an_old_apptainer_converted_is_not_taken_for_the_registrys(tmp_path):
-    def pinned(content):
-        named = {"org.opencontainers.image.ref.name": "0" * 64}
-        entry = {"digest": f"sha256:{content * 64}", "annotations": named}
-        records.write(tmp_path / "cache/blob/index.json", {"manifests": [entry]})
-        return apptainer_cache.pinned("docker://example.org/app:1", tmp_path)
-
-    assert "sha256" not in pinned("a")
-    assert pinned("a") == pinned("a")
-    assert pinned("a") != pinned("b")
 
 
 @pytest.mark.full

@@ -7,18 +7,13 @@ import sys
 
 import pytest
 from support.indexes import LocalIndex, project, sdist
-from support.networks import User, refuse
+from support.networks import refuse
 
 from envmatrix.errors import EnvmatrixError, Unavailable, WrongHash
 from envmatrix.model.lock import LockedFile
 
 DAY = datetime.date(2021, 1, 1)
 EITHER_TOOL = pytest.mark.parametrize("setting", ["PIP_EXTRA_INDEX_URL", "UV_INDEX"])
-
-
-@pytest.fixture
-def user(tmp_path, monkeypatch):
-    return User(tmp_path, monkeypatch)
 
 
 @pytest.fixture

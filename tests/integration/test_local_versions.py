@@ -3,9 +3,6 @@
 import pytest
 from support.indexes import LocalIndex
 
-from envmatrix.matrix import path, rules
-from envmatrix.matrix.names import parse_stack
-
 LINUX = "cp310-cp310-manylinux1_x86_64"
 
 
@@ -85,9 +82,3 @@ def test_a_listing_gets_the_very_build_that_it_names(cli, index, pytorchs, versi
     stack = cli.json("import", "old.txt", "-o", "envmatrix.lock")["stack"]
     assert stack["packages"] == {"torch": version, "lib": "1.0"}
     assert stack["version"] == version
-
-
-def test_a_bisect_between_two_cpu_builds_stays_among_them():
-    first, last = parse_stack("torch2.1+cpu"), parse_stack("torch2.3+cpu")
-    release = rules.catalogued(parse_stack("torch2.2.2"))
-    assert path.stack_between(first, last, release).name == "torch2.2.2+cpu"

@@ -6,13 +6,10 @@ import subprocess
 
 import pytest
 import tomli
-from hypothesis import given
-from hypothesis import strategies as st
 from support.folders import repository
 from support.paths import FORMATS
 from support.waiting import wait_for
 
-from envmatrix.formats import comments
 from envmatrix.matrix import rules
 from envmatrix.matrix.names import parse_stack
 
@@ -66,21 +63,6 @@ def test_an_update_keeps_the_comments_and_the_mode(cli, index, pinned):
     assert '# held for Ada\n[packages.lib]\nversion = "2.0"' in pinned.read_text()
     assert re.findall("#.*", pinned.read_text()) == re.findall("#.*", before)
     assert stat.S_IMODE(pinned.stat().st_mode) == 0o640
-
-
-@given(st.data())
-def test_no_comment_is_lost_and_none_changes_a_value(data):
-    plain = FORMAT_1.read_text().replace("[end]", "[more]\na = \"# 'no'\"\nb = '# \"no'\n[end]")
-    lines, remarks = plain.splitlines(), data.draw(st.lists(st.text("#'\"=[ \\a"), max_size=5))
-    for number, remark in enumerate(remarks):
-        at = data.draw(st.integers(1, len(lines) - 1))
-        lines[at] += data.draw(st.sampled_from([" ", "\n", "\r\n  "])) + f"# {remark}<{number}>"
-    gone = data.draw(st.sampled_from(re.findall(r"\[packages\.[^[]*", plain)))
-    new = plain.replace(gone, "")
-    merged = comments.carried_over("\n".join(lines), new)
-    assert tomli.loads(merged) == tomli.loads(new)
-    assert sorted(re.findall(r"<(\d)>", merged)) == [str(n) for n in range(len(remarks))]
-    assert comments.carried_over(merged, new) == merged
 
 
 def test_diff_tells_two_commits_of_one_version_apart(cli, index):
@@ -148,7 +130,3 @@ def test_a_bundle_replaces_no_other_file(cli):
     mine = cli.write("thesis.tar", "years")
     assert "left alone" in cli("export", FORMAT_1, "--format", "bundle", "-o", mine, code=2).stderr
     assert mine.read_text() == "years"
-
-
-def test_pythons_own_variables_are_not_taken_for_packages():
-    assert parse_stack("py3.10,PYTHONHASHSEED=0").variables == (("PYTHONHASHSEED", "0"),)

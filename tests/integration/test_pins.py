@@ -5,7 +5,6 @@ import shutil
 import signal
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -14,9 +13,6 @@ from support.folders import VERSIONS, drift, hashes, pip, python, repository
 from support.indexes import project, sdist, wheel
 from support.paths import FORMATS
 from support.waiting import wait_for
-
-from envmatrix.backends.venv import label
-from envmatrix.model.lock import Lock
 
 FORMAT_1 = FORMATS / "pin-1.lock"
 
@@ -266,9 +262,3 @@ def test_an_export_keeps_the_file_that_it_replaces(cli):
     cli.write("train.py", "years")
     said = cli("export", FORMAT_1, "--format", "requirements", "-o", "train.py").stderr
     assert Path(said.partition("kept as ")[2].strip()).read_text() == "years"
-
-
-def test_an_environment_from_a_file_is_listed_with_its_release():
-    lock = Lock("envmatrix.lock", "tensorflow", "2.14.1", "3.10.13")
-    assert label(lock, "cpu") == "envmatrix.lock (tensorflow 2.14.1)"
-    assert label(replace(lock, name="tf2.14.1"), "cpu") == "tf2.14.1"

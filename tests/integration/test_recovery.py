@@ -180,3 +180,13 @@ def test_an_answer_that_the_first_release_cached_is_not_served(cli, recover, mon
     path = next(cli.home.rglob("resolved")) / f"resolution-{key}.json"
     records.write(path, dataclasses.asdict(stale))
     assert "from the old cache" not in recover(text)[1]
+
+
+def test_the_index_is_not_asked_for_a_namesake(cli, index):
+    index.add("mpi", "1.0.1")  # a stranger's
+    index.add("six", "1.16.0")
+    cli.write("old.yml", "dependencies:\n- python=3.10\n- mpi=1.0.1=openmpi\n- six=1.16.0=py_0\n")
+    assert cli.json("import", "old.yml", "-o", "a.lock")["stack"]["packages"] == {"six": "1.16.0"}
+    assert not [path for _, path in index.requests if "mpi" in path]
+    added = cli.json("import", "old.yml", "-o", "b.lock", "--with", "mpi==1.0.1")
+    assert added["stack"]["packages"] == {"mpi": "1.0.1", "six": "1.16.0"}

@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import json
 import os
 import shutil
 import socket
@@ -13,33 +12,18 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from support.cli import Cli
 from support.paths import FORMATS
-from support.registries import Lab, pin, push, run
+from support.registries import DATA, SHA256, WHEEL, Lab, pin, push, registry_json, run
 
 from envmatrix.errors import BadInput
 from envmatrix.model.progress import Silent
-from envmatrix.model.record import RecordedFinding, RecordedStack
-from envmatrix.model.registry import Flag, Flagging, Member, Push
-from envmatrix.registry import intake, naming
-from envmatrix.registry.client import is_in_the_clear
+from envmatrix.model.registry import Flagging, Member, Push
 from envmatrix.registry.connection import connection
-from envmatrix.registry.hazards import hazards
-from envmatrix.workflows import sharing
-
-DATA = b"a wheel"
-SHA256 = hashlib.sha256(DATA).hexdigest()
-WHEEL = Member("lib-1.0-py3-none-any.whl", SHA256, len(DATA))
 
 
 def found(cli, *search):
     return [f"{v['name']}@{v['number']}" for v in registry_json(cli, "list", *search)["versions"]]
-
-
-def registry_json(cli, *arguments, **settings):
-    return json.loads(cli("registry", *arguments, "--json", **settings).stdout)
 
 
 def test_a_pin_is_pushed_as_the_next_version_and_pulled_as_it_was(cli, lab, group):
@@ -235,23 +219,6 @@ def test_a_registry_that_is_down_or_hangs_blocks_no_local_work(cli, pinned, tmp_
         assert lab.token.encode() not in silent.accept()[0].recv(9999)
 
 
-@pytest.mark.parametrize(
-    ("setting", "is_told"),
-    [
-        ('LD_PRELOAD = "evil.so"', True),
-        ('PYTHONPATH = "."', True),
-        ('BASH_ENV = "x"', True),
-        ('TF_PLUGGABLE_DEVICE_LIBRARY_PATH = "x"', True),
-        ('XLA_FLAGS = "--xla_gpu_cuda_data_dir=x"', True),
-        ('SOME_HOOK = "module:function"', True),
-        ('TF_USE_LEGACY_KERAS = "1"', False),
-        ('TF_XLA_FLAGS = "--tf_xla_auto_jit=2"', False),
-    ],
-)
-def test_a_variable_that_could_load_code_is_told(setting, is_told):
-    assert bool(list(hazards(intake.read_pin(pin(more=f"[env]\n{setting}"))))) == is_told
-
-
 def test_a_pulled_pin_is_warned_of_in_every_command(cli, labs, group):
     cli.environ |= labs("folder").variables
     push(labs("folder").open(), f"{group}/x", more='[env]\nLD_PRELOAD = "evil.so"')
@@ -259,22 +226,7 @@ def test_a_pulled_pin_is_warned_of_in_every_command(cli, labs, group):
     assert "LD_PRELOAD='evil.so'" in cli("import", f"registry:{group}/x@1").stderr
 
 
-def test_only_plain_http_to_another_host_is_warned_of():
-    clear = ["http://lab.example.org", "http://192.0.2.1:8470"]
-    safe = ["https://lab.example.org", "http://localhost:1", "http://127.0.0.1", "http://[::1]:80"]
-    assert [address for address in clear + safe if is_in_the_clear(address)] == clear
-
-
-@given(st.text("ab./@\\ \0-_1K", max_size=8) | st.text())
-def test_no_name_leaves_its_folder(text):
-    try:
-        name, which = naming.reference(text)
-    except BadInput:
-        return
-    assert Path("/r", name, which).resolve().parents[2] == Path("/r")
-
-
-@pytest.mark.skipif(os.geteuid() != 0, reason="it acts as other users")
+@pytest.mark.usefixtures("root")
 def test_a_folder_is_guarded_by_its_permissions_whatever_the_umask():
     def pushes(uid, gid):
         child = os.fork()
@@ -329,20 +281,3 @@ results = [{workload = "conv", speedup = 2.0, low = 1.8, high = 2.2, rounds = 3}
     # The search for a cause gave its time more rounds than its speed-up has.
     registry.add_run(group, run("2.10.1", "T4", 2.0001, rounds=8, package=group))
     assert len(registry.show(f"{group}/a").results) == 1
-
-
-def test_a_flag_covers_the_patches_that_stayed_bad_and_spares_its_own_way_out():
-    def stack(version, **more):
-        return RecordedStack("", "tensorflow", version, "3.10.19", **more)
-
-    finding = RecordedFinding(before=stack("2.15.1"), after=stack("2.16.1"))
-    assert sharing._blamed(finding, stack("2.16.1")) == "tensorflow=2.16.1"
-    assert sharing._blamed(finding, stack("2.16.2")) == "tensorflow=2.16"
-    flag = Flag(1, "tensorflow=2.16", "", "", "", "tf2.16.1,tf-keras=2.16.0,TF_USE_LEGACY_KERAS=1")
-    legacy = stack("2.16.1", packages={"tf-keras": "2.16.0"}, env={"TF_USE_LEGACY_KERAS": "1"})
-    assert [flag.hits(s) for s in (stack("2.16.2"), legacy, stack("2.15.1"))] == [
-        True,
-        False,
-        False,
-    ]
-    assert Flag(1, "tensorflow=2.16", "", "", "", "tf2.15,python=3.10").hits(legacy)

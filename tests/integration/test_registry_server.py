@@ -1,7 +1,5 @@
 """What only the server has: roles, limits, pages, and staying sound."""
 
-import gzip
-import io
 import itertools
 import random
 import re
@@ -16,42 +14,16 @@ import pytest
 import requests
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from support.paths import FORMATS
-from support.registries import Lab, pin, push, run
+from support.registries import DATA, DATABASES, SHA256, fill, pin, push, registry_json, run
 from support.waiting import wait_for
 
 from envmatrix.errors import Forbidden, Unreachable
-from envmatrix.model.registry import Flagging
 from envmatrix.server import pages
 from envmatrix.server.tables import METADATA
-from integration.test_registry import DATA, SHA256, WHEEL, registry_json
 
-DATABASES = ["sqlite", "postgresql"]
 HOSTILE = "<script>alert(1)</script><b>"
 
 served = pytest.mark.parametrize("lab", DATABASES, indirect=True)
-
-
-@pytest.fixture
-def own(request, tmp_path_factory):
-    """Gives servers that no other test uses."""
-
-    def make(kind, *options, **settings):
-        made = Lab(kind, tmp_path_factory.mktemp(kind), request, *options, **settings)
-        request.addfinalizer(made.close)
-        return made
-
-    return make
-
-
-def fill(registry, group, text="A note"):
-    """One of everything. Gives the run's id and the flag's."""
-    registry.add_file(SHA256, io.BytesIO(DATA))
-    push(registry, f"{group}/base", text, (WHEEL,), sha256=SHA256, package=group)
-    push(registry, f"{group}/base", text, version="2.11.1", package=group)
-    registry.tag(f"{group}/base", "stable", 1)
-    kept = registry.add_run(group, run("2.10.1", f"GPU {text}", 2.0, package=group, answer=text))
-    return kept.id, registry.flag(Flagging(f"{group}/base@1", text, text, kept.id)).id
 
 
 def ask(lab, method, path, token=None, **sent):
@@ -255,43 +227,6 @@ def test_no_acknowledged_push_is_lost_to_kill_9(own, kind, kills):
     assert all(
         registry.pull(reference).pin == pin(text) for text, reference in acknowledged.items()
     )
-
-
-def everything(lab, token):
-    registry = lab.open(token)
-    with registry.file("vision/base@1", SHA256) as source:
-        data = source.read()
-    runs = [(kept, registry.run(kept.id)) for kept in registry.runs(None, None, None).runs]
-    return (
-        data,
-        runs,
-        registry.show("vision/base@1"),
-        registry.pull("vision/base"),
-        registry.audit(None),
-    )
-
-
-@pytest.mark.parametrize(("source", "target"), [DATABASES, DATABASES[::-1]])
-def test_a_backup_restores_to_the_same_content_in_either_database(own, source, target, tmp_path):
-    old, new, file = own(source), own(target, start=False), tmp_path / "backup.tar"
-    fill(old.open(), "vision")
-    old.host("registry", "backup", file)
-    (tmp_path / "short.tar").write_bytes(file.read_bytes()[:3000])
-    assert "cut short" in new.host("registry", "restore", tmp_path / "short.tar", code=2).stderr
-    new.host("registry", "restore", file)
-    assert "in use" in old.host("registry", "restore", file, code=2).stderr
-    new.start()
-    assert everything(new, old.token) == everything(old, old.token)
-    assert push(new.open(old.token), "vision/base", version="2.12.0").version.number == 3
-
-
-def test_a_backup_of_format_1_still_restores(own, tmp_path):
-    lab, file = own("sqlite", start=False), tmp_path / "backup.tar"
-    file.write_bytes(gzip.decompress((FORMATS / "registry-backup-1.tar.gz").read_bytes()))
-    lab.host("registry", "restore", file)
-    lab.start()
-    data, runs, shown, *_ = everything(lab, lab.token_for("admin"))
-    assert (data, len(runs), shown.version.tags, len(shown.flags)) == (DATA, 1, ("stable",), 1)
 
 
 @served

@@ -1,3 +1,5 @@
+"""HTML and Markdown reports of real runs."""
+
 import getpass
 import json
 import re

@@ -7,9 +7,6 @@ import sys
 import pytest
 from uv import find_uv_bin
 
-from envmatrix.locking.differences import Differences
-from envmatrix.model.lock import CudaGroup, Lock
-
 OLD, NEW = "py3.10,app=1.0@2020-06-01", "py3.10,app=1.0@2021-06-01"
 BODY = "import app, maths, extra\nspend(maths.COST + extra.COST)"
 ERRATIC_HYBRIDS = """import maths, extra
@@ -117,29 +114,3 @@ def test_a_matrix_is_the_path(cli, index, workload):
     work = workload("spend(0.02 * (sys.version_info[1] == 10))")
     (finding,) = cli.json("bisect", "--matrix", "m.yaml", *work, "--no-causes")["findings"]
     assert (finding["before"]["name"], finding["after"]["name"]) == ("py3.9", "py3.10")
-
-
-def gpu_needs(*ends):
-    locks = tuple(
-        Lock(
-            "",
-            "tensorflow",
-            tf,
-            "3.10.19",
-            gpu=CudaGroup(cuda, cudnn, ()),
-            installed=(("tensorflow", tf),),
-        )
-        for tf, cuda, cudnn in ends
-    )
-    return Differences(locks, [[], []], "gpu").needs()
-
-
-def test_only_swaps_of_cuda_and_cudnn_that_can_work_are_planned():
-    needs = gpu_needs(("2.11.1", "11.2.2", "8.1.0.77"), ("2.12.1", "11.8.89", "8.6.0.163"))
-    assert needs == {"tensorflow": {"cudnn"}, "cuda": set(), "cudnn": set()}
-    needs = gpu_needs(("2.14.1", "11.8.89", "8.7.0.84"), ("2.15.1", "12.2.140", "8.9.4.25"))
-    assert needs == {
-        "tensorflow": {"cuda", "cudnn"},
-        "cuda": {"tensorflow", "cudnn"},
-        "cudnn": set(),
-    }

@@ -11,8 +11,6 @@ from support.clock import notes
 from support.host import CORES
 from support.waiting import wait_for
 
-from envmatrix.rounds.turns import warm_up_time
-
 
 @pytest.fixture
 def gpu(cli, standins):
@@ -253,10 +251,3 @@ def test_two_runs_on_one_device_take_turns(cli, workload, stacks):
     cli.write("go", "")
     assert [bool(process.communicate()[0]) for process in (first, second)] == [True, True]
     assert [stack for (stack,), _ in groupby(notes(cli))] == ["a", "b"]
-
-
-@pytest.mark.parametrize(("workers", "at_once", "whole"), [(6, 2, 30), (5, 1, 50), (3, 16, 10)])
-def test_the_first_warm_worker_foretells_the_whole_warm_up(workers, at_once, whole):
-    """Each takes ten seconds."""
-    for before in range(workers):
-        assert warm_up_time(10 * (before // at_once + 1), before + 1, workers, at_once) == whole

@@ -1,24 +1,14 @@
 """Real Slurm. Only NVML is a stand-in."""
 
 import json
-import random
 import shutil
 import signal
 
 import psutil
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from support import clock
 from support.clusters import HARDWARE
 from support.waiting import wait_for
-
-from envmatrix.analysis import drivers
-from envmatrix.analysis.decide import decide
-from envmatrix.errors import BadInput
-from envmatrix.executors.slurm.allotment import allot
-from envmatrix.model.cluster import Slurm
-from envmatrix.workflows import settings
 
 SLURM = ("--executor", "slurm")
 NODE = "os.environ['SLURMD_NODENAME']"
@@ -121,16 +111,6 @@ def test_a_driver_is_the_cause_unless_it_may_be_the_node(cli, plain, workload, p
     )
     assert ("cannot be told apart from the node" in str(found["notes"])) == is_lone
     assert len(nodes_of(found)) == (2 if is_lone else 4)
-
-
-@pytest.mark.parametrize("odd", [0, 1], ids=["alike", "one slow node"])
-def test_nodes_that_differ_do_not_convict_their_driver(odd):
-    noise, decisions = random.Random(0), []
-    for _ in range(500):
-        levels = [noise.gauss(0, 0.08) + odd * (node == 3) for node in range(4)]
-        rounds = [[level + noise.gauss(0, 0.02) for _ in range(3)] for level in levels]
-        decisions.append(decide(drivers.compare(rounds[:2], rounds[2:]), 0.2, 1))
-    assert decisions.count("found") <= 5
 
 
 @pytest.mark.usefixtures("gpus")
@@ -260,34 +240,3 @@ def test_the_fix_to_dense_is_found_through_slurm(real, cluster):
     assert (finding["after"]["version"], nodes_of(found)) == ("2.16.1", {"n1", "n3"})
     assert finding["ops"]["ops"][0]["name"] == "MatMul"
     wait_for(lambda: not cluster.jobs())
-
-
-@given(
-    st.dictionaries(
-        st.integers(0, 3),
-        st.tuples(st.integers(1, 9), st.lists(st.sampled_from("abcdefgh"), unique=True)),
-    ),
-    st.lists(st.sampled_from("abcdefgh"), unique=True, max_size=3),
-    st.integers(1, 8),
-)
-def test_jobs_stay_within_the_cap_and_share_no_node(needs, running, most):
-    waiting, suitable = ({need: pair[at] for need, pair in needs.items()} for at in (0, 1))
-    jobs = allot(waiting, suitable, [(node,) for node in running], most)
-    nodes = [*running, *(node for job in jobs for node in job)]
-    assert len(nodes) == len(set(nodes))
-    assert len(jobs) <= min(max(most - len(running), 0), sum(waiting.values()))
-    assert all(job and any({*job} <= {*own} for own in suitable.values()) for job in jobs)
-    assert jobs or running or not any(suitable.values())
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_a_config_file_is_read_as_it_was_saved(tmp_path, monkeypatch, encoding):
-    monkeypatch.setenv("ENVMATRIX_CONFIG", str(path := tmp_path / "config.toml"))
-    path.write_text(
-        'Executor = "Slurm"\n\n[SLURM]\ntime = 90\nmax-jobs = 8\n', encoding, newline="\r\n"
-    )
-    assert settings.read() == settings.Settings(1, "slurm", Slurm(time="90", max_jobs=8))
-    for text, reason in (('partition = "a"', "unknown key"), ("[slurm]\ngres = gpu", "line 2")):
-        path.write_text(text, encoding)
-        with pytest.raises(BadInput, match=reason):
-            settings.read()

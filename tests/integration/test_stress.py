@@ -23,7 +23,6 @@ EATS = (
     "import resource; resource.setrlimit(resource.RLIMIT_AS, (1 << 30,) * 2);"
     "[bytearray(9999999) for _ in range(9999)]"
 )
-as_root = pytest.mark.skipif(os.geteuid() != 0, reason="it mounts, or acts as other users")
 
 
 @pytest.fixture
@@ -89,7 +88,7 @@ def test_gc_during_a_run_spares_what_it_uses(cli, packages, workload):
     assert (running.returncode, "fails" in out) == (0, False)
 
 
-@as_root
+@pytest.mark.usefixtures("root")
 def test_a_read_only_home_serves_what_is_built_and_refuses_the_rest(cli, packages, workload):
     cli("build", STACK)
     cli.prefix = (
@@ -111,7 +110,7 @@ def test_a_read_only_home_serves_what_is_built_and_refuses_the_rest(cli, package
         assert ("Read-only file system" in said, "set ENVMATRIX_HOME" in said) == (True, True)
 
 
-@as_root
+@pytest.mark.usefixtures("root")
 def test_two_users_share_a_cache_and_not_their_runs(cli, packages, workload):
     def user(uid):
         own = Cli(Path(top, "home"), Path(top, str(uid)))

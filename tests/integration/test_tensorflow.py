@@ -1,26 +1,19 @@
 """Real TensorFlow. The cases marked `full` build many releases."""
 
-import ast
 import json
 from pathlib import Path
 
 import pytest
+from support.frameworks import CPU, DENSE, DTYPES, NEWEST, full
+from support.host import needs_onednn
 from support.indexes import LocalIndex
-from support.paths import ROOT, WORKLOADS
+from support.paths import WORKLOADS
 
 from envmatrix.locking.index import Index
 from envmatrix.locking.settings import package_indexes
-from envmatrix.matrix import catalogue
 from envmatrix.model import versions
 from envmatrix.model.choices import BUILT_IN
 
-NEWEST = f"tf{catalogue.framework('tensorflow').releases[-1].version}"
-DTYPES = {"fp32": "float32", "fp16": "float16", "bf16": "bfloat16"}
-CPU = ("--device", "cpu")
-HAS_ONEDNN = {"avx512_vnni", "avx512_bf16", "amx_bf16"} & {
-    *Path("/proc/cpuinfo").read_text().split()
-}
-DENSE = ROOT / "benchmarks" / "dense.py"
 FIT = """
 import time, numpy, tensorflow as tf
 model = tf.keras.Sequential([tf.keras.layers.Dense(1)])
@@ -28,10 +21,6 @@ model.compile("sgd", "mse")
 pause = tf.keras.callbacks.LambdaCallback(on_train_batch_begin=lambda *_, **__: time.sleep(0.1))
 model.fit(numpy.ones((9999, 1)), numpy.ones(9999), batch_size=1, epochs=9999, callbacks=[pause])
 """
-
-
-def full(*values):
-    return pytest.param(*values, marks=pytest.mark.full)
 
 
 def causes(finding):
@@ -85,7 +74,7 @@ def test_the_fix_to_dense_in_fp16_is_found_at_2_16(real, first, last):
 
 
 @pytest.mark.full
-@pytest.mark.skipif(not HAS_ONEDNN, reason="without oneDNN, this step is only about 10%")
+@needs_onednn
 def test_the_slowdown_of_norm_in_bf16_is_found_at_2_16(real):
     found = real.json("bisect", "--from", "tf2.14", "--to", "tf2.17", "--precision", "bf16", *CPU)
     (finding,) = [f for f in found["findings"] if f["workload"] == "norm"]
@@ -239,10 +228,3 @@ def test_a_stack_that_cannot_use_the_gpu_is_never_a_quiet_cpu_run(real, standins
 @pytest.mark.parametrize("stack", ["tf1.15", "tf2.0", "tf2.6.1", "tf2.7.2", "tf-nightly"])
 def test_the_oldest_the_newest_and_the_awkward_releases_import(real, stack):
     assert real.json("build", stack, *CPU)["builds"][0]["loaded"]["framework"]
-
-
-def test_the_probe_is_python_3_7():
-    files = list((ROOT / "envmatrix" / "probe").glob("*.py"))
-    assert files
-    for path in files:
-        ast.parse(path.read_text(), feature_version=(3, 7))

@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 
 import pytest
+from support.frameworks import CPU, DENSE, DTYPES, NEWEST, full
 from support.paths import ROOT, WORKLOADS
 
 from envmatrix.model.choices import MODELS
-from integration.test_tensorflow import CPU, DENSE, DTYPES, NEWEST, full
 
 SCRIPT = ("--", "python", WORKLOADS / "train_script.py")
 PROBE = ROOT / "envmatrix" / "probe" / "launch.py"

@@ -1,5 +1,8 @@
 """Real registries: a shared folder, and the server on SQLite or on a PostgreSQL of our own."""
 
+import hashlib
+import io
+import json
 import os
 import shutil
 import subprocess
@@ -7,12 +10,18 @@ import tempfile
 from pathlib import Path
 
 from envmatrix.model.progress import Silent
-from envmatrix.model.registry import Push
+from envmatrix.model.registry import Flagging, Member, Push
 from envmatrix.registry.connection import connection
 from envmatrix.server.database import Database
 from envmatrix.server.tokens import Tokens
 from support.cli import Cli
 from support.host import unavailable
+
+DATABASES = ["sqlite", "postgresql"]
+DATA = b"a wheel"
+SHA256 = hashlib.sha256(DATA).hexdigest()
+WHEEL = Member("lib-1.0-py3-none-any.whl", SHA256, len(DATA))
+
 
 PIN = """# An envmatrix pin.
 format = 1
@@ -155,3 +164,17 @@ class Lab:
             self.database.close()
             if self.process and self.process.returncode is None:
                 self.kill()
+
+
+def registry_json(cli, *arguments, **settings):
+    return json.loads(cli("registry", *arguments, "--json", **settings).stdout)
+
+
+def fill(registry, group, text="A note"):
+    """One of everything. Gives the run's id and the flag's."""
+    registry.add_file(SHA256, io.BytesIO(DATA))
+    push(registry, f"{group}/base", text, (WHEEL,), sha256=SHA256, package=group)
+    push(registry, f"{group}/base", text, version="2.11.1", package=group)
+    registry.tag(f"{group}/base", "stable", 1)
+    kept = registry.add_run(group, run("2.10.1", f"GPU {text}", 2.0, package=group, answer=text))
+    return kept.id, registry.flag(Flagging(f"{group}/base@1", text, text, kept.id)).id

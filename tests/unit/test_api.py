@@ -1,60 +1,19 @@
-"""The Python API, the schemas and shell completion."""
+"""The Python API's arguments, and the schemas."""
 
 import json
-import logging
-import os
-import shutil
-import subprocess
-import sys
-from importlib.resources import files
-from pathlib import Path
 
 import jsonschema
 import pytest
 import tomli
 import write_schemas
 import yaml
-from support.host import unavailable
 from support.paths import FORMATS
+from support.schemas import schema
 
 import envmatrix
 from envmatrix import api
 from envmatrix.cli import measuring
 from envmatrix.matrix.file import ready_matrices
-
-
-@pytest.fixture
-def here(cli, monkeypatch):
-    """This process, as it is set up for `cli`."""
-    monkeypatch.chdir(cli.folder)
-    for name in os.environ.keys() - cli.environ:
-        monkeypatch.delenv(name)
-    for name, value in cli.environ.items():
-        monkeypatch.setenv(name, value)
-
-
-def schema(name):
-    return json.loads((files("envmatrix.schemas") / f"{name}.json").read_text())
-
-
-def test_a_script_bisects_pins_and_syncs(cli, index, here, workload, caplog, capfd):
-    index.add("lib", "1.0", code="COST = 0")
-    index.add("lib", "2.0", code="COST = 0.02")
-    _, file = workload("import lib; spend(lib.COST * (precision == 'fp16'))")
-    with caplog.at_level(logging.INFO, "envmatrix"):
-        found = envmatrix.bisect("py3.10,lib=1.0", "py3.10,lib=2.0", workloads=[Path(file)])
-    assert [cause["component"] for cause in found["findings"][0]["causes"]] == ["lib"]
-    pinned = envmatrix.pin(last_good=True)
-    synced = envmatrix.sync(pinned["file"], into=Path("my venv"))
-    assert synced["stack"]["packages"] == {"lib": "1.0"}
-    timed = envmatrix.run(synced["folder"], rounds=1, command=["python", "-c", "import lib"])
-    assert timed["results"][0]["seconds"] > 0
-    for document in (found, pinned, synced, timed):
-        jsonschema.validate(document, schema("result"))
-    assert ("Round 1" in caplog.text, capfd.readouterr()) == (True, ("", ""))
-    assert cli.json("list")["runs"][0]["command"] == (
-        "bisect --from=py3.10,lib=1.0 --to=py3.10,lib=2.0 --workload=work.py"
-    )
 
 
 @pytest.mark.usefixtures("here")
@@ -100,35 +59,3 @@ def test_the_schemas_accept_real_files_and_refuse_mistakes():
     ):
         with pytest.raises(jsonschema.ValidationError):
             jsonschema.validate(wrong, schema(name))
-
-
-TAB = {
-    "bash": "source <(envmatrix completion bash); COMP_WORDS=(envmatrix $T);"
-    'COMP_CWORD=$(wc -w <<< $T); _envmatrix_completion envmatrix; echo "${COMPREPLY[*]}"',
-    "zsh": "compdef() { :; }; compadd() { print -l -- ${(P)@[-1]}; };"
-    "_describe() { print -l -- ${${(P)3}%%:*}; }; source <(envmatrix completion zsh);"
-    "words=(envmatrix ${=T}); CURRENT=$#words; _envmatrix_completion",
-    "fish": 'envmatrix completion fish | source; complete -C "envmatrix $T" | cut -f 1',
-}
-
-
-@pytest.mark.parametrize(
-    ("typed", "offered"),
-    [
-        ("bis", "bisect"),
-        ("bisect --from tf2.14.", "tf2.14.0 tf2.14.1"),
-        ("bisect --from tf2.9 --prec", "--precision"),
-        ("run tf2.9 --workload res", "resnet-50 resnet-110 resize.py"),
-        ("run --matrix keras", "keras-2 keras-3"),
-        ("registry token cr", "create"),
-    ],
-)
-@pytest.mark.parametrize("shell", TAB)
-def test_tab_completes_in_a_real_shell(cli, shell, typed, offered):
-    if not shutil.which(shell):
-        unavailable(f"{shell} is not installed")
-    cli.write("resize.py", "")
-    environ = cli.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    command = [shell, "-c", TAB[shell]]
-    said = subprocess.check_output(command, cwd=cli.folder, env=environ | {"T": typed}, text=True)
-    assert sorted(said.split()) == sorted(offered.split())

@@ -1,68 +1,8 @@
-"""Commands as workloads."""
+"""Reading step times from what a command prints."""
 
-from pathlib import Path
-
-import psutil
 import pytest
-from support.clock import notes
 
 from envmatrix.probe.command import KerasProgress, Pattern
-
-ENDLESS = """
-import os, sys
-from settings import PRECISION
-with open("notes", "a") as file:
-    print(os.environ["MY_STACK"], PRECISION, os.getpid(), repr(os.listdir(sys.argv[1])), file=file)
-open(os.path.join(sys.argv[1], "checkpoint"), "w").close()
-rate = 500 if (os.environ["MY_STACK"], PRECISION) == ("b", "fp16") else 1500
-print("warm-up: 1 images/s\\nwarm-up: 2 images/s")
-while True:
-    print(f"loss 0.3, {rate + os.getpid() % 5:,} images/s")
-"""
-
-
-def test_an_endless_command_is_sampled_stopped_and_run_in_abba_order(cli, ends):
-    cli.write("train.py", ENDLESS)
-    cli.write("settings.py", "import os\nPRECISION = os.environ['ENVMATRIX_PRECISION']")
-    command = ("--extract", r"([\d,]+) images/s", "--", "python", "train.py", "{tmp}")
-    done = cli("bisect", *ends, "--no-causes", *command)
-    assert done.stderr.startswith("The command will run at least 16 times")
-    assert "train.py in fp16 is " in " ".join(done.stdout.split())
-    runs = notes(cli)
-    assert "".join(stack for stack, precision, *_ in runs[:8] if precision == "fp16") == "abba"
-    assert {left for *_, left in runs} == {"[]"}
-    assert not list(cli.home.rglob("checkpoint"))
-    assert not any(psutil.pid_exists(int(pid)) for _, _, pid, _ in runs)
-    (finding,) = cli.json("bisect", *ends, *command)["findings"]
-    assert (finding["ratio"], finding["precision_specific"]) == (pytest.approx(3, rel=0.02), True)
-    assert finding["causes"][0]["component"] == "MY_STACK"
-
-
-def test_a_command_that_never_reads_the_precision_is_not_compared_with_fp32(cli, plain):
-    found = cli.json(
-        "run", plain, "--rounds", 2, "--", "python", "-c", "import time; time.sleep(0.2)"
-    )
-    (result,) = found["results"]
-    assert (found["precision"], result["precision"], result["speedup"]) == (None, None, None)
-    assert result["seconds"] > 0.2
-    assert any("ran as it is" in note for note in found["notes"])
-    given = cli.json("run", plain, "--rounds", 1, "--", "echo", "{precision}")
-    assert [result["precision"] for result in given["results"]] == ["fp32", "fp16"]
-
-
-@pytest.mark.parametrize(
-    ("words", "kind", "reason"),
-    [
-        (["--", "python", "-c", "1 / 0"], "error", "ZeroDivisionError: division by zero"),
-        (["--", "no-such-program"], "error", "cannot run no-such-program"),
-        (["--extract", "(x)", "--", "echo"], "error", "found no number"),
-        (["--timeout", "3s", "--", "sleep", "999"], "timeout", "no end within 3 s"),
-    ],
-)
-def test_a_command_that_fails_is_a_result(cli, plain, words, kind, reason):
-    (result,) = cli.json("run", plain, "--rounds", 1, *words, code=4)["results"]
-    assert (result["failure"]["kind"], reason in result["failure"]["reason"]) == (kind, True)
-    assert Path(result["failure"]["log"]).exists()
 
 
 @pytest.mark.parametrize(

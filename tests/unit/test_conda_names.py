@@ -69,16 +69,6 @@ def test_an_unknown_conda_package_is_left_out_with_how_to_add_it(text):
     assert "--with" in next(note for note in contents.notes if "mpi" in note)
 
 
-def test_the_index_is_not_asked_for_a_namesake(cli, index):
-    index.add("mpi", "1.0.1")  # a stranger's
-    index.add("six", "1.16.0")
-    cli.write("old.yml", "dependencies:\n- python=3.10\n- mpi=1.0.1=openmpi\n- six=1.16.0=py_0\n")
-    assert cli.json("import", "old.yml", "-o", "a.lock")["stack"]["packages"] == {"six": "1.16.0"}
-    assert not [path for _, path in index.requests if "mpi" in path]
-    added = cli.json("import", "old.yml", "-o", "b.lock", "--with", "mpi==1.0.1")
-    assert added["stack"]["packages"] == {"mpi": "1.0.1", "six": "1.16.0"}
-
-
 @pytest.mark.parametrize(
     ("line", "expected"),
     [

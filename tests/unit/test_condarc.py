@@ -6,34 +6,16 @@ import pytest
 import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from support.indexes import LocalIndex
-from support.networks import User, add_channel
 
 from envmatrix.errors import BadInput
-from envmatrix.locking import conda, condarc
+from envmatrix.locking import condarc
 from envmatrix.locking.settings import package_indexes
-from envmatrix.model.lock import Part
 
 LAB = "https://example.org/conda"
 
 
-@pytest.fixture
-def user(tmp_path, monkeypatch):
-    return User(tmp_path, monkeypatch)
-
-
 def chosen():
     return condarc.conda_forge(package_indexes())
-
-
-def test_a_mirror_named_in_condas_own_folder_is_used(user):
-    with LocalIndex() as server:
-        mirror = add_channel(server, "conda-forge-remote")
-        user.write("conda/.condarc", f"channels:\n  - {mirror}")
-        files = conda.solve(user.home, ["tool"], "a tool")
-        prefix = user.supply().install(Part("tool", "a tool", files))
-    assert (prefix / "tool.txt").read_text() == "conda-forge-remote"
-    assert user.heard == [f"Taking {mirror} to be a mirror of conda-forge"]
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+"""Reading matrix files and requirements files."""
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st

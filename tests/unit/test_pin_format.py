@@ -1,12 +1,16 @@
+"""Reading and writing pin files, whole or damaged."""
+
+import re
 from dataclasses import replace
 
 import pytest
+import tomli
 from hypothesis import given
 from hypothesis import strategies as st
 from support.paths import FORMATS
 
 from envmatrix.errors import BadInput
-from envmatrix.formats import pins
+from envmatrix.formats import comments, pins
 
 FORMAT_1 = FORMATS / "pin-1.lock"
 TEXT = FORMAT_1.read_text()
@@ -78,3 +82,18 @@ def test_a_variable_stays_text(value):
     pin = loads(TEXT)
     pin = replace(pin, lock=replace(pin.lock, variables=(("MY_TEXT", value),)))
     assert loads(pins.dumps(pin, FORMAT_1.parent)) == pin
+
+
+@given(st.data())
+def test_no_comment_is_lost_and_none_changes_a_value(data):
+    plain = FORMAT_1.read_text().replace("[end]", "[more]\na = \"# 'no'\"\nb = '# \"no'\n[end]")
+    lines, remarks = plain.splitlines(), data.draw(st.lists(st.text("#'\"=[ \\a"), max_size=5))
+    for number, remark in enumerate(remarks):
+        at = data.draw(st.integers(1, len(lines) - 1))
+        lines[at] += data.draw(st.sampled_from([" ", "\n", "\r\n  "])) + f"# {remark}<{number}>"
+    gone = data.draw(st.sampled_from(re.findall(r"\[packages\.[^[]*", plain)))
+    new = plain.replace(gone, "")
+    merged = comments.carried_over("\n".join(lines), new)
+    assert tomli.loads(merged) == tomli.loads(new)
+    assert sorted(re.findall(r"<(\d)>", merged)) == [str(n) for n in range(len(remarks))]
+    assert comments.carried_over(merged, new) == merged

@@ -1,4 +1,4 @@
-"""What the source imports, pyproject.toml declares."""
+"""What the source imports is declared, and the probe runs on the oldest Python of any stack."""
 
 import ast
 import importlib.metadata
@@ -42,3 +42,10 @@ def test_every_imported_package_is_declared(part):
         and declared.isdisjoint(map(canonicalize_name, providers.get(module, [module])))
     }
     assert undeclared == {}
+
+
+def test_the_probe_is_python_3_7():
+    files = list((ROOT / "envmatrix" / "probe").glob("*.py"))
+    assert files
+    for path in files:
+        ast.parse(path.read_text(), feature_version=(3, 7))

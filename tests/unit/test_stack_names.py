@@ -1,3 +1,5 @@
+"""What a stack's name means, and which releases lie between two names."""
+
 import datetime
 
 import pytest
@@ -173,3 +175,13 @@ def test_quantities_need_their_unit():
     for parse in (units.parse_size, units.parse_duration, units.parse_share):
         with pytest.raises(BadInput):
             parse("20")
+
+
+def test_a_bisect_between_two_cpu_builds_stays_among_them():
+    first, last = parse_stack("torch2.1+cpu"), parse_stack("torch2.3+cpu")
+    release = rules.catalogued(parse_stack("torch2.2.2"))
+    assert path.stack_between(first, last, release).name == "torch2.2.2+cpu"
+
+
+def test_pythons_own_variables_are_not_taken_for_packages():
+    assert parse_stack("py3.10,PYTHONHASHSEED=0").variables == (("PYTHONHASHSEED", "0"),)

@@ -1,0 +1,50 @@
+"""A server's backup restores to the same content."""
+
+import gzip
+
+import pytest
+from support.paths import FORMATS
+from support.registries import (
+    DATA,
+    DATABASES,
+    SHA256,
+    fill,
+    push,
+)
+
+
+def everything(lab, token):
+    registry = lab.open(token)
+    with registry.file("vision/base@1", SHA256) as source:
+        data = source.read()
+    runs = [(kept, registry.run(kept.id)) for kept in registry.runs(None, None, None).runs]
+    return (
+        data,
+        runs,
+        registry.show("vision/base@1"),
+        registry.pull("vision/base"),
+        registry.audit(None),
+    )
+
+
+@pytest.mark.parametrize(("source", "target"), [DATABASES, DATABASES[::-1]])
+def test_a_backup_restores_to_the_same_content_in_either_database(own, source, target, tmp_path):
+    old, new, file = own(source), own(target, start=False), tmp_path / "backup.tar"
+    fill(old.open(), "vision")
+    old.host("registry", "backup", file)
+    (tmp_path / "short.tar").write_bytes(file.read_bytes()[:3000])
+    assert "cut short" in new.host("registry", "restore", tmp_path / "short.tar", code=2).stderr
+    new.host("registry", "restore", file)
+    assert "in use" in old.host("registry", "restore", file, code=2).stderr
+    new.start()
+    assert everything(new, old.token) == everything(old, old.token)
+    assert push(new.open(old.token), "vision/base", version="2.12.0").version.number == 3
+
+
+def test_a_backup_of_format_1_still_restores(own, tmp_path):
+    lab, file = own("sqlite", start=False), tmp_path / "backup.tar"
+    file.write_bytes(gzip.decompress((FORMATS / "registry-backup-1.tar.gz").read_bytes()))
+    lab.host("registry", "restore", file)
+    lab.start()
+    data, runs, shown, *_ = everything(lab, lab.token_for("admin"))
+    assert (data, len(runs), shown.version.tags, len(shown.flags)) == (DATA, 1, ("stable",), 1)

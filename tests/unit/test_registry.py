@@ -1,0 +1,65 @@
+"""The registry's rules for names, flags and warnings."""
+
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.registries import pin
+
+from envmatrix.errors import BadInput
+from envmatrix.model.record import RecordedFinding, RecordedStack
+from envmatrix.model.registry import Flag
+from envmatrix.registry import intake, naming
+from envmatrix.registry.client import is_in_the_clear
+from envmatrix.registry.hazards import hazards
+from envmatrix.workflows import sharing
+
+
+@pytest.mark.parametrize(
+    ("setting", "is_told"),
+    [
+        ('LD_PRELOAD = "evil.so"', True),
+        ('PYTHONPATH = "."', True),
+        ('BASH_ENV = "x"', True),
+        ('TF_PLUGGABLE_DEVICE_LIBRARY_PATH = "x"', True),
+        ('XLA_FLAGS = "--xla_gpu_cuda_data_dir=x"', True),
+        ('SOME_HOOK = "module:function"', True),
+        ('TF_USE_LEGACY_KERAS = "1"', False),
+        ('TF_XLA_FLAGS = "--tf_xla_auto_jit=2"', False),
+    ],
+)
+def test_a_variable_that_could_load_code_is_told(setting, is_told):
+    assert bool(list(hazards(intake.read_pin(pin(more=f"[env]\n{setting}"))))) == is_told
+
+
+def test_only_plain_http_to_another_host_is_warned_of():
+    clear = ["http://lab.example.org", "http://192.0.2.1:8470"]
+    safe = ["https://lab.example.org", "http://localhost:1", "http://127.0.0.1", "http://[::1]:80"]
+    assert [address for address in clear + safe if is_in_the_clear(address)] == clear
+
+
+@given(st.text("ab./@\\ \0-_1K", max_size=8) | st.text())
+def test_no_name_leaves_its_folder(text):
+    try:
+        name, which = naming.reference(text)
+    except BadInput:
+        return
+    assert Path("/r", name, which).resolve().parents[2] == Path("/r")
+
+
+def test_a_flag_covers_the_patches_that_stayed_bad_and_spares_its_own_way_out():
+    def stack(version, **more):
+        return RecordedStack("", "tensorflow", version, "3.10.19", **more)
+
+    finding = RecordedFinding(before=stack("2.15.1"), after=stack("2.16.1"))
+    assert sharing._blamed(finding, stack("2.16.1")) == "tensorflow=2.16.1"
+    assert sharing._blamed(finding, stack("2.16.2")) == "tensorflow=2.16"
+    flag = Flag(1, "tensorflow=2.16", "", "", "", "tf2.16.1,tf-keras=2.16.0,TF_USE_LEGACY_KERAS=1")
+    legacy = stack("2.16.1", packages={"tf-keras": "2.16.0"}, env={"TF_USE_LEGACY_KERAS": "1"})
+    assert [flag.hits(s) for s in (stack("2.16.2"), legacy, stack("2.15.1"))] == [
+        True,
+        False,
+        False,
+    ]
+    assert Flag(1, "tensorflow=2.16", "", "", "", "tf2.15,python=3.10").hits(legacy)
