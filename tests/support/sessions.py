@@ -1,0 +1,159 @@
+"""A measuring session's surroundings, in memory: no stack is built and no worker starts."""
+
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+from envmatrix.errors import BuildFailed, Impossible
+from envmatrix.matrix.names import parse_stack
+from envmatrix.model.cluster import Site
+from envmatrix.model.image import Imaging
+from envmatrix.model.lock import Cost, Environment, Lock, LockedFile, digest
+from envmatrix.model.measurement import Gpu, Host, Measurement, Round, Workload
+from envmatrix.store.home import Home
+from envmatrix.store.shelf import Shelf
+from envmatrix.workflows.bench import open_bench
+from envmatrix.workflows.method import Method
+from envmatrix.workflows.roster import Roster
+from envmatrix.workflows.seating import Seating
+
+GPU = Gpu("Some GPU", "0", "8.0", 16 << 30, driver="535.104")
+STACK_BYTES = 3000  # on disk, for each stack
+DENSE = Workload("dense")
+
+
+class Notices(list):
+    """A Progress that keeps its notices."""
+
+    say = list.append
+
+    def status(self, text, remaining=None):
+        pass
+
+
+class Resolver:
+    """A stack's lock has one file of its own. A stack with `unresolvable=1` has no lock."""
+
+    def __init__(self):
+        self.asked = []
+
+    def lock(self, stack):
+        self.asked.append(stack.name)
+        if "unresolvable" in dict(stack.overrides):
+            raise Impossible(f"{stack.name} cannot be resolved")
+        sha256 = digest(stack.version, stack.overrides)
+        file = LockedFile("lib", "1", "wheel", "lib.whl", sha256, STACK_BYTES // 3)
+        return Lock(stack.name, stack.framework, stack.version, "3.10", packages=(file,))
+
+
+class Backend:
+    """It builds any lock whose name does not have `unbuildable` in it."""
+
+    def __init__(self):
+        self.claimed = set()
+        self.built = set()
+
+    def cost(self, locks, device):
+        unbuilt = [lock for lock in locks if lock.name not in self.built]
+        return Cost.of(file for lock in unbuilt for file in lock.files(device))
+
+    @contextmanager
+    def claim(self, lock, device):
+        self.claimed.add(lock.name)
+        try:
+            yield []
+        finally:
+            self.claimed.remove(lock.name)
+
+    def prefetch(self, locks, device):
+        pass
+
+    def build(self, lock, device, again=()):
+        if "unbuildable" in lock.name:
+            raise BuildFailed(f"{lock.name} does not build")
+        self.built.add(lock.name)
+        return Environment("python", device, "", managed=True)
+
+
+class Executor:
+    """Each round takes 10 s. `spoil` may change a round, given its plan."""
+
+    def __init__(self, site, is_parallel):
+        self.is_parallel = is_parallel
+        self.width = 1
+        self.plans = []
+        self.spoil = lambda plan, measured: measured
+        self._site = site
+
+    def sites(self, drivers):
+        return [self._site]
+
+    def resume(self, run, tick):
+        return iter(())
+
+    def play(self, plans, tick):
+        for position, plan in enumerate(plans):
+            self.plans.append(plan)
+            measurements = tuple(
+                Measurement(worker.stack, case, seconds=(0.01,) * 8)
+                for worker in plan.seats
+                for case in worker.cases
+            )
+            yield position, self.spoil(plan, Round(measurements, plan.alone, seconds=10))
+
+    @property
+    def rounds(self):
+        """The stacks of each round so far."""
+        return [[worker.stack for worker in plan.seats] for plan in self.plans]
+
+
+class Surroundings:
+    """A host that holds so many `workers` at once, and so many stacks on its disk."""
+
+    def __init__(self, folder, *, workers=8, stacks_on_disk=100, gpu=None, is_parallel=False):
+        host = Host("Some CPU", 2, "6.1", "2.36", gpu and gpu.name, gpu and gpu.driver)
+        site = Site("node", host, gpu, workers, workers)
+        room = stacks_on_disk * STACK_BYTES
+        self.workers = workers
+        self.notices = Notices()
+        self.resolver = Resolver()
+        self.backend = Backend()
+        self.executor = Executor(site, is_parallel)
+        self._workspace = SimpleNamespace(
+            progress=self.notices,
+            shelf=Shelf(Home(folder / "cache", folder / "state"), self.notices),
+            disk=SimpleNamespace(limit=room, free=lambda: room, capacity=lambda: room),
+            resolver=self.resolver,
+            backend=self.backend,
+            backend_name="venv",
+            imaging=Imaging(),
+            device="gpu" if gpu else "cpu",
+            gpu=gpu,
+            site=site,
+            executor=self.executor,
+            cluster=self.executor if is_parallel else None,
+            announce=lambda locks: None,
+        )
+
+    def pool(self, *names):
+        return Roster(self._workspace, map(parse_stack, names))
+
+    def scheduler(self, *names, workloads=(DENSE,), metric="time"):
+        pool = self.pool(*names)
+        pool.resolve(range(len(names)))
+        return Seating(pool, Method(workloads, metric=metric), self.workers)
+
+    @contextmanager
+    def session(self, *names, budget=None, precision="fp16"):
+        numbers = range(len(names))
+        with open_bench(
+            self._workspace,
+            self.pool(*names),
+            Method((DENSE,), precision),
+            "run",
+            first=numbers,
+            essential=(),
+            question="run",
+        ) as session:
+            if budget:
+                session.budget = budget
+            yield session
