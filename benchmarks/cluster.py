@@ -16,10 +16,10 @@ from overhead import ENVMATRIX, seconds
 from envmatrix.analysis.evidence import Evidence
 from envmatrix.analysis.timings import rounds_wanted
 from envmatrix.executors.slurm.allotment import allot
-from envmatrix.matrix.expand import expand
-from envmatrix.matrix.file import parse_matrix
 from envmatrix.model.progress import Silent
 from envmatrix.model.stack import Stack
+from envmatrix.stacks.expand import expand
+from envmatrix.stacks.file import parse_matrix
 from envmatrix.workflows import workloads
 from envmatrix.workflows.method import Method
 from envmatrix.workflows.roster import Roster

@@ -16,8 +16,8 @@ from pathlib import Path
 
 import psutil
 
-from envmatrix.matrix.names import parse_stack
 from envmatrix.model.progress import Silent
+from envmatrix.stacks.names import parse_stack
 from envmatrix.workflows.build import build
 from envmatrix.workflows.workspace import Workspace
 

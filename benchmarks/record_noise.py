@@ -11,8 +11,8 @@ from pathlib import Path
 
 from load import bursts
 
-from envmatrix.matrix.names import parse_stack
 from envmatrix.model.progress import Silent
+from envmatrix.stacks.names import parse_stack
 from envmatrix.store.runs import RunFolder
 from envmatrix.workflows import workloads
 from envmatrix.workflows.method import Method

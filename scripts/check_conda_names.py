@@ -9,8 +9,8 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from envmatrix.matrix import catalogue
-from envmatrix.matrix.names import canonical
+from envmatrix.stacks import catalogue
+from envmatrix.stacks.names import canonical
 
 CHANNELS = ("conda-forge", "pytorch", "bioconda")
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import yaml
 from packaging.version import Version
 
-from envmatrix.matrix import catalogue
 from envmatrix.model.progress import Silent
 from envmatrix.model.stack import PREFIXES, Release, Stack
+from envmatrix.stacks import catalogue
 from envmatrix.workflows.workspace import Workspace
 
 CATALOGUE = Path(__file__).parent.parent / "matrices" / "catalogue"

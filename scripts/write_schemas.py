@@ -8,8 +8,8 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from envmatrix import results, schemas
 from envmatrix.formats import pins
-from envmatrix.matrix import file
 from envmatrix.model.stack import PREFIXES
+from envmatrix.stacks import file
 
 RESULTS = {
     "bisect": results.Bisection,

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from envmatrix.matrix.names import canonical
+from envmatrix.stacks.names import canonical
 
 
 class _Row(NamedTuple):

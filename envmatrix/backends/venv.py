@@ -10,9 +10,9 @@ from envmatrix.backends import installed, toolkit, wheels
 from envmatrix.errors import BuildFailed
 from envmatrix.locking import existing
 from envmatrix.locking.supply import Supply
-from envmatrix.matrix import builds
 from envmatrix.model.lock import Cost, Device, Environment, Lock
 from envmatrix.model.stack import Existing
+from envmatrix.stacks import builds
 from envmatrix.store import records
 
 _FILES = "files.json"

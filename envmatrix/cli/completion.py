@@ -37,9 +37,9 @@ def completion(shell: str | None) -> None:
 
 
 def stacks(_: click.Context, __: click.Parameter, typed: str) -> list[CompletionItem]:
-    from envmatrix.matrix import catalogue
     from envmatrix.model import versions
     from envmatrix.model.stack import PREFIXES
+    from envmatrix.stacks import catalogue
 
     names = ["current"]
     for framework, prefix in PREFIXES.items():
@@ -54,7 +54,7 @@ def workloads(_: click.Context, __: click.Parameter, typed: str) -> list[Complet
 
 
 def matrices(_: click.Context, __: click.Parameter, typed: str) -> list[CompletionItem]:
-    from envmatrix.matrix.file import ready_matrices
+    from envmatrix.stacks.file import ready_matrices
 
     return _offered(ready_matrices(), typed)
 

@@ -47,7 +47,7 @@ class Request:
 
     @cached_property
     def dependencies(self) -> Dependencies:
-        from envmatrix.matrix.requirements import gather
+        from envmatrix.stacks.requirements import gather
 
         packages, files, folders = (
             self.options.get(key, ()) for key in ("packages", "requirements", "editable")

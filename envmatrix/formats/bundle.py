@@ -20,8 +20,8 @@ from pathlib import Path
 
 from envmatrix.errors import BadInput
 from envmatrix.formats import pins
-from envmatrix.matrix.text import LISTING_BYTES
 from envmatrix.model.pin import DEFAULT_PIN, Pin
+from envmatrix.stacks.text import LISTING_BYTES
 from envmatrix.store import records
 
 MEMBER = re.compile(r"\w[\w.!+-]*(?:/\w[\w.!+-]*){0,3}", re.A)

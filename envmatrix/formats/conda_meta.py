@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from envmatrix.formats import entries
-from envmatrix.matrix.names import canonical
 from envmatrix.model.listing import Entry
+from envmatrix.stacks.names import canonical
 
 # Only the top of site-packages counts: packages vendor others, with their metadata.
 _IN_SITE_PACKAGES = re.compile(r"(?:lib/(?:python[^/]*/)?)?site-packages/([^/]+)", re.I)

@@ -11,10 +11,10 @@ from dataclasses import dataclass, replace
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from envmatrix.formats.conda_names import is_library, project_of
-from envmatrix.matrix import builds, catalogue, rules
 from envmatrix.model import versions
 from envmatrix.model.listing import Entry, Listing
 from envmatrix.model.stack import PREFIXES, Pairs, Release, StackSummary
+from envmatrix.stacks import builds, catalogue, rules
 
 _PYTHON_TAG = re.compile(r"(?:py|-cp)3(\d\d?)(?!\d)")
 _CUDA = {"cuda": ("cudatoolkit", "cuda-version"), "cudnn": ("cudnn",)}

@@ -6,9 +6,9 @@ import re
 from dataclasses import replace
 from urllib.parse import unquote
 
-from envmatrix.matrix.names import canonical
 from envmatrix.model.listing import Entry
 from envmatrix.model.secrets import redact
+from envmatrix.stacks.names import canonical
 
 _NAME = r"(?P<name>[A-Za-z0-9_][\w.+-]*)"
 _VERSION = r"(?P<version>[0-9][\w.!+-]*)"

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from envmatrix.formats import entries, pasted
-from envmatrix.matrix.requirements import logical_lines
 from envmatrix.model.listing import Entry, Listing
+from envmatrix.stacks.requirements import logical_lines
 
 _START = re.compile(r"^[ \t]*dependencies[ \t]*:(.*)", re.M | re.I)
 
@@ -60,7 +60,7 @@ def _unfolded(text: str, label: str) -> str:
     """`[python=3.10, {pip: [six]}]` as the block that it stands for."""
     if not text.lstrip(" \t").startswith("["):
         return re.sub(r"(?m)^([ \t]*- *pip:) *\[(.*)\]", _pip_block, text)
-    from envmatrix.matrix.document import compose
+    from envmatrix.stacks.document import compose
 
     end = re.search(r"\][ \t]*(#.*)?$(?!\s*[\]},])", text, re.M)
     lines = [""]

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from envmatrix.errors import BadInput
 from envmatrix.formats import conda_meta, conda_names, entries
-from envmatrix.matrix import names
 from envmatrix.model.listing import Entry, Listing, Revision
 from envmatrix.model.secrets import redact
+from envmatrix.stacks import names
 
 NO_PIP = "conda's history does not record what pip installed, so those packages are missing."
 

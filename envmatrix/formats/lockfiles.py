@@ -12,9 +12,9 @@ import tomli
 
 from envmatrix.errors import BadInput
 from envmatrix.formats import entries, poetry, structured
-from envmatrix.matrix.names import canonical
 from envmatrix.model.listing import Entry, Listing
 from envmatrix.model.secrets import redact
+from envmatrix.stacks.names import canonical
 
 _TOML = re.compile(r"^\s*\[\[packages?\]\]", re.M)
 _JSON = re.compile(r'\s*\[\s*\{\s*"')

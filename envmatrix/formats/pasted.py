@@ -9,9 +9,9 @@ from dataclasses import dataclass, field, replace
 
 from envmatrix.errors import BadInput
 from envmatrix.formats import entries
-from envmatrix.matrix.requirements import logical_lines
 from envmatrix.model.listing import Entry, Listing
 from envmatrix.model.secrets import redact
+from envmatrix.stacks.requirements import logical_lines
 
 _FEWEST = 3  # lines of another shape that are more than a sentence's accident
 _HEADER = re.compile(r"(?:package|name) version\b.*|@explicit", re.I)

@@ -13,13 +13,13 @@ from typing import Any
 import tomli
 
 from envmatrix.errors import BadInput
-from envmatrix.matrix import rules
-from envmatrix.matrix.text import LISTING_BYTES, read_text
 from envmatrix.model.address import Address
 from envmatrix.model.image import REFERENCE
 from envmatrix.model.lock import CudaGroup, Lock, LockedFile, Source
 from envmatrix.model.pin import Baseline, Pin
 from envmatrix.model.stack import PREFIXES, Existing
+from envmatrix.stacks import rules
+from envmatrix.stacks.text import LISTING_BYTES, read_text
 from envmatrix.store import codec
 
 FORMAT = 1

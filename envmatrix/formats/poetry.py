@@ -11,9 +11,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from envmatrix.formats.contents import admits
-from envmatrix.matrix import catalogue
-from envmatrix.matrix.names import canonical
 from envmatrix.model import versions
+from envmatrix.stacks import catalogue
+from envmatrix.stacks.names import canonical
 
 Table = dict[str, Any]
 

@@ -6,10 +6,10 @@ from functools import cache
 from pathlib import Path
 
 from envmatrix.formats import pins
-from envmatrix.matrix.text import LISTING_BYTES, read_text
 from envmatrix.model.listing import Listing
 from envmatrix.model.pin import Pin
 from envmatrix.model.stack import Saved
+from envmatrix.stacks.text import LISTING_BYTES, read_text
 
 
 def read(saved: Saved) -> Pin | Listing:

@@ -12,10 +12,10 @@ from envmatrix.errors import Impossible
 from envmatrix.locking import wishes
 from envmatrix.locking.compile import Answer, Question, ask
 from envmatrix.locking.supply import Supply
-from envmatrix.matrix import catalogue, rules
 from envmatrix.model import versions
 from envmatrix.model.lock import Lock
 from envmatrix.model.stack import Stack
+from envmatrix.stacks import catalogue, rules
 
 if TYPE_CHECKING:
     from envmatrix.locking.resolver import Resolver

@@ -13,11 +13,11 @@ from envmatrix.errors import Unavailable
 from envmatrix.formats import conda_meta
 from envmatrix.formats.conda_names import project_of
 from envmatrix.locking import existing
-from envmatrix.matrix.names import canonical
 from envmatrix.model.address import Address
 from envmatrix.model.listing import Entry, Listing
 from envmatrix.model.lock import Lock
 from envmatrix.model.secrets import redact
+from envmatrix.stacks.names import canonical
 
 
 def listing(lock: Lock) -> Listing:

@@ -20,11 +20,11 @@ from envmatrix.errors import BuildFailed
 from envmatrix.locking.supply import Supply
 from envmatrix.locking.uv import GLIBC
 from envmatrix.locking.waiting import in_threads
-from envmatrix.matrix.names import canonical
 from envmatrix.model import versions
 from envmatrix.model.address import Address
 from envmatrix.model.lock import LockedFile, Source
 from envmatrix.model.secrets import redact
+from envmatrix.stacks.names import canonical
 
 Package = dict[str, Any]
 """One entry of the pylock.toml that uv writes."""

@@ -16,8 +16,8 @@ import yaml
 from envmatrix.errors import BadInput
 from envmatrix.locking.connection import Connection, Proxies
 from envmatrix.locking.settings import Indexes, config_home, with_scheme, without_credentials
-from envmatrix.matrix.text import read_text
 from envmatrix.model.secrets import redact
+from envmatrix.stacks.text import read_text
 
 PUBLIC = "conda-forge"
 

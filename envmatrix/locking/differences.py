@@ -13,12 +13,12 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from envmatrix.errors import BadInput
-from envmatrix.matrix import catalogue, rules
-from envmatrix.matrix.names import canonical
 from envmatrix.model import versions
 from envmatrix.model.lock import Device, Lock
 from envmatrix.model.secrets import shown_value
 from envmatrix.model.stack import Stack, variable_key
+from envmatrix.stacks import catalogue, rules
+from envmatrix.stacks.names import canonical
 
 PYTHON, CUDA, CUDNN = "python", "cuda", "cudnn"
 

@@ -12,11 +12,11 @@ from pathlib import Path
 from envmatrix.errors import BadInput, Unavailable
 from envmatrix.host import processes
 from envmatrix.locking.supply import Supply
-from envmatrix.matrix import catalogue, rules
-from envmatrix.matrix.names import canonical
 from envmatrix.model import versions
 from envmatrix.model.lock import CudaGroup, Lock
 from envmatrix.model.stack import PREFIXES, Existing, Stack
+from envmatrix.stacks import catalogue, rules
+from envmatrix.stacks.names import canonical
 
 _DESCRIBE = (
     "import json, sys; "

@@ -22,10 +22,10 @@ from envmatrix.errors import Unavailable
 from envmatrix.locking.client import Client, NotServed, shown
 from envmatrix.locking.pages import IndexFile, Pages
 from envmatrix.locking.settings import IndexEntry, Indexes
-from envmatrix.matrix import catalogue
 from envmatrix.model.lock import digest
 from envmatrix.model.progress import Progress
 from envmatrix.model.stack import PREFIXES
+from envmatrix.stacks import catalogue
 from envmatrix.store import records
 from envmatrix.store.home import Home
 

@@ -10,10 +10,10 @@ from packaging.version import InvalidVersion, Version
 from envmatrix.errors import Impossible
 from envmatrix.locking.differences import CUDA, CUDNN, PYTHON, Differences
 from envmatrix.locking.resolver import Resolver
-from envmatrix.matrix import catalogue, rules
 from envmatrix.model import versions
 from envmatrix.model.lock import CudaGroup, Lock
 from envmatrix.model.stack import Stack, variable_key
+from envmatrix.stacks import catalogue, rules
 
 
 class Hybrids:

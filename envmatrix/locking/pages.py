@@ -15,7 +15,7 @@ from pypi_simple import DistributionPackage, Link, ProjectPage, RepositoryPage
 
 from envmatrix.locking.client import Client, NotServed
 from envmatrix.locking.settings import IndexEntry, local_path
-from envmatrix.matrix.names import canonical
+from envmatrix.stacks.names import canonical
 
 
 @dataclass(frozen=True)

@@ -18,12 +18,12 @@ from envmatrix.locking.candidates import Candidates, is_on_an_index
 from envmatrix.locking.compile import Question, ask
 from envmatrix.locking.rejections import Rejections
 from envmatrix.locking.supply import Supply
-from envmatrix.matrix import builds, catalogue, rules
 from envmatrix.model import versions
 from envmatrix.model.address import Address
 from envmatrix.model.listing import Entry, Listing
 from envmatrix.model.lock import CudaGroup, Lock, LockedFile, Source
 from envmatrix.model.stack import Release, Stack
+from envmatrix.stacks import builds, catalogue, rules
 
 if TYPE_CHECKING:
     from envmatrix.locking.resolver import Resolver

@@ -14,11 +14,11 @@ from envmatrix.errors import BadInput
 from envmatrix.locking import existing
 from envmatrix.locking.memo import Memo
 from envmatrix.locking.supply import Supply
-from envmatrix.matrix import builds, catalogue, rules
-from envmatrix.matrix.names import canonical
 from envmatrix.model import versions
 from envmatrix.model.lock import CudaGroup, Lock, LockedFile
 from envmatrix.model.stack import NIGHTLY, Dependencies, Release, Stack
+from envmatrix.stacks import builds, catalogue, rules
+from envmatrix.stacks.names import canonical
 
 if TYPE_CHECKING:
     from envmatrix.model.listing import Listing

@@ -9,11 +9,11 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from envmatrix.locking.supply import Supply
-from envmatrix.matrix import catalogue
-from envmatrix.matrix.names import canonical
 from envmatrix.model import versions
 from envmatrix.model.lock import Source
 from envmatrix.model.stack import Stack
+from envmatrix.stacks import catalogue
+from envmatrix.stacks.names import canonical
 
 _CUDA_WHEELS = ("nvidia-cu", "nvidia-nccl", "nvidia-nv", "jax-cuda")
 

@@ -14,7 +14,6 @@ from typing import IO, Any
 
 from envmatrix.errors import BadInput, Forbidden, NotFound
 from envmatrix.formats.bundle import MEMBER
-from envmatrix.matrix.names import canonical
 from envmatrix.model.registry import (
     ROLES,
     Caller,
@@ -40,6 +39,7 @@ from envmatrix.model.registry import (
 from envmatrix.registry import advice, intake, naming, tags
 from envmatrix.registry.files import Files
 from envmatrix.registry.storage import Query, Storage
+from envmatrix.stacks.names import canonical
 
 PAGE = 50
 

@@ -6,12 +6,12 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from envmatrix.matrix import catalogue
 from envmatrix.model.lock import Environment, Lock
 from envmatrix.model.measurement import Gpu
 from envmatrix.model.results import Build
 from envmatrix.rounds import runtime
 from envmatrix.rounds.worker import Worker, WorkerFailure
+from envmatrix.stacks import catalogue
 
 _TIMEOUT = 600
 

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from envmatrix.errors import BadInput, BuildFailed, Impossible
-from envmatrix.matrix import rules
 from envmatrix.model import versions
 from envmatrix.model.lock import Environment, Lock, digest
 from envmatrix.model.measurement import Failure
 from envmatrix.model.results import Build
 from envmatrix.model.stack import Stack, StackSummary
 from envmatrix.rounds.check import check
+from envmatrix.stacks import rules
 from envmatrix.store import codec, records
 from envmatrix.workflows.workspace import Workspace
 

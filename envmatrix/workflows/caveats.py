@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from envmatrix.matrix import catalogue
 from envmatrix.model import versions
 from envmatrix.model.lock import Lock
 from envmatrix.model.measurement import AS_IS, DTYPES, Gpu
 from envmatrix.model.results import Table, Timing
 from envmatrix.model.stack import StackSummary
+from envmatrix.stacks import catalogue
 from envmatrix.workflows.method import Method
 
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 from envmatrix.analysis.changes import changes
 from envmatrix.formats import saved
 from envmatrix.formats.conda_names import project_of
-from envmatrix.matrix import catalogue, rules
 from envmatrix.model.address import Address
 from envmatrix.model.listing import Entry, Listing
 from envmatrix.model.lock import Device, Lock, LockedFile, Source
 from envmatrix.model.pin import Comparison, Pin
 from envmatrix.model.secrets import shown_value
 from envmatrix.model.stack import Stack, StackSummary, variable_key
+from envmatrix.stacks import catalogue, rules
 from envmatrix.workflows.workspace import Workspace
 
 _FROM_HOST = "(from the host)"

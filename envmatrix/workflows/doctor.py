@@ -12,7 +12,6 @@ from envmatrix.analysis.timings import timings
 from envmatrix.errors import BadInput, BuildFailed
 from envmatrix.formats.log_files import read_blocks
 from envmatrix.host.gpu import why_hidden
-from envmatrix.matrix import builds, catalogue
 from envmatrix.model import versions
 from envmatrix.model.diagnosis import Diagnosis, NotRun, Outcome, Passed, Problem
 from envmatrix.model.examination import Exam, Observation
@@ -22,6 +21,7 @@ from envmatrix.model.results import Breakdown, Estimate
 from envmatrix.model.stack import PREFIXES, Stack
 from envmatrix.report import diagnosis as reporting
 from envmatrix.report import layout
+from envmatrix.stacks import builds, catalogue
 from envmatrix.workflows import caveats
 from envmatrix.workflows.bench import Bench, open_bench
 from envmatrix.workflows.method import Method

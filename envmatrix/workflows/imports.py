@@ -8,11 +8,11 @@ from pathlib import Path
 from envmatrix.errors import BadInput
 from envmatrix.formats import history, saved
 from envmatrix.formats.contents import Contents, interpret, release_of
-from envmatrix.matrix import catalogue, names
-from envmatrix.matrix.text import LISTING_BYTES, read_text
 from envmatrix.model.listing import History, Imported, Listing
 from envmatrix.model.pin import Pin
 from envmatrix.model.stack import Stack
+from envmatrix.stacks import catalogue, names
+from envmatrix.stacks.text import LISTING_BYTES, read_text
 
 _MOST_REVISIONS = 1000
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from envmatrix.backends import installed
-from envmatrix.matrix import catalogue
 from envmatrix.model.address import Address
 from envmatrix.model.stack import Dependencies, Stack
+from envmatrix.stacks import catalogue
 from envmatrix.workflows import workloads
 from envmatrix.workflows.method import Method
 from envmatrix.workflows.route import Route

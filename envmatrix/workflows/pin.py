@@ -11,14 +11,14 @@ from pathlib import Path
 
 from envmatrix.errors import BadInput, Unavailable
 from envmatrix.formats import comments, pins, saved
-from envmatrix.matrix.names import variable_name
-from envmatrix.matrix.text import LISTING_BYTES, read_bytes, read_text
 from envmatrix.model.address import Address
 from envmatrix.model.lock import Lock, digest
 from envmatrix.model.pin import Baseline, Pin, Pinned
 from envmatrix.model.progress import Progress
 from envmatrix.model.secrets import MASK, is_credential
 from envmatrix.model.stack import Stack, variable_key
+from envmatrix.stacks.names import variable_name
+from envmatrix.stacks.text import LISTING_BYTES, read_bytes, read_text
 from envmatrix.store import records, user_files
 from envmatrix.store.home import Home
 from envmatrix.store.runs import outcomes

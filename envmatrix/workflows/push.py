@@ -11,11 +11,11 @@ from envmatrix.backends.layers import Layers
 from envmatrix.engines.docker import Docker
 from envmatrix.errors import BadInput
 from envmatrix.formats import comments, pins, saved
-from envmatrix.matrix.text import LISTING_BYTES, read_text
 from envmatrix.model.lock import Lock
 from envmatrix.model.pin import DEFAULT_PIN, Pin
 from envmatrix.model.results import Build
 from envmatrix.model.stack import Saved, Stack
+from envmatrix.stacks.text import LISTING_BYTES, read_text
 from envmatrix.store import user_files
 from envmatrix.workflows import pin as pinning
 from envmatrix.workflows.build import build

@@ -8,10 +8,10 @@ from dataclasses import replace
 from functools import cached_property
 
 from envmatrix.errors import BadInput, BuildFailed
-from envmatrix.matrix import rules
 from envmatrix.model.lock import Cost, Environment, Lock
 from envmatrix.model.measurement import Failure
 from envmatrix.model.stack import Stack, StackSummary
+from envmatrix.stacks import rules
 from envmatrix.workflows.build import as_failure, resolve
 from envmatrix.workflows.workspace import Workspace
 

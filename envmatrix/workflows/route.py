@@ -8,12 +8,12 @@ from packaging.version import InvalidVersion, Version
 
 from envmatrix.errors import BadInput, Impossible
 from envmatrix.locking.resolver import Resolver
-from envmatrix.matrix import path, rules
-from envmatrix.matrix.expand import Expansion
 from envmatrix.model import versions
 from envmatrix.model.results import Exclusion
 from envmatrix.model.stack import Release, Stack
 from envmatrix.report import layout
+from envmatrix.stacks import path, rules
+from envmatrix.stacks.expand import Expansion
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from envmatrix.errors import BadInput, suggest
-from envmatrix.matrix.text import read_text
 from envmatrix.model.choices import ExecutorName
 from envmatrix.model.cluster import Slurm
+from envmatrix.stacks.text import read_text
 from envmatrix.store import codec
 
 

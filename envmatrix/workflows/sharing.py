@@ -8,8 +8,6 @@ from typing import Protocol, TypeVar
 
 from envmatrix.errors import BadInput
 from envmatrix.locking import bundling
-from envmatrix.matrix.names import canonical, parse_stack
-from envmatrix.matrix.text import LISTING_BYTES, read_text
 from envmatrix.model import versions
 from envmatrix.model.lock import Lock
 from envmatrix.model.record import Record, RecordedFinding, RecordedStack
@@ -17,6 +15,8 @@ from envmatrix.model.registry import Flag, Flagging, Member, Pulled, Push, Pushe
 from envmatrix.model.stack import Saved
 from envmatrix.registry import intake, naming
 from envmatrix.registry.base import Registry
+from envmatrix.stacks.names import canonical, parse_stack
+from envmatrix.stacks.text import LISTING_BYTES, read_text
 from envmatrix.store import codec, user_files
 from envmatrix.store.home import Home
 from envmatrix.workflows import pin as pinning

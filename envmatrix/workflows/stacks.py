@@ -9,19 +9,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from envmatrix.errors import BadInput
-from envmatrix.matrix import rules
-from envmatrix.matrix.names import parse_stack
 from envmatrix.model.progress import Progress
 from envmatrix.model.results import Listing
 from envmatrix.model.stack import REGISTRY, Dependencies, Saved, Stack
+from envmatrix.stacks import rules
+from envmatrix.stacks.names import parse_stack
 
 if TYPE_CHECKING:
-    from envmatrix.matrix.expand import Expansion
+    from envmatrix.stacks.expand import Expansion
 
 
 def _expanded(file: str) -> tuple[str, Expansion]:
-    from envmatrix.matrix.expand import expand
-    from envmatrix.matrix.file import read_matrix
+    from envmatrix.stacks.expand import expand
+    from envmatrix.stacks.file import read_matrix
 
     matrix = read_matrix(file)
     return matrix.name, expand(matrix)

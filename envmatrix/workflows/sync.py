@@ -11,15 +11,15 @@ from envmatrix.backends import drift, standalone
 from envmatrix.backends.venv import check_has_cuda
 from envmatrix.errors import BadInput, Unavailable
 from envmatrix.formats import pins
-from envmatrix.matrix import builds
-from envmatrix.matrix.names import parse_stack
-from envmatrix.matrix.text import LISTING_BYTES, read_text
 from envmatrix.model import versions
 from envmatrix.model.address import Address
 from envmatrix.model.lock import Device, Environment, Lock, digest
 from envmatrix.model.pin import Drift, Pin, Synced, Verification
 from envmatrix.model.stack import Existing, Saved
 from envmatrix.registry.hazards import hazards
+from envmatrix.stacks import builds
+from envmatrix.stacks.names import parse_stack
+from envmatrix.stacks.text import LISTING_BYTES, read_text
 from envmatrix.store import records
 from envmatrix.workflows.workspace import Workspace
 

@@ -10,9 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from envmatrix.errors import BadInput, suggest
-from envmatrix.matrix.text import read_bytes
 from envmatrix.model.choices import BUILT_IN, MODELS
 from envmatrix.model.measurement import Command, Workload
+from envmatrix.stacks.text import read_bytes
 
 _MOST_SOURCES = 500
 _MENTIONS = re.compile(r"^\s*(?:from|import)\s.*", re.M)

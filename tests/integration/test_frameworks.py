@@ -4,8 +4,8 @@ import pytest
 from support.frameworks import CPU, DTYPES, full
 from support.paths import ROOT
 
-from envmatrix.matrix import catalogue
 from envmatrix.model.choices import BUILT_IN
+from envmatrix.stacks import catalogue
 
 NEWEST = {name: name + catalogue.framework(name).releases[-1].version for name in ("torch", "jax")}
 TORCH = """

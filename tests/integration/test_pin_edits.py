@@ -10,8 +10,8 @@ from support.folders import repository
 from support.paths import FORMATS
 from support.waiting import wait_for
 
-from envmatrix.matrix import rules
-from envmatrix.matrix.names import parse_stack
+from envmatrix.stacks import rules
+from envmatrix.stacks.names import parse_stack
 
 FORMAT_1 = FORMATS / "pin-1.lock"
 

@@ -8,8 +8,8 @@ from support.indexes import project, sdist
 
 from envmatrix.formats import listings
 from envmatrix.locking.resolver import Resolution
-from envmatrix.matrix import names
 from envmatrix.model.lock import Lock, digest
+from envmatrix.stacks import names
 from envmatrix.store import records
 
 

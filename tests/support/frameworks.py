@@ -2,7 +2,7 @@
 
 import pytest
 
-from envmatrix.matrix import catalogue
+from envmatrix.stacks import catalogue
 from support.paths import ROOT
 
 NEWEST = f"tf{catalogue.framework('tensorflow').releases[-1].version}"

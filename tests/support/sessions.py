@@ -4,11 +4,11 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 
 from envmatrix.errors import BuildFailed, Impossible
-from envmatrix.matrix.names import parse_stack
 from envmatrix.model.cluster import Site
 from envmatrix.model.image import Imaging
 from envmatrix.model.lock import Cost, Environment, Lock, LockedFile, digest
 from envmatrix.model.measurement import Gpu, Host, Measurement, Round, Workload
+from envmatrix.stacks.names import parse_stack
 from envmatrix.store.home import Home
 from envmatrix.store.shelf import Shelf
 from envmatrix.workflows.bench import open_bench

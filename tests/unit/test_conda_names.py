@@ -10,7 +10,7 @@ from support.paths import LISTINGS
 from envmatrix.formats import listings
 from envmatrix.formats.contents import interpret
 from envmatrix.locking import capture, existing
-from envmatrix.matrix import catalogue, names
+from envmatrix.stacks import catalogue, names
 
 SITE = "lib/python{}.{}/site-packages".format(*sys.version_info)
 

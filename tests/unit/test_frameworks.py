@@ -3,8 +3,8 @@
 import pytest
 
 from envmatrix.errors import BadInput
-from envmatrix.matrix import rules
-from envmatrix.matrix.names import parse_stack
+from envmatrix.stacks import rules
+from envmatrix.stacks.names import parse_stack
 
 
 @pytest.mark.parametrize(

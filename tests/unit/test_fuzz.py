@@ -11,7 +11,7 @@ from support.paths import FORMATS
 
 from envmatrix.errors import BadInput
 from envmatrix.formats import contents, listings, pins
-from envmatrix.matrix import expand, file, names, rules
+from envmatrix.stacks import expand, file, names, rules
 
 MATRIX = """name: lab
 axes: {tensorflow: [2.9, ">=2.12,<2.14"], cudnn: [8.1, 8.6], driver: [535.104.05], python: [3.10]}

@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from envmatrix.errors import BadInput
-from envmatrix.matrix import rules
-from envmatrix.matrix.expand import expand
-from envmatrix.matrix.file import parse_matrix, read_matrix, ready_matrices
-from envmatrix.matrix.requirements import gather
 from envmatrix.model.progress import Silent
+from envmatrix.stacks import rules
+from envmatrix.stacks.expand import expand
+from envmatrix.stacks.file import parse_matrix, read_matrix, ready_matrices
+from envmatrix.stacks.requirements import gather
 
 LAB = """\
 name: lab

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from envmatrix.errors import BadInput, Impossible
-from envmatrix.matrix import catalogue, path, rules
-from envmatrix.matrix.names import parse_stack
 from envmatrix.model import secrets, units, versions
 from envmatrix.model.stack import Stack
+from envmatrix.stacks import catalogue, path, rules
+from envmatrix.stacks.names import parse_stack
 
 TENSORFLOW = catalogue.framework("tensorflow")
 

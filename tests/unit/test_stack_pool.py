@@ -4,7 +4,7 @@ import pytest
 from support.sessions import GPU, Surroundings
 
 from envmatrix.errors import Impossible
-from envmatrix.matrix.names import parse_stack
+from envmatrix.stacks.names import parse_stack
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from envmatrix.backends import toolkit
 from envmatrix.backends.standalone.marker import CONDA, MARKER, WORK, Marker
-from envmatrix.matrix.names import canonical
+from envmatrix.stacks.names import canonical
 from envmatrix.store import records
 
 Manifest = dict[str, str]

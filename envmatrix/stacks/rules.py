@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from envmatrix.errors import BadInput, Impossible
-from envmatrix.matrix import builds, catalogue
-from envmatrix.matrix.catalogue import Toolkit
 from envmatrix.model import versions
 from envmatrix.model.lock import CudaGroup, Lock
 from envmatrix.model.stack import NIGHTLY, Pairs, Release, Stack, StackSummary
+from envmatrix.stacks import builds, catalogue
+from envmatrix.stacks.catalogue import Toolkit
 
 RUNTIME_WHEEL = re.compile(r"nvidia-cuda-runtime(-cu\d+)?")
 CUDNN_WHEEL = re.compile(r"nvidia-cudnn(-cu\d+)?")

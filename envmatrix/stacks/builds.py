@@ -8,9 +8,9 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from envmatrix.matrix import catalogue
 from envmatrix.model import versions
 from envmatrix.model.stack import Release
+from envmatrix.stacks import catalogue
 
 _WITHOUT_CUDA = re.compile(r"cpu|rocm|xpu")
 _WITH_CUDA = re.compile(r"cu(\d\d)(\d)(?!\d)")

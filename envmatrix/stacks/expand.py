@@ -7,11 +7,11 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from envmatrix.errors import BadInput, Impossible
-from envmatrix.matrix import rules
-from envmatrix.matrix.file import AXES, Entry, Matrix
 from envmatrix.model import versions
 from envmatrix.model.results import Exclusion
 from envmatrix.model.stack import PREFIXES, Dependencies, Stack
+from envmatrix.stacks import rules
+from envmatrix.stacks.file import AXES, Entry, Matrix
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from typing import Any
 
 from packaging.version import Version
 
-from envmatrix.matrix import builds, rules
 from envmatrix.model import versions
 from envmatrix.model.stack import NIGHTLY, Release, Stack
+from envmatrix.stacks import builds, rules
 
 
 def main_stops(numbers: Sequence[str]) -> set[int]:

@@ -10,11 +10,11 @@ from pathlib import Path
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from envmatrix.errors import BadInput, suggest
-from envmatrix.matrix import catalogue, document, names, requirements
-from envmatrix.matrix.document import Node
-from envmatrix.matrix.text import read_text
 from envmatrix.model import versions
 from envmatrix.model.stack import PREFIXES, Pairs
+from envmatrix.stacks import catalogue, document, names, requirements
+from envmatrix.stacks.document import Node
+from envmatrix.stacks.text import read_text
 
 FORMAT = "1"
 AXES = (*PREFIXES, "cuda", "cudnn", "driver", "python")

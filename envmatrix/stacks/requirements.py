@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from envmatrix.errors import BadInput
-from envmatrix.matrix.text import read_text
 from envmatrix.model import versions
 from envmatrix.model.address import Address
 from envmatrix.model.progress import Progress
 from envmatrix.model.secrets import redact
 from envmatrix.model.stack import Dependencies
+from envmatrix.stacks.text import read_text
 
 MAX_FILES = 100
 

@@ -13,7 +13,6 @@ from pathlib import Path
 from packaging.version import InvalidVersion, Version
 
 from envmatrix.errors import BadInput, suggest
-from envmatrix.matrix import builds, catalogue
 from envmatrix.model import versions
 from envmatrix.model.image import REFERENCE
 from envmatrix.model.secrets import MASK
@@ -26,6 +25,7 @@ from envmatrix.model.stack import (
     Stack,
     looks_like_variable,
 )
+from envmatrix.stacks import builds, catalogue
 
 COMPONENTS = ("python", "cuda", "cudnn", "driver")
 MAX_LENGTH = 4096
