@@ -9,12 +9,12 @@ from pathlib import Path
 from envmatrix.backends import installed
 from envmatrix.backends.images import editable_mounts
 from envmatrix.backends.venv import VenvBackend
-from envmatrix.locking import adopted
+from envmatrix.locking import foreign_image
 from envmatrix.locking.resolver import Resolver
-from envmatrix.locking.supply import Supply
 from envmatrix.model import versions
 from envmatrix.model.image import Container, Image, Imaging, Mount
 from envmatrix.model.lock import Cost, Device, Environment, Lock
+from envmatrix.sources.package_sources import Supply
 
 
 class AdoptedBackend:
@@ -40,7 +40,7 @@ class AdoptedBackend:
 
     def build(self, lock: Lock, device: Device, again: Collection[str] = ()) -> Environment:
         image, overlay = self._image(lock), self._overlay(lock)
-        facts = adopted.describe(self._supply, image)
+        facts = foreign_image.describe(self._supply, image)
         mounts = (*self._imaging.mounts, *editable_mounts(lock))
         mounts += (Mount(overlay, writable=False),) if overlay else ()
         return Environment(
@@ -60,7 +60,7 @@ class AdoptedBackend:
         )
 
     def packages(self, lock: Lock, device: Device) -> list[str]:
-        own = adopted.describe(self._supply, self._image(lock)).folders
+        own = foreign_image.describe(self._supply, self._image(lock)).folders
         return [*filter(None, [self._overlay(lock)]), *own]
 
     def _image(self, lock: Lock) -> Image:

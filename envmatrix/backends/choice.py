@@ -10,10 +10,10 @@ from functools import cached_property
 from envmatrix.backends.base import Backend
 from envmatrix.backends.venv import VenvBackend
 from envmatrix.locking.resolver import Resolver
-from envmatrix.locking.supply import Supply
 from envmatrix.model.choices import BackendName
 from envmatrix.model.image import Imaging
 from envmatrix.model.lock import Cost, Device, Environment, Lock
+from envmatrix.sources.package_sources import Supply
 
 
 class Backends:

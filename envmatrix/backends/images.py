@@ -9,11 +9,11 @@ from dataclasses import replace
 from envmatrix.backends import layers, venv
 from envmatrix.backends.layers import Layers
 from envmatrix.errors import Unavailable
-from envmatrix.locking.supply import Supply
 from envmatrix.model import units
 from envmatrix.model.address import Address
 from envmatrix.model.image import DEFAULT_BASE, Container, Image, Imaging, Mount
 from envmatrix.model.lock import Cost, Device, Environment, Lock
+from envmatrix.sources.package_sources import Supply
 
 
 def editable_mounts(lock: Lock) -> tuple[Mount, ...]:

@@ -13,12 +13,12 @@ from envmatrix.backends import installed, toolkit, wheels
 from envmatrix.backends.activation import activated
 from envmatrix.formats import pins
 from envmatrix.host import processes
-from envmatrix.locking.supply import Supply
 from envmatrix.model.image import PIN, ROOT, Image, Layer, Recipe
 from envmatrix.model.lock import Device, Environment, Lock, LockedFile, Part, digest
 from envmatrix.model.pin import Pin
 from envmatrix.model.secrets import has_local_path, is_credential
 from envmatrix.model.stack import PREFIXES, Pairs
+from envmatrix.sources.package_sources import Supply
 
 # After CUDA, the places where Kubernetes and Apptainer put the host's driver.
 PATHS = (

@@ -9,9 +9,9 @@ from pathlib import Path
 from envmatrix.backends import installed, toolkit, wheels
 from envmatrix.errors import BuildFailed
 from envmatrix.locking import existing
-from envmatrix.locking.supply import Supply
 from envmatrix.model.lock import Cost, Device, Environment, Lock
 from envmatrix.model.stack import Existing
+from envmatrix.sources.package_sources import Supply
 from envmatrix.stacks import builds
 from envmatrix.store import records
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from envmatrix.backends import installed
 from envmatrix.errors import BuildFailed, EnvmatrixError, Impossible
 from envmatrix.host import processes
-from envmatrix.locking.supply import Supply
 from envmatrix.model.lock import Device, Lock, LockedFile
+from envmatrix.sources.package_sources import Supply
 
 LARGE = 50_000_000
 _AT_ONCE = 4

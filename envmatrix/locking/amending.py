@@ -11,10 +11,10 @@ from packaging.requirements import Requirement
 from envmatrix.errors import Impossible
 from envmatrix.locking import wishes
 from envmatrix.locking.compile import Answer, Question, ask
-from envmatrix.locking.supply import Supply
 from envmatrix.model import versions
 from envmatrix.model.lock import Lock
 from envmatrix.model.stack import Stack
+from envmatrix.sources.package_sources import Supply
 from envmatrix.stacks import catalogue, rules
 
 if TYPE_CHECKING:

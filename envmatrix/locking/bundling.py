@@ -13,9 +13,9 @@ import tomli
 
 from envmatrix.errors import BadInput
 from envmatrix.locking.compile import Question, ask
-from envmatrix.locking.supply import Supply
 from envmatrix.model.address import Address
 from envmatrix.model.lock import Device, Lock, LockedFile, Source
+from envmatrix.sources.package_sources import Supply
 from envmatrix.store import records
 
 _INSTALLERS_OWN = ("INSTALLER", "REQUESTED", "direct_url.json", "uv_cache.json", "uv_build.json")

@@ -17,13 +17,13 @@ from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
 from envmatrix.errors import BuildFailed
-from envmatrix.locking.supply import Supply
-from envmatrix.locking.uv import GLIBC
-from envmatrix.locking.waiting import in_threads
 from envmatrix.model import versions
 from envmatrix.model.address import Address
 from envmatrix.model.lock import LockedFile, Source
 from envmatrix.model.secrets import redact
+from envmatrix.sources.package_sources import Supply
+from envmatrix.sources.uv import GLIBC
+from envmatrix.sources.waiting import in_threads
 from envmatrix.stacks.names import canonical
 
 Package = dict[str, Any]

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from envmatrix.errors import BadInput, Unavailable
 from envmatrix.host import processes
-from envmatrix.locking.supply import Supply
 from envmatrix.model import versions
 from envmatrix.model.lock import CudaGroup, Lock
 from envmatrix.model.stack import PREFIXES, Existing, Stack
+from envmatrix.sources.package_sources import Supply
 from envmatrix.stacks import catalogue, rules
 from envmatrix.stacks.names import canonical
 

@@ -12,10 +12,10 @@ from packaging.requirements import Requirement
 from envmatrix.errors import Impossible, Unavailable
 from envmatrix.locking import wishes
 from envmatrix.locking.compile import Answer, Question, ask
-from envmatrix.locking.supply import Supply
 from envmatrix.locking.wishes import name_of, pin
 from envmatrix.model import versions
 from envmatrix.model.stack import NIGHTLY, Release, Stack
+from envmatrix.sources.package_sources import Supply
 from envmatrix.stacks import catalogue
 
 _NEWER = "what you asked for needs newer packages than its date; its own are held"

@@ -11,9 +11,9 @@ from packaging.version import Version
 
 from envmatrix.errors import BadInput
 from envmatrix.locking.compile import Question, ask
-from envmatrix.locking.supply import Supply
 from envmatrix.model import versions
 from envmatrix.model.stack import NIGHTLY, Release
+from envmatrix.sources.package_sources import Supply
 from envmatrix.stacks import catalogue, names, rules
 
 _LINUX_WHEEL = re.compile(r"-cp3(\d+)-cp3\d+m?-manylinux.*x86_64\.whl")

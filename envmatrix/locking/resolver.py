@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING
 
 from envmatrix.errors import BadInput
 from envmatrix.locking import existing
-from envmatrix.locking.memo import Memo
-from envmatrix.locking.supply import Supply
+from envmatrix.locking.resolution_cache import Memo
 from envmatrix.model import versions
 from envmatrix.model.lock import CudaGroup, Lock, LockedFile
 from envmatrix.model.stack import NIGHTLY, Dependencies, Release, Stack
+from envmatrix.sources.package_sources import Supply
 from envmatrix.stacks import builds, catalogue, rules
 from envmatrix.stacks.names import canonical
 
@@ -122,7 +122,7 @@ class Resolver:
 
     def interpreter(self, python: str) -> tuple[LockedFile, ...]:
         def solve() -> Files:
-            from envmatrix.locking import conda
+            from envmatrix.sources import conda
 
             # Not PyPy, and not the free-threaded build.
             minor = versions.numbers(python)[1]
@@ -190,9 +190,9 @@ class Resolver:
     def _in_place(self, stack: Stack) -> Resolution:
         assert stack.existing
         if stack.existing.image:
-            from envmatrix.locking import adopted
+            from envmatrix.locking import foreign_image
 
-            base = adopted.inspect(self._supply, stack.existing)
+            base = foreign_image.inspect(self._supply, stack.existing)
         else:
             base = existing.inspect(stack.existing)
         if not stack.dependencies and not stack.overrides:
@@ -244,7 +244,7 @@ class Resolver:
 
     def _recovered(self, stack: Stack, listing: Listing) -> Resolution:
         def recover() -> Resolution:
-            from envmatrix.locking.recovery import Recovery
+            from envmatrix.locking.recovery.recover import Recovery
 
             return Resolution(*Recovery(self, self._supply, stack, listing).lock())
 
@@ -264,8 +264,9 @@ class Resolver:
         return Resolution(lock, tuple(notices))
 
     def _cuda(self, parts: rules.CudaParts) -> CudaGroup:
-        from envmatrix.locking import conda, wishes
+        from envmatrix.locking import wishes
         from envmatrix.locking.compile import Question, ask
+        from envmatrix.sources import conda
 
         what = f"CUDA {parts.cuda}" + (f" and cuDNN {parts.cudnn}" if parts.cudnn else "")
         self._supply.progress.status(f"Resolving {what}")

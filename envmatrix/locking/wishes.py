@@ -8,10 +8,10 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from envmatrix.locking.supply import Supply
 from envmatrix.model import versions
 from envmatrix.model.lock import Source
 from envmatrix.model.stack import Stack
+from envmatrix.sources.package_sources import Supply
 from envmatrix.stacks import catalogue
 from envmatrix.stacks.names import canonical
 

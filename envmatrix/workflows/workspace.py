@@ -12,13 +12,13 @@ from envmatrix.backends.choice import Backends
 from envmatrix.host import machine
 from envmatrix.host.gpu import find_gpu
 from envmatrix.locking.resolver import Resolver
-from envmatrix.locking.supply import Supply
 from envmatrix.model import units
 from envmatrix.model.choices import BackendName, EngineName
 from envmatrix.model.image import Imaging
 from envmatrix.model.lock import Device, Lock
 from envmatrix.model.measurement import Gpu
 from envmatrix.model.progress import Progress
+from envmatrix.sources.package_sources import Supply
 from envmatrix.stacks import builds
 from envmatrix.store.disk import Disk
 from envmatrix.store.home import Home

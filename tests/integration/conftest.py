@@ -16,8 +16,8 @@ from support.paths import STANDINS, TESTS
 from support.registries import Lab
 
 from envmatrix.errors import EnvmatrixError
-from envmatrix.locking import conda
 from envmatrix.model.lock import Part
+from envmatrix.sources import conda
 from envmatrix.store.home import Home
 
 

@@ -9,10 +9,10 @@ from support.host import needs_onednn
 from support.indexes import LocalIndex
 from support.paths import WORKLOADS
 
-from envmatrix.locking.index import Index
-from envmatrix.locking.settings import package_indexes
 from envmatrix.model import versions
 from envmatrix.model.choices import BUILT_IN
+from envmatrix.sources.index import Index
+from envmatrix.sources.settings import package_indexes
 
 FIT = """
 import time, numpy, tensorflow as tf

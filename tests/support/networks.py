@@ -17,7 +17,7 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 from envmatrix.locking.compile import Question, ask
-from envmatrix.locking.supply import Supply
+from envmatrix.sources.package_sources import Supply
 from envmatrix.store.disk import Disk
 from envmatrix.store.home import Home
 from envmatrix.store.shelf import Shelf

@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from envmatrix.errors import BadInput
-from envmatrix.locking import condarc
-from envmatrix.locking.settings import package_indexes
+from envmatrix.sources import condarc
+from envmatrix.sources.settings import package_indexes
 
 LAB = "https://example.org/conda"
 

@@ -18,9 +18,9 @@ from envmatrix.backends.standalone.ownership import Manifest, Package
 from envmatrix.backends.standalone.switch import STAGE, Plan
 from envmatrix.errors import BadInput, Unavailable
 from envmatrix.host import processes
-from envmatrix.locking.supply import Supply
 from envmatrix.model import units
 from envmatrix.model.lock import Cost, Lock, LockedFile, Part, Source
+from envmatrix.sources.package_sources import Supply
 
 _HOOK = Path(__file__).parents[2] / "probe" / "standalone.py"
 _CUSTOMARY_TO_EDIT = re.compile(r"bin/activate[^/]*")

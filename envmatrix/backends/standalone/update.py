@@ -9,8 +9,8 @@ from pathlib import Path
 
 from envmatrix.backends.standalone import ownership, staging, switch
 from envmatrix.backends.standalone.marker import MARKER, WORK, Marker, check_is_ours, read_marker
-from envmatrix.locking.supply import Supply
 from envmatrix.model.lock import Device, Lock
+from envmatrix.sources.package_sources import Supply
 from envmatrix.store import user_files
 
 _LOCK = f"{WORK}/lock"

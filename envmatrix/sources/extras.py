@@ -19,12 +19,12 @@ from functools import cache
 from pathlib import Path
 
 from envmatrix.errors import Unavailable
-from envmatrix.locking.client import Client, NotServed, shown
-from envmatrix.locking.pages import IndexFile, Pages
-from envmatrix.locking.settings import IndexEntry, Indexes
 from envmatrix.model.lock import digest
 from envmatrix.model.progress import Progress
 from envmatrix.model.stack import PREFIXES
+from envmatrix.sources.client import Client, NotServed, shown
+from envmatrix.sources.pages import IndexFile, Pages
+from envmatrix.sources.settings import IndexEntry, Indexes
 from envmatrix.stacks import catalogue
 from envmatrix.store import records
 from envmatrix.store.home import Home

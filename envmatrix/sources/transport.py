@@ -16,9 +16,9 @@ import requests
 from requests.adapters import HTTPAdapter
 from urllib3.exceptions import InsecureRequestWarning
 
-from envmatrix.locking import logins
-from envmatrix.locking.connection import Connection
-from envmatrix.locking.settings import IndexEntry, without_credentials
+from envmatrix.sources import logins
+from envmatrix.sources.connection import Connection
+from envmatrix.sources.settings import IndexEntry, without_credentials
 
 
 def session(

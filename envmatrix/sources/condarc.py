@@ -14,9 +14,9 @@ from urllib.parse import urlsplit
 import yaml
 
 from envmatrix.errors import BadInput
-from envmatrix.locking.connection import Connection, Proxies
-from envmatrix.locking.settings import Indexes, config_home, with_scheme, without_credentials
 from envmatrix.model.secrets import redact
+from envmatrix.sources.connection import Connection, Proxies
+from envmatrix.sources.settings import Indexes, config_home, with_scheme, without_credentials
 from envmatrix.stacks.text import read_text
 
 PUBLIC = "conda-forge"

@@ -23,9 +23,9 @@ from envmatrix.store.shelf import Shelf
 
 if TYPE_CHECKING:
     from envmatrix.engines.base import Engine
-    from envmatrix.locking.index import Index
-    from envmatrix.locking.settings import Indexes
-    from envmatrix.locking.uv import Uv
+    from envmatrix.sources.index import Index
+    from envmatrix.sources.settings import Indexes
+    from envmatrix.sources.uv import Uv
 
 # wrapt would otherwise have a C extension only on hosts with a compiler.
 _NO_COMPILER = {"WRAPT_INSTALL_EXTENSIONS": "false", "WRAPT_EXTENSIONS": "false"}
@@ -46,19 +46,19 @@ class Supply:
 
     @cached_property
     def _indexes(self) -> Indexes:
-        from envmatrix.locking import settings
+        from envmatrix.sources import settings
 
         return settings.only(self.mirror) if self.mirror else settings.package_indexes()
 
     @cached_property
     def uv(self) -> Uv:
-        from envmatrix.locking import uv
+        from envmatrix.sources import uv
 
         return uv.Uv(self.shelf, self._indexes, lambda: self.index, self.progress)
 
     @cached_property
     def index(self) -> Index:
-        from envmatrix.locking import index
+        from envmatrix.sources import index
 
         return index.Index(self._indexes, self.progress, self.shelf.home)
 
@@ -76,7 +76,7 @@ class Supply:
     def install(self, part: Part) -> Path:
         """Put conda packages on the shelf. The caller holds the claim."""
         if not self.shelf.is_sound(part.key):
-            from envmatrix.locking import conda
+            from envmatrix.sources import conda
 
             with self.shelf.writing():
                 if not self.shelf.is_sound(part.key):
@@ -94,7 +94,7 @@ class Supply:
 
     def copy(self, part: Part, prefix: Path, seen_as: str | None = None) -> None:
         """Install conda packages apart from the cache, for use there or at another path."""
-        from envmatrix.locking import conda
+        from envmatrix.sources import conda
 
         conda.install(self.shelf.home, part, prefix, self.mirror, self.install(part), seen_as)
 
@@ -123,7 +123,7 @@ class Supply:
         Environments need only the unpacked files, which uv keeps. An archive is fetched when
         something asks for it, and dropped by the next sweep.
         """
-        from envmatrix.locking import conda, faults
+        from envmatrix.sources import conda, faults
 
         path = self.shelf.home.archives / file.sha256 / Path(file.filename).name
         if path.exists():

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from envmatrix.locking.pages import IndexFile
+from envmatrix.sources.pages import IndexFile
 
 
 def with_dates(files: Sequence[IndexFile], known: Sequence[IndexFile]) -> list[IndexFile]:

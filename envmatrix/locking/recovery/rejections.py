@@ -9,9 +9,9 @@ from dataclasses import dataclass, field, replace
 from packaging.version import Version
 
 from envmatrix.formats.contents import Notes, admits
-from envmatrix.locking.candidates import Candidates
-from envmatrix.locking.index import Index
+from envmatrix.locking.recovery.candidates import Candidates
 from envmatrix.model.listing import Entry
+from envmatrix.sources.index import Index
 
 _MOST_TRIES = 5  # neighbouring releases, before the package is left out
 

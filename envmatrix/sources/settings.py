@@ -15,8 +15,8 @@ from urllib.parse import unquote, urlsplit
 import tomli
 
 from envmatrix.errors import BadInput
-from envmatrix.locking.connection import DEFAULT_TIMEOUT, Connection, Proxies
 from envmatrix.model.secrets import redact
+from envmatrix.sources.connection import DEFAULT_TIMEOUT, Connection, Proxies
 
 _PIP_CONNECTION = ("cert", "client-cert", "proxy", "trusted-host")
 _UV_LISTS = ("index", "extra-index-url", "find-links", "allow-insecure-host", "no-proxy")

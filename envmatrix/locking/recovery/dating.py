@@ -12,7 +12,7 @@ from packaging.version import Version
 
 from envmatrix.errors import BuildFailed, Impossible
 from envmatrix.locking.compile import Answer, Question, ask
-from envmatrix.locking.supply import Supply
+from envmatrix.sources.package_sources import Supply
 
 _FIRST_DELAY = datetime.timedelta(days=91)
 

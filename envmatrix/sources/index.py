@@ -10,16 +10,16 @@ import pypi_simple
 from packaging.version import Version
 
 from envmatrix.errors import BuildFailed
-from envmatrix.locking import upload_dates
-from envmatrix.locking.client import Client
-from envmatrix.locking.extras import Extras, is_public
-from envmatrix.locking.faults import wrong_hash
-from envmatrix.locking.pages import IndexFile
-from envmatrix.locking.settings import IndexEntry, Indexes
-from envmatrix.locking.waiting import in_threads
 from envmatrix.model import versions
 from envmatrix.model.lock import LockedFile
 from envmatrix.model.progress import Progress, Silent
+from envmatrix.sources import upload_dates
+from envmatrix.sources.client import Client
+from envmatrix.sources.extras import Extras, is_public
+from envmatrix.sources.faults import wrong_hash
+from envmatrix.sources.pages import IndexFile
+from envmatrix.sources.settings import IndexEntry, Indexes
+from envmatrix.sources.waiting import in_threads
 from envmatrix.store.home import Home
 
 __all__ = ["Index", "IndexFile", "nearest"]

@@ -12,10 +12,10 @@ from envmatrix.engines.base import fault, invocation
 from envmatrix.errors import BadInput
 from envmatrix.host import processes
 from envmatrix.locking import existing
-from envmatrix.locking.supply import Supply
 from envmatrix.model.image import ENGINE_FAULT, Image, Launch, Mount
 from envmatrix.model.lock import CudaGroup, Lock, digest
 from envmatrix.model.stack import Existing
+from envmatrix.sources.package_sources import Supply
 from envmatrix.store import codec, records
 
 _SCRIPT = Path(__file__).parent.parent / "probe" / "describe.py"

@@ -10,11 +10,11 @@ from contextlib import contextmanager, suppress
 from subprocess import CompletedProcess
 from typing import TYPE_CHECKING, TypeVar
 
-from envmatrix.locking import faults
 from envmatrix.model.progress import Progress
+from envmatrix.sources import faults
 
 if TYPE_CHECKING:
-    from envmatrix.locking.client import Client
+    from envmatrix.sources.client import Client
 
 T = TypeVar("T")
 R = TypeVar("R")

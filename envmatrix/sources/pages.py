@@ -13,8 +13,8 @@ import pypi_simple
 from packaging.version import InvalidVersion, Version
 from pypi_simple import DistributionPackage, Link, ProjectPage, RepositoryPage
 
-from envmatrix.locking.client import Client, NotServed
-from envmatrix.locking.settings import IndexEntry, local_path
+from envmatrix.sources.client import Client, NotServed
+from envmatrix.sources.settings import IndexEntry, local_path
 from envmatrix.stacks.names import canonical
 
 

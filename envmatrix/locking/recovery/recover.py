@@ -13,16 +13,17 @@ from packaging.requirements import Requirement
 
 from envmatrix.errors import BadInput, BuildFailed, Impossible
 from envmatrix.formats.contents import Contents, Notes, admits, interpret, release_of
-from envmatrix.locking import dating, releases
-from envmatrix.locking.candidates import Candidates, is_on_an_index
+from envmatrix.locking import releases
 from envmatrix.locking.compile import Question, ask
-from envmatrix.locking.rejections import Rejections
-from envmatrix.locking.supply import Supply
+from envmatrix.locking.recovery import dating
+from envmatrix.locking.recovery.candidates import Candidates, is_on_an_index
+from envmatrix.locking.recovery.rejections import Rejections
 from envmatrix.model import versions
 from envmatrix.model.address import Address
 from envmatrix.model.listing import Entry, Listing
 from envmatrix.model.lock import CudaGroup, Lock, LockedFile, Source
 from envmatrix.model.stack import Release, Stack
+from envmatrix.sources.package_sources import Supply
 from envmatrix.stacks import builds, catalogue, rules
 
 if TYPE_CHECKING:

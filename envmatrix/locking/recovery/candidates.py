@@ -15,10 +15,10 @@ from packaging.version import InvalidVersion, Version
 
 from envmatrix.formats.contents import Notes, admits
 from envmatrix.locking.compile import rank
-from envmatrix.locking.index import IndexFile, nearest
 from envmatrix.model import versions
 from envmatrix.model.listing import Entry
 from envmatrix.model.lock import LockedFile
+from envmatrix.sources.index import IndexFile, nearest
 
 # What `pip freeze` says of a package that conda built: a folder on the builder, and the time.
 _CONDA_BUILT = re.compile(r"file:.*?(?:_(\d{10})\d{3})?/work(?:/.*)?")

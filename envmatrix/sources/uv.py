@@ -16,14 +16,14 @@ import tomli_w
 from uv import find_uv_bin
 
 from envmatrix.host import processes
-from envmatrix.locking import faults
-from envmatrix.locking.settings import IndexEntry, Indexes, local_path, without_credentials
-from envmatrix.locking.waiting import patiently
 from envmatrix.model.progress import Progress
+from envmatrix.sources import faults
+from envmatrix.sources.settings import IndexEntry, Indexes, local_path, without_credentials
+from envmatrix.sources.waiting import patiently
 from envmatrix.store.shelf import Shelf
 
 if TYPE_CHECKING:
-    from envmatrix.locking.index import Index
+    from envmatrix.sources.index import Index
 
 GLIBC = 28
 """Fixed, so that a lock does not depend on the host that made it."""

@@ -13,16 +13,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from envmatrix.host import processes
-from envmatrix.locking import condarc, faults, settings
-from envmatrix.locking.connection import Connection
-from envmatrix.locking.waiting import in_threads, patiently
 from envmatrix.model.lock import LockedFile, Part
 from envmatrix.model.progress import Progress, Silent
+from envmatrix.sources import condarc, faults, settings
+from envmatrix.sources.connection import Connection
+from envmatrix.sources.waiting import in_threads, patiently
 from envmatrix.store import filesystem
 from envmatrix.store.home import Home
 
 if TYPE_CHECKING:
-    from envmatrix.locking.client import Client
+    from envmatrix.sources.client import Client
 
 _PLATFORMS = ("linux-64", "noarch")
 _SAID: dict[str, Progress] = {}  # to whom each notice was last given
@@ -104,7 +104,7 @@ class _Forge:
             }
             done = patiently(
                 lambda: processes.run(
-                    [sys.executable, "-m", "envmatrix.locking.rattler_job"],
+                    [sys.executable, "-m", "envmatrix.sources.rattler_job"],
                     # Not the user's folder, whose modules come first.
                     folder=Path(__file__).parent.parent.parent,
                     environ=connection.environ(Path(folder)),
@@ -135,7 +135,7 @@ class _Forge:
 
     @cached_property
     def _client(self) -> Client:
-        from envmatrix.locking.client import Client
+        from envmatrix.sources.client import Client
 
         entries = [settings.IndexEntry(self._channel.url)]
         return Client(self._channel.connection, entries, self._progress)

@@ -15,12 +15,12 @@ import requests
 import urllib3
 
 from envmatrix.errors import Unavailable, in_words
-from envmatrix.locking import transport
-from envmatrix.locking.connection import STALL_HINT, Connection
-from envmatrix.locking.settings import IndexEntry, local_path, without_credentials
-from envmatrix.locking.waiting import reminding
 from envmatrix.model.progress import Progress
 from envmatrix.model.secrets import redact
+from envmatrix.sources import transport
+from envmatrix.sources.connection import STALL_HINT, Connection
+from envmatrix.sources.settings import IndexEntry, local_path, without_credentials
+from envmatrix.sources.waiting import reminding
 
 T = TypeVar("T")
 

@@ -11,7 +11,7 @@ from urllib.parse import quote, urlsplit
 from uv import find_uv_bin
 
 from envmatrix.host import processes
-from envmatrix.locking.settings import IndexEntry
+from envmatrix.sources.settings import IndexEntry
 
 _SECONDS = 30  # a keyring may have to fetch a token
 

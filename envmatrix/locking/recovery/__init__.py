@@ -1,0 +1,1 @@
+"""Recovering a lock from a listing of what an environment once held."""

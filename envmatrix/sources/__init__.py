@@ -1,0 +1,1 @@
+"""All package traffic: uv, the indexes, conda-forge, and the settings that lead to them."""
