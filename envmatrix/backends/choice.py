@@ -55,12 +55,12 @@ class Backends:
 
     @cached_property
     def _images(self) -> Backend:
-        from envmatrix.backends.images import ImageBackend
+        from envmatrix.backends.containers.images import ImageBackend
 
         return ImageBackend(self._supply, self._imaging)
 
     @cached_property
     def _adopted(self) -> Backend:
-        from envmatrix.backends.adopted import AdoptedBackend
+        from envmatrix.backends.containers.foreign import AdoptedBackend
 
         return AdoptedBackend(self._supply, self._resolver, self._imaging)

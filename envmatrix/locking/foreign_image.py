@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from envmatrix.engines.base import fault, invocation
+from envmatrix.backends.containers.base import fault, invocation
 from envmatrix.errors import BadInput
 from envmatrix.host import processes
 from envmatrix.locking import existing

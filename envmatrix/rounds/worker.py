@@ -13,9 +13,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from envmatrix.backends import containers
 from envmatrix.backends.activation import activated
-from envmatrix.engines.base import fault
+from envmatrix.backends.containers import launch
+from envmatrix.backends.containers.base import fault
 from envmatrix.host import processes
 from envmatrix.model import units
 from envmatrix.model.image import ENGINE_FAULT, Mount
@@ -66,9 +66,7 @@ class Worker:
         if self._is_contained:
             mounts = [Mount(str(_PROBE), False, _PROBE_INSIDE), *(Mount(str(p)) for p in shared)]
             command = [environment.python, f"{_PROBE_INSIDE}/launch.py", "--kept"]
-            command, environ = containers.invocation(
-                environment, command, folder, variables, mounts
-            )
+            command, environ = launch.invocation(environment, command, folder, variables, mounts)
         else:
             command = [environment.python, str(_PROBE / "launch.py")]
             environ = activated(environment, {**os.environ, **variables})

@@ -22,7 +22,7 @@ from envmatrix.store.disk import Disk
 from envmatrix.store.shelf import Shelf
 
 if TYPE_CHECKING:
-    from envmatrix.engines.base import Engine
+    from envmatrix.backends.containers.base import Engine
     from envmatrix.sources.index import Index
     from envmatrix.sources.settings import Indexes
     from envmatrix.sources.uv import Uv
@@ -69,7 +69,7 @@ class Supply:
 
     @cached_property
     def engine(self) -> Engine:
-        from envmatrix.engines import base
+        from envmatrix.backends.containers import base
 
         return base.named(self._engine, self.shelf, self.progress)
 

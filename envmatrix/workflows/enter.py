@@ -11,8 +11,8 @@ from typing import NoReturn
 
 from uv import find_uv_bin
 
-from envmatrix.backends import containers
 from envmatrix.backends.activation import activated
+from envmatrix.backends.containers import launch
 from envmatrix.errors import UNAVAILABLE, BadInput
 from envmatrix.model.stack import Stack
 from envmatrix.workflows.workspace import Workspace
@@ -42,7 +42,7 @@ def enter(workspace: Workspace, stack: Stack, command: Sequence[str] | None) -> 
             workspace.progress.say(f"Entering {lock.name}; leave with `exit`")
         if environment.container:
             own |= {"CUDA_VISIBLE_DEVICES": workspace.gpu.selector} if workspace.gpu else {}
-            command, environ = containers.invocation(
+            command, environ = launch.invocation(
                 environment, command or _ANY_SHELL, str(Path.cwd()), own, fault_code=UNAVAILABLE
             )
         else:

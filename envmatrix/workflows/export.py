@@ -11,10 +11,10 @@ from pathlib import Path
 
 from envmatrix.backends import standalone
 from envmatrix.backends.activation import activated
-from envmatrix.backends.layers import Layers
+from envmatrix.backends.containers import context
+from envmatrix.backends.containers.docker import Docker
+from envmatrix.backends.containers.layers import Layers
 from envmatrix.backends.venv import VenvBackend
-from envmatrix.engines import context
-from envmatrix.engines.docker import Docker
 from envmatrix.errors import BadInput, Unavailable
 from envmatrix.formats import bundle, exports, pins
 from envmatrix.locking import bundling

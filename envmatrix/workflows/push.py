@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from envmatrix.backends.layers import Layers
-from envmatrix.engines.docker import Docker
+from envmatrix.backends.containers.docker import Docker
+from envmatrix.backends.containers.layers import Layers
 from envmatrix.errors import BadInput
 from envmatrix.formats import comments, pins, saved
 from envmatrix.model.lock import Lock

@@ -13,7 +13,7 @@ from envmatrix.store.runs import past_runs
 from envmatrix.workflows.workspace import Workspace
 
 if TYPE_CHECKING:
-    from envmatrix.engines.docker import Docker
+    from envmatrix.backends.containers.docker import Docker
 
 
 def inventory(workspace: Workspace) -> Inventory:
@@ -41,7 +41,7 @@ def _images(workspace: Workspace) -> tuple[Docker | None, list[Stored]]:
     """Someone who never made an image is not troubled about Docker."""
     if not any(workspace.home.images.glob("*.json")):
         return None, []
-    from envmatrix.engines.docker import Docker
+    from envmatrix.backends.containers.docker import Docker
 
     docker = Docker(workspace.shelf, workspace.progress)
     try:

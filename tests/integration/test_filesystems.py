@@ -96,7 +96,7 @@ def test_without_hard_links_condas_cuda_is_copied_into_a_layer(cli, index, prelo
     code = """
 from dataclasses import replace
 from pathlib import Path
-from envmatrix.backends.layers import Layers
+from envmatrix.backends.containers.layers import Layers
 from envmatrix.stacks.names import parse_stack
 from envmatrix.model.image import Layer
 from envmatrix.model.lock import CudaGroup

@@ -10,8 +10,8 @@ import pytest
 import tomli
 from support.engines import BASE, Registry, program
 
-from envmatrix.engines.apptainer import Apptainer
-from envmatrix.engines.docker import Docker
+from envmatrix.backends.containers.apptainer import Apptainer
+from envmatrix.backends.containers.docker import Docker
 from envmatrix.errors import Unavailable
 from envmatrix.model.progress import Silent
 from envmatrix.store import records

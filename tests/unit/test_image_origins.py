@@ -1,6 +1,6 @@
 """Which image a name stands for, going by Apptainer's cache."""
 
-from envmatrix.engines import apptainer_cache
+from envmatrix.backends.containers import apptainer_cache
 from envmatrix.store import records
 
 

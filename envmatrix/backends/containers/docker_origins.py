@@ -12,8 +12,8 @@ import docker
 from docker import auth
 from docker.utils import version_gte
 
-from envmatrix.engines.docker_client import asking
-from envmatrix.engines.docker_credentials import login_for
+from envmatrix.backends.containers.docker_client import asking
+from envmatrix.backends.containers.docker_credentials import login_for
 from envmatrix.errors import Unavailable
 from envmatrix.model.image import Image
 from envmatrix.model.lock import digest

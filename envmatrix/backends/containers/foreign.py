@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from envmatrix.backends import installed
-from envmatrix.backends.images import editable_mounts
+from envmatrix.backends.containers.images import editable_mounts
 from envmatrix.backends.venv import VenvBackend
 from envmatrix.locking import foreign_image
 from envmatrix.locking.resolver import Resolver

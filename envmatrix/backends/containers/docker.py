@@ -16,12 +16,12 @@ from typing import Any
 import docker
 from docker.utils import parse_repository_tag
 
-from envmatrix.engines import context as contexts
-from envmatrix.engines import docker_client
-from envmatrix.engines.base import Invocation
-from envmatrix.engines.docker_client import asking
-from envmatrix.engines.docker_credentials import login_for
-from envmatrix.engines.docker_origins import Origins
+from envmatrix.backends.containers import context as contexts
+from envmatrix.backends.containers import docker_client
+from envmatrix.backends.containers.base import Invocation
+from envmatrix.backends.containers.docker_client import asking
+from envmatrix.backends.containers.docker_credentials import login_for
+from envmatrix.backends.containers.docker_origins import Origins
 from envmatrix.errors import Unavailable
 from envmatrix.model.choices import EngineName
 from envmatrix.model.image import Image, Launch, Layer, Recipe
@@ -32,13 +32,13 @@ from envmatrix.store import records
 from envmatrix.store.shelf import Shelf
 
 # Not `-m`, which would import from the user's folder first.
-_RUN = "import sys; sys.path[0] = sys.argv[1]; import envmatrix.engines.docker_run as m; m.main()"
+_RUN = "import sys; sys.path[0] = sys.argv[1]; import envmatrix.backends.containers.docker_run as m; m.main()"
 _REGISTRY_HINT = "check its name, the network, and `docker login`"
 
 
 def invocation(launch: Launch) -> Invocation:
     """The launch goes by variable, since it may hold secrets."""
-    command = [sys.executable, "-c", _RUN, str(Path(__file__).parents[2])]
+    command = [sys.executable, "-c", _RUN, str(Path(__file__).parents[3])]
     return command, {**os.environ, "ENVMATRIX_LAUNCH": json.dumps(dataclasses.asdict(launch))}
 
 

@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from envmatrix.backends import layers, venv
-from envmatrix.backends.layers import Layers
+from envmatrix.backends import venv
+from envmatrix.backends.containers import layers
+from envmatrix.backends.containers.layers import Layers
 from envmatrix.errors import Unavailable
 from envmatrix.model import units
 from envmatrix.model.address import Address

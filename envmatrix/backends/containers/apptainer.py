@@ -14,9 +14,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from envmatrix.engines import apptainer_cache
-from envmatrix.engines import context as contexts
-from envmatrix.engines.base import Invocation, fault
+from envmatrix.backends.containers import apptainer_cache
+from envmatrix.backends.containers import context as contexts
+from envmatrix.backends.containers.base import Invocation, fault
 from envmatrix.errors import Unavailable
 from envmatrix.host import processes
 from envmatrix.model.choices import EngineName
@@ -28,7 +28,7 @@ from envmatrix.store import records
 from envmatrix.store.shelf import Shelf
 
 if TYPE_CHECKING:
-    from envmatrix.engines.docker import Docker
+    from envmatrix.backends.containers.docker import Docker
 
 _NAMES = {"sif": "image.sif", "base": "root"}
 _ORIGIN = "origin.json"
@@ -97,7 +97,7 @@ class Apptainer:
 
     @cached_property
     def _docker(self) -> Docker:
-        from envmatrix.engines.docker import Docker
+        from envmatrix.backends.containers.docker import Docker
 
         return Docker(self._shelf, self._progress)
 

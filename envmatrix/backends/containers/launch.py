@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from envmatrix.backends.activation import activated
-from envmatrix.engines import base
+from envmatrix.backends.containers import base
 from envmatrix.model.image import ENGINE_FAULT, Launch, Mount, hides_the_image
 from envmatrix.model.lock import Environment
 

@@ -44,13 +44,15 @@ class Engine(Protocol):
 
 
 def named(engine: EngineName, shelf: Shelf, progress: Progress) -> Engine:
-    kind = getattr(import_module(f"envmatrix.engines.{engine}"), engine.title())
+    kind = getattr(import_module(f"envmatrix.backends.containers.{engine}"), engine.title())
     return cast(Engine, kind(shelf, progress))
 
 
 def invocation(engine: EngineName, launch: Launch) -> Invocation:
     """A process that stands for the container: it has its streams, signals and exit code."""
-    return cast(Invocation, import_module(f"envmatrix.engines.{engine}").invocation(launch))
+    return cast(
+        Invocation, import_module(f"envmatrix.backends.containers.{engine}").invocation(launch)
+    )
 
 
 def fault(output: str, log: str | None = None) -> Unavailable:

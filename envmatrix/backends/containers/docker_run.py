@@ -19,7 +19,7 @@ import docker
 from docker.types import DeviceRequest, LogConfig, Mount
 from docker.utils.socket import frames_iter
 
-from envmatrix.engines import docker_client
+from envmatrix.backends.containers import docker_client
 from envmatrix.errors import INTERRUPTED, EnvmatrixError
 from envmatrix.model.image import Launch
 from envmatrix.model.secrets import redact

@@ -1,0 +1,1 @@
+"""Environments as images: their layers, and the engines that build and run them."""

@@ -1,1 +1,0 @@
-"""Docker and Apptainer: having images, building them, and starting containers."""
