@@ -17,9 +17,9 @@ def read(saved: Saved) -> Pin | Listing:
     text = read_text(path, LISTING_BYTES) if path.is_file() else _piped(path)
     if saved.revision is None and pins.is_pin(text):
         return pins.loads(text, saved.label, saved.folder)
-    from envmatrix.formats import listings
+    from envmatrix.formats.listings import reader
 
-    return listings.parse(text, saved.label, saved.revision)
+    return reader.parse(text, saved.label, saved.revision)
 
 
 @cache

@@ -10,8 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from envmatrix.errors import Unavailable
-from envmatrix.formats import conda_meta
-from envmatrix.formats.conda_names import project_of
+from envmatrix.formats.listings import conda_meta
+from envmatrix.formats.listings.conda_names import project_of
 from envmatrix.locking import existing
 from envmatrix.model.address import Address
 from envmatrix.model.listing import Entry, Listing

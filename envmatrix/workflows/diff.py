@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from envmatrix.analysis.changes import changes
 from envmatrix.formats import saved
-from envmatrix.formats.conda_names import project_of
+from envmatrix.formats.listings.conda_names import project_of
 from envmatrix.model.address import Address
 from envmatrix.model.listing import Entry, Listing
 from envmatrix.model.lock import Device, Lock, LockedFile, Source
@@ -50,7 +50,7 @@ def _of_stack(workspace: Workspace, stack: Stack) -> _Side:
     if not isinstance(found, Listing) or stack != Stack(saved=stack.saved):
         from_host = found.from_host if isinstance(found, Pin) else ()
         return _of_lock(workspace.resolver.lock(stack), from_host)
-    from envmatrix.formats.contents import interpret
+    from envmatrix.formats.listings.contents import interpret
 
     contents = interpret(found, stack.name)
     packages = tuple((entry.name, entry.version or "") for entry in contents.packages)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from envmatrix.analysis import logs, loss_checks, setup_checks, speed_checks
+from envmatrix.analysis.doctor import logs, loss_checks, setup_checks, speed_checks
 from envmatrix.analysis.timings import timings
 from envmatrix.errors import BadInput, BuildFailed
 from envmatrix.formats.log_files import read_blocks

@@ -6,8 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from envmatrix.errors import BadInput
-from envmatrix.formats import history, saved
-from envmatrix.formats.contents import Contents, interpret, release_of
+from envmatrix.formats import saved
+from envmatrix.formats.listings import history
+from envmatrix.formats.listings.contents import Contents, interpret, release_of
 from envmatrix.model.listing import History, Imported, Listing
 from envmatrix.model.pin import Pin
 from envmatrix.model.stack import Stack

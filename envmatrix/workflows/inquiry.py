@@ -8,8 +8,8 @@ from functools import cache
 
 from envmatrix.analysis import remedies
 from envmatrix.analysis.causes import CauseSearch, Culprit, Swaps
+from envmatrix.analysis.doctor.speed_checks import breakdown
 from envmatrix.analysis.judge import Judge, Question
-from envmatrix.analysis.speed_checks import breakdown
 from envmatrix.analysis.symptom import OutOfBudget, Symptom, first_step
 from envmatrix.errors import Unavailable
 from envmatrix.locking.differences import Differences

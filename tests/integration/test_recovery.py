@@ -6,7 +6,7 @@ import pytest
 from support.folders import VERSIONS
 from support.indexes import project, sdist
 
-from envmatrix.formats import listings
+from envmatrix.formats.listings import reader
 from envmatrix.locking.resolver import Resolution
 from envmatrix.model.lock import Lock, digest
 from envmatrix.stacks import names
@@ -174,7 +174,7 @@ def test_an_answer_that_the_first_release_cached_is_not_served(cli, recover, mon
     cli.write("old.txt", text)
     monkeypatch.chdir(cli.folder)
     entry = ("mpi", "1.0.1", "", (), "", None, False, (), True, "openmpi")
-    listing = ("conda-export", (entry,), *dataclasses.astuple(listings.parse(text, "old.txt"))[2:])
+    listing = ("conda-export", (entry,), *dataclasses.astuple(reader.parse(text, "old.txt"))[2:])
     key = digest((dataclasses.astuple(names.parse_stack("old.txt")), listing))
     stale = Resolution(Lock("old.txt", None, None, "3.10.0"), ("from the old cache",))
     path = next(cli.home.rglob("resolved")) / f"resolution-{key}.json"

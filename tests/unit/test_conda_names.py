@@ -7,8 +7,8 @@ import sys
 import pytest
 from support.paths import LISTINGS
 
-from envmatrix.formats import listings
-from envmatrix.formats.contents import interpret
+from envmatrix.formats.listings import reader
+from envmatrix.formats.listings.contents import interpret
 from envmatrix.locking import capture, existing
 from envmatrix.stacks import catalogue, names
 
@@ -16,7 +16,7 @@ SITE = "lib/python{}.{}/site-packages".format(*sys.version_info)
 
 
 def read(text):
-    return interpret(listings.parse(text, "a.txt"), "a.txt")
+    return interpret(reader.parse(text, "a.txt"), "a.txt")
 
 
 def wanted(contents):
@@ -151,7 +151,7 @@ def test_a_history_is_named_by_the_metadata_that_is_still_installed(prefix):
     install(prefix, "mpi-1.0.1-py_0", files=[f"{SITE}/other/_vendor/mpi-1.0.dist-info/METADATA"])
     install(prefix, "sip-6.7-h1_0", files=["bin/sip"])
     text = (prefix / "conda-meta" / "history").read_text()
-    contents = interpret(listings.parse(text, f"{prefix}@rev0", 0), "env")
+    contents = interpret(reader.parse(text, f"{prefix}@rev0", 0), "env")
     assert wanted(contents) == {"labtools": "1.0", "six": "1.16.0"}
 
 

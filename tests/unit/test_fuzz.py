@@ -10,7 +10,8 @@ from support.listing_shapes import SHAPES
 from support.paths import FORMATS
 
 from envmatrix.errors import BadInput
-from envmatrix.formats import contents, listings, pins
+from envmatrix.formats import pins
+from envmatrix.formats.listings import contents, reader
 from envmatrix.stacks import expand, file, names, rules
 
 MATRIX = """name: lab
@@ -79,7 +80,7 @@ def pin(text):
 
 
 def listing(text):
-    contents.interpret(listings.parse(text, "listing"), "listing")
+    contents.interpret(reader.parse(text, "listing"), "listing")
 
 
 def mutated(text, chance):
@@ -107,9 +108,7 @@ def test_what_python_itself_cannot_read_is_refused(parse, text):
 
 
 def test_a_backslash_on_the_last_line_continues_nothing():
-    assert [entry.name for entry in listings.parse("dependencies:\n- six\\", "l").entries] == [
-        "six"
-    ]
+    assert [entry.name for entry in reader.parse("dependencies:\n- six\\", "l").entries] == ["six"]
 
 
 @pytest.mark.parametrize("tries", [400, pytest.param(10_000, marks=pytest.mark.full)])

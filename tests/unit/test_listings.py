@@ -10,8 +10,8 @@ from support.listing_shapes import PACKAGES, SHAPES, rows
 from support.paths import LISTINGS
 
 from envmatrix.errors import BadInput
-from envmatrix.formats import history, listings
-from envmatrix.formats.contents import interpret
+from envmatrix.formats.listings import history, reader
+from envmatrix.formats.listings.contents import interpret
 
 HISTORY = """\
 ==> 2021-03-01 09:00:00 <==
@@ -31,13 +31,13 @@ PASTED = [(shape, text) for shape, text in SHAPES if "lock" not in shape and '"n
 
 
 def read(text, revision=None):
-    return interpret(listings.parse(text, "a.txt", revision), "a.txt")
+    return interpret(reader.parse(text, "a.txt", revision), "a.txt")
 
 
 @pytest.mark.parametrize(("shape", "text"), SHAPES)
 def test_each_shape_is_told_by_its_content(shape, text):
     for saved in (text, text.replace("\n", "\r\n"), f"\ufeff\n\n{text}"):
-        assert listings.parse(saved, "a.txt").shape == shape
+        assert reader.parse(saved, "a.txt").shape == shape
         assert dict(read(saved).summary.packages) == PACKAGES
 
 
@@ -73,7 +73,7 @@ def test_import_says_what_a_file_holds_without_the_network(cli, file, expected, 
 
 @pytest.mark.parametrize("file", ["freeze.txt", "conda-export.txt", "windows.yml"])
 def test_every_entry_is_kept_or_named_in_a_note(file):
-    listing = listings.parse((LISTINGS / file).read_text(), file)
+    listing = reader.parse((LISTINGS / file).read_text(), file)
     contents = interpret(listing, file)
     kept, said = {entry.name for entry in contents.packages}, " ".join(contents.notes)
     own_rows = ("python", "cudatoolkit", "cudnn", "tensorflow", "tensorflow-gpu", "tensorflow-base")
@@ -133,7 +133,7 @@ def test_options_and_credentials_in_a_listing_go_no_further(cli):
         (rows("{}=={}") + "and after it:\n" + rows("{}=={}.post1"), "lines 1 to 3 and 5 to 7"),
         ('[[package]]\nname = "six', "damaged"),
         ('lock-version = "2.0"\n[[packages]]\nname = "six"', "only lock-version 1"),
-        ("".join(f"p{n}==1\n" for n in range(listings.MAX_ENTRIES + 1)), "over the limit"),
+        ("".join(f"p{n}==1\n" for n in range(reader.MAX_ENTRIES + 1)), "over the limit"),
     ],
     ids=range(7),
 )
@@ -166,7 +166,7 @@ def test_a_conda_environment_has_its_earlier_states(cli):
 )
 def test_whatever_is_written_is_read_back(packages, form):
     text = "\n".join(form.format(*pair) for pair in packages.items())
-    assert {e.name: e.version for e in listings.parse(text, "a.txt").entries} == packages
+    assert {e.name: e.version for e in reader.parse(text, "a.txt").entries} == packages
 
 
 @given(

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from envmatrix.errors import BadInput
-from envmatrix.formats import listings
-from envmatrix.formats.contents import interpret
+from envmatrix.formats.listings import reader
+from envmatrix.formats.listings.contents import interpret
 
 PIXI = """\
 version: 6
@@ -58,7 +58,7 @@ REFUSED = [
 def test_a_structured_file_is_refused_by_name(title, instead, text):
     for saved in (text, text.replace("\n", "\r\n"), f"\ufeff\n# mine\n\n{text}"):
         with pytest.raises(BadInput, match=f"saved is {title}") as refusal:
-            listings.parse(saved, "saved")
+            reader.parse(saved, "saved")
         assert instead in refusal.value.hint
 
 
@@ -86,15 +86,15 @@ def test_a_refused_file_gives_no_pin(cli):
     ids=range(9),
 )
 def test_a_listing_that_looks_structured_is_still_read(text, label):
-    found = {entry.name: entry.version for entry in listings.parse(text, label).entries}
+    found = {entry.name: entry.version for entry in reader.parse(text, label).entries}
     assert found == {"six": "1.16", "numpy": "1.26"}
 
 
 def test_only_its_name_tells_a_yaml_list_from_a_list_in_a_message():
     text = "Packages:\n- six==1.16\n- numpy==1.26\n"
-    assert len(listings.parse(text, "a.txt").entries) == 2
+    assert len(reader.parse(text, "a.txt").entries) == 2
     with pytest.raises(BadInput, match="is a YAML document"):
-        listings.parse(text, "a.yml")
+        reader.parse(text, "a.yml")
 
 
 def poetry(*packages, pythons=">=3.10,<3.11", python=None):
@@ -105,7 +105,7 @@ def poetry(*packages, pythons=">=3.10,<3.11", python=None):
         "[[package]]\n" + "".join(f"{key} = {toml(value)}\n" for key, value in row.items())
         for row in rows
     )
-    listing = listings.parse(text + tomli_w.dumps({"metadata": metadata}), "poetry.lock")
+    listing = reader.parse(text + tomli_w.dumps({"metadata": metadata}), "poetry.lock")
     return interpret(listing, "poetry.lock", python)
 
 

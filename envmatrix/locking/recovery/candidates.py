@@ -13,7 +13,7 @@ from typing import Literal
 
 from packaging.version import InvalidVersion, Version
 
-from envmatrix.formats.contents import Notes, admits
+from envmatrix.formats.listings.contents import Notes, admits
 from envmatrix.locking.compile import rank
 from envmatrix.model import versions
 from envmatrix.model.listing import Entry

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from packaging.requirements import Requirement
 
 from envmatrix.errors import BadInput, BuildFailed, Impossible
-from envmatrix.formats.contents import Contents, Notes, admits, interpret, release_of
+from envmatrix.formats.listings.contents import Contents, Notes, admits, interpret, release_of
 from envmatrix.locking import releases
 from envmatrix.locking.compile import Question, ask
 from envmatrix.locking.recovery import dating

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from envmatrix.analysis.tensor_cores import has_tensor_cores, use_of
+from envmatrix.analysis.doctor.tensor_cores import has_tensor_cores, use_of
 from envmatrix.model.diagnosis import NotRun, Outcome, Passed, Problem
 from envmatrix.model.examination import Exam, Layer, Observation, Profile
 from envmatrix.model.measurement import DTYPES, Gpu

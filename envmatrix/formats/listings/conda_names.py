@@ -5,7 +5,7 @@ Anyone may register a name on PyPI, so a project with a conda package's name may
 
 from __future__ import annotations
 
-from envmatrix.formats.entries import is_python_build
+from envmatrix.formats.listings.entries import is_python_build
 from envmatrix.model.listing import Entry
 from envmatrix.stacks import catalogue
 

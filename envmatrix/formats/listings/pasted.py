@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from envmatrix.errors import BadInput
-from envmatrix.formats import entries
+from envmatrix.formats.listings import entries
 from envmatrix.model.listing import Entry, Listing
 from envmatrix.model.secrets import redact
 from envmatrix.stacks.requirements import logical_lines

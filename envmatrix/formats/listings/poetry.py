@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from envmatrix.formats.contents import admits
+from envmatrix.formats.listings.contents import admits
 from envmatrix.model import versions
 from envmatrix.stacks import catalogue
 from envmatrix.stacks.names import canonical

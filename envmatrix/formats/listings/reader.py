@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from envmatrix.errors import BadInput
-from envmatrix.formats import environment_yaml, history, lockfiles, pasted, structured
+from envmatrix.formats.listings import environment_yaml, history, lockfiles, pasted, structured
 from envmatrix.model import versions
 from envmatrix.model.listing import Listing
 

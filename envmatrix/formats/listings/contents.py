@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from envmatrix.formats.conda_names import is_library, project_of
+from envmatrix.formats.listings.conda_names import is_library, project_of
 from envmatrix.model import versions
 from envmatrix.model.listing import Entry, Listing
 from envmatrix.model.stack import PREFIXES, Pairs, Release, StackSummary

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from envmatrix.analysis.tensor_cores import has_tensor_cores
+from envmatrix.analysis.doctor.tensor_cores import has_tensor_cores
 from envmatrix.model import versions
 from envmatrix.model.diagnosis import NotRun, Outcome, Passed, Problem
 from envmatrix.model.examination import Exam

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from envmatrix.formats import entries
+from envmatrix.formats.listings import entries
 from envmatrix.model.listing import Entry
 from envmatrix.stacks.names import canonical
 

@@ -11,7 +11,7 @@ from typing import Any
 import tomli
 
 from envmatrix.errors import BadInput
-from envmatrix.formats import entries, poetry, structured
+from envmatrix.formats.listings import entries, poetry, structured
 from envmatrix.model.listing import Entry, Listing
 from envmatrix.model.secrets import redact
 from envmatrix.stacks.names import canonical

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from envmatrix.formats import entries, pasted
+from envmatrix.formats.listings import entries, pasted
 from envmatrix.model.listing import Entry, Listing
 from envmatrix.stacks.requirements import logical_lines
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from envmatrix.errors import BadInput
-from envmatrix.formats import conda_meta, conda_names, entries
+from envmatrix.formats.listings import conda_meta, conda_names, entries
 from envmatrix.model.listing import Entry, Listing, Revision
 from envmatrix.model.secrets import redact
 from envmatrix.stacks import names

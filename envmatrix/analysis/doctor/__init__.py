@@ -1,0 +1,1 @@
+"""The checks of `doctor`, each of which turns observations into problems."""

@@ -1,0 +1,1 @@
+"""Listings: the files in which pip, conda and other tools describe an environment."""
