@@ -16,14 +16,14 @@ from overhead import ENVMATRIX, seconds
 from envmatrix.analysis.evidence import Evidence
 from envmatrix.analysis.timings import rounds_wanted
 from envmatrix.executors.slurm.allotment import allot
+from envmatrix.measure import workloads
+from envmatrix.measure.benchmark_options import Method
+from envmatrix.measure.scheduler import Group, Seating
+from envmatrix.measure.stack_pool import Roster
 from envmatrix.model.progress import Silent
 from envmatrix.model.stack import Stack
 from envmatrix.stacks.expand import expand
 from envmatrix.stacks.file import parse_matrix
-from envmatrix.workflows import workloads
-from envmatrix.workflows.method import Method
-from envmatrix.workflows.roster import Roster
-from envmatrix.workflows.seating import Group, Seating
 from envmatrix.workflows.workspace import Workspace
 
 # Assumed, in seconds: a job's wait and its limit, and a stack's part of a round.

@@ -11,11 +11,11 @@ from pathlib import Path
 
 from load import bursts
 
+from envmatrix.measure import workloads
+from envmatrix.measure.benchmark_options import Method
 from envmatrix.model.progress import Silent
 from envmatrix.stacks.names import parse_stack
 from envmatrix.store.runs import RunFolder
-from envmatrix.workflows import workloads
-from envmatrix.workflows.method import Method
 from envmatrix.workflows.run import run
 from envmatrix.workflows.workspace import Workspace
 

@@ -59,7 +59,7 @@ def build(push: str | None, **options: Any) -> int:
     if push is None:
         result = build(request.workspace, wanted)
     else:
-        from envmatrix.workflows import push as pushing
+        from envmatrix.workflows.pins import push_images as pushing
 
         result = pushing.push(request.workspace, wanted, push)
     TERMINAL.show(result, options["as_json"], documents.builds, stacks.builds)
@@ -96,7 +96,7 @@ def shell(name: str, **options: Any) -> None:
 
 
 def _enter(name: str, command: Sequence[str] | None, request: Request) -> None:
-    from envmatrix.workflows.enter import enter
+    from envmatrix.workflows.exec import enter
 
     enter(request.workspace, request.stack(name), command)
 
@@ -111,7 +111,7 @@ def list_stored(as_json: bool) -> None:
       envmatrix list
     """
     from envmatrix.report import documents, stacks
-    from envmatrix.workflows.tidy import inventory
+    from envmatrix.workflows.gc import inventory
 
     TERMINAL.show(inventory(Request({}).workspace), as_json, documents.inventory, stacks.inventory)
 
@@ -136,7 +136,7 @@ def gc(older_than: float, everything: bool, dry_run: bool, **options: Any) -> No
       envmatrix gc --max-disk 10GB
     """
     from envmatrix.report import documents, stacks
-    from envmatrix.workflows.tidy import collect
+    from envmatrix.workflows.gc import collect
 
     result = collect(
         Request(options).workspace, -float("inf") if everything else older_than, dry_run

@@ -39,7 +39,7 @@ def doctor(name: str | None, log: Path | None, steps: int | None, **options: Any
       envmatrix doctor --log slurm-1234.out
     """
     from envmatrix.report import diagnosis
-    from envmatrix.workflows import doctor
+    from envmatrix.workflows.doctor import diagnose
 
     has_work = options["workloads"] or options["command"]
     if log and (name or has_work or steps):
@@ -47,12 +47,12 @@ def doctor(name: str | None, log: Path | None, steps: int | None, **options: Any
     if steps and not has_work:
         raise BadInput("--steps needs a workload", "add --workload FILE, or a script after --")
     if log:
-        result = doctor.explain_log(Path("/dev/stdin") if str(log) == "-" else log)
+        result = diagnose.explain_log(Path("/dev/stdin") if str(log) == "-" else log)
     else:
         request = Request(options)
         stack, method = request.stack(name or "current"), request.method(standard=False)
         with request.measuring() as workspace:
-            result = doctor.doctor(workspace, stack, method, steps, request.line)
+            result = diagnose.doctor(workspace, stack, method, steps, request.line)
     TERMINAL.show(result, options["as_json"], diagnosis.document, diagnosis.render)
     return FAULT if result.faults else UNAVAILABLE if result.obstacle else 0
 
@@ -71,13 +71,13 @@ def report(run: str | None, output: Path | None, as_json: bool) -> None:
     """
     from envmatrix.report import documents
     from envmatrix.store.home import Home
-    from envmatrix.workflows import reports
+    from envmatrix.workflows import report
 
     if str(output) == "-":
-        TERMINAL.print(reports.text(Home.default(), run, "md").rstrip())
+        TERMINAL.print(report.text(Home.default(), run, "md").rstrip())
         return
     TERMINAL.show(
-        reports.write(Home.default(), run, output),
+        report.write(Home.default(), run, output),
         as_json,
         lambda done: documents.HEAD | {"run": done[0], "file": str(done[1])},
         lambda done: f"Wrote run {done[0]} to {done[1]}.",

@@ -65,8 +65,9 @@ def bisect(**options: Any) -> int:
 
 
 def bisected(request: Request) -> Bisection:
-    from envmatrix.workflows import route, stacks
-    from envmatrix.workflows.bisect import Goal, bisect
+    from envmatrix.workflows import stacks
+    from envmatrix.workflows.bisect import release_range
+    from envmatrix.workflows.bisect.workflow import Goal, bisect
 
     options, method = request.options, request.method()
     start = None if options["first"] is None else request.stack(options["first"], "--from")
@@ -75,9 +76,9 @@ def bisected(request: Request) -> Bisection:
     with request.measuring() as workspace:
         if options["matrix"]:
             matrix = stacks.of_matrix(options["matrix"], request.dependencies, request.progress)
-            path = route.through(matrix, start, stop)
+            path = release_range.through(matrix, start, stop)
         elif start and stop:
-            path = route.between(workspace.resolver, start, stop)
+            path = release_range.between(workspace.resolver, start, stop)
         else:
             raise BadInput("a bisect needs two ends", "give --from and --to, or --matrix FILE")
         return bisect(workspace, path, method, goal, request.line)

@@ -47,9 +47,9 @@ def pin(**options: Any) -> None:
 
 def pinned(request: Request) -> Pinned:
     from envmatrix.model.pin import DEFAULT_PIN
-    from envmatrix.workflows import pin as pinning
+    from envmatrix.workflows.pins import pin as pinning
+    from envmatrix.workflows.pins.sync import read_pin
     from envmatrix.workflows.stacks import pin_named
-    from envmatrix.workflows.sync import read_pin
 
     name, update, output = (request.options[key] for key in ("name", "update", "output"))
     file, keep_env = output or Path(DEFAULT_PIN), request.options["keep_env"]
@@ -103,8 +103,8 @@ def sync(**options: Any) -> None:
 
 
 def synced(request: Request) -> Synced:
+    from envmatrix.workflows.pins.sync import sync
     from envmatrix.workflows.stacks import pin_named
-    from envmatrix.workflows.sync import sync
 
     file, into, bundle = (request.options[key] for key in ("file", "into", "bundle"))
     saved = None if bundle and not file else pin_named(file, request.progress)
@@ -129,8 +129,8 @@ def verify(file: str | None, environment: str | None, as_json: bool) -> int:
       envmatrix verify --env .venv
     """
     from envmatrix.report import pin_documents, pins
+    from envmatrix.workflows.pins.sync import verify
     from envmatrix.workflows.stacks import pin_named
-    from envmatrix.workflows.sync import verify
 
     result = verify(Request({}).workspace, pin_named(file, TERMINAL), environment)
     TERMINAL.show(result, as_json, pin_documents.verification, pins.verification)
@@ -163,7 +163,7 @@ def check(file: str | None, other: str | None, files: tuple[Path, ...], **option
       envmatrix check
     """
     from envmatrix.report import pin_documents, pins
-    from envmatrix.workflows.check import check
+    from envmatrix.workflows.pins.check import check
     from envmatrix.workflows.stacks import pin_named
 
     request, saved = Request(options), pin_named(file, TERMINAL)
@@ -186,7 +186,7 @@ def diff(names: tuple[str, str], as_json: bool) -> None:
       envmatrix diff old-freeze.txt current
     """
     from envmatrix.report import pin_documents, pins
-    from envmatrix.workflows.diff import diff
+    from envmatrix.workflows.pins.diff import diff
 
     request = Request({})
     result = diff(request.workspace, *map(request.stack, names))
@@ -217,7 +217,7 @@ def export(name: str, form: str, output: Path | None, into: Path | None, **optio
       envmatrix export envmatrix.lock --format bundle -o lab.tar
     """
     from envmatrix.report import pin_documents, pins
-    from envmatrix.workflows import export
+    from envmatrix.workflows.pins import export
 
     request = Request(options)
     stack, workspace = request.stack(name), request.workspace
@@ -249,7 +249,7 @@ def import_listing(name: str, output: Path | None, revisions: bool, **options: A
     from dataclasses import replace
 
     from envmatrix.report import pin_documents, pins
-    from envmatrix.workflows import imports
+    from envmatrix.workflows.pins import imports
 
     if revisions and output:
         raise BadInput("--revisions only lists", f"pin one with `envmatrix pin {name}@rev1`")
@@ -262,7 +262,7 @@ def import_listing(name: str, output: Path | None, revisions: bool, **options: A
     stack = request.stack("/dev/stdin" if name == "-" else name)
     result = imports.describe(stack)
     if output:
-        from envmatrix.workflows.pin import pin
+        from envmatrix.workflows.pins.pin import pin
 
         result = replace(result, pinned=pin(request.workspace, stack, output))
     TERMINAL.show(result, options["as_json"], pin_documents.imported, pins.imported)

@@ -93,7 +93,8 @@ def push(
 
     from envmatrix.registry import naming
     from envmatrix.report import layout
-    from envmatrix.workflows import sharing, stacks
+    from envmatrix.workflows import stacks
+    from envmatrix.workflows.registry import sharing
 
     lab, pushed, kept, said = _open(), None, None, []
     words = [naming.tag(word) for word in tags]
@@ -133,7 +134,7 @@ def pull(reference: str, output: Path | None, as_json: bool) -> None:
     from envmatrix.registry import intake
     from envmatrix.registry.hazards import hazards
     from envmatrix.report import layout
-    from envmatrix.workflows import sharing
+    from envmatrix.workflows.registry import sharing
 
     pulled, kept = sharing.pull(_open(), reference, file := output or Path(DEFAULT_PIN))
     warnings = list(hazards(intake.read_pin(pulled.pin, file.absolute().parent)))
@@ -165,7 +166,7 @@ def list_all(
       envmatrix registry list cudnn=8.1
     """
     from envmatrix.report import registry as reporting
-    from envmatrix.workflows.sharing import pages
+    from envmatrix.workflows.registry.sharing import pages
 
     lab, search = _open(), " ".join(words)
     if runs or driver:
@@ -242,7 +243,7 @@ def flag(
       envmatrix registry flag keras=3.6.0
     """
     from envmatrix.report import registry as reporting
-    from envmatrix.workflows import sharing
+    from envmatrix.workflows.registry import sharing
 
     lab = _open()
     if listing:
@@ -296,7 +297,7 @@ def audit(last: int, as_json: bool) -> None:
     from itertools import islice
 
     from envmatrix.report import registry as reporting
-    from envmatrix.workflows.sharing import pages
+    from envmatrix.workflows.registry.sharing import pages
 
     events = (event for page in pages(_open().audit) for event in page.events)
     found = list(islice(events, min(last, sys.maxsize)))

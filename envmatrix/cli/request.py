@@ -19,9 +19,9 @@ from envmatrix.model.secrets import redact_command
 
 if TYPE_CHECKING:
     from envmatrix.executors.slurm.executor import SlurmExecutor
+    from envmatrix.measure.benchmark_options import Method
     from envmatrix.model.image import Imaging
     from envmatrix.model.stack import Dependencies, Stack
-    from envmatrix.workflows.method import Method
     from envmatrix.workflows.workspace import Workspace
 
 
@@ -108,9 +108,9 @@ class Request:
 
     def method(self, standard: bool = True) -> Method:
         """With no workload named, it is of the `standard` benchmark, or of nothing."""
+        from envmatrix.measure import workloads
+        from envmatrix.measure.benchmark_options import Method
         from envmatrix.model.measurement import AS_IS, Command
-        from envmatrix.workflows import workloads
-        from envmatrix.workflows.method import Method
 
         options = self.options
         precision = options["precision"]

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Protocol
 
 from envmatrix.model.cluster import Site
-from envmatrix.model.examination import Exam, ExamPlan
+from envmatrix.model.inspection import Exam, ExamPlan
 from envmatrix.model.measurement import Round, RoundPlan
 from envmatrix.rounds.turns import Tick
 

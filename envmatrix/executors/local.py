@@ -12,10 +12,10 @@ from envmatrix.host import machine
 from envmatrix.host.device_lock import device_turn
 from envmatrix.host.gpu import find_gpu
 from envmatrix.model.cluster import Site
-from envmatrix.model.examination import Exam, ExamPlan
+from envmatrix.model.inspection import Exam, ExamPlan
 from envmatrix.model.measurement import Round, RoundPlan
 from envmatrix.model.progress import Progress
-from envmatrix.rounds import examiner, memory, turns
+from envmatrix.rounds import inspector, memory, turns
 
 
 class LocalExecutor:
@@ -49,4 +49,4 @@ class LocalExecutor:
 
     def examine(self, plan: ExamPlan, tick: turns.Tick) -> Exam:
         with device_turn(plan.gpu, self._progress):
-            return examiner.examine(plan, tick)
+            return inspector.examine(plan, tick)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from envmatrix.model.lock import digest
 from envmatrix.store import codec, records
-from envmatrix.store.shelf import Shelf
+from envmatrix.store.build_cache import Shelf
 
 T = TypeVar("T")
 

@@ -18,7 +18,7 @@ from envmatrix.host.sampling import Sampler
 from envmatrix.model.measurement import Case, Measurement, Round, RoundPlan, Seat
 from envmatrix.rounds import memory
 from envmatrix.rounds.commands import run as run_command
-from envmatrix.rounds.player import Player
+from envmatrix.rounds.worker_driver import Player
 
 Tick = Callable[[str, float], None]
 """Told what is going on, and the share of the round that is done."""

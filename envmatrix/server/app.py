@@ -17,7 +17,7 @@ from envmatrix.registry.client import is_in_the_clear
 from envmatrix.registry.files import Files
 from envmatrix.server import api, pages, refusals
 from envmatrix.server.database import Database
-from envmatrix.server.gate import Doorman, Gate
+from envmatrix.server.middleware import Doorman, Gate
 from envmatrix.server.storage import Tables
 from envmatrix.server.tokens import Tokens
 

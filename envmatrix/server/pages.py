@@ -14,7 +14,7 @@ from envmatrix.model.registry import Tally
 from envmatrix.registry.rules import PAGE
 from envmatrix.report import layout, outline, page
 from envmatrix.server.api import Registry
-from envmatrix.server.gate import COOKIE
+from envmatrix.server.middleware import COOKIE
 from envmatrix.server.rendering import rendered
 from envmatrix.store import codec
 

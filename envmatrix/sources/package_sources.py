@@ -18,8 +18,8 @@ from envmatrix.model.choices import EngineName
 from envmatrix.model.lock import Cost, LockedFile, Part, Source, digest
 from envmatrix.model.progress import Progress
 from envmatrix.store import records
+from envmatrix.store.build_cache import Shelf
 from envmatrix.store.disk import Disk
-from envmatrix.store.shelf import Shelf
 
 if TYPE_CHECKING:
     from envmatrix.backends.containers.base import Engine

@@ -20,7 +20,7 @@ from envmatrix.model.progress import Progress
 from envmatrix.sources import faults
 from envmatrix.sources.settings import IndexEntry, Indexes, local_path, without_credentials
 from envmatrix.sources.waiting import patiently
-from envmatrix.store.shelf import Shelf
+from envmatrix.store.build_cache import Shelf
 
 if TYPE_CHECKING:
     from envmatrix.sources.index import Index

@@ -17,7 +17,7 @@ from envmatrix.model import units
 from envmatrix.model.progress import Progress
 from envmatrix.model.results import Collection, Stored
 from envmatrix.store import filesystem
-from envmatrix.store.shelf import Shelf
+from envmatrix.store.build_cache import Shelf
 from envmatrix.store.space import no_space
 
 HEADROOM = 200_000_000

@@ -18,8 +18,8 @@ from envmatrix.model.pin import Baseline
 from envmatrix.model.results import PastRun
 from envmatrix.model.stack import StackSummary
 from envmatrix.store import codec, records
+from envmatrix.store.build_cache import Shelf
 from envmatrix.store.home import Home
-from envmatrix.store.shelf import Shelf
 
 
 @dataclasses.dataclass(frozen=True)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from envmatrix.measure.benchmark_options import Method
+from envmatrix.measure.session import open_bench
+from envmatrix.measure.stack_pool import Roster
 from envmatrix.model.results import Table
 from envmatrix.model.stack import Stack
 from envmatrix.report import documents
-from envmatrix.workflows import baselines
-from envmatrix.workflows.bench import open_bench
-from envmatrix.workflows.method import Method
-from envmatrix.workflows.roster import Roster
+from envmatrix.workflows.pins import baselines
 from envmatrix.workflows.workspace import Workspace
 
 

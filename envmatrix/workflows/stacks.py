@@ -52,9 +52,9 @@ def pin_named(name: str | None, progress: Progress) -> Saved:
     from envmatrix.model.pin import DEFAULT_PIN
 
     if name and name.lower().startswith(REGISTRY):
-        from envmatrix.workflows import lab
+        from envmatrix.workflows.registry import registry_cache
 
-        return lab.fetched(name, progress)
+        return registry_cache.fetched(name, progress)
     if (
         name
         and re.fullmatch(r"[\w-]{1,64}/[\w-]{1,64}(@[\w.-]{1,64})?", name)

@@ -20,9 +20,9 @@ from envmatrix.model.measurement import Gpu
 from envmatrix.model.progress import Progress
 from envmatrix.sources.package_sources import Supply
 from envmatrix.stacks import builds
+from envmatrix.store.build_cache import Shelf
 from envmatrix.store.disk import Disk
 from envmatrix.store.home import Home
-from envmatrix.store.shelf import Shelf
 
 if TYPE_CHECKING:
     from envmatrix.executors.base import Executor
@@ -102,18 +102,20 @@ class Workspace:
     def warn(self, locks: Sequence[Lock]) -> None:
         """Pass on what the lab has flagged."""
         if self.has_registry:
-            from envmatrix.workflows import lab
+            from envmatrix.workflows.registry import registry_cache
 
-            for warning in (line for lock in locks for line in lab.warnings(lock, self._flags)):
+            for warning in (
+                line for lock in locks for line in registry_cache.warnings(lock, self._flags)
+            ):
                 if warning not in self._warned:
                     self.progress.say(warning)
                     self._warned.add(warning)
 
     @cached_property
     def _flags(self) -> tuple[Flag, ...]:
-        from envmatrix.workflows import lab
+        from envmatrix.workflows.registry import registry_cache
 
-        return lab.flags(self.home, self.progress)
+        return registry_cache.flags(self.home, self.progress)
 
     def announce(self, locks: Sequence[Lock], at_most: bool = False) -> None:
         """Say what building these will take, before it starts."""

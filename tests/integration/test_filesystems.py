@@ -22,7 +22,7 @@ SHELF = """
 import os, sys, time
 from envmatrix.model.progress import Silent
 from envmatrix.store.home import Home
-from envmatrix.store.shelf import Shelf
+from envmatrix.store.build_cache import Shelf
 shelf = Shelf(Home.default(), Silent())
 """
 

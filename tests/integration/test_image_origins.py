@@ -15,8 +15,8 @@ from envmatrix.backends.containers.docker import Docker
 from envmatrix.errors import Unavailable
 from envmatrix.model.progress import Silent
 from envmatrix.store import records
+from envmatrix.store.build_cache import Shelf
 from envmatrix.store.home import Home
-from envmatrix.store.shelf import Shelf
 
 BASE_LABEL = "org.opencontainers.image.base.digest"
 

@@ -18,9 +18,9 @@ from urllib.parse import urlsplit
 
 from envmatrix.locking.compile import Question, ask
 from envmatrix.sources.package_sources import Supply
+from envmatrix.store.build_cache import Shelf
 from envmatrix.store.disk import Disk
 from envmatrix.store.home import Home
-from envmatrix.store.shelf import Shelf
 
 SETTINGS = ("PIP_", "UV_", "CONDA", "MAMBA", "SSL_", "REQUESTS_", "CURL_", "XDG_", "NETRC")
 

@@ -4,17 +4,17 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 
 from envmatrix.errors import BuildFailed, Impossible
+from envmatrix.measure.benchmark_options import Method
+from envmatrix.measure.scheduler import Seating
+from envmatrix.measure.session import open_bench
+from envmatrix.measure.stack_pool import Roster
 from envmatrix.model.cluster import Site
 from envmatrix.model.image import Imaging
 from envmatrix.model.lock import Cost, Environment, Lock, LockedFile, digest
 from envmatrix.model.measurement import Gpu, Host, Measurement, Round, Workload
 from envmatrix.stacks.names import parse_stack
+from envmatrix.store.build_cache import Shelf
 from envmatrix.store.home import Home
-from envmatrix.store.shelf import Shelf
-from envmatrix.workflows.bench import open_bench
-from envmatrix.workflows.method import Method
-from envmatrix.workflows.roster import Roster
-from envmatrix.workflows.seating import Seating
 
 GPU = Gpu("Some GPU", "0", "8.0", 16 << 30, driver="535.104")
 STACK_BYTES = 3000  # on disk, for each stack

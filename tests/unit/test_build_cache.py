@@ -9,8 +9,8 @@ from envmatrix.backends.venv import label
 from envmatrix.model.lock import Lock
 from envmatrix.model.progress import Silent
 from envmatrix.store import disk
+from envmatrix.store.build_cache import Shelf
 from envmatrix.store.home import Home
-from envmatrix.store.shelf import Shelf
 
 
 def test_the_cache_is_not_measured_again_for_each_entry_that_frees_nothing(tmp_path, monkeypatch):

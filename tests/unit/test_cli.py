@@ -27,7 +27,7 @@ def test_each_help_has_an_example_and_fits_the_terminal(command):
     ("module", "unwanted"),
     [
         ("envmatrix.cli", {"yaml", "packaging", "numpy", "requests", "dataclasses"}),
-        ("envmatrix.workflows.enter", {"numpy", "requests", "pydantic", "rattler", "filelock"}),
+        ("envmatrix.workflows.exec", {"numpy", "requests", "pydantic", "rattler", "filelock"}),
     ],
 )
 def test_start_up_imports_nothing_heavy(module, unwanted):

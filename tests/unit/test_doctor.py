@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from envmatrix.analysis.doctor import logs, loss_checks, setup_checks, speed_checks
 from envmatrix.analysis.doctor.tensor_cores import has_tensor_cores, use_of
 from envmatrix.model.diagnosis import NotRun, Passed, Problem
-from envmatrix.model.examination import Exam, Feeding, Layer, Observation, Profile, Scaling
+from envmatrix.model.inspection import Exam, Feeding, Layer, Observation, Profile, Scaling
 from envmatrix.model.measurement import Case, Conditions, Gpu, Runtime
 from envmatrix.model.results import Estimate
 from envmatrix.probe import storage

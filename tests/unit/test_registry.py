@@ -13,7 +13,7 @@ from envmatrix.model.registry import Flag
 from envmatrix.registry import intake, naming
 from envmatrix.registry.client import is_in_the_clear
 from envmatrix.registry.hazards import hazards
-from envmatrix.workflows import sharing
+from envmatrix.workflows.registry import sharing
 
 
 @pytest.mark.parametrize(

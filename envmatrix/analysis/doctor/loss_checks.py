@@ -7,7 +7,7 @@ import statistics
 from itertools import pairwise
 
 from envmatrix.model.diagnosis import NotRun, Outcome, Passed, Problem
-from envmatrix.model.examination import Observation
+from envmatrix.model.inspection import Observation
 
 _FEWEST_STEPS = 20
 _SCALING = (

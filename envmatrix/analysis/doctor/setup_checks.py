@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from envmatrix.analysis.doctor.tensor_cores import has_tensor_cores
 from envmatrix.model import versions
 from envmatrix.model.diagnosis import NotRun, Outcome, Passed, Problem
-from envmatrix.model.examination import Exam
+from envmatrix.model.inspection import Exam
 from envmatrix.model.measurement import CONTROL, Conditions, Gpu
 
 _START = ("gpu-not-used", "missing-library", "cudnn-mismatch")

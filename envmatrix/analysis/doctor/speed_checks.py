@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from envmatrix.analysis.doctor.tensor_cores import has_tensor_cores, use_of
 from envmatrix.model.diagnosis import NotRun, Outcome, Passed, Problem
-from envmatrix.model.examination import Exam, Layer, Observation, Profile
+from envmatrix.model.inspection import Exam, Layer, Observation, Profile
 from envmatrix.model.measurement import DTYPES, Gpu
 from envmatrix.model.results import Breakdown, Estimate, Share
 

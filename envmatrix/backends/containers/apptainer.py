@@ -25,7 +25,7 @@ from envmatrix.model.lock import digest
 from envmatrix.model.progress import Progress
 from envmatrix.model.secrets import redact
 from envmatrix.store import records
-from envmatrix.store.shelf import Shelf
+from envmatrix.store.build_cache import Shelf
 
 if TYPE_CHECKING:
     from envmatrix.backends.containers.docker import Docker

@@ -15,7 +15,7 @@ from envmatrix.errors import Unavailable
 from envmatrix.model.choices import EngineName
 from envmatrix.model.image import Image, Launch, Layer, Recipe
 from envmatrix.model.progress import Progress
-from envmatrix.store.shelf import Shelf
+from envmatrix.store.build_cache import Shelf
 
 Invocation = tuple[list[str], dict[str, str]]
 """A command line, and its variables."""

@@ -29,10 +29,13 @@ from envmatrix.model.lock import digest
 from envmatrix.model.progress import Progress
 from envmatrix.model.results import Stored
 from envmatrix.store import records
-from envmatrix.store.shelf import Shelf
+from envmatrix.store.build_cache import Shelf
 
 # Not `-m`, which would import from the user's folder first.
-_RUN = "import sys; sys.path[0] = sys.argv[1]; import envmatrix.backends.containers.docker_run as m; m.main()"
+_RUN = (
+    "import sys; sys.path[0] = sys.argv[1]; "
+    "from envmatrix.backends.containers import docker_run; docker_run.main()"
+)
 _REGISTRY_HINT = "check its name, the network, and `docker login`"
 
 

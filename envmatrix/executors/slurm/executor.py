@@ -19,13 +19,13 @@ from envmatrix.executors.slurm.fleet import Fleet
 from envmatrix.executors.slurm.spool import Done, Need, Spool, Task
 from envmatrix.model import units
 from envmatrix.model.cluster import Hosts, Site, Slurm
-from envmatrix.model.examination import Exam, ExamPlan
+from envmatrix.model.inspection import Exam, ExamPlan
 from envmatrix.model.lock import digest
 from envmatrix.model.measurement import Round, RoundPlan, Seat
 from envmatrix.model.progress import Progress
 from envmatrix.rounds.turns import Tick
 from envmatrix.store import codec, records
-from envmatrix.store.shelf import Shelf
+from envmatrix.store.build_cache import Shelf
 
 SURVEY_SECONDS = 600
 

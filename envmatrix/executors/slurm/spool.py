@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from envmatrix.model.cluster import Site
-from envmatrix.model.examination import Exam, ExamPlan
+from envmatrix.model.inspection import Exam, ExamPlan
 from envmatrix.model.measurement import Round, RoundPlan
 from envmatrix.store import codec, records
 

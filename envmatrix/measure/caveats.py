@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from envmatrix.measure.benchmark_options import Method
 from envmatrix.model import versions
 from envmatrix.model.lock import Lock
 from envmatrix.model.measurement import AS_IS, DTYPES, Gpu
 from envmatrix.model.results import Table, Timing
 from envmatrix.model.stack import StackSummary
 from envmatrix.stacks import catalogue
-from envmatrix.workflows.method import Method
 
 
 def of_run(

@@ -14,8 +14,13 @@ from envmatrix.analysis.evidence import Evidence
 from envmatrix.analysis.symptom import OutOfBudget
 from envmatrix.analysis.timings import rounds_wanted, timings
 from envmatrix.errors import BadInput, Unavailable
+from envmatrix.measure import caveats, workloads
+from envmatrix.measure.benchmark_options import Method
+from envmatrix.measure.plans import Plans
+from envmatrix.measure.scheduler import Group, Seating
+from envmatrix.measure.stack_pool import Roster
 from envmatrix.model import units
-from envmatrix.model.examination import Exam
+from envmatrix.model.inspection import Exam
 from envmatrix.model.lock import Environment, digest
 from envmatrix.model.measurement import (
     Conditions,
@@ -28,11 +33,6 @@ from envmatrix.model.results import Table
 from envmatrix.report import layout
 from envmatrix.rounds.turns import Tick
 from envmatrix.store.runs import RunFolder, open_run
-from envmatrix.workflows import caveats, workloads
-from envmatrix.workflows.method import Method
-from envmatrix.workflows.plans import Plans
-from envmatrix.workflows.roster import Roster
-from envmatrix.workflows.seating import Group, Seating
 from envmatrix.workflows.workspace import Workspace
 
 _MOST_SPARE = 3  # rounds of one comparison at once

@@ -10,15 +10,17 @@ from envmatrix.analysis.decide import FEWEST_ROUNDS
 from envmatrix.analysis.judge import Question
 from envmatrix.analysis.search import Search
 from envmatrix.analysis.symptom import OutOfBudget
+from envmatrix.measure import caveats
+from envmatrix.measure.benchmark_options import Method
+from envmatrix.measure.session import Bench, open_bench
+from envmatrix.measure.stack_pool import Roster
 from envmatrix.model import units
 from envmatrix.model.results import Bisection, Direction, Verdict
 from envmatrix.report import documents
-from envmatrix.workflows import baselines, caveats, drivers, needs
-from envmatrix.workflows.bench import Bench, open_bench
-from envmatrix.workflows.inquiry import Inquiry
-from envmatrix.workflows.method import Method
-from envmatrix.workflows.roster import Roster
-from envmatrix.workflows.route import Route
+from envmatrix.workflows.bisect import drivers, workload_dependencies
+from envmatrix.workflows.bisect.release_range import Route
+from envmatrix.workflows.bisect.root_cause import Inquiry
+from envmatrix.workflows.pins import baselines
 from envmatrix.workflows.workspace import Workspace
 
 
@@ -35,7 +37,7 @@ class Goal:
 def bisect(
     workspace: Workspace, route: Route, method: Method, goal: Goal, command: str
 ) -> Bisection:
-    route = needs.carried_along(workspace, route, method)
+    route = workload_dependencies.carried_along(workspace, route, method)
     roster, last = Roster(workspace, route.stacks), len(route.stacks) - 1
     question = Question(
         method.names,

@@ -12,9 +12,13 @@ from envmatrix.analysis.timings import timings
 from envmatrix.errors import BadInput, BuildFailed
 from envmatrix.formats.log_files import read_blocks
 from envmatrix.host.gpu import why_hidden
+from envmatrix.measure import caveats
+from envmatrix.measure.benchmark_options import Method
+from envmatrix.measure.session import Bench, open_bench
+from envmatrix.measure.stack_pool import Roster
 from envmatrix.model import versions
 from envmatrix.model.diagnosis import Diagnosis, NotRun, Outcome, Passed, Problem
-from envmatrix.model.examination import Exam, Observation
+from envmatrix.model.inspection import Exam, Observation
 from envmatrix.model.lock import Lock
 from envmatrix.model.measurement import CONTROL, DTYPES, Gpu, Workload, has_control
 from envmatrix.model.results import Breakdown, Estimate
@@ -22,10 +26,6 @@ from envmatrix.model.stack import PREFIXES, Stack
 from envmatrix.report import diagnosis as reporting
 from envmatrix.report import layout
 from envmatrix.stacks import builds, catalogue
-from envmatrix.workflows import caveats
-from envmatrix.workflows.bench import Bench, open_bench
-from envmatrix.workflows.method import Method
-from envmatrix.workflows.roster import Roster
 from envmatrix.workflows.workspace import Workspace
 
 _ROUNDS = 3

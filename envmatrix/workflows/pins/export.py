@@ -25,8 +25,8 @@ from envmatrix.model.pin import Exported, Pin
 from envmatrix.model.stack import Stack
 from envmatrix.store import records, user_files
 from envmatrix.store.disk import usage
-from envmatrix.workflows import pin as pinning
-from envmatrix.workflows import sync
+from envmatrix.workflows.pins import pin as pinning
+from envmatrix.workflows.pins import sync
 from envmatrix.workflows.workspace import Workspace
 
 _USES = {

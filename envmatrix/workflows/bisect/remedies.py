@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from envmatrix.measure.session import Bench
 from envmatrix.model import versions
 from envmatrix.model.lock import Lock
 from envmatrix.model.results import Finding
 from envmatrix.model.stack import Stack, variable_key
 from envmatrix.stacks import catalogue
-from envmatrix.workflows.bench import Bench
 from envmatrix.workflows.workspace import Workspace
 
 _FIELDS = ("python", "cuda", "cudnn")

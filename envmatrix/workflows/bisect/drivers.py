@@ -11,13 +11,13 @@ from envmatrix.analysis.decide import decide, standing
 from envmatrix.analysis.judge import Question
 from envmatrix.analysis.symptom import OutOfBudget
 from envmatrix.errors import BadInput, Unavailable
+from envmatrix.measure.benchmark_options import Method
+from envmatrix.measure.session import Bench
 from envmatrix.model import versions
 from envmatrix.model.measurement import CONTROL, Case, Request, has_control
 from envmatrix.model.results import Cause, Finding, Kind, Step, Verdict
 from envmatrix.report import layout
-from envmatrix.workflows.bench import Bench
-from envmatrix.workflows.method import Method
-from envmatrix.workflows.route import Route
+from envmatrix.workflows.bisect.release_range import Route
 from envmatrix.workflows.workspace import Workspace
 
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from envmatrix.backends import installed
+from envmatrix.measure import workloads
+from envmatrix.measure.benchmark_options import Method
 from envmatrix.model.address import Address
 from envmatrix.model.stack import Dependencies, Stack
 from envmatrix.stacks import catalogue
-from envmatrix.workflows import workloads
-from envmatrix.workflows.method import Method
-from envmatrix.workflows.route import Route
+from envmatrix.workflows.bisect.release_range import Route
 from envmatrix.workflows.workspace import Workspace
 
 

@@ -14,10 +14,10 @@ from envmatrix.analysis.symptom import OutOfBudget, Symptom, first_step
 from envmatrix.errors import Unavailable
 from envmatrix.locking.differences import Differences
 from envmatrix.locking.hybrids import Hybrids
+from envmatrix.measure.session import Bench
 from envmatrix.model.results import Cause, Finding, Remedy, Verdict, worst_first
-from envmatrix.workflows import ways_out
-from envmatrix.workflows.bench import Bench
-from envmatrix.workflows.route import Route
+from envmatrix.workflows.bisect.release_range import Route
+from envmatrix.workflows.bisect.remedies import candidates
 from envmatrix.workflows.workspace import Workspace
 
 _OUT_OF_BUDGET = "The budget ended before every cause and remedy was tried."
@@ -151,7 +151,7 @@ class Inquiry:
     def _remedied(self, finding: Finding) -> Finding:
         bench, roster, step = self._bench, self._roster, finding.step
         bench.purpose = "for a remedy"
-        ways = ways_out.candidates(self._workspace, bench, finding)
+        ways = candidates(self._workspace, bench, finding)
         trials = {way: (roster.enrol(way.stack), way.precision) for way in ways}
         # Some come to the same as one of the two stacks, of which all is known.
         known = [(stack, step.case.precision) for stack in (step.before, step.after)]

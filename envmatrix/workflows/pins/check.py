@@ -13,16 +13,16 @@ from envmatrix.analysis.changes import changes
 from envmatrix.analysis.decide import standing
 from envmatrix.analysis.timings import timings
 from envmatrix.errors import BadInput, BuildFailed
+from envmatrix.measure import workloads
+from envmatrix.measure.benchmark_options import Method
+from envmatrix.measure.session import Bench, open_bench
+from envmatrix.measure.stack_pool import Roster
 from envmatrix.model.measurement import CONTROL, Case, Host, Request, Workload
 from envmatrix.model.pin import Baseline, Checked, Gain, Recheck
 from envmatrix.model.stack import Saved, Stack
 from envmatrix.report import documents, pins
 from envmatrix.store import records
-from envmatrix.workflows import workloads
-from envmatrix.workflows.bench import Bench, open_bench
-from envmatrix.workflows.method import Method
-from envmatrix.workflows.roster import Roster
-from envmatrix.workflows.sync import read_pin
+from envmatrix.workflows.pins.sync import read_pin
 from envmatrix.workflows.workspace import Workspace
 
 

@@ -17,8 +17,8 @@ from envmatrix.model.results import Build
 from envmatrix.model.stack import Saved, Stack
 from envmatrix.stacks.text import LISTING_BYTES, read_text
 from envmatrix.store import user_files
-from envmatrix.workflows import pin as pinning
 from envmatrix.workflows.build import build
+from envmatrix.workflows.pins import pin as pinning
 from envmatrix.workflows.workspace import Workspace
 
 _REPOSITORY = re.compile(r"(?:[\w.-]+(?::\d+)?/)?[a-z0-9][a-z0-9._/-]*(?P<tag>:\w[\w.-]*)?", re.A)

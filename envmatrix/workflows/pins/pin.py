@@ -22,7 +22,7 @@ from envmatrix.stacks.text import LISTING_BYTES, read_bytes, read_text
 from envmatrix.store import records, user_files
 from envmatrix.store.home import Home
 from envmatrix.store.runs import outcomes
-from envmatrix.workflows import baselines, diff
+from envmatrix.workflows.pins import baselines, diff
 from envmatrix.workflows.workspace import Workspace
 
 

@@ -6,14 +6,14 @@ import random
 from collections.abc import Iterable
 from pathlib import Path
 
-from envmatrix.model.examination import ExamPlan
+from envmatrix.measure import caveats
+from envmatrix.measure.benchmark_options import Method
+from envmatrix.measure.scheduler import Group
+from envmatrix.measure.stack_pool import Roster
+from envmatrix.model.inspection import ExamPlan
 from envmatrix.model.lock import Environment
 from envmatrix.model.measurement import Case, Request, RoundPlan, Seat, Workload
 from envmatrix.store.runs import RunFolder
-from envmatrix.workflows import caveats
-from envmatrix.workflows.method import Method
-from envmatrix.workflows.roster import Roster
-from envmatrix.workflows.seating import Group
 from envmatrix.workflows.workspace import Workspace
 
 _PTX_SECONDS = 1800

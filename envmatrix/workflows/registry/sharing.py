@@ -19,9 +19,9 @@ from envmatrix.stacks.names import canonical, parse_stack
 from envmatrix.stacks.text import LISTING_BYTES, read_text
 from envmatrix.store import codec, user_files
 from envmatrix.store.home import Home
-from envmatrix.workflows import pin as pinning
-from envmatrix.workflows import reports
-from envmatrix.workflows.sync import read_pin
+from envmatrix.workflows import report
+from envmatrix.workflows.pins import pin as pinning
+from envmatrix.workflows.pins.sync import read_pin
 from envmatrix.workflows.workspace import Workspace
 
 
@@ -68,7 +68,7 @@ def _uploaded(registry: Registry, workspace: Workspace, lock: Lock) -> Iterator[
 
 
 def push_run(registry: Registry, group: str, run: str | None) -> Run:
-    return registry.add_run(group, reports.document(reports.find(Home.default(), run)))
+    return registry.add_run(group, report.document(report.find(Home.default(), run)))
 
 
 def pull(registry: Registry, reference: str, file: Path) -> tuple[Pulled, Path | None]:
@@ -93,8 +93,8 @@ def flag(
     target = target and _target(target)
     if target and reason and not run:
         return registry.flag(Flagging(target, reason, use))
-    past = reports.find(Home.default(), run, "bisect")
-    document = reports.document(past)
+    past = report.find(Home.default(), run, "bisect")
+    document = report.document(past)
     record = codec.restore(Record, document)
     findings = [f for f in record.findings if f.after and record.verdict == "regression"]
     if not target and findings:

@@ -10,13 +10,13 @@ from pathlib import Path
 
 from envmatrix.analysis.timings import timings
 from envmatrix.formats import pins
+from envmatrix.measure.session import Bench
 from envmatrix.model.lock import Lock
 from envmatrix.model.pin import Baseline, Gain
 from envmatrix.model.results import Verdict
 from envmatrix.model.secrets import MASK, redact_command, shown_value
 from envmatrix.store import records
 from envmatrix.store.runs import Outcome, outcomes
-from envmatrix.workflows.bench import Bench
 from envmatrix.workflows.workspace import Workspace
 
 

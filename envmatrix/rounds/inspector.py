@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from envmatrix.host.sampling import Sampler
-from envmatrix.model.examination import Exam, ExamPlan, Observation, Scaling
+from envmatrix.model.inspection import Exam, ExamPlan, Observation, Scaling
 from envmatrix.model.measurement import AS_IS, DTYPES, Case, Command, Failure, Runtime
 from envmatrix.rounds import runtime
 from envmatrix.rounds.turns import Tick

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from envmatrix.analysis.evidence import Evidence
+from envmatrix.measure.benchmark_options import Method
+from envmatrix.measure.stack_pool import Roster
 from envmatrix.model.measurement import CONTROL, Case, Request, Round
-from envmatrix.workflows.method import Method
-from envmatrix.workflows.roster import Roster
 
 
 @dataclass(frozen=True)

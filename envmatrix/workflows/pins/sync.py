@@ -58,10 +58,10 @@ def sync(
         if bundle:
             stack.enter_context(supplying(workspace.supply, source, lock, workspace.device))
         elif workspace.has_registry and workspace.backend.cost([lock], workspace.device).download:
-            from envmatrix.workflows import lab
+            from envmatrix.workflows.registry import registry_cache
 
             if not (folder and standalone.holds(folder, lock, workspace.device)):
-                stack.enter_context(lab.supplying(workspace, file, lock))
+                stack.enter_context(registry_cache.supplying(workspace, file, lock))
         image, notes = None, list[str]()
         if folder:
             python, repaired, notes = into_folder(workspace, lock, folder)

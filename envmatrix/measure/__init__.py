@@ -1,0 +1,1 @@
+"""Measuring stacks: which share a round, building them, and keeping the evidence."""

@@ -1,0 +1,1 @@
+"""Finding the release and the component that regressed, and a way round it."""

@@ -1,0 +1,1 @@
+"""Explaining why mixed precision is slow in a stack."""

@@ -1,0 +1,1 @@
+"""Writing, rebuilding, checking, comparing and exporting pins."""

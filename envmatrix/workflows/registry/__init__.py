@@ -1,0 +1,1 @@
+"""Sharing stacks through the lab's registry."""
