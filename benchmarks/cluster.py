@@ -17,9 +17,9 @@ from envmatrix.analysis.evidence import Evidence
 from envmatrix.analysis.timings import rounds_wanted
 from envmatrix.executors.slurm.allotment import allot
 from envmatrix.measure import workloads
-from envmatrix.measure.benchmark_options import Method
-from envmatrix.measure.scheduler import Group, Seating
-from envmatrix.measure.stack_pool import Roster
+from envmatrix.measure.benchmark_options import BenchmarkOptions
+from envmatrix.measure.scheduler import Group, Scheduler
+from envmatrix.measure.stack_pool import StackPool
 from envmatrix.model.progress import Silent
 from envmatrix.model.stack import Stack
 from envmatrix.stacks.expand import expand
@@ -32,7 +32,7 @@ WORKERS, ROUNDS = 7, 3  # seven fit on a GPU of 40 GB
 SLEEPER = "import time\nmake_step = lambda precision: lambda: time.sleep(0.25)\n"
 
 
-class Built(Roster):
+class Built(StackPool):
     """Stacks that are taken as resolved and built, so that only the planning is timed."""
 
     def fits_on_disk(self, numbers: object) -> bool:
@@ -49,10 +49,10 @@ def stacks_of(count: int, drivers: int) -> Sequence[Stack]:
 
 
 def planned(stacks: Sequence[Stack]) -> list[Group]:
-    method = Method(workloads.chosen([]))
+    method = BenchmarkOptions(workloads.chosen([]))
     requests = rounds_wanted(Evidence([]), range(len(stacks)), method.names, "fp16", ROUNDS)
-    seating = Seating(Built(Workspace(Silent(), "cpu"), stacks), method, WORKERS)
-    return seating.seat(requests, only_first=False) * ROUNDS
+    scheduler = Scheduler(Built(Workspace(Silent(), "cpu"), stacks), method, WORKERS)
+    return scheduler.seat(requests, only_first=False) * ROUNDS
 
 
 def nodes_for(groups: Sequence[Group]) -> dict[str | None, list[str]]:

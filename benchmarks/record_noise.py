@@ -12,7 +12,7 @@ from pathlib import Path
 from load import bursts
 
 from envmatrix.measure import workloads
-from envmatrix.measure.benchmark_options import Method
+from envmatrix.measure.benchmark_options import BenchmarkOptions
 from envmatrix.model.progress import Silent
 from envmatrix.stacks.names import parse_stack
 from envmatrix.store.runs import RunFolder
@@ -26,7 +26,7 @@ def main() -> None:
     blocks: dict[str, list[list[tuple[float, ...]]]] = {}
     for load in (nullcontext, bursts):
         with load():
-            stacks, method = [parse_stack(STACK)] * COPIES, Method(workloads.chosen([]))
+            stacks, method = [parse_stack(STACK)] * COPIES, BenchmarkOptions(workloads.chosen([]))
             table = run(Workspace(Silent(), "cpu"), stacks, method, ROUNDS, "record_noise.py")
         for measured in RunFolder(Path(table.folder), "", "").rounds():
             for case in sorted({m.case for m in measured.measurements}):

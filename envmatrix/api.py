@@ -136,10 +136,11 @@ def sync(
 class _Logged:
     _log = logging.getLogger("envmatrix")
 
-    def say(self, text: str) -> None:
-        self._log.log(
-            logging.WARNING if text.startswith("warning:") else logging.INFO, redact(text)
-        )
+    def notice(self, text: str) -> None:
+        self._log.info(redact(text))
+
+    def warning(self, text: str) -> None:
+        self._log.warning(redact(f"warning: {text}"))
 
     def status(self, text: str, remaining: float | None = None) -> None:
         self._log.debug(redact(text))

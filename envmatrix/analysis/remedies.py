@@ -9,7 +9,7 @@ from envmatrix.analysis import numerics
 from envmatrix.analysis.decide import decide, standing
 from envmatrix.analysis.evidence import Evidence
 from envmatrix.analysis.judge import Question
-from envmatrix.analysis.symptom import Lab
+from envmatrix.analysis.symptom import RoundSource
 from envmatrix.model.measurement import Case, Failure, Request
 from envmatrix.model.results import Estimate, Step
 
@@ -24,7 +24,9 @@ class Outcome:
     failure: Failure | None = None
 
 
-def try_out(lab: Lab, question: Question, step: Step, trials: Sequence[tuple[int, str]]) -> None:
+def try_out(
+    lab: RoundSource, question: Question, step: Step, trials: Sequence[tuple[int, str]]
+) -> None:
     """Measure each stack, at its precision, against the last good one until that is settled.
 
     The control runs too: a loss is judged by it, and a remedy's pin takes its evidence from it.

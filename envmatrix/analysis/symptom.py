@@ -24,7 +24,7 @@ class OutOfBudget(Exception):
     pass
 
 
-class Lab(Protocol):
+class RoundSource(Protocol):
     evidence: Evidence
 
     def ask(self, *requests: Request) -> None:
@@ -35,7 +35,7 @@ class Symptom:
     """It measures only what the evidence does not tell yet, so a resumed run repeats nothing."""
 
     def __init__(
-        self, lab: Lab, question: Question, step: Step, with_control: bool = False
+        self, lab: RoundSource, question: Question, step: Step, with_control: bool = False
     ) -> None:
         self.is_unsure = False  # a share stayed undecided, and was counted as none
         self._lab, self._question, self._step = lab, question, step

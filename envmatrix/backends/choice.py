@@ -13,17 +13,26 @@ from envmatrix.locking.resolver import Resolver
 from envmatrix.model.choices import BackendName
 from envmatrix.model.image import Imaging
 from envmatrix.model.lock import Cost, Device, Environment, Lock
-from envmatrix.sources.package_sources import Supply
+from envmatrix.sources.package_sources import PackageSources
 
 
 class Backends:
     """Those for images are imported on first use, which would cost every `exec` some time."""
 
     def __init__(
-        self, supply: Supply, resolver: Resolver, name: BackendName, imaging: Imaging
+        self,
+        package_sources: PackageSources,
+        resolver: Resolver,
+        name: BackendName,
+        imaging: Imaging,
     ) -> None:
-        self._supply, self._resolver, self._name, self._imaging = supply, resolver, name, imaging
-        self._venv = VenvBackend(supply)
+        self._package_sources, self._resolver, self._name, self._imaging = (
+            package_sources,
+            resolver,
+            name,
+            imaging,
+        )
+        self._venv = VenvBackend(package_sources)
 
     def cost(self, locks: Sequence[Lock], device: Device) -> Cost:
         costs = [backend.cost(own, device) for backend, own in self._sorted(locks).items()]
@@ -57,10 +66,10 @@ class Backends:
     def _images(self) -> Backend:
         from envmatrix.backends.containers.images import ImageBackend
 
-        return ImageBackend(self._supply, self._imaging)
+        return ImageBackend(self._package_sources, self._imaging)
 
     @cached_property
     def _adopted(self) -> Backend:
         from envmatrix.backends.containers.foreign import AdoptedBackend
 
-        return AdoptedBackend(self._supply, self._resolver, self._imaging)
+        return AdoptedBackend(self._package_sources, self._resolver, self._imaging)

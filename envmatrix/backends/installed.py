@@ -92,13 +92,13 @@ def forget_origins(site: Path, packages: Collection[str]) -> None:
             origin.unlink()
 
 
-def borrow_bytecode(site: Path, shelf: Path) -> None:
+def borrow_bytecode(site: Path, build_cache: Path) -> None:
     """Link the bytecode that other environments have written for the very same files.
 
     Without it, a hybrid that differs by one small package compiles all of TensorFlow again.
     """
     donors = [
-        path for path in shelf.glob(f"*/lib/{site.parent.name}/site-packages") if path != site
+        path for path in build_cache.glob(f"*/lib/{site.parent.name}/site-packages") if path != site
     ]
     for info in site.glob("*.dist-info"):
         same = [d for d in donors if _is_same(d / info.name / "METADATA", info / "METADATA")]

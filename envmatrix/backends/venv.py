@@ -11,7 +11,7 @@ from envmatrix.errors import BuildFailed
 from envmatrix.locking import existing
 from envmatrix.model.lock import Cost, Device, Environment, Lock
 from envmatrix.model.stack import Existing
-from envmatrix.sources.package_sources import Supply
+from envmatrix.sources.package_sources import PackageSources
 from envmatrix.stacks import builds
 from envmatrix.store import records
 
@@ -44,20 +44,20 @@ def label(lock: Lock, device: Device) -> str:
 
 
 class VenvBackend:
-    def __init__(self, supply: Supply) -> None:
-        self._supply = supply
-        self._shelf = supply.shelf
+    def __init__(self, package_sources: PackageSources) -> None:
+        self._package_sources = package_sources
+        self._build_cache = package_sources.build_cache
 
     def cost(self, locks: Sequence[Lock], device: Device) -> Cost:
-        unbuilt = [lock for lock in locks if not self._shelf.is_recorded(lock.key(device))]
+        unbuilt = [lock for lock in locks if not self._build_cache.is_recorded(lock.key(device))]
         parts = {part for lock in locks for part in lock.parts(device)}
         prefixes = [
-            f for part in parts if not self._shelf.is_recorded(part.key) for f in part.files
+            f for part in parts if not self._build_cache.is_recorded(part.key) for f in part.files
         ]
         venvs = [[file for file in lock.files(device) if file.kind != "conda"] for lock in unbuilt]
         have = self._unpacked() if any(venvs) else set()
         cost = Cost.of([*(f for files in venvs for f in files if f.sha256 not in have), *prefixes])
-        if not cost.occupy or self._supply.disk.has_hard_links:
+        if not cost.occupy or self._package_sources.disk.has_hard_links:
             return cost
         # Beside what is unpacked, each virtualenv and each conda prefix then has its own copy.
         copied = sum(Cost.of(files).occupy for files in (*venvs, prefixes))
@@ -67,31 +67,33 @@ class VenvBackend:
     def claim(self, lock: Lock, device: Device) -> Iterator[list[int]]:
         keys = [lock.key(device), *(part.key for part in lock.parts(device))]
         with ExitStack() as claims:
-            yield [claims.enter_context(self._shelf.claim(key)) for key in keys]
+            yield [claims.enter_context(self._build_cache.claim(key)) for key in keys]
 
     def prefetch(self, locks: Sequence[Lock], device: Device) -> None:
         needed = self.cost(locks, device).occupy
         # Until an environment links to a wheel, making room would throw the wheel away.
-        if len(locks) > 1 and needed and self._supply.disk.fits(2 * needed):
+        if len(locks) > 1 and needed and self._package_sources.disk.fits(2 * needed):
             have = self._unpacked()
             files = [(file, lock.python) for lock in locks for file in lock.files(device)]
-            wheels.prefetch(self._supply, [pair for pair in files if pair[0].sha256 not in have])
+            wheels.prefetch(
+                self._package_sources, [pair for pair in files if pair[0].sha256 not in have]
+            )
 
     def build(self, lock: Lock, device: Device, again: Collection[str] = ()) -> Environment:
-        cuda_cache = str(self._shelf.home.cuda_cache)
+        cuda_cache = str(self._build_cache.home.cuda_cache)
         key = lock.key(device)
-        path = self._shelf.path(key)
+        path = self._build_cache.path(key)
         if lock.existing and not (lock.packages or lock.sources):
             return Environment(
                 lock.existing.python, device, cuda_cache, False, None, None, lock.variables
             )
         check_has_cuda(lock, device)
-        prefixes = [self._supply.install(part) for part in lock.parts(device)]
-        if again or not self._shelf.is_sound(key):
-            with self._shelf.writing():
-                if again or not self._shelf.is_sound(key):
+        prefixes = [self._package_sources.install(part) for part in lock.parts(device)]
+        if again or not self._build_cache.is_sound(key):
+            with self._build_cache.writing():
+                if again or not self._build_cache.is_sound(key):
                     self._make(lock, device, prefixes, again)
-        self._shelf.touch(key)
+        self._build_cache.touch(key)
         has_cuda = (path / "cuda").exists()
         return Environment(
             python=lock.existing.python if lock.existing else str(path / "bin" / "python"),
@@ -113,21 +115,23 @@ class VenvBackend:
     def _make(
         self, lock: Lock, device: Device, prefixes: list[Path], again: Collection[str]
     ) -> None:
-        key, disk = lock.key(device), self._supply.disk
-        if self._shelf.is_recorded(key):
-            self._supply.progress.say(
+        key, disk = lock.key(device), self._package_sources.disk
+        if self._build_cache.is_recorded(key):
+            self._package_sources.progress.notice(
                 f"Files of {lock.name} have changed or gone; building it again"
             )
-            self._shelf.remove(key)
+            self._build_cache.remove(key)
         disk.make_room(self.cost([lock], device).occupy, lock.name)
-        self._supply.progress.status(f"Building {lock.name}")
+        self._package_sources.progress.status(f"Building {lock.name}")
         python = Path(lock.existing.python) if lock.existing else prefixes[0] / "bin" / "python"
         files = lock.files(device)
 
         def fill(path: Path) -> None:
-            wheels.install(self._supply, lock, device, python, path, again=again)
+            wheels.install(self._package_sources, lock, device, python, path, again=again)
             if disk.has_hard_links:
-                installed.borrow_bytecode(installed.site_packages(path), self._shelf.home.built)
+                installed.borrow_bytecode(
+                    installed.site_packages(path), self._build_cache.home.built
+                )
             if lock.has_cuda_files(device):
                 toolkit.assemble(path / "cuda", installed.site_packages(path), prefixes[1:])
             if lock.existing:
@@ -137,12 +141,14 @@ class VenvBackend:
                 pip.chmod(0o755)
             records.write(path / _FILES, {"sha256": [file.sha256 for file in files]})
 
-        self._shelf.build(key, label(lock, device), fill, [part.key for part in lock.parts(device)])
+        self._build_cache.build(
+            key, label(lock, device), fill, [part.key for part in lock.parts(device)]
+        )
         disk.make_room(0, lock.name)  # the estimate may have been low
 
     def _unpacked(self) -> set[str]:
         """The hashes of the wheels that some environment already links to."""
-        if not self._supply.disk.has_hard_links:
+        if not self._package_sources.disk.has_hard_links:
             return set()  # nothing keeps them from the next sweep
-        found = (records.read(path) for path in self._shelf.home.built.glob(f"*/{_FILES}"))
+        found = (records.read(path) for path in self._build_cache.home.built.glob(f"*/{_FILES}"))
         return {sha256 for record in found if record for sha256 in record["sha256"]}

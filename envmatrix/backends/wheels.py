@@ -11,20 +11,22 @@ from envmatrix.backends import installed
 from envmatrix.errors import BuildFailed, EnvmatrixError, Impossible
 from envmatrix.host import processes
 from envmatrix.model.lock import Device, Lock, LockedFile
-from envmatrix.sources.package_sources import Supply
+from envmatrix.sources.package_sources import PackageSources
 
 LARGE = 50_000_000
 _AT_ONCE = 4
 
 
-def create(supply: Supply, lock: Lock, python: Path, venv: Path, *flags: str) -> None:
+def create(
+    package_sources: PackageSources, lock: Lock, python: Path, venv: Path, *flags: str
+) -> None:
     """Make a virtualenv, or give one another Python of its series."""
     options = ("--no-project", "--allow-existing", *flags, "--python", str(python))
-    supply.uv.run(f"build {lock.name}", "venv", *options, venv, target=venv)
+    package_sources.uv.run(f"build {lock.name}", "venv", *options, venv, target=venv)
 
 
 def install(
-    supply: Supply,
+    package_sources: PackageSources,
     lock: Lock,
     device: Device,
     python: Path,
@@ -39,18 +41,20 @@ def install(
 
     For an image, its scripts work at any path, and every file is hashed.
     """
-    uv, doing = supply.uv, f"build {lock.name}"
+    uv, doing = package_sources.uv, f"build {lock.name}"
     # uv copies when a link fails, but cannot tell when it was given a symbolic link for one.
-    if link_mode == "hardlink" and not supply.disk.has_hard_links:
+    if link_mode == "hardlink" and not package_sources.disk.has_hard_links:
         link_mode = "copy"
     files = [file for file in lock.files(device) if file.kind != "conda"]
     lines = [_exactly(file) for file in files if file.kind == "wheel"]
-    lines += (supply.wheel(f, python, lock.python).as_uri() for f in files if f.kind == "sdist")
-    lines += (supply.requirement(source, lock.python) for source in lock.sources)
+    lines += (
+        package_sources.wheel(f, python, lock.python).as_uri() for f in files if f.kind == "sdist"
+    )
+    lines += (package_sources.requirement(source, lock.python) for source in lock.sources)
     lines += (wheel.as_uri() for wheel in also)
 
     def attempt(reinstall: Collection[str], *flags: str) -> None:
-        create(supply, lock, python, venv, *["--relocatable"] * is_for_image)
+        create(package_sources, lock, python, venv, *["--relocatable"] * is_for_image)
         uv.run(
             doing,
             *("pip", "sync", "-", "--allow-empty-requirements", "--verify-hashes", *flags),
@@ -66,9 +70,9 @@ def install(
         try:
             attempt(again)
         except (BuildFailed, Impossible):
-            supply.confirm([file for file in files if file.kind == "wheel"])
+            package_sources.confirm([file for file in files if file.kind == "wheel"])
             # A purge may have damaged uv's cache.
-            supply.disk.sweep()
+            package_sources.disk.sweep()
             attempt(again)
     # uv links or copies whatever is left in its cache, edited or not.
     hashed = None if is_for_image else again
@@ -77,7 +81,7 @@ def install(
         attempt(damaged)
 
 
-def prefetch(supply: Supply, wanted: Sequence[tuple[LockedFile, str]]) -> None:
+def prefetch(package_sources: PackageSources, wanted: Sequence[tuple[LockedFile, str]]) -> None:
     """Have uv unpack large wheels, each for its Python, several at a time.
 
     One wheel can keep only one core busy, and one environment has only one release of a package.
@@ -85,8 +89,8 @@ def prefetch(supply: Supply, wanted: Sequence[tuple[LockedFile, str]]) -> None:
     large = {file: python for file, python in wanted if file.kind == "wheel" and file.size > LARGE}
     if len({file.name for file in large}) == len(large):
         return
-    supply.progress.status(f"Downloading {len(large)} large packages")
-    uv = supply.uv
+    package_sources.progress.status(f"Downloading {len(large)} large packages")
+    uv = package_sources.uv
 
     def fetch(file: LockedFile) -> None:
         with suppress(EnvmatrixError), uv.scratch() as folder:  # its build will say why
@@ -101,7 +105,7 @@ def prefetch(supply: Supply, wanted: Sequence[tuple[LockedFile, str]]) -> None:
                 stdin=_exactly(file),
             )
 
-    with supply.shelf.writing():
+    with package_sources.build_cache.writing():
         processes.side_by_side([partial(fetch, file) for file in large], _AT_ONCE)
 
 

@@ -61,7 +61,7 @@ def main() -> None:
         error.show()
         code = error.exit_code
     except (click.Abort, KeyboardInterrupt):
-        TERMINAL.say("Interrupted. The same command goes on from here.")
+        TERMINAL.notice("Interrupted. The same command goes on from here.")
         code = INTERRUPTED
     except EnvmatrixError as error:
         error.message = _without_secrets(error.message)

@@ -19,7 +19,7 @@ from envmatrix.model.secrets import redact_command
 
 if TYPE_CHECKING:
     from envmatrix.executors.slurm.executor import SlurmExecutor
-    from envmatrix.measure.benchmark_options import Method
+    from envmatrix.measure.benchmark_options import BenchmarkOptions
     from envmatrix.model.image import Imaging
     from envmatrix.model.stack import Dependencies, Stack
     from envmatrix.workflows.workspace import Workspace
@@ -103,13 +103,13 @@ class Request:
         if self.workspace.backend_name == "docker":
             raise no_docker()
         chosen = replace(saved.slurm, **given | {"sbatch": saved.slurm.sbatch + options["sbatch"]})
-        with connected(chosen, self.workspace.shelf, self.line, self.progress) as executor:
+        with connected(chosen, self.workspace.build_cache, self.line, self.progress) as executor:
             yield executor
 
-    def method(self, standard: bool = True) -> Method:
+    def method(self, standard: bool = True) -> BenchmarkOptions:
         """With no workload named, it is of the `standard` benchmark, or of nothing."""
         from envmatrix.measure import workloads
-        from envmatrix.measure.benchmark_options import Method
+        from envmatrix.measure.benchmark_options import BenchmarkOptions
         from envmatrix.model.measurement import AS_IS, Command
 
         options = self.options
@@ -132,7 +132,7 @@ class Request:
             chosen = (workloads.of_command(command),)
             precision = precision if workloads.reads_precision(command) else AS_IS
         limits = (options["threads"], options["timeout"])
-        return Method(
+        return BenchmarkOptions(
             chosen, precision, *limits, options.get("metric", "time"), options["batch_size"]
         )
 

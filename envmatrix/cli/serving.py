@@ -126,7 +126,7 @@ def create(
     """
     tokens = _tokens(options)
     if not tokens.all():
-        TERMINAL.say(
+        TERMINAL.notice(
             "This database is new. If a server is running, give its --data and --database."
         )
     TERMINAL.print(tokens.create(user, role, groups, expires))

@@ -27,7 +27,7 @@ class Terminal:
         self._has_status = False
         self._last_line = time.monotonic()
 
-    def say(self, text: str) -> None:
+    def notice(self, text: str) -> None:
         """In a file it stays one line, for grep."""
         self._erase()
         text = redact(text)
@@ -44,6 +44,9 @@ class Terminal:
         click.echo(text, err=True)
         self._last_line = time.monotonic()
 
+    def warning(self, text: str) -> None:
+        self.notice(f"warning: {text}")
+
     def status(self, text: str, remaining: float | None = None) -> None:
         self._erase()
         if remaining and remaining >= 1:
@@ -52,7 +55,7 @@ class Terminal:
             click.echo(text[: shutil.get_terminal_size().columns - 1], err=True, nl=False)
             self._has_status = True
         elif text and time.monotonic() - self._last_line > _QUIET_SECONDS:
-            self.say(text)
+            self.notice(text)
 
     def show(
         self, result: T, as_json: bool, document: Callable[[T], object], text: Callable[[T], str]
@@ -64,11 +67,11 @@ class Terminal:
         click.echo(redact(text))
 
     def fail(self, error: EnvmatrixError) -> int:
-        self.say(f"{click.style('error:', fg='red', bold=True)} {error.message}")
+        self.notice(f"{click.style('error:', fg='red', bold=True)} {error.message}")
         if error.hint:
-            self.say(f"hint: {error.hint}")
+            self.notice(f"hint: {error.hint}")
         if error.log:
-            self.say(f"log: {error.log}")
+            self.notice(f"log: {error.log}")
         return error.exit_code
 
     def _erase(self) -> None:

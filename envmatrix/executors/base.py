@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Protocol
 
 from envmatrix.model.cluster import Site
-from envmatrix.model.inspection import Exam, ExamPlan
+from envmatrix.model.inspection import Inspection, InspectionPlan
 from envmatrix.model.measurement import Round, RoundPlan
 from envmatrix.rounds.turns import Tick
 
@@ -34,4 +34,4 @@ class Executor(Protocol):
     def play(self, plans: Sequence[RoundPlan], tick: Tick) -> Iterator[tuple[int, Round]]:
         """Each round as it ends, with its plan's position, and how long it had the device."""
 
-    def examine(self, plan: ExamPlan, tick: Tick) -> Exam: ...
+    def examine(self, plan: InspectionPlan, tick: Tick) -> Inspection: ...

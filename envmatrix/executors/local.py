@@ -12,7 +12,7 @@ from envmatrix.host import machine
 from envmatrix.host.device_lock import device_turn
 from envmatrix.host.gpu import find_gpu
 from envmatrix.model.cluster import Site
-from envmatrix.model.inspection import Exam, ExamPlan
+from envmatrix.model.inspection import Inspection, InspectionPlan
 from envmatrix.model.measurement import Round, RoundPlan
 from envmatrix.model.progress import Progress
 from envmatrix.rounds import inspector, memory, turns
@@ -47,6 +47,6 @@ class LocalExecutor:
                 measured = replace(turns.play(plan, tick), seconds=time.monotonic() - started)
             yield position, measured
 
-    def examine(self, plan: ExamPlan, tick: turns.Tick) -> Exam:
+    def examine(self, plan: InspectionPlan, tick: turns.Tick) -> Inspection:
         with device_turn(plan.gpu, self._progress):
             return inspector.examine(plan, tick)

@@ -31,17 +31,19 @@ def device_turn(gpu: Gpu | None, progress: Progress) -> Iterator[None]:
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     except OSError:
-        progress.say(f"Cannot open {path}, so another envmatrix could disturb this round")
+        progress.notice(f"Cannot open {path}, so another envmatrix could disturb this round")
         yield
         return
     try:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            progress.say("Waiting for another envmatrix, perhaps someone else's, to end its round")
+            progress.notice(
+                "Waiting for another envmatrix, perhaps someone else's, to end its round"
+            )
             fcntl.flock(descriptor, fcntl.LOCK_EX)
         except OSError:
-            progress.say(f"Cannot lock {path}, so another envmatrix could disturb this round")
+            progress.notice(f"Cannot lock {path}, so another envmatrix could disturb this round")
         yield
     finally:
         os.close(descriptor)

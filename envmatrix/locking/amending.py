@@ -14,7 +14,7 @@ from envmatrix.locking.compile import Answer, Question, ask
 from envmatrix.model import versions
 from envmatrix.model.lock import Lock
 from envmatrix.model.stack import Stack
-from envmatrix.sources.package_sources import Supply
+from envmatrix.sources.package_sources import PackageSources
 from envmatrix.stacks import catalogue, rules
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def amended(
-    resolver: Resolver, supply: Supply, base: Lock, stack: Stack, upgrade: bool
+    resolver: Resolver, package_sources: PackageSources, base: Lock, stack: Stack, upgrade: bool
 ) -> tuple[Lock, list[str]]:
     """With `upgrade`, a package named without a version moves up, and the framework may move."""
     lock, notices = base, list[str]()
@@ -32,7 +32,7 @@ def amended(
         python = next(file.version for file in files if file.name == "python")
         lock = replace(base, python=python, interpreter=files)
     if lock is not base or stack.overrides or stack.dependencies:
-        lock, notices = _with_packages(supply, base, lock, stack, upgrade)
+        lock, notices = _with_packages(package_sources, base, lock, stack, upgrade)
     is_for_other_python = lock.python != base.python and any(
         "-cp3" in file.filename for file in (base.gpu.files if base.gpu else ())
     )
@@ -47,13 +47,13 @@ def amended(
 
 
 def _with_packages(
-    supply: Supply, base: Lock, lock: Lock, stack: Stack, upgrade: bool
+    package_sources: PackageSources, base: Lock, lock: Lock, stack: Stack, upgrade: bool
 ) -> tuple[Lock, list[str]]:
     aliases = catalogue.framework(base.framework).aliases if base.framework else ()
     held, overrides = {file.name: file.version for file in base.packages}, dict(stack.overrides)
-    with supply.interpreter(lock.interpreter) as interpreter:
+    with package_sources.interpreter(lock.interpreter) as interpreter:
         own = replace(stack, framework=None if upgrade else base.framework)
-        wanted = wishes.gather(supply, own, interpreter, overrides)
+        wanted = wishes.gather(package_sources, own, interpreter, overrides)
         asked = [
             *wanted.requirements,
             *(Requirement(wishes.pin(*pair)) for pair in stack.overrides),
@@ -74,7 +74,7 @@ def _with_packages(
             preferences=[f"{n}=={v}" for n, v in held.items() if n not in rising],
         )
         others = {name: version for name, version in held.items() if name not in named}
-        answer = _first_answer(supply, question, others, aliases)
+        answer = _first_answer(package_sources, question, others, aliases)
     files = {file.name: file for file in answer.files}
     if versions.series(lock.python) == versions.series(base.python):
         files |= {f.name: f for f in base.packages if answer.versions.get(f.name) == f.version}
@@ -94,7 +94,10 @@ def _with_packages(
 
 
 def _first_answer(
-    supply: Supply, question: Question, others: dict[str, str], fixed: tuple[str, ...]
+    package_sources: PackageSources,
+    question: Question,
+    others: dict[str, str],
+    fixed: tuple[str, ...],
 ) -> Answer:
     def attempts() -> Iterator[Question]:
         # With two equals signs, 2.3.1 would also match 2.3.1+cpu.
@@ -102,7 +105,10 @@ def _first_answer(
         yield replace(question, requirements=[*question.requirements, *pins])
         loose = [f"{n}=={v}" if n in fixed else n for n, v in others.items()]
         try:
-            ask(supply, replace(question, requirements=pins, constraints=(), preferences=()))
+            ask(
+                package_sources,
+                replace(question, requirements=pins, constraints=(), preferences=()),
+            )
         except Impossible:
             # The lock is at odds with itself, as a real environment may be. That is left alone.
             yield replace(question, requirements=[*question.requirements, *pins], overrides=pins)
@@ -111,7 +117,7 @@ def _first_answer(
     failures = []
     for attempt in attempts():
         try:
-            return ask(supply, attempt)
+            return ask(package_sources, attempt)
         except Impossible as error:
             failures.append(error)
     raise failures[-1]

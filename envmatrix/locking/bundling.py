@@ -15,7 +15,7 @@ from envmatrix.errors import BadInput
 from envmatrix.locking.compile import Question, ask
 from envmatrix.model.address import Address
 from envmatrix.model.lock import Device, Lock, LockedFile, Source
-from envmatrix.sources.package_sources import Supply
+from envmatrix.sources.package_sources import PackageSources
 from envmatrix.store import records
 
 _INSTALLERS_OWN = ("INSTALLER", "REQUESTED", "direct_url.json", "uv_cache.json", "uv_build.json")
@@ -39,30 +39,42 @@ class Bundle(Protocol):
 
 
 def gather(
-    supply: Supply, lock: Lock, device: Device, without: Collection[LockedFile] = ()
+    package_sources: PackageSources,
+    lock: Lock,
+    device: Device,
+    without: Collection[LockedFile] = (),
 ) -> Iterator[tuple[str, str, Path]]:
     """Each member's name, hash and file. A download stays only until the next is asked for."""
-    with supply.shelf.writing(), supply.interpreter(lock.interpreter) as python:
+    with (
+        package_sources.build_cache.writing(),
+        package_sources.interpreter(lock.interpreter) as python,
+    ):
         for file in (*lock.interpreter, *lock.files(device)):
-            supply.progress.status(f"Adding {file.name} {file.version}")
+            package_sources.progress.status(f"Adding {file.name} {file.version}")
             if file.kind == "sdist":
-                yield _built(file.name, supply.wheel(file, python, lock.python))
+                yield _built(file.name, package_sources.wheel(file, python, lock.python))
             if file not in without:
-                supply.disk.make_room(file.size, file.filename)
-                yield file.filename, file.sha256, supply.archive(file)
-                supply.archive(file).unlink()
+                package_sources.disk.make_room(file.size, file.filename)
+                yield file.filename, file.sha256, package_sources.archive(file)
+                package_sources.archive(file).unlink()
         for source in filter(_is_fixed, lock.sources):
-            with supply.uv.scratch() as folder:
-                yield _built(source.name, _repacked(supply, source, lock.python, python, folder))
+            with package_sources.uv.scratch() as folder:
+                yield _built(
+                    source.name, _repacked(package_sources, source, lock.python, python, folder)
+                )
         needs = [
             n for source in lock.sources if not _is_fixed(source) for n in _build_needs(source)
         ]
-        for file in ask(supply, Question("the build tools", lock.python, python, needs)).files:
-            yield f"tools/{file.sha256}/{file.filename}", file.sha256, supply.archive(file)
+        for file in ask(
+            package_sources, Question("the build tools", lock.python, python, needs)
+        ).files:
+            yield f"tools/{file.sha256}/{file.filename}", file.sha256, package_sources.archive(file)
 
 
 @contextmanager
-def supplying(supply: Supply, bundle: Bundle, lock: Lock, device: Device) -> Iterator[None]:
+def supplying(
+    package_sources: PackageSources, bundle: Bundle, lock: Lock, device: Device
+) -> Iterator[None]:
     """Within the block, files come from the bundle and never from the network."""
     files = (*lock.interpreter, *lock.files(device))
     if missing := [file.filename for file in files if file.filename not in bundle.members]:
@@ -73,11 +85,11 @@ def supplying(supply: Supply, bundle: Bundle, lock: Lock, device: Device) -> Ite
         )
     packages: list[LockedFile | Source] = [file for file in files if file.kind == "sdist"]
     packages += (source for source in lock.sources if _is_fixed(source))
-    kept = {package.name: supply.kept(package, lock.python) for package in packages}
+    kept = {package.name: package_sources.kept(package, lock.python) for package in packages}
 
     def unpack(folder: Path) -> None:
         for file in files:
-            supply.progress.status(f"Unpacking {file.name} {file.version}")
+            package_sources.progress.status(f"Unpacking {file.name} {file.version}")
             bundle.extract(file.filename, file.sha256, folder / file.filename)
         for name in bundle.members:
             match name.split("/"):
@@ -89,14 +101,16 @@ def supplying(supply: Supply, bundle: Bundle, lock: Lock, device: Device) -> Ite
 
     # On the shelf it is safe from eviction now, and is collected if we are killed.
     key = f"bundle-{os.urandom(8).hex()}"
-    with supply.shelf.writing(), supply.shelf.claim(key):
-        supply.disk.make_room(sum(bundle.members[f.filename].size for f in files), str(bundle.path))
+    with package_sources.build_cache.writing(), package_sources.build_cache.claim(key):
+        package_sources.disk.make_room(
+            sum(bundle.members[f.filename].size for f in files), str(bundle.path)
+        )
         try:
-            supply.shelf.build(key, f"unpacked {bundle.path}", unpack)
-            supply.mirror = supply.shelf.path(key)
+            package_sources.build_cache.build(key, f"unpacked {bundle.path}", unpack)
+            package_sources.mirror = package_sources.build_cache.path(key)
             yield
         finally:
-            supply.shelf.remove(key)
+            package_sources.build_cache.remove(key)
 
 
 def _is_fixed(source: Source) -> bool:
@@ -121,18 +135,20 @@ def _build_needs(source: Source) -> list[str]:
     return ["setuptools", "wheel"]
 
 
-def _repacked(supply: Supply, source: Source, python: str, interpreter: Path, folder: Path) -> Path:
+def _repacked(
+    package_sources: PackageSources, source: Source, python: str, interpreter: Path, folder: Path
+) -> Path:
     """uv builds a wheel from git only to install it, so the wheel is made again from that."""
     target = folder / "installed"
     options = ("--no-deps", "--python", str(interpreter), "--target", str(target))
-    supply.uv.run(
+    package_sources.uv.run(
         f"build {source.name}",
         "pip",
         "install",
         *options,
         "-r",
         "-",
-        stdin=supply.requirement(source, python),
+        stdin=package_sources.requirement(source, python),
     )
     info = next(target.glob("*.dist-info"))
     tag = (info / "WHEEL").read_text(encoding="utf-8").partition("Tag:")[2].split()[0]

@@ -21,7 +21,7 @@ from envmatrix.model import versions
 from envmatrix.model.address import Address
 from envmatrix.model.lock import LockedFile, Source
 from envmatrix.model.secrets import redact
-from envmatrix.sources.package_sources import Supply
+from envmatrix.sources.package_sources import PackageSources
 from envmatrix.sources.uv import GLIBC
 from envmatrix.sources.waiting import in_threads
 from envmatrix.stacks.names import canonical
@@ -65,38 +65,40 @@ class Answer:
         return {file.name: file.version for file in self.files}
 
 
-def ask(supply: Supply, question: Question) -> Answer:
+def ask(package_sources: PackageSources, question: Question) -> Answer:
     if not question.requirements:
         return Answer(())
-    index = supply.index
-    _vet(supply, question.requirements)
-    packages = _compile(supply, question)
-    while too_late := _too_late(supply, question, packages):
+    index = package_sources.index
+    _vet(package_sources, question.requirements)
+    packages = _compile(package_sources, question)
+    while too_late := _too_late(package_sources, question, packages):
         question = replace(question, constraints=[*question.constraints, *too_late])
-        packages = _compile(supply, question)
+        packages = _compile(package_sources, question)
     index.vet_needs([package["name"] for package in packages if _is_listed(package)])
     undated = [
         package["name"]
-        for package in _unchecked(supply, question, packages)
+        for package in _unchecked(package_sources, question, packages)
         if not index.has_date(package["name"], package["version"])
     ]
-    return replace(_read(supply, packages, question.python), undated=tuple(undated))
+    return replace(_read(package_sources, packages, question.python), undated=tuple(undated))
 
 
-def _vet(supply: Supply, requirements: Sequence[str]) -> None:
+def _vet(package_sources: PackageSources, requirements: Sequence[str]) -> None:
     """Check the names before uv sees them, since resolving may run a package's code."""
     names = []
     for found in filter(None, map(_REQUIREMENT.match, requirements)):
         if found["address"]:
-            supply.index.vet_unknown(f"what {found['name']} needs")
+            package_sources.index.vet_unknown(f"what {found['name']} needs")
         else:
             names.append(canonical(found["name"]))
-    supply.index.vet(names)
+    package_sources.index.vet(names)
 
 
-def _unchecked(supply: Supply, question: Question, packages: list[Package]) -> list[Package]:
+def _unchecked(
+    package_sources: PackageSources, question: Question, packages: list[Package]
+) -> list[Package]:
     """The packages that uv may have let past the date, as their index is not held to it."""
-    if not (question.date and supply.index.has_extras):
+    if not (question.date and package_sources.index.has_extras):
         return []
 
     def is_in_time(package: Package) -> bool:
@@ -111,12 +113,16 @@ def _unchecked(supply: Supply, question: Question, packages: list[Package]) -> l
     ]
 
 
-def _too_late(supply: Supply, question: Question, packages: list[Package]) -> list[str]:
+def _too_late(
+    package_sources: PackageSources, question: Question, packages: list[Package]
+) -> list[str]:
     """Constraints against the packages that came from an undated index, and are dated later."""
-    date, unchecked = question.date, _unchecked(supply, question, packages)
+    date, unchecked = question.date, _unchecked(package_sources, question, packages)
     if not date:
         return []
-    found = in_threads(lambda package: supply.index.later_than(package["name"], date), unchecked)
+    found = in_threads(
+        lambda package: package_sources.index.later_than(package["name"], date), unchecked
+    )
     constraints = [
         package["name"] + ",".join(f"!={version}" for version in sorted(later))
         for package, later in zip(unchecked, found, strict=True)
@@ -130,9 +136,12 @@ def _is_listed(package: Package) -> bool:
     return package.keys().isdisjoint({"vcs", "archive", "directory"})
 
 
-def _compile(supply: Supply, question: Question) -> list[Package]:
-    with supply.uv.scratch() as folder:
-        arguments = [*supply.uv.target(question.python, question.interpreter), *question.flags]
+def _compile(package_sources: PackageSources, question: Question) -> list[Package]:
+    with package_sources.uv.scratch() as folder:
+        arguments = [
+            *package_sources.uv.target(question.python, question.interpreter),
+            *question.flags,
+        ]
         for option in ("constraints", "overrides", "excludes"):
             if lines := getattr(question, option):
                 arguments += [f"--{option}", _listed(folder / f"{option}.txt", lines)]
@@ -143,9 +152,9 @@ def _compile(supply: Supply, question: Question) -> list[Package]:
         if question.preferences:
             # uv keeps what an earlier output has, where it can. That output then pins the lock.
             earlier = _listed(folder / "out.txt", question.preferences)
-            supply.uv.run(f"resolve {question.what}", *command, "-o", earlier)
+            package_sources.uv.run(f"resolve {question.what}", *command, "-o", earlier)
             command += ["--constraints", earlier]
-        output = supply.uv.run(
+        output = package_sources.uv.run(
             f"resolve {question.what}", *command, "--format", "pylock.toml", "--generate-hashes"
         )
     return list(tomli.loads(output).get("packages", []))
@@ -156,17 +165,17 @@ def _listed(path: Path, lines: Sequence[str]) -> str:
     return path.as_uri() if " " in str(path) and path.name != "out.txt" else str(path)
 
 
-def _read(supply: Supply, packages: list[Package], python: str) -> Answer:
+def _read(package_sources: PackageSources, packages: list[Package], python: str) -> Answer:
     sources = [_source(package) for package in packages if not _is_listed(package)]
     chosen = dict(_choose(package, python) for package in filter(_is_listed, packages))
-    client = supply.index.client
+    client = package_sources.index.client
 
     def sized(file: LockedFile) -> LockedFile:
         return file if file.size else replace(file, size=client.size(_address(chosen[file])))
 
     files = in_threads(sized, (file for file in chosen if file.sha256))
     files += (
-        supply.hashed(file, _address(entry), entry.get("hashes", {}))
+        package_sources.hashed(file, _address(entry), entry.get("hashes", {}))
         for file, entry in chosen.items()
         if not file.sha256
     )

@@ -14,7 +14,7 @@ from envmatrix.host import processes
 from envmatrix.model import versions
 from envmatrix.model.lock import CudaGroup, Lock
 from envmatrix.model.stack import PREFIXES, Existing, Stack
-from envmatrix.sources.package_sources import Supply
+from envmatrix.sources.package_sources import PackageSources
 from envmatrix.stacks import catalogue, rules
 from envmatrix.stacks.names import canonical
 
@@ -79,7 +79,7 @@ def packages(search_path: Sequence[str]) -> dict[str, str]:
     return {canonical(parts[0]): parts[1] for parts in names if len(parts) > 1}
 
 
-def overlaid(supply: Supply, stack: Stack, base: Lock) -> tuple[Lock, list[str]]:
+def overlaid(package_sources: PackageSources, stack: Stack, base: Lock) -> tuple[Lock, list[str]]:
     """Add what the stack asks for and the environment lacks, holding what it has."""
     from packaging.requirements import Requirement
 
@@ -90,7 +90,7 @@ def overlaid(supply: Supply, stack: Stack, base: Lock) -> tuple[Lock, list[str]]
     installed, overrides = dict(base.installed), dict(stack.overrides)
     stack = replace(stack, framework=base.framework)
     interpreter = sys.executable if base.image else base.existing.python
-    wanted = wishes.gather(supply, stack, interpreter, overrides)
+    wanted = wishes.gather(package_sources, stack, interpreter, overrides)
     missing = [
         requirement
         for requirement in (
@@ -103,7 +103,7 @@ def overlaid(supply: Supply, stack: Stack, base: Lock) -> tuple[Lock, list[str]]
         or not requirement.specifier.contains(have, prereleases=True)
     ]
     answer = ask(
-        supply,
+        package_sources,
         Question(
             stack.name,
             base.python,

@@ -15,7 +15,7 @@ from envmatrix.locking import existing
 from envmatrix.model.image import ENGINE_FAULT, Image, Launch, Mount
 from envmatrix.model.lock import CudaGroup, Lock, digest
 from envmatrix.model.stack import Existing
-from envmatrix.sources.package_sources import Supply
+from envmatrix.sources.package_sources import PackageSources
 from envmatrix.store import codec, records
 
 _SCRIPT = Path(__file__).parent.parent / "probe" / "describe.py"
@@ -34,10 +34,10 @@ class Facts:
     folders: tuple[str, ...] = ()  # on the host, with its packages' records
 
 
-def inspect(supply: Supply, place: Existing) -> Lock:
+def inspect(package_sources: PackageSources, place: Existing) -> Lock:
     assert place.image
-    image = supply.engine.fetch(place.image)
-    found = describe(supply, image)
+    image = package_sources.engine.fetch(place.image)
+    found = describe(package_sources, image)
     place = Existing(place.label, found.executable, image.pinned)
     lock = existing.as_lock(place, found.python, found.folders, found.conda)
     assert lock.gpu
@@ -45,14 +45,14 @@ def inspect(supply: Supply, place: Existing) -> Lock:
     return replace(lock, gpu=CudaGroup(lock.gpu.cuda or cuda, lock.gpu.cudnn or cudnn, ()))
 
 
-def describe(supply: Supply, image: Image) -> Facts:
+def describe(package_sources: PackageSources, image: Image) -> Facts:
     """An image never changes, so it is asked once."""
-    folder = supply.shelf.home.resolved / f"image-{digest(_REVISION, image.pinned)}"
+    folder = package_sources.build_cache.home.resolved / f"image-{digest(_REVISION, image.pinned)}"
     if not (record := records.read(folder / "facts.json")):
         folder.mkdir(parents=True, exist_ok=True)
         arguments = ("/bin/sh", "-c", _ANY_PYTHON, _SCRIPT.read_text(encoding="utf-8"))
         launch = Launch(image.id, arguments, mounts=(Mount(str(folder), target="/.envmatrix"),))
-        command, environ = invocation(supply.engine.name, launch)
+        command, environ = invocation(package_sources.engine.name, launch)
         done = processes.run(command, environ=environ)
         if done.returncode == ENGINE_FAULT:
             raise fault(done.stderr)

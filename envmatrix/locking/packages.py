@@ -15,33 +15,41 @@ from envmatrix.locking.compile import Answer, Question, ask
 from envmatrix.locking.wishes import name_of, pin
 from envmatrix.model import versions
 from envmatrix.model.stack import NIGHTLY, Release, Stack
-from envmatrix.sources.package_sources import Supply
+from envmatrix.sources.package_sources import PackageSources
 from envmatrix.stacks import catalogue
 
 _NEWER = "what you asked for needs newer packages than its date; its own are held"
 
 
 def resolve(
-    supply: Supply, stack: Stack, release: Release | None, python: str, interpreter: Path
+    package_sources: PackageSources,
+    stack: Stack,
+    release: Release | None,
+    python: str,
+    interpreter: Path,
 ) -> tuple[Answer, list[str]]:
     """The packages, and notices of whatever had to give way."""
-    attempts = _Attempts(supply, stack, release, Question(stack.name, python, interpreter, []))
+    attempts = _Attempts(
+        package_sources, stack, release, Question(stack.name, python, interpreter, [])
+    )
     failures = []
     for question, notices in attempts:
         try:
-            answer = ask(supply, question)
+            answer = ask(package_sources, question)
         except Impossible as error:
             failures.append(error)
         else:
             sources = tuple(sorted((*answer.sources, *attempts.wanted.editables)))
-            notices = attempts.wanted.notices + notices + _on_undated(supply, stack, answer)
+            notices = (
+                attempts.wanted.notices + notices + _on_undated(package_sources, stack, answer)
+            )
             return replace(answer, sources=sources), notices
     raise failures[-1]
 
 
-def _on_undated(supply: Supply, stack: Stack, answer: Answer) -> list[str]:
+def _on_undated(package_sources: PackageSources, stack: Stack, answer: Answer) -> list[str]:
     """A notice of the packages that no index has a date for. It is an error if that is all."""
-    index = supply.index
+    index = package_sources.index
     needs_dates = stack.date and stack.version != NIGHTLY and answer.files and index.has_extras
     if needs_dates and not any(index.has_date(file.name, file.version) for file in answer.files):
         raise _no_dates(stack)
@@ -62,13 +70,19 @@ class _Attempts:
     """Ways to ask for a stack, from the most faithful to its date to the least."""
 
     def __init__(
-        self, supply: Supply, stack: Stack, release: Release | None, blank: Question
+        self,
+        package_sources: PackageSources,
+        stack: Stack,
+        release: Release | None,
+        blank: Question,
     ) -> None:
-        self._supply = supply
+        self._package_sources = package_sources
         self._overrides = dict(stack.overrides)
         companions = {n: v for n, v in _companions(release).items() if n not in self._overrides}
-        self.wanted = wishes.gather(supply, stack, blank.interpreter, companions | self._overrides)
-        date, ceilings = _date(supply, stack, release)
+        self.wanted = wishes.gather(
+            package_sources, stack, blank.interpreter, companions | self._overrides
+        )
+        date, ceilings = _date(package_sources, stack, release)
         self._guards = [Requirement(f"{name}<={version}") for name, version in ceilings.items()]
         self._bare = replace(blank, date=date)
         self._tied: tuple[str, ...] = ()
@@ -121,9 +135,11 @@ class _Attempts:
     def _own(self) -> Answer:
         """The stack without the user's own packages, and if need be without its overrides."""
         try:
-            return ask(self._supply, self._dated([], constrained=False))
+            return ask(self._package_sources, self._dated([], constrained=False))
         except Impossible:
-            return ask(self._supply, replace(self._bare, constraints=[*map(str, self._guards)]))
+            return ask(
+                self._package_sources, replace(self._bare, constraints=[*map(str, self._guards)])
+            )
 
 
 def _is_exact(requirement: Requirement) -> bool:
@@ -138,7 +154,7 @@ def _companions(release: Release | None) -> dict[str, str]:
 
 
 def _date(
-    supply: Supply, stack: Stack, release: Release | None
+    package_sources: PackageSources, stack: Stack, release: Release | None
 ) -> tuple[datetime.date | None, dict[str, str]]:
     """The date to resolve at, if the index can tell, and the recorded versions of that date."""
     if release:
@@ -147,22 +163,24 @@ def _date(
         # With no framework, the stack is as old as the newest release that it names.
         names = [name for name, _ in stack.overrides]
         names += (name_of(Requirement(text)) for text in stack.dependencies.requirements)
-        dates = (_newest_date(supply, name, version) for name, version in stack.overrides)
+        dates = (_newest_date(package_sources, name, version) for name, version in stack.overrides)
         came_out = max(filter(None, dates), default=None)
     date = stack.date or (came_out + catalogue.SETTLING if came_out else None)
-    has_dates = date and any(any(supply.index.dates(name).values()) for name in names)
+    has_dates = date and any(any(package_sources.index.dates(name).values()) for name in names)
     # A nightly has its date in its version.
     if stack.date and names and not has_dates and stack.version != NIGHTLY:
-        if not supply.index.has_extras:
+        if not package_sources.index.has_extras:
             raise _no_dates(stack)
         has_dates = True  # another index may have them for the dependencies
     ceilings = catalogue.ceilings(release) if release and not stack.date else {}
     if release and not has_dates and not ceilings:
-        supply.progress.say(f"{stack.name}: the index gives no dates, so dependencies are today's")
+        package_sources.progress.notice(
+            f"{stack.name}: the index gives no dates, so dependencies are today's"
+        )
     return date if has_dates else None, ceilings
 
 
-def _newest_date(supply: Supply, name: str, version: str) -> datetime.date | None:
+def _newest_date(package_sources: PackageSources, name: str, version: str) -> datetime.date | None:
     wanted = Requirement(pin(name, version)).specifier
-    dates = supply.index.dates(name)
+    dates = package_sources.index.dates(name)
     return dates[max(matching)] if (matching := list(wanted.filter(dates))) else None

@@ -13,14 +13,14 @@ from envmatrix.errors import BadInput
 from envmatrix.locking.compile import Question, ask
 from envmatrix.model import versions
 from envmatrix.model.stack import NIGHTLY, Release
-from envmatrix.sources.package_sources import Supply
+from envmatrix.sources.package_sources import PackageSources
 from envmatrix.stacks import catalogue, names, rules
 
 _LINUX_WHEEL = re.compile(r"-cp3(\d+)-cp3\d+m?-manylinux.*x86_64\.whl")
 
 
 def published(
-    supply: Supply, framework: str, nightly: bool, distribution: str | None = None
+    package_sources: PackageSources, framework: str, nightly: bool, distribution: str | None = None
 ) -> list[Release]:
     """What the index has for Linux, oldest first."""
     known = catalogue.framework(framework)
@@ -31,11 +31,13 @@ def published(
             "install one yourself, and name that environment's folder",
         )
     pythons: dict[Version, set[str]] = {}
-    for file in supply.index.files((*known.binaries, distribution)[0]):
+    for file in package_sources.index.files((*known.binaries, distribution)[0]):
         if (wheel := _LINUX_WHEEL.search(file.filename)) and int(wheel[1]) >= 7:
             pythons.setdefault(Version(file.version.public), set()).add(f"3.{wheel[1]}")
     # PyTorch's indexes have a release only as builds such as 2.3.1+cpu.
-    dates = {Version(v.public): date for v, date in supply.index.dates(distribution).items()}
+    dates = {
+        Version(v.public): date for v, date in package_sources.index.dates(distribution).items()
+    }
     return [
         Release(
             framework,
@@ -49,13 +51,17 @@ def published(
     ]
 
 
-def look_up(supply: Supply, framework: str, version: str, on: datetime.date | None) -> Release:
+def look_up(
+    package_sources: PackageSources, framework: str, version: str, on: datetime.date | None
+) -> Release:
     is_nightly = version == NIGHTLY or Version(version).is_devrelease
     oldest = catalogue.framework(framework).releases[0]
     is_older = not is_nightly and Version(version) < Version(oldest.version)
-    listed = published(supply, framework, is_nightly, oldest.distribution if is_older else None)
+    listed = published(
+        package_sources, framework, is_nightly, oldest.distribution if is_older else None
+    )
     if version == NIGHTLY:
-        return _with_metadata(supply, _last_nightly(listed, on or datetime.date.today()))
+        return _with_metadata(package_sources, _last_nightly(listed, on or datetime.date.today()))
     if versions.is_dotted(version) and len(versions.numbers(version)) < 3:
         final = [r for r in listed if not Version(r.version).is_prerelease]
         row = [r for r in final if versions.matches(version, r.version)]
@@ -70,7 +76,7 @@ def look_up(supply: Supply, framework: str, version: str, on: datetime.date | No
     if sibling and not is_nightly:
         own = {"version": release.version, "date": release.date, "pythons": release.pythons}
         return replace(sibling, binaries_from=None, **own)  # type: ignore[arg-type]
-    return _with_metadata(supply, release)
+    return _with_metadata(package_sources, release)
 
 
 def _nightly_date(version: Version) -> datetime.date | None:
@@ -90,7 +96,7 @@ def _last_nightly(listed: list[Release], on: datetime.date) -> Release:
     )
 
 
-def _with_metadata(supply: Supply, release: Release) -> Release:
+def _with_metadata(package_sources: PackageSources, release: Release) -> Release:
     """The lowest CUDA wheels that a release accepts are the ones that it was built against."""
     question = Question(
         f"the CUDA of {release.distribution} {release.version}",
@@ -98,7 +104,7 @@ def _with_metadata(supply: Supply, release: Release) -> Release:
         sys.executable,
         [f"{release.distribution}=={release.version}"],
     )
-    known, found = catalogue.framework(release.framework), ask(supply, question).versions
+    known, found = catalogue.framework(release.framework), ask(package_sources, question).versions
     if known.cuda_extra:
         with_cuda = replace(
             question,
@@ -107,7 +113,7 @@ def _with_metadata(supply: Supply, release: Release) -> Release:
             # A plugin's bounds are of what it tolerates, and not of what it was built against.
             flags=[] if known.plugins else ["--resolution", "lowest"],
         )
-        found = ask(supply, with_cuda).versions
+        found = ask(package_sources, with_cuda).versions
     wheels = {name: version for name, version in found.items() if name.startswith("nvidia-")}
     return replace(
         release,

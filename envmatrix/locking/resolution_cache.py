@@ -8,18 +8,20 @@ from typing import Any, TypeVar
 
 from envmatrix.model.lock import digest
 from envmatrix.store import codec, records
-from envmatrix.store.build_cache import Shelf
+from envmatrix.store.build_cache import BuildCache
 
 T = TypeVar("T")
 
 
-class Memo:
+class ResolutionCache:
     """An answer that is found while `is_provisional` lasts for this command only."""
 
-    def __init__(self, shelf: Shelf, refresh: bool, is_provisional: Callable[[], bool]) -> None:
+    def __init__(
+        self, build_cache: BuildCache, refresh: bool, is_provisional: Callable[[], bool]
+    ) -> None:
         self._is_provisional = is_provisional
         self._unsaved: dict[str, Any] = {}
-        self._shelf = shelf
+        self._build_cache = build_cache
         self._refresh = refresh
         self._fresh: set[str] = set()
 
@@ -27,10 +29,10 @@ class Memo:
         name = f"{kind.__name__.lower()}-{digest(question)}.json"
         if name in self._unsaved:
             return self._unsaved[name]  # type: ignore[no-any-return]
-        path = self._shelf.home.resolved / name
+        path = self._build_cache.home.resolved / name
         stale = self._refresh and name not in self._fresh
         if stale or (record := records.read(path)) is None:
-            with self._shelf.writing():
+            with self._build_cache.writing():
                 # Another process may have answered while we waited; both must use one answer.
                 if stale or (record := records.read(path)) is None:
                     answer: Any = find()

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING
 
 from envmatrix.errors import BadInput
 from envmatrix.locking import existing
-from envmatrix.locking.resolution_cache import Memo
+from envmatrix.locking.resolution_cache import ResolutionCache
 from envmatrix.model import versions
 from envmatrix.model.lock import CudaGroup, Lock, LockedFile
 from envmatrix.model.stack import NIGHTLY, Dependencies, Release, Stack
-from envmatrix.sources.package_sources import Supply
+from envmatrix.sources.package_sources import PackageSources
 from envmatrix.stacks import builds, catalogue, rules
 from envmatrix.stacks.names import canonical
 
@@ -40,9 +40,11 @@ class Files:
 class Resolver:
     """The modules that use the network are imported only when the memo has no answer."""
 
-    def __init__(self, supply: Supply, refresh: bool = False) -> None:
-        self._supply = supply
-        self._memo = Memo(supply.shelf, refresh, lambda: supply.is_provisional)
+    def __init__(self, package_sources: PackageSources, refresh: bool = False) -> None:
+        self._package_sources = package_sources
+        self._resolution_cache = ResolutionCache(
+            package_sources.build_cache, refresh, lambda: package_sources.is_provisional
+        )
         self._said: set[tuple[str, str]] = set()
 
     def release(self, stack: Stack) -> Release | None:
@@ -56,10 +58,10 @@ class Resolver:
         def look_up() -> Release:
             from envmatrix.locking import releases
 
-            return releases.look_up(self._supply, framework, version, stack.date)
+            return releases.look_up(self._package_sources, framework, version, stack.date)
 
         day = stack.date or (datetime.date.today() if version == NIGHTLY else None)
-        found = self._memo.recall(Release, (framework, version, day), look_up)
+        found = self._resolution_cache.recall(Release, (framework, version, day), look_up)
         return builds.of_release(found, builds.local(stack.version))
 
     def releases(self, framework: str, until: str) -> list[Release]:
@@ -70,7 +72,7 @@ class Resolver:
             return list(known.releases)
         from envmatrix.locking import releases
 
-        listed = releases.published(self._supply, framework, nightly=False)
+        listed = releases.published(self._package_sources, framework, nightly=False)
         newer = [r for r in listed if versions.is_dotted(r.version) and known.is_beyond(r.version)]
         return [*known.releases, *newer]
 
@@ -80,7 +82,7 @@ class Resolver:
         subject = stack.saved.path if stack.saved else resolution.lock.name
         for notice in resolution.notices:
             if (subject, notice) not in self._said:
-                self._supply.progress.say(f"{resolution.lock.name}: {notice}")
+                self._package_sources.progress.notice(f"{resolution.lock.name}: {notice}")
                 self._said.add((subject, notice))
         return resolution.lock
 
@@ -117,7 +119,7 @@ class Resolver:
         if not (parts.wheels or parts.conda):
             return CudaGroup(parts.cuda, parts.cudnn, (), parts.driver)
         question = (parts.wheels, parts.conda, *filter(None, [parts.python]))
-        found = self._memo.recall(CudaGroup, question, lambda: self._cuda(parts))
+        found = self._resolution_cache.recall(CudaGroup, question, lambda: self._cuda(parts))
         return replace(found, cuda=parts.cuda)
 
     def interpreter(self, python: str) -> tuple[LockedFile, ...]:
@@ -127,10 +129,10 @@ class Resolver:
             # Not PyPy, and not the free-threaded build.
             minor = versions.numbers(python)[1]
             spec = f"python {python}.* " + (f"*_cp3{minor}" if minor >= 13 else "*_cpython")
-            home, progress = self._supply.shelf.home, self._supply.progress
+            home, progress = self._package_sources.build_cache.home, self._package_sources.progress
             return Files(conda.solve(home, [spec], f"Python {python}", progress))
 
-        return self._memo.recall(Files, python, solve).files
+        return self._resolution_cache.recall(Files, python, solve).files
 
     def exactly(
         self,
@@ -151,18 +153,20 @@ class Resolver:
                 constraints=[f"{name}=={version}" for name, version in beside or ()],
                 flags=["--no-deps"] * (beside is None),
             )
-            return Files(ask(self._supply, question).files)
+            return Files(ask(self._package_sources, question).files)
 
-        return self._memo.recall(Files, (python, pins, beside), find).files if pins else ()
+        return (
+            self._resolution_cache.recall(Files, (python, pins, beside), find).files if pins else ()
+        )
 
     def versions(self, package: str) -> list[str]:
         """A package's final releases, oldest first."""
-        return [str(v) for v in self._supply.index.dates(package) if not v.is_prerelease]
+        return [str(v) for v in self._package_sources.index.dates(package) if not v.is_prerelease]
 
     def nightlies(self, framework: str) -> list[Release]:
         from envmatrix.locking import releases
 
-        return releases.published(self._supply, framework, nightly=True)
+        return releases.published(self._package_sources, framework, nightly=True)
 
     def _named(self, stack: Stack) -> tuple[Stack, Resolution]:
         """A stack that is only a name. It comes back with its release's full version."""
@@ -173,7 +177,7 @@ class Resolver:
         plain = replace(stack, variables=(), driver=None)
         asked = replace(plain, python=components.python, cuda=None, cudnn=None)
         python = components.python
-        resolution = self._memo.recall(
+        resolution = self._resolution_cache.recall(
             Resolution,
             (dataclasses.astuple(asked), release and release.version, _projects(stack)),
             lambda: self._resolve(plain, release, python),
@@ -192,18 +196,18 @@ class Resolver:
         if stack.existing.image:
             from envmatrix.locking import foreign_image
 
-            base = foreign_image.inspect(self._supply, stack.existing)
+            base = foreign_image.inspect(self._package_sources, stack.existing)
         else:
             base = existing.inspect(stack.existing)
         if not stack.dependencies and not stack.overrides:
             return Resolution(base, ())
 
         def resolve() -> Resolution:
-            lock, notices = existing.overlaid(self._supply, stack, base)
+            lock, notices = existing.overlaid(self._package_sources, stack, base)
             return Resolution(lock, tuple(notices))
 
         question = (dataclasses.astuple(stack), base.key("cpu"), base.installed, _projects(stack))
-        return self._memo.recall(Resolution, question, resolve)
+        return self._resolution_cache.recall(Resolution, question, resolve)
 
     def _from_file(self, stack: Stack, upgrade: bool) -> Resolution:
         from envmatrix.formats import saved
@@ -231,12 +235,12 @@ class Resolver:
         def amend() -> Resolution:
             from envmatrix.locking.amending import amended
 
-            lock, notices = amended(self, self._supply, bare, stack, upgrade)
+            lock, notices = amended(self, self._package_sources, bare, stack, upgrade)
             return Resolution(lock, (*base.notices, *notices))
 
         stored = dataclasses.astuple(bare)[:-1]  # the key has never had `kept_variables`
         question = (stored, dataclasses.astuple(stack), _projects(stack))
-        changed = amend() if upgrade else self._memo.recall(Resolution, question, amend)
+        changed = amend() if upgrade else self._resolution_cache.recall(Resolution, question, amend)
         lock = replace(
             changed.lock, variables=base.lock.variables, kept_variables=base.lock.kept_variables
         )
@@ -246,19 +250,21 @@ class Resolver:
         def recover() -> Resolution:
             from envmatrix.locking.recovery.recover import Recovery
 
-            return Resolution(*Recovery(self, self._supply, stack, listing).lock())
+            return Resolution(*Recovery(self, self._package_sources, stack, listing).lock())
 
         question = (dataclasses.astuple(stack), dataclasses.astuple(listing))
-        return self._memo.recall(Resolution, question, recover)
+        return self._resolution_cache.recall(Resolution, question, recover)
 
     def _resolve(self, stack: Stack, release: Release | None, python: str) -> Resolution:
         from envmatrix.locking import packages
 
-        self._supply.progress.status(f"Resolving {stack.name}")
+        self._package_sources.progress.status(f"Resolving {stack.name}")
         files = self.interpreter(python)
         python = next(file.version for file in files if file.name == "python")
-        with self._supply.interpreter(files) as interpreter:
-            answer, notices = packages.resolve(self._supply, stack, release, python, interpreter)
+        with self._package_sources.interpreter(files) as interpreter:
+            answer, notices = packages.resolve(
+                self._package_sources, stack, release, python, interpreter
+            )
         version = release.version if release else None
         lock = Lock("", stack.framework, version, python, files, answer.files, answer.sources)
         return Resolution(lock, tuple(notices))
@@ -269,15 +275,17 @@ class Resolver:
         from envmatrix.sources import conda
 
         what = f"CUDA {parts.cuda}" + (f" and cuDNN {parts.cudnn}" if parts.cudnn else "")
-        self._supply.progress.status(f"Resolving {what}")
+        self._package_sources.progress.status(f"Resolving {what}")
         pins = [wishes.pin(name, version) for name, version in parts.wheels]
         question = Question(what, parts.python or "3.10", sys.executable, pins, flags=["--no-deps"])
-        files = list(ask(self._supply, question).files)
+        files = list(ask(self._package_sources, question).files)
         if wanted := dict(parts.conda):
             # The toolkit is always in the question: it decides which build of cuDNN fits.
             asked = {"cudatoolkit": versions.series(parts.cuda)} | wanted
             specs = [f"{name} {version}.*" for name, version in asked.items()]
-            solved = conda.solve(self._supply.shelf.home, specs, what, self._supply.progress)
+            solved = conda.solve(
+                self._package_sources.build_cache.home, specs, what, self._package_sources.progress
+            )
             files += (file for file in solved if file.name in wanted)
         cudnn = (
             f.version for f in files if f.name == "cudnn" or rules.CUDNN_WHEEL.fullmatch(f.name)

@@ -11,7 +11,7 @@ from packaging.requirements import Requirement
 from envmatrix.model import versions
 from envmatrix.model.lock import Source
 from envmatrix.model.stack import Stack
-from envmatrix.sources.package_sources import Supply
+from envmatrix.sources.package_sources import PackageSources
 from envmatrix.stacks import catalogue
 from envmatrix.stacks.names import canonical
 
@@ -35,12 +35,14 @@ def name_of(requirement: Requirement) -> str:
     return canonical(requirement.name)
 
 
-def gather(supply: Supply, stack: Stack, python: Path | str, decided: dict[str, str]) -> Wishes:
+def gather(
+    package_sources: PackageSources, stack: Stack, python: Path | str, decided: dict[str, str]
+) -> Wishes:
     """The user's requirements, less their pins on what the stack has `decided`."""
     wishes = Wishes()
     asked = [Requirement(text) for text in stack.dependencies.requirements]
     for folder in stack.dependencies.editables:
-        source, needs = _inspect_project(supply, folder, python)
+        source, needs = _inspect_project(package_sources, folder, python)
         wishes.editables.append(source)
         asked += needs
     projects = {source.name for source in wishes.editables}
@@ -68,10 +70,10 @@ def loosened(requirement: Requirement) -> Requirement:
 
 
 def _inspect_project(
-    supply: Supply, folder: str, python: Path | str
+    package_sources: PackageSources, folder: str, python: Path | str
 ) -> tuple[Source, list[Requirement]]:
-    with supply.uv.scratch() as target:
-        supply.uv.run(
+    with package_sources.uv.scratch() as target:
+        package_sources.uv.run(
             f"read the project in {folder}",
             *("pip", "install", "--no-deps", "--python", python, "--target", target),
             *("-e", Path(folder).as_uri()),

@@ -9,7 +9,7 @@ from envmatrix.model.measurement import Case, Metric, Request, Workload
 
 
 @dataclass(frozen=True)
-class Method:
+class BenchmarkOptions:
     workloads: tuple[Workload, ...]
     precision: str = "fp16"
     threads: int | None = None

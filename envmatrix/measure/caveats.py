@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from envmatrix.measure.benchmark_options import Method
+from envmatrix.measure.benchmark_options import BenchmarkOptions
 from envmatrix.model import versions
 from envmatrix.model.lock import Lock
 from envmatrix.model.measurement import AS_IS, DTYPES, Gpu
@@ -14,7 +14,10 @@ from envmatrix.stacks import catalogue
 
 
 def of_run(
-    stacks: dict[int, StackSummary], timings: Sequence[Timing], method: Method, gpu: Gpu | None
+    stacks: dict[int, StackSummary],
+    timings: Sequence[Timing],
+    method: BenchmarkOptions,
+    gpu: Gpu | None,
 ) -> Iterator[str]:
     if not gpu and any(stack.framework for stack in stacks.values()):
         yield "Measured on a CPU: these numbers tell nothing about CUDA, cuDNN or tensor cores."

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from envmatrix.measure import caveats
-from envmatrix.measure.benchmark_options import Method
+from envmatrix.measure.benchmark_options import BenchmarkOptions
 from envmatrix.measure.scheduler import Group
-from envmatrix.measure.stack_pool import Roster
-from envmatrix.model.inspection import ExamPlan
+from envmatrix.measure.stack_pool import StackPool
+from envmatrix.model.inspection import InspectionPlan
 from envmatrix.model.lock import Environment
-from envmatrix.model.measurement import Case, Request, RoundPlan, Seat, Workload
+from envmatrix.model.measurement import Case, Request, RoundPlan, WorkerSpec, Workload
 from envmatrix.store.runs import RunFolder
 from envmatrix.workflows.workspace import Workspace
 
@@ -21,18 +21,18 @@ _PTX_SECONDS = 1800
 
 class Plans:
     def __init__(
-        self, workspace: Workspace, roster: Roster, method: Method, folder: RunFolder
+        self, workspace: Workspace, pool: StackPool, method: BenchmarkOptions, folder: RunFolder
     ) -> None:
         self.warnings: dict[str, None] = {}
-        self._workspace, self._roster, self._method, self._folder = (
+        self._workspace, self._pool, self._method, self._folder = (
             workspace,
-            roster,
+            pool,
             method,
             folder,
         )
 
     def log(self, number: int) -> Path:
-        return self._folder.log(number, self._roster.locks[number].name)
+        return self._folder.log(number, self._pool.locks[number].name)
 
     def round(self, group: Group, built: dict[int, Environment]) -> RoundPlan:
         method = self._method
@@ -56,11 +56,11 @@ class Plans:
 
     def exam(
         self, number: int, environment: Environment, workload: Workload | None, is_single: bool
-    ) -> ExamPlan:
+    ) -> InspectionPlan:
         """If `is_single`, it is without the control."""
         method = self._method
         cases = method.cases(Request((), workload.name)) if workload else []
-        return ExamPlan(
+        return InspectionPlan(
             self._seat(number, environment, cases[-1:] if is_single else cases),
             workload,
             self._workspace.gpu,
@@ -68,17 +68,17 @@ class Plans:
             method.timeout,
             str(Path.cwd()),
             method.batch_size,
-            driver=self._roster.driver(number),
+            driver=self._pool.driver(number),
         )
 
-    def _seat(self, number: int, environment: Environment, cases: Iterable[Case]) -> Seat:
-        lock, startup = self._roster.locks[number], self._method.timeout
+    def _seat(self, number: int, environment: Environment, cases: Iterable[Case]) -> WorkerSpec:
+        lock, startup = self._pool.locks[number], self._method.timeout
         if warning := caveats.compiles_ptx(lock, self._workspace.gpu):
             startup += _PTX_SECONDS
-            if number < self._roster.given and warning not in self.warnings:
-                self._workspace.progress.say(warning)
+            if number < self._pool.given and warning not in self.warnings:
+                self._workspace.progress.notice(warning)
                 self.warnings[warning] = None
-        return Seat(
+        return WorkerSpec(
             number, lock.framework, environment, tuple(cases), str(self.log(number)), startup
         )
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from envmatrix.analysis.evidence import Evidence
-from envmatrix.measure.benchmark_options import Method
-from envmatrix.measure.stack_pool import Roster
+from envmatrix.measure.benchmark_options import BenchmarkOptions
+from envmatrix.measure.stack_pool import StackPool
 from envmatrix.model.measurement import CONTROL, Case, Request, Round
 
 
@@ -21,10 +21,10 @@ class Group:
     node: str | None
 
 
-class Seating:
-    def __init__(self, roster: Roster, method: Method, capacity: int) -> None:
+class Scheduler:
+    def __init__(self, pool: StackPool, method: BenchmarkOptions, capacity: int) -> None:
         self.notes: dict[str, None] = {}
-        self._roster = roster
+        self._pool = pool
         self._method = method
         self._capacity = capacity
 
@@ -34,10 +34,10 @@ class Seating:
 
     def seat(self, requests: Sequence[Request], only_first: bool) -> list[Group]:
         """Rounds that serve all the requests, or only the round that the first is in."""
-        method, roster = self._method, self._roster
+        method, pool = self._method, self._pool
         alike: dict[tuple[bool, str | None, str | None, str | None], list[Request]] = {}
         for request in requests:
-            driver = next(filter(None, map(roster.driver, request.stacks)), None)
+            driver = next(filter(None, map(pool.driver, request.stacks)), None)
             company = method.workload(request.workload).company
             alike.setdefault((request.alone, driver, request.node, company), []).append(request)
         if requests[0].alone and self._capacity < 2:
@@ -74,11 +74,9 @@ class Seating:
 
     def _on_disk(self, groups: list[Group]) -> list[Group]:
         """As many as can be built at once. The others are asked for again."""
-        roster = self._roster
+        pool = self._pool
         while len(groups) > 1:
-            if roster.fits_on_disk(
-                {s for group in groups for s in group.cases} - {*roster.failures}
-            ):
+            if pool.fits_on_disk({s for group in groups for s in group.cases} - {*pool.failures}):
                 break
             groups = groups[: len(groups) // 2]
         return groups
@@ -105,7 +103,7 @@ class Seating:
             limit = f"{self._capacity} workers fit" if self._capacity > 1 else "one worker fits"
             self.notes[f"Only {limit} at a time, so the stacks ran in groups."] = None
             return False
-        if not self._roster.fits_on_disk(stacks - self._roster.failures.keys()):
+        if not self._pool.fits_on_disk(stacks - self._pool.failures.keys()):
             self.notes["The disk cannot hold every stack at once, so they ran in groups."] = None
             return False
         return True

@@ -15,12 +15,12 @@ from envmatrix.analysis.symptom import OutOfBudget
 from envmatrix.analysis.timings import rounds_wanted, timings
 from envmatrix.errors import BadInput, Unavailable
 from envmatrix.measure import caveats, workloads
-from envmatrix.measure.benchmark_options import Method
+from envmatrix.measure.benchmark_options import BenchmarkOptions
 from envmatrix.measure.plans import Plans
-from envmatrix.measure.scheduler import Group, Seating
-from envmatrix.measure.stack_pool import Roster
+from envmatrix.measure.scheduler import Group, Scheduler
+from envmatrix.measure.stack_pool import StackPool
 from envmatrix.model import units
-from envmatrix.model.inspection import Exam
+from envmatrix.model.inspection import Inspection
 from envmatrix.model.lock import Environment, digest
 from envmatrix.model.measurement import (
     Conditions,
@@ -40,16 +40,16 @@ _MOST_REPEATS = 3  # of disturbed rounds, in a whole run
 
 
 @contextmanager
-def open_bench(
+def open_session(
     workspace: Workspace,
-    roster: Roster,
-    method: Method,
+    pool: StackPool,
+    method: BenchmarkOptions,
     command: str,
     *,
     first: Iterable[int],
     essential: Collection[int],
     question: object,
-) -> Iterator[Bench]:
+) -> Iterator[Session]:
     """Resolve the `first` stacks, and resume the run that asked the same here, if there is one."""
     if workspace.device == "gpu" and not workspace.gpu:
         raise Unavailable(
@@ -57,42 +57,42 @@ def open_bench(
             f"but {workspace.site.node if workspace.cluster else 'this host'} shows no NVIDIA GPU",
             "check nvidia-smi and CUDA_VISIBLE_DEVICES, or --gres in a job; or pass --device cpu",
         )
-    plain = next((s for s in roster.stacks.values() if not s.framework and not s.origin), None)
+    plain = next((s for s in pool.stacks.values() if not s.framework and not s.origin), None)
     if plain and any(workload.is_built_in for workload in method.workloads):
         raise BadInput(
             f"{plain.name} has no framework for the standard benchmark",
             "pass --workload FILE, or a command after --",
         )
-    roster.resolve(first, essential)
+    pool.resolve(first, essential)
     gpu, site = workspace.gpu, workspace.site
     here = [site.node, gpu and (gpu.name, gpu.selector, gpu.driver)]
     identity = digest(
         [*(["cluster", site.host.hardware] if workspace.cluster else here), Path.cwd()],
-        [stack.name for stack in roster.stacks.values()],
-        [roster.identity(lock) for _, lock in sorted(roster.locks.items())],
+        [stack.name for stack in pool.stacks.values()],
+        [pool.identity(lock) for _, lock in sorted(pool.locks.items())],
         [astuple(method), workloads.fingerprint(method.workloads), question],
         [workspace.backend_name, workspace.imaging],
     )
     try:
-        with open_run(workspace.shelf, command, identity) as folder:
-            yield Bench(workspace, roster, method, folder)
+        with open_run(workspace.build_cache, command, identity) as folder:
+            yield Session(workspace, pool, method, folder)
     finally:
-        roster.release()
+        pool.release()
 
 
-class Bench:
+class Session:
     def __init__(
-        self, workspace: Workspace, roster: Roster, method: Method, folder: RunFolder
+        self, workspace: Workspace, pool: StackPool, method: BenchmarkOptions, folder: RunFolder
     ) -> None:
-        self.roster = roster
+        self.pool = pool
         self.method = method
         self.folder = folder
-        self.plans = Plans(workspace, roster, method, folder)
+        self.plans = Plans(workspace, pool, method, folder)
         self.budget = math.inf  # seconds of measuring, after which no round starts
         self.purpose = ""  # what the rounds are for, in their progress lines
         self._workspace, self._executor, site = workspace, workspace.executor, workspace.site
-        self._seating = Seating(
-            roster, method, site.workers_on_gpu if site.gpu else site.workers_on_cpu
+        self._scheduler = Scheduler(
+            pool, method, site.workers_on_gpu if site.gpu else site.workers_on_cpu
         )
         self._started = time.monotonic()
         self._pace: float | None = None  # seconds for each case in each stack
@@ -104,9 +104,9 @@ class Bench:
         self.conditions: list[Conditions] = [r.conditions for r in earlier if r.conditions]
         self._played = len(earlier)
         self.spent = sum(measured.seconds for measured in earlier)
-        roster.remember(folder.stacks())
+        pool.remember(folder.stacks())
         if earlier:
-            workspace.progress.say(f"Resuming run {folder.path.name} after round {len(earlier)}")
+            workspace.progress.notice(f"Resuming run {folder.path.name} after round {len(earlier)}")
         for measured in self._executor.resume(folder.path.name, self._ticker("Earlier rounds")):
             if self._counts(measured, 0) and not _ran_short(measured):
                 folder.add_round(measured)
@@ -114,7 +114,7 @@ class Bench:
 
     @property
     def only_alone(self) -> bool:
-        return self._seating.only_alone
+        return self._scheduler.only_alone
 
     def ask(self, *requests: Request, rounds_after: int = 0, exactly: bool = False) -> None:
         """Play one round for the first request, and for all others that can share it.
@@ -124,16 +124,14 @@ class Bench:
         """
         if self.spent >= self.budget:
             raise OutOfBudget
-        roster, executor = self.roster, self._executor
-        roster.resolve(stack for request in requests for stack in request.stacks)
-        groups = self._seating.seat(requests, only_first=not executor.is_parallel)
+        pool, executor = self.pool, self._executor
+        pool.resolve(stack for request in requests for stack in request.stacks)
+        groups = self._scheduler.seat(requests, only_first=not executor.is_parallel)
         # Everything is built before anything is timed.
         seated = dict.fromkeys(stack for group in groups for stack in group.cases)
-        built = roster.build([stack for stack in seated if stack not in roster.failures])
+        built = pool.build([stack for stack in seated if stack not in pool.failures])
         for number in built:
-            self.folder.add_stack(
-                number, roster.identity(roster.locks[number]), roster.summary(number)
-            )
+            self.folder.add_stack(number, pool.identity(pool.locks[number]), pool.summary(number))
         for group in (group for group in groups if not group.cases.keys() & built):
             self.evidence.add(Round(self._unbuilt(group, built), group.alone))
         if not (groups := [group for group in groups if group.cases.keys() & built]):
@@ -162,17 +160,17 @@ class Bench:
         steps: int | None = None,
         only_profile: bool = False,
         tries_gpu: bool = False,
-    ) -> Exam:
+    ) -> Inspection:
         """Have one worker look into a stack's start, or into a workload."""
-        roster = self.roster
+        pool = self.pool
         if self.spent >= self.budget:
             raise OutOfBudget
-        if not (built := roster.build([number])):
-            return Exam(failure=roster.failures[number])
+        if not (built := pool.build([number])):
+            return Inspection(failure=pool.failures[number])
         is_single = only_profile or bool(workload and workload.command)
         plan = self.plans.exam(number, built[number], workload, is_single)
         plan = replace(plan, steps=steps, only_profile=only_profile, tries_gpu=tries_gpu)
-        name, progress = roster.locks[number].name, self._workspace.progress
+        name, progress = pool.locks[number].name, self._workspace.progress
         exam = self._executor.examine(plan, lambda doing, _: progress.status(f"{name}: {doing}"))
         self.conditions += filter(None, [exam.conditions])
         return exam
@@ -185,7 +183,7 @@ class Bench:
 
     def table(self, stacks: Iterable[int], notes: Iterable[str] = ()) -> Table:
         workspace, method = self._workspace, self.method
-        summaries = {number: self.roster.summary(number) for number in stacks}
+        summaries = {number: self.pool.summary(number) for number in stacks}
         found = timings(self.evidence, summaries, method.names, method.precision)
         general = caveats.of_run(summaries, found, method, workspace.gpu)
         return Table(
@@ -200,7 +198,7 @@ class Bench:
             tuple(found),
             self._played,
             time.monotonic() - self._started,
-            (*notes, *self._seating.notes, *self.plans.warnings, *self._warnings, *general),
+            (*notes, *self._scheduler.notes, *self.plans.warnings, *self._warnings, *general),
         )
 
     def _play(self, groups: list[Group], built: dict[int, Environment], rounds_left: float) -> None:
@@ -215,8 +213,8 @@ class Bench:
             self._pace = measured.seconds / size
             if not self._counts(measured, rounds_left) or (has_shrunk and _ran_short(measured)):
                 continue
-            if self._seating.shrink(measured, self.evidence, on_gpu=bool(self._workspace.gpu)):
-                self._workspace.progress.say(
+            if self._scheduler.shrink(measured, self.evidence, on_gpu=bool(self._workspace.gpu)):
+                self._workspace.progress.notice(
                     "Memory ran short; going on with fewer workers at once"
                 )
                 has_shrunk = True
@@ -230,7 +228,7 @@ class Bench:
     def _unbuilt(self, group: Group, built: Collection[int]) -> tuple[Measurement, ...]:
         """These are not saved: a resumed run tries to build them again."""
         return tuple(
-            Measurement(stack, case, failure=self.roster.failures[stack])
+            Measurement(stack, case, failure=self.pool.failures[stack])
             for stack in group.cases.keys() - built
             for case in group.cases[stack]
         )
@@ -261,12 +259,12 @@ class Bench:
         left = f"; about {units.duration(measured.seconds * rounds_left)} left" * (
             rounds_left > 0.01
         )
-        self._workspace.progress.say(f"{title}: {units.duration(measured.seconds)}{left}")
+        self._workspace.progress.notice(f"{title}: {units.duration(measured.seconds)}{left}")
         if not (why := measured.conditions and measured.conditions.disturbance):
             return True
         self._repeats += 1
         if self._repeats <= _MOST_REPEATS:
-            self._workspace.progress.say(f"The GPU was {why}, so that round is repeated")
+            self._workspace.progress.notice(f"The GPU was {why}, so that round is repeated")
             self._warnings[f"Some rounds were repeated, as the GPU was {why}."] = None
             return False
         self._warnings[f"The GPU was {why} in rounds that count: trust these times less."] = None
@@ -280,7 +278,7 @@ class Bench:
                 stacks * cases * (2 if self.method.metric == "time" and stacks * cases > 1 else 1)
             )
             total = each * rounds
-            self._workspace.progress.say(
+            self._workspace.progress.notice(
                 f"The command will run {'at least ' * at_least}{layout.counted(total, 'time')}"
                 + f": {each} in each of {rounds} rounds" * (rounds > 1)
             )

@@ -18,7 +18,7 @@ from envmatrix.workflows.workspace import Workspace
 _WORTH_SAYING = 20_000_000
 
 
-class Roster:
+class StackPool:
     def __init__(self, workspace: Workspace, stacks: Iterable[Stack]) -> None:
         self.stacks = dict(enumerate(stacks))
         self.given = len(self.stacks)  # later numbers are hybrids, patch releases and remedies

@@ -4,14 +4,22 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from envmatrix.model.measurement import Case, Conditions, Failure, Gpu, Runtime, Seat, Workload
+from envmatrix.model.measurement import (
+    Case,
+    Conditions,
+    Failure,
+    Gpu,
+    Runtime,
+    WorkerSpec,
+    Workload,
+)
 
 
 @dataclass(frozen=True)
-class ExamPlan:
+class InspectionPlan:
     """With no workload it is of the start-up alone. A command is watched, and not timed."""
 
-    seat: Seat
+    seat: WorkerSpec
     workload: Workload | None
     gpu: Gpu | None
     threads: int | None
@@ -84,7 +92,7 @@ class Scaling:
 
 
 @dataclass(frozen=True)
-class Exam:
+class Inspection:
     runtime: Runtime | None = None
     failure: Failure | None = None  # of the start
     observations: tuple[Observation, ...] = ()  # the control first

@@ -183,7 +183,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Seat:
+class WorkerSpec:
     stack: int
     framework: str | None
     environment: Environment
@@ -194,7 +194,7 @@ class Seat:
 
 @dataclass(frozen=True)
 class RoundPlan:
-    seats: tuple[Seat, ...]
+    seats: tuple[WorkerSpec, ...]
     workloads: tuple[Workload, ...]
     gpu: Gpu | None
     threads: int | None  # None keeps the framework's default

@@ -6,16 +6,24 @@ from typing import Protocol
 
 
 class Progress(Protocol):
-    def say(self, text: str) -> None:
-        """A line worth keeping: a notice, or a finished stage."""
+    """A workflow reports through this. The command prints the lines, and the API logs them."""
 
     def status(self, text: str, remaining: float | None = None) -> None:
-        """What is happening now, and the seconds left if they are known."""
+        """Say what is happening now, and the seconds left if they are known."""
+
+    def notice(self, text: str) -> None:
+        """Say something that is worth keeping, such as that a stage has finished."""
+
+    def warning(self, text: str) -> None:
+        """Say that something may harm the user or mislead them."""
 
 
 class Silent:
-    def say(self, text: str) -> None:
+    def status(self, text: str, remaining: float | None = None) -> None:
         pass
 
-    def status(self, text: str, remaining: float | None = None) -> None:
+    def notice(self, text: str) -> None:
+        pass
+
+    def warning(self, text: str) -> None:
         pass

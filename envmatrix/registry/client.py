@@ -52,7 +52,7 @@ class Client:
 
         self._session.auth = sign  # as a plain header, it would give way to ~/.netrc
         if token and is_in_the_clear(address):
-            progress.say(f"warning: your token goes to {address} unencrypted; ask for https")
+            progress.warning(f"your token goes to {address} unencrypted; ask for https")
 
     def whoami(self) -> Caller:
         return self._ask(Caller, "GET", "whoami")

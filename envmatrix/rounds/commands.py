@@ -8,12 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from envmatrix.model import units
-from envmatrix.model.measurement import AS_IS, Case, Command, Measurement, RoundPlan, Seat
+from envmatrix.model.measurement import AS_IS, Case, Command, Measurement, RoundPlan, WorkerSpec
 from envmatrix.rounds import runtime
 from envmatrix.rounds.worker import WEEK, Worker, WorkerFailure
 
 
-def run(plan: RoundPlan, seat: Seat, case: Case, command: Command) -> Measurement:
+def run(plan: RoundPlan, seat: WorkerSpec, case: Case, command: Command) -> Measurement:
     scratch = Path(seat.log).with_suffix(".tmp")
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir()

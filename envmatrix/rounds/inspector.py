@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from envmatrix.host.sampling import Sampler
-from envmatrix.model.inspection import Exam, ExamPlan, Observation, Scaling
+from envmatrix.model.inspection import Inspection, InspectionPlan, Observation, Scaling
 from envmatrix.model.measurement import AS_IS, DTYPES, Case, Command, Failure, Runtime
 from envmatrix.rounds import runtime
 from envmatrix.rounds.turns import Tick
@@ -22,31 +22,31 @@ _USUAL_STEPS, _USUAL_SECONDS = 100, 10.0  # for following the loss, unless the u
 _GROWTH, _LONGEST_STEP = (1, 4, 16), 0.5
 
 
-def examine(plan: ExamPlan, tick: Tick) -> Exam:
+def examine(plan: InspectionPlan, tick: Tick) -> Inspection:
     seat, workload = plan.seat, plan.workload
     variables = runtime.worker_variables(plan.gpu, plan.threads)
     folders = [Path(workload.path).parent] if workload and workload.path else []
     arguments = workload.command.arguments if workload and workload.command else ()
-    sampler, exam = Sampler(plan.gpu), Exam()
+    sampler, exam = Sampler(plan.gpu), Inspection()
     tick("starting", 0)
     try:
         worker = Worker(seat.environment, seat.log, plan.folder, variables, folders, arguments)
         with closing(worker):
-            examiner = _Examiner(plan, worker, sampler, tick)
+            examiner = _Inspector(plan, worker, sampler, tick)
             exam = examiner.watch(workload.command) if workload and workload.command else examiner()
     except WorkerFailure as error:
-        exam = Exam(failure=error.failure)
+        exam = Inspection(failure=error.failure)
     finally:
         conditions = sampler.finish()
     return replace(exam, conditions=conditions)
 
 
-class _Examiner:
-    def __init__(self, plan: ExamPlan, worker: Worker, sampler: Sampler, tick: Tick) -> None:
+class _Inspector:
+    def __init__(self, plan: InspectionPlan, worker: Worker, sampler: Sampler, tick: Tick) -> None:
         self._plan, self._worker, self._sampler, self._tick = plan, worker, sampler, tick
         self._patience = plan.seat.startup_timeout
 
-    def __call__(self) -> Exam:
+    def __call__(self) -> Inspection:
         plan, seat = self._plan, self._plan.seat
         started = runtime.start(
             self._worker,
@@ -67,9 +67,9 @@ class _Examiner:
         if len(observations) == 2 and not plan.only_profile:
             with suppress(WorkerFailure):  # memory, as a rule; the smaller batches stand
                 scaling.extend(self._scaling(observations))
-        return Exam(started, None, observations, tuple(scaling))
+        return Inspection(started, None, observations, tuple(scaling))
 
-    def watch(self, command: Command) -> Exam:
+    def watch(self, command: Command) -> Inspection:
         plan, case = self._plan, self._plan.seat.cases[0]
         self._tick("watching the script", 0)
         arguments = [word.replace("{precision}", case.precision) for word in command.arguments]
@@ -87,9 +87,9 @@ class _Examiner:
             said = records.last_line(Path(plan.seat.log))
             reason = seen["ended"] + f": {said[:300]}" * bool(said and "status" in seen["ended"])
             failure = Failure("error", reason, plan.seat.log)
-            return Exam(observations=(Observation(case, failure),))
+            return Inspection(observations=(Observation(case, failure),))
         precision = next((name for name in DTYPES if DTYPES[name] == seen["policy"]), AS_IS)
-        return Exam(observations=(_restored(replace(case, precision=precision), seen),))
+        return Inspection(observations=(_restored(replace(case, precision=precision), seen),))
 
     def _with_libraries(self, started: Runtime) -> Runtime:
         environment = self._plan.seat.environment

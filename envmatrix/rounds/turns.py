@@ -15,10 +15,10 @@ from dataclasses import dataclass, replace
 
 from envmatrix.host import machine
 from envmatrix.host.sampling import Sampler
-from envmatrix.model.measurement import Case, Measurement, Round, RoundPlan, Seat
+from envmatrix.model.measurement import Case, Measurement, Round, RoundPlan, WorkerSpec
 from envmatrix.rounds import memory
 from envmatrix.rounds.commands import run as run_command
-from envmatrix.rounds.worker_driver import Player
+from envmatrix.rounds.worker_driver import WorkerDriver
 
 Tick = Callable[[str, float], None]
 """Told what is going on, and the share of the round that is done."""
@@ -78,11 +78,13 @@ def _play(plan: RoundPlan, tick: Tick, sampler: Sampler) -> Round:
 
 
 def _together(
-    plan: RoundPlan, seats: Sequence[Seat], tick: Tick, sampler: Sampler
+    plan: RoundPlan, seats: Sequence[WorkerSpec], tick: Tick, sampler: Sampler
 ) -> list[Measurement]:
     cores = machine.cores()
     shared = cores[-plan.threads :] if plan.threads and not plan.gpu else []
-    players = [Player(seat, plan, memory.gpu_cap(plan.gpu, len(seats)), shared) for seat in seats]
+    players = [
+        WorkerDriver(seat, plan, memory.gpu_cap(plan.gpu, len(seats)), shared) for seat in seats
+    ]
     # On a GPU they warm up one at a time, or autotuning would time its rivals too.
     at_once, pace = 1 if plan.gpu else len(cores), _PACES["gpu" if plan.gpu else "cpu"]
     turns = sum(len(seat.cases) for seat in seats) * pace.passes * (pace.burst + pace.lead_in)
@@ -113,7 +115,7 @@ def warm_up_time(elapsed: float, done: int, workers: int, at_once: int) -> float
     return elapsed * math.ceil(workers / at_once) / math.ceil(done / at_once)
 
 
-def _take_turns(players: list[Player], pace: Pace, seed: int) -> Iterator[float]:
+def _take_turns(players: list[WorkerDriver], pace: Pace, seed: int) -> Iterator[float]:
     """A pass gives every worker one burst of each case, in a new order. Yields the share done."""
     shuffler = random.Random(seed)
     spent = {case: 0.0 for player in players for case in player.seat.cases}

@@ -8,13 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from envmatrix.model.measurement import Case, Failure, Measurement, RoundPlan, Runtime, Seat
+from envmatrix.model.measurement import Case, Failure, Measurement, RoundPlan, Runtime, WorkerSpec
 from envmatrix.rounds import runtime
 from envmatrix.rounds.worker import Worker, WorkerFailure
 
 
-class Player:
-    def __init__(self, seat: Seat, plan: RoundPlan, memory: int | None, cores: list[int]) -> None:
+class WorkerDriver:
+    def __init__(
+        self, seat: WorkerSpec, plan: RoundPlan, memory: int | None, cores: list[int]
+    ) -> None:
         self.seat = seat
         self._plan = plan
         self._memory = memory

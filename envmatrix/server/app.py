@@ -82,11 +82,9 @@ def serve(
     address = f"http{'s' * bool(listening.certificate)}://{host}:{listener.getsockname()[1]}"
     tokens = Tokens(database)
     if not any(token.caller.role == "admin" for token in tokens.all()):
-        progress.say("The admin's token, shown only this once:")
+        progress.notice("The admin's token, shown only this once:")
         reveal(tokens.create("admin", "admin"))
     if is_in_the_clear(address):
-        progress.say(
-            "warning: tokens will cross the network unencrypted; use --tls-cert, or a proxy"
-        )
-    progress.say(f"Serving {database.folder} at {address}")
+        progress.warning("tokens will cross the network unencrypted; use --tls-cert, or a proxy")
+    progress.notice(f"Serving {database.folder} at {address}")
     uvicorn.Server(config).run([listener])

@@ -178,7 +178,7 @@ class Client:
         now = time.monotonic()
         if text not in self._last_said or now - self._last_said[text] > self._timeout:
             self._last_said[text] = now
-            self._progress.say(text)
+            self._progress.notice(text)
 
 
 def _host(url: str) -> str:

@@ -92,7 +92,7 @@ class _Forge:
         channel, connection = self._channel, self._channel.connection
         if channel.notice and _SAID.get(channel.notice) is not self._progress:
             _SAID[channel.notice] = self._progress
-            self._progress.say(channel.notice)
+            self._progress.notice(channel.notice)
         with self._scratch() as folder:
             location = channel.location
             if self._needs_copy:

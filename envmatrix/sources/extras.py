@@ -91,7 +91,9 @@ class Extras:
             return self.files(entry, project)
         except NotServed as error:
             self._gave_no_dates.add(entry)
-            self._tell(entry, "", f"Going on without the dates on {shown(entry.url)}: {error.why}")
+            self._notice_once(
+                entry, f"Going on without the dates on {shown(entry.url)}: {error.why}"
+            )
             return []
 
     def is_up(self, entry: IndexEntry) -> bool:
@@ -127,7 +129,7 @@ class Extras:
             if entry not in self._optional and not self._is_open(entry):
                 raise error
             if is_public(project) and not has_had:
-                self._tell(entry, "", f"Going on without {shown(entry.url)}: {error.why}")
+                self._notice_once(entry, f"Going on without {shown(entry.url)}: {error.why}")
                 continue
             if not is_public(project) and (has_had or self._is_guarded(entry, error)):
                 raise Unavailable(
@@ -136,12 +138,11 @@ class Extras:
                     self._hint(entry, error),
                 )
             self.is_provisional = True
-            self._tell(
-                entry,
-                project,
-                f"warning: looking for {project} without {shown(entry.url)} ({error.why}); "
-                "if it is kept there, what is found elsewhere is another package or build",
-            )
+            if self._is_news(entry, project):
+                self._progress.warning(
+                    f"looking for {project} without {shown(entry.url)} ({error.why}); "
+                    "if it is kept there, what is found elsewhere is another package or build"
+                )
 
     def explain_absence(self, project: str, wanted: str, entries: Iterable[IndexEntry]) -> None:
         """Raise an error if what no index listed may be on one that could not be asked."""
@@ -209,12 +210,17 @@ class Extras:
 
     def _pass_over(self, entry: IndexEntry, error: NotServed) -> None:
         self._down.setdefault(entry, error)
-        self._tell(entry, "", f"Going on without {shown(entry.url)}: {error.why}")
+        self._notice_once(entry, f"Going on without {shown(entry.url)}: {error.why}")
 
-    def _tell(self, entry: IndexEntry, project: str, text: str) -> None:
-        if (entry, project) not in self._told:
-            self._told.add((entry, project))
-            self._progress.say(text)
+    def _notice_once(self, entry: IndexEntry, text: str) -> None:
+        if self._is_news(entry, project=""):
+            self._progress.notice(text)
+
+    def _is_news(self, entry: IndexEntry, project: str) -> bool:
+        """Whether the user has yet to be told that this index is left out for this project."""
+        is_news = (entry, project) not in self._told
+        self._told.add((entry, project))
+        return is_news
 
 
 def is_public(project: str) -> bool:

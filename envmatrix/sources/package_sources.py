@@ -18,7 +18,7 @@ from envmatrix.model.choices import EngineName
 from envmatrix.model.lock import Cost, LockedFile, Part, Source, digest
 from envmatrix.model.progress import Progress
 from envmatrix.store import records
-from envmatrix.store.build_cache import Shelf
+from envmatrix.store.build_cache import BuildCache
 from envmatrix.store.disk import Disk
 
 if TYPE_CHECKING:
@@ -32,14 +32,14 @@ _NO_COMPILER = {"WRAPT_INSTALL_EXTENSIONS": "false", "WRAPT_EXTENSIONS": "false"
 _ALGORITHMS = {"md5", "sha1", "sha224", "sha384", "sha512"}
 
 
-class Supply:
+class PackageSources:
     """Its parts are imported on first use: a stack that is built needs none of them."""
 
     def __init__(
-        self, shelf: Shelf, disk: Disk, progress: Progress, engine: EngineName = "docker"
+        self, build_cache: BuildCache, disk: Disk, progress: Progress, engine: EngineName = "docker"
     ) -> None:
         self._engine = engine
-        self.shelf = shelf
+        self.build_cache = build_cache
         self.disk = disk
         self.progress = progress
         self.mirror: Path | None = None  # an unpacked bundle, in place of the network
@@ -54,13 +54,13 @@ class Supply:
     def uv(self) -> Uv:
         from envmatrix.sources import uv
 
-        return uv.Uv(self.shelf, self._indexes, lambda: self.index, self.progress)
+        return uv.Uv(self.build_cache, self._indexes, lambda: self.index, self.progress)
 
     @cached_property
     def index(self) -> Index:
         from envmatrix.sources import index
 
-        return index.Index(self._indexes, self.progress, self.shelf.home)
+        return index.Index(self._indexes, self.progress, self.build_cache.home)
 
     @property
     def is_provisional(self) -> bool:
@@ -71,41 +71,41 @@ class Supply:
     def engine(self) -> Engine:
         from envmatrix.backends.containers import base
 
-        return base.named(self._engine, self.shelf, self.progress)
+        return base.named(self._engine, self.build_cache, self.progress)
 
     def install(self, part: Part) -> Path:
         """Put conda packages on the shelf. The caller holds the claim."""
-        if not self.shelf.is_sound(part.key):
+        if not self.build_cache.is_sound(part.key):
             from envmatrix.sources import conda
 
-            with self.shelf.writing():
-                if not self.shelf.is_sound(part.key):
+            with self.build_cache.writing():
+                if not self.build_cache.is_sound(part.key):
                     self.disk.make_room(Cost.of(part.files).occupy, part.label)
                     self.progress.status(f"Installing {part.label}")
-                    self.shelf.build(
+                    self.build_cache.build(
                         part.key,
                         part.label,
                         lambda path: conda.install(
-                            self.shelf.home, part, path, self.mirror, progress=self.progress
+                            self.build_cache.home, part, path, self.mirror, progress=self.progress
                         ),
                     )
-        self.shelf.touch(part.key)
-        return self.shelf.path(part.key)
+        self.build_cache.touch(part.key)
+        return self.build_cache.path(part.key)
 
     def copy(self, part: Part, prefix: Path, seen_as: str | None = None) -> None:
         """Install conda packages apart from the cache, for use there or at another path."""
         from envmatrix.sources import conda
 
-        conda.install(self.shelf.home, part, prefix, self.mirror, self.install(part), seen_as)
+        conda.install(self.build_cache.home, part, prefix, self.mirror, self.install(part), seen_as)
 
     @contextmanager
     def interpreter(self, files: Sequence[LockedFile]) -> Iterator[Path]:
         """A stack's Python, which resolving needs to read old source archives."""
         part = Part.python(files)
-        with self.shelf.claim(part.key):
-            if not self.shelf.is_recorded(part.key):
+        with self.build_cache.claim(part.key):
+            if not self.build_cache.is_recorded(part.key):
                 cost = Cost.of(files)
-                self.progress.say(
+                self.progress.notice(
                     f"{part.label}: {units.size(cost.download)} to download, "
                     f"about {units.size(cost.occupy)} on disk"
                 )
@@ -125,12 +125,12 @@ class Supply:
         """
         from envmatrix.sources import conda, faults
 
-        path = self.shelf.home.archives / file.sha256 / Path(file.filename).name
+        path = self.build_cache.home.archives / file.sha256 / Path(file.filename).name
         if path.exists():
             return path
-        with self.shelf.writing(), records.replacing(path) as draft:
+        with self.build_cache.writing(), records.replacing(path) as draft:
             if file.kind == "conda":
-                conda.download(self.shelf.home, file, draft, self.progress)
+                conda.download(self.build_cache.home, file, draft, self.progress)
             else:
                 self.index.client.download(self.index.locate(file).url, draft)
             if records.sha256(draft) != file.sha256:
@@ -158,7 +158,7 @@ class Supply:
         else:
             address = Address.parse(package.location)
             key = digest(package.name, address.commit or address.sha256 or address.url)
-        return self.shelf.home.wheels / f"{key}-py{versions.series(python)}"
+        return self.build_cache.home.wheels / f"{key}-py{versions.series(python)}"
 
     def wheel(self, sdist: LockedFile, interpreter: Path, python: str) -> Path:
         if not sdist.sha256:

@@ -20,7 +20,7 @@ from envmatrix.model.progress import Progress
 from envmatrix.sources import faults
 from envmatrix.sources.settings import IndexEntry, Indexes, local_path, without_credentials
 from envmatrix.sources.waiting import patiently
-from envmatrix.store.build_cache import Shelf
+from envmatrix.store.build_cache import BuildCache
 
 if TYPE_CHECKING:
     from envmatrix.sources.index import Index
@@ -40,9 +40,13 @@ class Uv:
     """`index` gives our own view of the indexes, which a run with no network does not need."""
 
     def __init__(
-        self, shelf: Shelf, indexes: Indexes, index: Callable[[], Index], progress: Progress
+        self,
+        build_cache: BuildCache,
+        indexes: Indexes,
+        index: Callable[[], Index],
+        progress: Progress,
     ) -> None:
-        self._shelf = shelf
+        self._build_cache = build_cache
         self._indexes = indexes
         self._index = index
         self._progress = progress
@@ -51,9 +55,9 @@ class Uv:
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         """A temporary folder inside the cache, where the next sweep finds it after a crash."""
-        with self._shelf.writing():
-            self._shelf.home.scratch.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=self._shelf.home.scratch) as folder:
+        with self._build_cache.writing():
+            self._build_cache.home.scratch.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=self._build_cache.home.scratch) as folder:
                 yield Path(folder)
 
     def target(self, python: str, interpreter: str | Path = sys.executable) -> list[str]:
@@ -92,7 +96,7 @@ class Uv:
         if done.returncode:
             output = done.stderr or f"error: uv {processes.ending(done.returncode)}"
             raise faults.classify(
-                self._shelf.home,
+                self._build_cache.home,
                 doing,
                 output,
                 "index in your pip or uv",
@@ -131,7 +135,7 @@ class Uv:
         ]
         ours = {
             "UV_NO_CONFIG": "1",
-            "UV_CACHE_DIR": str(self._shelf.home.uv),
+            "UV_CACHE_DIR": str(self._build_cache.home.uv),
             "UV_PYTHON_DOWNLOADS": "never",
             "UV_LINK_MODE": "hardlink",
             "UV_NO_PROGRESS": "1",

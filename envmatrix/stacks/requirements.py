@@ -99,7 +99,7 @@ class _Reader:
         elif option[1] in ("-e", "--editable"):
             self.found["editables"].append(editable(Path(option[2])))
         else:
-            self._progress.say(
+            self._progress.notice(
                 f"{path}: ignoring {option[1]}; indexes come from your pip or uv settings"
             )
 

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 _RECORD = "envmatrix.json"
 
 
-class Shelf:
+class BuildCache:
     def __init__(self, home: Home, progress: Progress) -> None:
         self.home = home
         self._progress = progress
@@ -114,7 +114,7 @@ class Shelf:
         from filelock import Timeout
 
         def tell() -> None:
-            self._progress.say("Waiting for another envmatrix to finish building")
+            self._progress.notice("Waiting for another envmatrix to finish building")
 
         with ExitStack() as held:
             try:

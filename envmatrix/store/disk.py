@@ -17,7 +17,7 @@ from envmatrix.model import units
 from envmatrix.model.progress import Progress
 from envmatrix.model.results import Collection, Stored
 from envmatrix.store import filesystem
-from envmatrix.store.build_cache import Shelf
+from envmatrix.store.build_cache import BuildCache
 from envmatrix.store.space import no_space
 
 HEADROOM = 200_000_000
@@ -63,10 +63,10 @@ class _Ledger:
 
 
 class Disk:
-    def __init__(self, shelf: Shelf, limit: int | None, progress: Progress) -> None:
+    def __init__(self, build_cache: BuildCache, limit: int | None, progress: Progress) -> None:
         self.limit = limit
-        self._shelf = shelf
-        self._home = shelf.home
+        self._build_cache = build_cache
+        self._home = build_cache.home
         self._progress = progress
         self._walked: dict[int, int] | None = None
         self._seen: set[Path] = set()
@@ -76,7 +76,7 @@ class Disk:
         """Whether environments can share their files. If not, each is a full copy."""
         if filesystem.has_hard_links(self._home.cache):
             return True
-        self._progress.say(
+        self._progress.notice(
             f"{self._home.cache} has no hard links across folders, so each environment is a "
             "full copy. To save room, set ENVMATRIX_HOME to a folder on another file system"
         )
@@ -84,7 +84,7 @@ class Disk:
 
     def measured(self) -> list[Stored]:
         """Every entry with its size, least recently used first."""
-        entries = self._shelf.contents()
+        entries = self._build_cache.contents()
         return list(map(_Ledger(entries).sized, entries))
 
     def capacity(self) -> int:
@@ -100,7 +100,7 @@ class Disk:
 
     def make_room(self, needed: int, purpose: str) -> None:
         """Evict what was least recently used until `needed` more bytes fit."""
-        with self._shelf.writing():
+        with self._build_cache.writing():
             if self.fits(needed):
                 return
             # Nothing is evicted for a build that could not fit in an empty cache either.
@@ -118,13 +118,13 @@ class Disk:
 
     def collect(self, older_than: float, dry_run: bool) -> Collection:
         """Remove what is unused for that many seconds, and then more until within the limit."""
-        with self._shelf.writing():
+        with self._build_cache.writing():
             self._progress.status("Measuring the cache")
             size = before = usage(self._home.cache)
             if not dry_run:
                 self.sweep()
                 size = usage(self._home.cache)
-            ledger = _Ledger(self._shelf.contents())
+            ledger = _Ledger(self._build_cache.contents())
             removed: list[Stored] = []
             in_use = []
             for stored in self._evictions(as_if_gone=removed):
@@ -139,18 +139,18 @@ class Disk:
             if removed and not dry_run:
                 self.sweep()
             if not dry_run:
-                if not self._shelf.contents():
+                if not self._build_cache.contents():
                     self._remove_downloads()
                 size = usage(self._home.cache)
             return Collection(tuple(removed), tuple(in_use), before - size, size, dry_run)
 
     def sweep(self) -> None:
         """Remove what crashes left behind, and unpacked wheels that no environment links to."""
-        with self._shelf.writing():
-            built = {stored.key for stored in self._shelf.contents()}
+        with self._build_cache.writing():
+            built = {stored.key for stored in self._build_cache.contents()}
             for path in self._home.built.glob("*"):
                 if path.name not in built:
-                    self._shelf.remove(path.name)
+                    self._build_cache.remove(path.name)
             # uv can only drop all of a package's versions at once, which would cost the
             # environments that stay their shared files.
             unlinked = [
@@ -181,10 +181,10 @@ class Disk:
         self.sweep()
         if (lacking := self._lacking(needed)) <= 0:
             return True
-        ledger = _Ledger(self._shelf.contents())
+        ledger = _Ledger(self._build_cache.contents())
         for stored in self._evictions():
             if self._evict(stored):
-                self._progress.say(f"Evicted {stored.label} to make room")
+                self._progress.notice(f"Evicted {stored.label} to make room")
                 lacking -= ledger.strike(stored).own_size
             if lacking <= 0:
                 self.sweep()
@@ -214,7 +214,9 @@ class Disk:
         offered: set[str] = set()
         while True:
             gone = {stored.key for stored in as_if_gone or ()}
-            left = {s: needs for s, needs in self._shelf.contents().items() if s.key not in gone}
+            left = {
+                s: needs for s, needs in self._build_cache.contents().items() if s.key not in gone
+            }
             needed = {key for needs in left.values() for key in needs}
             stored = next((s for s in left if s.key not in needed | offered), None)
             if stored is None:
@@ -223,10 +225,10 @@ class Disk:
             yield stored
 
     def _evict(self, stored: Stored, dry_run: bool = False) -> bool:
-        with self._shelf.if_idle(stored.key) as idle:
+        with self._build_cache.if_idle(stored.key) as idle:
             if idle and not dry_run:
                 self._progress.status(f"Removing {stored.label}")
-                self._shelf.remove(stored.key)
+                self._build_cache.remove(stored.key)
             return idle
 
     def _remove_downloads(self) -> None:

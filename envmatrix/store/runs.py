@@ -18,7 +18,7 @@ from envmatrix.model.pin import Baseline
 from envmatrix.model.results import PastRun
 from envmatrix.model.stack import StackSummary
 from envmatrix.store import codec, records
-from envmatrix.store.build_cache import Shelf
+from envmatrix.store.build_cache import BuildCache
 from envmatrix.store.home import Home
 
 
@@ -78,16 +78,16 @@ class RunFolder:
 
 
 @contextmanager
-def open_run(shelf: Shelf, command: str, identity: str) -> Iterator[RunFolder]:
+def open_run(build_cache: BuildCache, command: str, identity: str) -> Iterator[RunFolder]:
     """The unfinished run of this identity, unless another process has it; else a new one."""
-    home = shelf.home
+    home = build_cache.home
     unfinished = [
         path.parent.name
         for path in sorted(home.runs.glob("*/run.json"), reverse=True)
         if (run := records.read(path)) and (run.get("identity"), run["answer"]) == (identity, None)
     ]
     for name in (*unfinished, f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"):
-        with shelf.if_idle(f"run-{name}") as idle:
+        with build_cache.if_idle(f"run-{name}") as idle:
             if idle:
                 folder = RunFolder(home.runs / name, command, identity)
                 folder.mark(None)

@@ -39,7 +39,7 @@ def locked(path: Path, progress: Progress, about: Path | None = None) -> Iterato
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
-                progress.say(f"Waiting for another envmatrix to finish with {about or path}")
+                progress.notice(f"Waiting for another envmatrix to finish with {about or path}")
                 fcntl.flock(file, fcntl.LOCK_EX)
             except OSError:
                 pass

@@ -75,7 +75,7 @@ def _for_gpu(workspace: Workspace, stack: Stack) -> Stack:
     gpu = workspace.gpu
     if not gpu or stack.cudnn != "9" or versions.at_least(gpu.capability, "7.5"):
         return stack
-    workspace.progress.say(f"{stack.name} gets cuDNN 9.10, the last to support the {gpu.name}")
+    workspace.progress.notice(f"{stack.name} gets cuDNN 9.10, the last to support the {gpu.name}")
     return replace(stack, cudnn="9.10")
 
 

@@ -39,7 +39,7 @@ def enter(workspace: Workspace, stack: Stack, command: Sequence[str] | None) -> 
         environment, own = workspace.backend.build(lock, device), {"ENVMATRIX_STACK": lock.name}
         workspace.progress.status("")
         if command is None:
-            workspace.progress.say(f"Entering {lock.name}; leave with `exit`")
+            workspace.progress.notice(f"Entering {lock.name}; leave with `exit`")
         if environment.container:
             own |= {"CUDA_VISIBLE_DEVICES": workspace.gpu.selector} if workspace.gpu else {}
             command, environ = launch.invocation(

@@ -32,7 +32,7 @@ def collect(workspace: Workspace, older_than: float, dry_run: bool) -> Collectio
     removed, in_use = list(result.removed), list(result.in_use)
     for image in images:
         if time.time() - image.last_used >= older_than:
-            with workspace.shelf.if_idle(image.key) as idle:
+            with workspace.build_cache.if_idle(image.key) as idle:
                 (removed if idle and (dry_run or docker.remove(image)) else in_use).append(image)
     return replace(result, removed=tuple(removed), in_use=tuple(in_use))
 
@@ -43,9 +43,9 @@ def _images(workspace: Workspace) -> tuple[Docker | None, list[Stored]]:
         return None, []
     from envmatrix.backends.containers.docker import Docker
 
-    docker = Docker(workspace.shelf, workspace.progress)
+    docker = Docker(workspace.build_cache, workspace.progress)
     try:
         return docker, docker.stored()
     except Unavailable as error:
-        workspace.progress.say(f"Docker's images are left out, as {error.message}")
+        workspace.progress.notice(f"Docker's images are left out, as {error.message}")
         return None, []

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from envmatrix.measure.benchmark_options import Method
-from envmatrix.measure.session import open_bench
-from envmatrix.measure.stack_pool import Roster
+from envmatrix.measure.benchmark_options import BenchmarkOptions
+from envmatrix.measure.session import open_session
+from envmatrix.measure.stack_pool import StackPool
 from envmatrix.model.results import Table
 from envmatrix.model.stack import Stack
 from envmatrix.report import documents
@@ -15,17 +15,21 @@ from envmatrix.workflows.workspace import Workspace
 
 
 def run(
-    workspace: Workspace, stacks: Sequence[Stack], method: Method, rounds: int, command: str
+    workspace: Workspace,
+    stacks: Sequence[Stack],
+    method: BenchmarkOptions,
+    rounds: int,
+    command: str,
 ) -> Table:
-    roster, numbers = Roster(workspace, stacks), range(len(stacks))
+    pool, numbers = StackPool(workspace, stacks), range(len(stacks))
     essential = numbers if len(stacks) == 1 else ()
-    with open_bench(
-        workspace, roster, method, command, first=numbers, essential=essential, question="run"
-    ) as bench:
-        bench.announce_runs(len(stacks), rounds, at_least=False)
-        bench.measure(numbers, method.names, rounds)
-        table = bench.table(numbers)
-        baselines.record(workspace, bench)
+    with open_session(
+        workspace, pool, method, command, first=numbers, essential=essential, question="run"
+    ) as session:
+        session.announce_runs(len(stacks), rounds, at_least=False)
+        session.measure(numbers, method.names, rounds)
+        table = session.table(numbers)
+        baselines.record(workspace, session)
         measured = f"{len(stacks) - len(table.unmeasured)} of {len(stacks)} measured"
-        bench.finish(measured, documents.table(table))
+        session.finish(measured, documents.table(table))
     return table

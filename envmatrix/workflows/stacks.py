@@ -72,7 +72,9 @@ def of_matrix(file: str, dependencies: Dependencies, progress: Progress) -> Expa
     _, expansion = _expanded(file)
     if expansion.excluded:
         count = len(expansion.excluded)
-        progress.say(f"Leaving out {count} of the combinations; `envmatrix matrix {file}` says why")
+        progress.notice(
+            f"Leaving out {count} of the combinations; `envmatrix matrix {file}` says why"
+        )
     stacks = (replace(s, dependencies=s.dependencies + dependencies) for s in expansion.stacks)
     return replace(expansion, stacks=tuple(stacks))
 

@@ -18,9 +18,9 @@ from envmatrix.model.image import Imaging
 from envmatrix.model.lock import Device, Lock
 from envmatrix.model.measurement import Gpu
 from envmatrix.model.progress import Progress
-from envmatrix.sources.package_sources import Supply
+from envmatrix.sources.package_sources import PackageSources
 from envmatrix.stacks import builds
-from envmatrix.store.build_cache import Shelf
+from envmatrix.store.build_cache import BuildCache
 from envmatrix.store.disk import Disk
 from envmatrix.store.home import Home
 
@@ -43,13 +43,13 @@ class Workspace:
         machine.require_linux()
         self.progress = progress
         self.home = Home.default()
-        self.shelf = Shelf(self.home, progress)
-        self.disk = Disk(self.shelf, max_disk, progress)
+        self.build_cache = BuildCache(self.home, progress)
+        self.disk = Disk(self.build_cache, max_disk, progress)
         engine: EngineName = "docker" if backend == "venv" else backend
-        self.supply = Supply(self.shelf, self.disk, progress, engine)
-        self.resolver = Resolver(self.supply, refresh)
+        self.package_sources = PackageSources(self.build_cache, self.disk, progress, engine)
+        self.resolver = Resolver(self.package_sources, refresh)
         self.backend_name, self.imaging = backend, imaging or Imaging()
-        self.backend: Backend = Backends(self.supply, self.resolver, backend, self.imaging)
+        self.backend: Backend = Backends(self.package_sources, self.resolver, backend, self.imaging)
         self._asked = device
         self._preferred: Device | None = None
         self._warned: set[str] = set()
@@ -108,7 +108,7 @@ class Workspace:
                 line for lock in locks for line in registry_cache.warnings(lock, self._flags)
             ):
                 if warning not in self._warned:
-                    self.progress.say(warning)
+                    self.progress.warning(warning)
                     self._warned.add(warning)
 
     @cached_property
@@ -120,13 +120,13 @@ class Workspace:
     def announce(self, locks: Sequence[Lock], at_most: bool = False) -> None:
         """Say what building these will take, before it starts."""
         cost = self.backend.cost(locks, self.device)
-        if not cost.download or self.supply.mirror:
+        if not cost.download or self.package_sources.mirror:
             return
         unbuilt = [lock for lock in locks if self.backend.cost([lock], self.device).download]
         self.warn(unbuilt)
         what = unbuilt[0].name if len(unbuilt) == 1 else f"{len(unbuilt)} stacks"
         limit = self.disk.limit
-        self.progress.say(
+        self.progress.notice(
             f"Building {what}: {'at most ' * at_most}{units.size(cost.download)} to download, "
             f"about {units.size(cost.occupy)} on disk"
             + (f", within a limit of {units.size(limit)}" if limit is not None else "")

@@ -55,14 +55,14 @@ def mutual(user, authority):
 def use_the_index(user):
     assert user.listed("lib") == ["1.0"]
     (file,) = user.resolve("lib").files
-    assert user.supply().archive(file).stat().st_size == file.size
+    assert user.package_sources().archive(file).stat().st_size == file.size
 
 
 def use_the_channel(user):
     files = conda.solve(user.home, ["tool"], "a tool")
-    prefix = user.supply().install(Part("tool", "a tool", files))
+    prefix = user.package_sources().install(Part("tool", "a tool", files))
     assert (prefix / "tool.txt").read_text() == "conda-forge"
-    assert user.supply().archive(files[0]).stat().st_size == files[0].size
+    assert user.package_sources().archive(files[0]).stat().st_size == files[0].size
 
 
 @pytest.mark.parametrize(
@@ -262,6 +262,6 @@ def test_a_mirror_named_in_condas_own_folder_is_used(user):
         mirror = add_channel(server, "conda-forge-remote")
         user.write("conda/.condarc", f"channels:\n  - {mirror}")
         files = conda.solve(user.home, ["tool"], "a tool")
-        prefix = user.supply().install(Part("tool", "a tool", files))
+        prefix = user.package_sources().install(Part("tool", "a tool", files))
     assert (prefix / "tool.txt").read_text() == "conda-forge-remote"
     assert user.heard == [f"Taking {mirror} to be a mirror of conda-forge"]

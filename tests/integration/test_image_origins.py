@@ -15,7 +15,7 @@ from envmatrix.backends.containers.docker import Docker
 from envmatrix.errors import Unavailable
 from envmatrix.model.progress import Silent
 from envmatrix.store import records
-from envmatrix.store.build_cache import Shelf
+from envmatrix.store.build_cache import BuildCache
 from envmatrix.store.home import Home
 
 BASE_LABEL = "org.opencontainers.image.base.digest"
@@ -25,7 +25,7 @@ class Heard(Silent):
     def __init__(self):
         self.lines = []
 
-    def say(self, text):
+    def notice(self, text):
         self.lines.append(text)
 
 
@@ -36,8 +36,8 @@ def registry(tmp_path_factory):
 
 
 @pytest.fixture
-def shelf(tmp_path):
-    return Shelf(Home(tmp_path / "cache", tmp_path / "state"), Silent())
+def build_cache(tmp_path):
+    return BuildCache(Home(tmp_path / "cache", tmp_path / "state"), Silent())
 
 
 @pytest.fixture
@@ -60,13 +60,13 @@ def configure(tmp_path, monkeypatch, engine):
 
 
 @pytest.fixture
-def apptainer(shelf, tools, configure, tmp_path, monkeypatch):
+def apptainer(build_cache, tools, configure, tmp_path, monkeypatch):
     """It has no Docker engine, as on a cluster, and no logins."""
     monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{tools}/bin")
     monkeypatch.setenv("DOCKER_HOST", "unix:///nowhere")
     monkeypatch.setenv("APPTAINER_NO_HTTPS", "1")
     monkeypatch.setenv("APPTAINER_CONFIGDIR", str(tmp_path / "docker"))
-    return Apptainer(shelf, Silent())
+    return Apptainer(build_cache, Silent())
 
 
 @pytest.fixture
@@ -101,12 +101,14 @@ def test_apptainer_pins_two_images_on_one_base_by_their_own_digests(
     assert [apptainer.fetch(reference).id for reference in digests] == [i.id for i in images]
 
 
-def test_a_digest_that_was_taken_from_a_label_is_not_served_again(apptainer, shelf, engine, tagged):
+def test_a_digest_that_was_taken_from_a_label_is_not_served_again(
+    apptainer, build_cache, engine, tagged
+):
     name = tagged("old")
     right = push(engine, name)
     key = apptainer.key(apptainer.fetch(name))
     wrong = f"{right.partition('@')[0]}@{engine.client.images.get(BASE).id}"
-    records.write(shelf.path(key) / "origin.json", {"pinned": wrong})
+    records.write(build_cache.path(key) / "origin.json", {"pinned": wrong})
     with pytest.raises(Unavailable, match="cannot build"):
         apptainer.fetch(wrong)
     assert apptainer.fetch(name).pinned == right
@@ -147,11 +149,11 @@ def test_a_build_runs_no_credential_helper(cli, index, configure, tmp_path):
     ids=["missing", "failing", "not JSON", "incomplete"],
 )
 def test_an_open_registry_serves_without_its_broken_helper(
-    shelf, engine, registry, tagged, configure, helper, recwarn
+    build_cache, engine, registry, tagged, configure, helper, recwarn
 ):
     name = tagged("open")
     configure(helper, credHelpers={registry.address: "envmatrix-mock"})
-    ours = Docker(shelf, heard := Heard())
+    ours = Docker(build_cache, heard := Heard())
     pushed = ours.push(ours.fetch(name), name)
     assert ours.fetch(pushed).pinned == pushed
     assert "Pulling" in str(heard.lines)
@@ -160,21 +162,21 @@ def test_an_open_registry_serves_without_its_broken_helper(
     assert not [warning for warning in recwarn if "docker-credential" in str(warning.message)]
 
 
-def test_a_working_helpers_login_reaches_the_engine(shelf, registry, configure, monkeypatch):
+def test_a_working_helpers_login_reaches_the_engine(build_cache, registry, configure, monkeypatch):
     answer = json.dumps({"Username": "lab", "Secret": "s3cr3t"})
     configure(f"echo '{answer}'", credHelpers={registry.address: "envmatrix-mock"})
     sent, encode = [], docker.auth.encode_header
     monkeypatch.setattr(docker.auth, "encode_header", lambda a: sent.append(a) or encode(a))
     with pytest.raises(Unavailable, match="cannot pull"):
-        Docker(shelf, Silent()).fetch(f"{registry.address}/absent:1")
+        Docker(build_cache, Silent()).fetch(f"{registry.address}/absent:1")
     assert [(login["Username"], login["Password"]) for login in sent] == [("lab", "s3cr3t")]
 
 
 @pytest.mark.parametrize("entry", [{"auth": "no base64"}, "text"])
-def test_damaged_logins_are_named(shelf, configure, entry):
+def test_damaged_logins_are_named(build_cache, configure, entry):
     configure(auths={"example.org": entry})
     with pytest.raises(Unavailable, match=r"config\.json cannot be read"):
-        Docker(shelf, Silent()).local(BASE)
+        Docker(build_cache, Silent()).local(BASE)
 
 
 def use_context(configure, monkeypatch, host):
@@ -185,26 +187,26 @@ def use_context(configure, monkeypatch, host):
 
 
 def test_dockers_context_chooses_the_engine_for_apptainer_too(
-    apptainer, shelf, engine, configure, monkeypatch
+    apptainer, build_cache, engine, configure, monkeypatch
 ):
     use_context(configure, monkeypatch, engine.host)
     own = engine.client.images.get(BASE).id
-    assert Docker(shelf, Silent()).local(BASE).id == own
+    assert Docker(build_cache, Silent()).local(BASE).id == own
     assert apptainer.base(BASE).pinned == own
 
 
-def test_a_context_whose_engine_is_down_is_named(shelf, configure, monkeypatch):
+def test_a_context_whose_engine_is_down_is_named(build_cache, configure, monkeypatch):
     use_context(configure, monkeypatch, "unix:///nowhere")
     with pytest.raises(Unavailable, match="answers at unix:///nowhere"):
-        Docker(shelf, Silent()).local(BASE)
+        Docker(build_cache, Silent()).local(BASE)
 
 
-def test_an_unknown_context_does_not_mean_the_default_engine(shelf, configure, monkeypatch):
+def test_an_unknown_context_does_not_mean_the_default_engine(build_cache, configure, monkeypatch):
     configure(currentContext="gone")
     monkeypatch.delenv("DOCKER_HOST")
     monkeypatch.setattr(docker, "from_env", lambda **_: pytest.fail("an engine was asked"))
     with pytest.raises(Unavailable, match="context 'gone'"):
-        Docker(shelf, Silent()).local(BASE)
+        Docker(build_cache, Silent()).local(BASE)
 
 
 @pytest.fixture(params=[False, True], ids=["API 1.41", "API 1.53"])
@@ -230,12 +232,12 @@ def containerd_store(request, monkeypatch):
 
 
 def test_in_the_containerd_store_only_a_pushed_image_is_pinned_to_a_registry(
-    shelf, engine, tagged, configure, containerd_store
+    build_cache, engine, tagged, configure, containerd_store
 ):
     name = tagged("mine")
-    unpushed = Docker(shelf, Silent()).fetch(name)
+    unpushed = Docker(build_cache, Silent()).fetch(name)
     assert unpushed.pinned == unpushed.id
     said = engine("push", name)
-    pushed = Docker(shelf, Silent()).fetch(name)
+    pushed = Docker(build_cache, Silent()).fetch(name)
     assert pushed.pinned == f"{name.rpartition(':')[0]}@{pushed.id}"
     assert pushed.id in said

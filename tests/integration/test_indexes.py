@@ -75,13 +75,13 @@ def break_down(index, how):
 def test_a_framework_needs_no_extra_index(user, public, extra, setting, how):
     break_down(extra, how)
     user.set(**{setting: extra.url})
-    supply = user.supply()
-    assert user.resolve("tensorflow", supply=supply).versions == {
+    package_sources = user.package_sources()
+    assert user.resolve("tensorflow", package_sources=package_sources).versions == {
         "tensorflow": "2.15.0",
         "lib": "2.0",
     }
     assert user.told.count(f"Going on without {extra.url}") == 1
-    assert not supply.is_provisional
+    assert not package_sources.is_provisional
 
 
 def test_a_dead_page_of_links_is_passed_over(user, public, extra):
@@ -146,10 +146,10 @@ def test_a_projects_needs_are_not_taken_from_a_stranger(user, public, extra):
 def test_pips_open_extra_index_is_passed_over_with_a_warning(user, public, extra):
     extra.stop()
     user.set(PIP_EXTRA_INDEX_URL=extra.url)
-    supply = user.supply()
-    assert user.resolve("lib", supply=supply).versions == {"lib": "2.0"}
+    package_sources = user.package_sources()
+    assert user.resolve("lib", package_sources=package_sources).versions == {"lib": "2.0"}
     assert f"warning: looking for lib without {extra.url}" in user.told
-    assert supply.is_provisional
+    assert package_sources.is_provisional
     with pytest.raises(Unavailable, match="no other has absent"):
         user.resolve("absent")
 
@@ -169,10 +169,10 @@ def test_a_locked_file_comes_from_any_index_that_is_up(user, public, extra):
     user.set(UV_INDEX=extra.url)
     private, common = user.resolve("labtools", "lib").files
     extra.stop()
-    supply = user.supply()
-    assert supply.archive(common).stat().st_size == common.size
+    package_sources = user.package_sources()
+    assert package_sources.archive(common).stat().st_size == common.size
     with pytest.raises(Unavailable, match="no other has labtools"):
-        supply.archive(private)
+        package_sources.archive(private)
 
 
 def test_an_answer_found_without_an_index_is_not_kept(cli, index, extra):
@@ -302,7 +302,7 @@ def test_credentials_in_a_keyring_open_an_index(user, public, extra):
 def test_faulty_uv_settings_are_bad_input(user, text):
     user.write("uv.toml", text)
     with pytest.raises(EnvmatrixError, match="uv settings") as raised:
-        user.supply().uv  # noqa: B018
+        user.package_sources().uv  # noqa: B018
     assert raised.value.exit_code == 2
 
 
@@ -327,7 +327,7 @@ def test_source_archives_without_sha256_are_built_and_kept_apart(user, public):
     public.hash_with("md5")
     for name, filename in names.items():
         listed = LockedFile(name, "1.0", "sdist", filename, "", 0)
-        assert user.supply().wheel(listed, sys.executable, "3.10").name.startswith(name)
+        assert user.package_sources().wheel(listed, sys.executable, "3.10").name.startswith(name)
 
 
 def test_a_sync_from_an_index_with_md5_checks_the_sha256(cli, index):

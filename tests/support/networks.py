@@ -17,8 +17,8 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 from envmatrix.locking.compile import Question, ask
-from envmatrix.sources.package_sources import Supply
-from envmatrix.store.build_cache import Shelf
+from envmatrix.sources.package_sources import PackageSources
+from envmatrix.store.build_cache import BuildCache
 from envmatrix.store.disk import Disk
 from envmatrix.store.home import Home
 
@@ -50,8 +50,11 @@ class User:
         path.write_text(text)
         return path
 
-    def say(self, text):
+    def notice(self, text):
         self.heard.append(text)
+
+    def warning(self, text):
+        self.heard.append(f"warning: {text}")
 
     def status(self, text, remaining=None):
         pass
@@ -60,18 +63,18 @@ class User:
     def told(self):
         return "\n".join(self.heard)
 
-    def supply(self):
+    def package_sources(self):
         """As a new command has it."""
-        shelf = Shelf(self.home, self)
-        return Supply(shelf, Disk(shelf, None, self), self)
+        build_cache = BuildCache(self.home, self)
+        return PackageSources(build_cache, Disk(build_cache, None, self), self)
 
-    def resolve(self, *requirements, supply=None, **details):
+    def resolve(self, *requirements, package_sources=None, **details):
         question = Question("a test", "3.10", sys.executable, requirements, **details)
-        return ask(supply or self.supply(), question)
+        return ask(package_sources or self.package_sources(), question)
 
     def listed(self, project):
         """The versions that our own client finds."""
-        return [str(version) for version in self.supply().index.dates(project)]
+        return [str(version) for version in self.package_sources().index.dates(project)]
 
 
 def refuse(request, status, **headers):

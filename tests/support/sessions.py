@@ -4,16 +4,16 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 
 from envmatrix.errors import BuildFailed, Impossible
-from envmatrix.measure.benchmark_options import Method
-from envmatrix.measure.scheduler import Seating
-from envmatrix.measure.session import open_bench
-from envmatrix.measure.stack_pool import Roster
+from envmatrix.measure.benchmark_options import BenchmarkOptions
+from envmatrix.measure.scheduler import Scheduler
+from envmatrix.measure.session import open_session
+from envmatrix.measure.stack_pool import StackPool
 from envmatrix.model.cluster import Site
 from envmatrix.model.image import Imaging
 from envmatrix.model.lock import Cost, Environment, Lock, LockedFile, digest
 from envmatrix.model.measurement import Gpu, Host, Measurement, Round, Workload
 from envmatrix.stacks.names import parse_stack
-from envmatrix.store.build_cache import Shelf
+from envmatrix.store.build_cache import BuildCache
 from envmatrix.store.home import Home
 
 GPU = Gpu("Some GPU", "0", "8.0", 16 << 30, driver="535.104")
@@ -24,7 +24,7 @@ DENSE = Workload("dense")
 class Notices(list):
     """A Progress that keeps its notices."""
 
-    say = list.append
+    notice = list.append
 
     def status(self, text, remaining=None):
         pass
@@ -120,7 +120,7 @@ class Surroundings:
         self.executor = Executor(site, is_parallel)
         self._workspace = SimpleNamespace(
             progress=self.notices,
-            shelf=Shelf(Home(folder / "cache", folder / "state"), self.notices),
+            build_cache=BuildCache(Home(folder / "cache", folder / "state"), self.notices),
             disk=SimpleNamespace(limit=room, free=lambda: room, capacity=lambda: room),
             resolver=self.resolver,
             backend=self.backend,
@@ -135,20 +135,20 @@ class Surroundings:
         )
 
     def pool(self, *names):
-        return Roster(self._workspace, map(parse_stack, names))
+        return StackPool(self._workspace, map(parse_stack, names))
 
     def scheduler(self, *names, workloads=(DENSE,), metric="time"):
         pool = self.pool(*names)
         pool.resolve(range(len(names)))
-        return Seating(pool, Method(workloads, metric=metric), self.workers)
+        return Scheduler(pool, BenchmarkOptions(workloads, metric=metric), self.workers)
 
     @contextmanager
     def session(self, *names, budget=None, precision="fp16"):
         numbers = range(len(names))
-        with open_bench(
+        with open_session(
             self._workspace,
             self.pool(*names),
-            Method((DENSE,), precision),
+            BenchmarkOptions((DENSE,), precision),
             "run",
             first=numbers,
             essential=(),

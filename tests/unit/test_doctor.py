@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from envmatrix.analysis.doctor import logs, loss_checks, setup_checks, speed_checks
 from envmatrix.analysis.doctor.tensor_cores import has_tensor_cores, use_of
 from envmatrix.model.diagnosis import NotRun, Passed, Problem
-from envmatrix.model.inspection import Exam, Feeding, Layer, Observation, Profile, Scaling
+from envmatrix.model.inspection import Feeding, Inspection, Layer, Observation, Profile, Scaling
 from envmatrix.model.measurement import Case, Conditions, Gpu, Runtime
 from envmatrix.model.results import Estimate
 from envmatrix.probe import storage
@@ -186,7 +186,7 @@ def test_a_slow_op_is_named_unless_a_cpus_conversions_explain_it(times, on_gpu, 
 )
 def test_a_workload_is_small_if_only_larger_batches_gain(speedups, expected):
     scaling = tuple(map(Scaling, (32, 128, 512), speedups))
-    exam = Exam(scaling=scaling, conditions=Conditions(utilisation=0.2))
+    exam = Inspection(scaling=scaling, conditions=Conditions(utilisation=0.2))
     outcome = speed_checks.small_workload(exam, on_gpu=True)
     assert getattr(outcome, "severity", type(outcome)) == expected
 
@@ -247,7 +247,7 @@ def test_a_collapsing_scale_is_a_fault_and_a_missing_one_a_hint():
 )
 def test_the_loaded_cudnn_is_held_to_the_release(loaded, capability, found):
     needs = setup_checks.Needs("tf2.12", "11.8", "8.6", "450.80.02", None)
-    exam = Exam(Runtime("gpu", cudnn=loaded))
+    exam = Inspection(Runtime("gpu", cudnn=loaded))
     outcomes = setup_checks.of_start(exam, Gpu("G", "0", capability, 0), needs, [])
     assert ids(outcomes) == ["cudnn-mismatch"] * found
 

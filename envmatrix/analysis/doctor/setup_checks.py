@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from envmatrix.analysis.doctor.tensor_cores import has_tensor_cores
 from envmatrix.model import versions
 from envmatrix.model.diagnosis import NotRun, Outcome, Passed, Problem
-from envmatrix.model.inspection import Exam
+from envmatrix.model.inspection import Inspection
 from envmatrix.model.measurement import CONTROL, Conditions, Gpu
 
 _START = ("gpu-not-used", "missing-library", "cudnn-mismatch")
@@ -26,7 +26,9 @@ class Needs:
     compiles_ptx: str | None
 
 
-def of_start(exam: Exam, gpu: Gpu, needs: Needs, logged: Sequence[Problem]) -> Iterator[Outcome]:
+def of_start(
+    exam: Inspection, gpu: Gpu, needs: Needs, logged: Sequence[Problem]
+) -> Iterator[Outcome]:
     """The log is believed only about what really went wrong: libraries are sought in vain, too."""
     failure = exam.failure or next((seen.failure for seen in exam.observations), None)
     if exam.failure and exam.failure.kind == "cpu-fallback":

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from envmatrix.analysis.doctor.tensor_cores import has_tensor_cores, use_of
 from envmatrix.model.diagnosis import NotRun, Outcome, Passed, Problem
-from envmatrix.model.inspection import Exam, Layer, Observation, Profile
+from envmatrix.model.inspection import Inspection, Layer, Observation, Profile
 from envmatrix.model.measurement import DTYPES, Gpu
 from envmatrix.model.results import Breakdown, Estimate, Share
 
@@ -66,7 +66,7 @@ def slow_ops(found: Breakdown, speedup: Estimate | None, on_gpu: bool) -> Outcom
     return Problem("slow-op", "fault" if is_fault else "hint", f"{evidence}.", remedy)
 
 
-def small_workload(exam: Exam, on_gpu: bool) -> Outcome:
+def small_workload(exam: Inspection, on_gpu: bool) -> Outcome:
     if len(exam.scaling) < 2:
         reason = "its step is long already, or a larger batch did not run"
         is_own = not exam.observations[-1].batch_size

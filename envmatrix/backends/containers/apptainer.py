@@ -25,7 +25,7 @@ from envmatrix.model.lock import digest
 from envmatrix.model.progress import Progress
 from envmatrix.model.secrets import redact
 from envmatrix.store import records
-from envmatrix.store.build_cache import Shelf
+from envmatrix.store.build_cache import BuildCache
 
 if TYPE_CHECKING:
     from envmatrix.backends.containers.docker import Docker
@@ -50,8 +50,8 @@ def invocation(launch: Launch) -> Invocation:
 class Apptainer:
     name: EngineName = "apptainer"
 
-    def __init__(self, shelf: Shelf, progress: Progress) -> None:
-        self._shelf = shelf
+    def __init__(self, build_cache: BuildCache, progress: Progress) -> None:
+        self._build_cache = build_cache
         self._progress = progress
 
     def fetch(self, reference: str, label: str | None = None) -> Image:
@@ -63,7 +63,7 @@ class Apptainer:
 
     def find(self, recipe: Recipe) -> Image | None:
         key = self.key(recipe)
-        return self._image(key, recipe.key) if self._shelf.is_sound(key) else None
+        return self._image(key, recipe.key) if self._build_cache.is_sound(key) else None
 
     def key(self, image: Image | Recipe) -> str:
         return Path(image.id).parent.name if isinstance(image, Image) else f"sif-{image.key}"
@@ -80,7 +80,7 @@ class Apptainer:
         def fill(folder: Path) -> None:
             self._build(folder / _NAMES["sif"], "apptainer.def", context)
 
-        self._shelf.build(key, recipe.title, fill)
+        self._build_cache.build(key, recipe.title, fill)
         return self._image(key, recipe.key)
 
     def _source(self, reference: str) -> tuple[str, str | None]:
@@ -99,7 +99,7 @@ class Apptainer:
     def _docker(self) -> Docker:
         from envmatrix.backends.containers.docker import Docker
 
-        return Docker(self._shelf, self._progress)
+        return Docker(self._build_cache, self._progress)
 
     def _have(self, kind: str, reference: str, label: str) -> Image:
         def fetched(key: str) -> Image:
@@ -108,9 +108,9 @@ class Apptainer:
             return replace(self._image(key, pinned), name=reference)
 
         def is_there(key: str) -> bool:
-            return self._origin(key) is not None and self._shelf.is_sound(key)
+            return self._origin(key) is not None and self._build_cache.is_sound(key)
 
-        for path in self._shelf.home.built.glob(f"{kind}-*"):
+        for path in self._build_cache.home.built.glob(f"{kind}-*"):
             if self._origin(path.name) == reference and is_there(path.name):
                 return fetched(path.name)
         source, pinned = self._source(reference)
@@ -118,19 +118,19 @@ class Apptainer:
 
         def fill(folder: Path) -> None:
             _program()
-            self._progress.say(f"Fetching {reference} for Apptainer")
+            self._progress.notice(f"Fetching {reference} for Apptainer")
             found = self._build(folder / _NAMES[kind], source)
             records.write(folder / _ORIGIN, {"pinned": pinned or found, "is_checked": True})
 
         if not is_there(key):
-            with self._shelf.writing():
+            with self._build_cache.writing():
                 if not is_there(key):
-                    self._shelf.build(key, label, fill)
+                    self._build_cache.build(key, label, fill)
         return fetched(key)
 
     def _origin(self, key: str) -> str | None:
         """What a fetched image is pinned as, or None if that is missing or cannot be trusted."""
-        if not (origin := records.read(self._shelf.path(key) / _ORIGIN)):
+        if not (origin := records.read(self._build_cache.path(key) / _ORIGIN)):
             return None
         pinned: str = origin["pinned"]
         # envmatrix 0.1.0 took a tag's digest from a label, which may have been its base's.
@@ -138,13 +138,13 @@ class Apptainer:
         return None if is_from_label and not origin.get("is_checked") else pinned
 
     def _image(self, key: str, pinned: str) -> Image:
-        self._shelf.touch(key)
-        path = str(self._shelf.path(key) / _NAMES[key.partition("-")[0]])
+        self._build_cache.touch(key)
+        path = str(self._build_cache.path(key) / _NAMES[key.partition("-")[0]])
         return Image(path, path, pinned)
 
     def _build(self, image: Path, source: str, context: Path | None = None) -> str:
         """Gives what the source is pinned as, by what Apptainer has fetched."""
-        home = self._shelf.home
+        home = self._build_cache.home
         for folder in (image.parent, home.scratch, home.logs):
             folder.mkdir(parents=True, exist_ok=True)
         if image.suffix != ".sif":

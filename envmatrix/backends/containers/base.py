@@ -15,7 +15,7 @@ from envmatrix.errors import Unavailable
 from envmatrix.model.choices import EngineName
 from envmatrix.model.image import Image, Launch, Layer, Recipe
 from envmatrix.model.progress import Progress
-from envmatrix.store.build_cache import Shelf
+from envmatrix.store.build_cache import BuildCache
 
 Invocation = tuple[list[str], dict[str, str]]
 """A command line, and its variables."""
@@ -43,9 +43,9 @@ class Engine(Protocol):
         """`context` has a folder for each of the `layers`."""
 
 
-def named(engine: EngineName, shelf: Shelf, progress: Progress) -> Engine:
+def named(engine: EngineName, build_cache: BuildCache, progress: Progress) -> Engine:
     kind = getattr(import_module(f"envmatrix.backends.containers.{engine}"), engine.title())
-    return cast(Engine, kind(shelf, progress))
+    return cast(Engine, kind(build_cache, progress))
 
 
 def invocation(engine: EngineName, launch: Launch) -> Invocation:

@@ -29,7 +29,7 @@ from envmatrix.model.lock import digest
 from envmatrix.model.progress import Progress
 from envmatrix.model.results import Stored
 from envmatrix.store import records
-from envmatrix.store.build_cache import Shelf
+from envmatrix.store.build_cache import BuildCache
 
 # Not `-m`, which would import from the user's folder first.
 _RUN = (
@@ -48,8 +48,8 @@ def invocation(launch: Launch) -> Invocation:
 class Docker:
     name: EngineName = "docker"
 
-    def __init__(self, shelf: Shelf, progress: Progress) -> None:
-        self._shelf = shelf
+    def __init__(self, build_cache: BuildCache, progress: Progress) -> None:
+        self._build_cache = build_cache
         self._progress = progress
         self._parents: dict[str, str] = {}  # for a layer's key, the image that ends with it
 
@@ -63,7 +63,7 @@ class Docker:
 
     @cached_property
     def _origins(self) -> Origins:
-        return Origins(self._api, self._shelf.home)
+        return Origins(self._api, self._build_cache.home)
 
     def local(self, reference: str) -> Image | None:
         """An image that the engine has. It is pinned by a registry's name only if one has it."""
@@ -153,7 +153,7 @@ class Docker:
         """Not if a container uses it."""
         is_removed = self._remove(stored.path)
         if is_removed:
-            (self._shelf.home.images / f"{stored.key}.json").unlink(missing_ok=True)
+            (self._build_cache.home.images / f"{stored.key}.json").unlink(missing_ok=True)
         return is_removed
 
     def sweep(self) -> None:
@@ -176,7 +176,7 @@ class Docker:
         return Image(found["Id"], reference, pinned)
 
     def _pull(self, reference: str) -> Image:
-        self._progress.say(f"Pulling {reference}")
+        self._progress.notice(f"Pulling {reference}")
         doing = f"pull {reference}"
         with self._logged_in(reference, doing) as credentials:
             events = self._api.pull(reference, stream=True, decode=True, auth_config=credentials)
@@ -191,18 +191,18 @@ class Docker:
         with asking(doing, _REGISTRY_HINT):
             login = login_for(reference)
             if login.problem:
-                self._progress.say(f"Going on without a login, as {login.problem}")
+                self._progress.notice(f"Going on without a login, as {login.problem}")
             yield login.credentials
 
     def _stored(self) -> Iterator[Stored]:
-        for path in self._shelf.home.images.glob("*.json"):
+        for path in self._build_cache.home.images.glob("*.json"):
             record = records.read(path)
             if record and (found := self._inspect(record["name"])):
                 used, size = path.stat().st_mtime, found["Size"]
                 yield Stored(path.stem, record["label"], "image", record["name"], used, size, size)
 
     def _used(self, image: Image, label: str) -> Image:
-        path = self._shelf.home.images / f"{self.key(image)}.json"
+        path = self._build_cache.home.images / f"{self.key(image)}.json"
         records.write(path, {"name": image.name, "label": label})
         return image
 

@@ -14,15 +14,17 @@ from envmatrix.locking.resolver import Resolver
 from envmatrix.model import versions
 from envmatrix.model.image import Container, Image, Imaging, Mount
 from envmatrix.model.lock import Cost, Device, Environment, Lock
-from envmatrix.sources.package_sources import Supply
+from envmatrix.sources.package_sources import PackageSources
 
 
 class AdoptedBackend:
-    def __init__(self, supply: Supply, resolver: Resolver, imaging: Imaging) -> None:
-        self._supply = supply
+    def __init__(
+        self, package_sources: PackageSources, resolver: Resolver, imaging: Imaging
+    ) -> None:
+        self._package_sources = package_sources
         self._resolver = resolver
         self._imaging = imaging
-        self._venv = VenvBackend(supply)
+        self._venv = VenvBackend(package_sources)
 
     def cost(self, locks: Sequence[Lock], device: Device) -> Cost:
         return self._venv.cost([*filter(None, map(self._added, locks))], "cpu")
@@ -32,26 +34,26 @@ class AdoptedBackend:
         with ExitStack() as claims:
             added = self._added(lock)
             held = claims.enter_context(self._venv.claim(added, "cpu")) if added else []
-            key = self._supply.engine.key(self._image(lock))
-            yield [*held, claims.enter_context(self._supply.shelf.claim(key))]
+            key = self._package_sources.engine.key(self._image(lock))
+            yield [*held, claims.enter_context(self._package_sources.build_cache.claim(key))]
 
     def prefetch(self, locks: Sequence[Lock], device: Device) -> None:
         pass
 
     def build(self, lock: Lock, device: Device, again: Collection[str] = ()) -> Environment:
         image, overlay = self._image(lock), self._overlay(lock)
-        facts = foreign_image.describe(self._supply, image)
+        facts = foreign_image.describe(self._package_sources, image)
         mounts = (*self._imaging.mounts, *editable_mounts(lock))
         mounts += (Mount(overlay, writable=False),) if overlay else ()
         return Environment(
             facts.executable,
             device,
-            str(self._supply.shelf.home.cuda_cache),
+            str(self._package_sources.build_cache.home.cuda_cache),
             managed=False,
             overlay=overlay,
             variables=lock.variables,
             container=Container(
-                self._supply.engine.name,
+                self._package_sources.engine.name,
                 image,
                 tuple(facts.paths.items()),
                 mounts,
@@ -60,13 +62,13 @@ class AdoptedBackend:
         )
 
     def packages(self, lock: Lock, device: Device) -> list[str]:
-        own = foreign_image.describe(self._supply, self._image(lock)).folders
+        own = foreign_image.describe(self._package_sources, self._image(lock)).folders
         return [*filter(None, [self._overlay(lock)]), *own]
 
     def _image(self, lock: Lock) -> Image:
         assert lock.existing
         assert lock.existing.image
-        return self._supply.engine.fetch(lock.existing.image)
+        return self._package_sources.engine.fetch(lock.existing.image)
 
     def _added(self, lock: Lock) -> Lock | None:
         """The image's own Python cannot run on the host, so one of its series installs them."""

@@ -14,7 +14,7 @@ from envmatrix.model import units
 from envmatrix.model.address import Address
 from envmatrix.model.image import DEFAULT_BASE, Container, Image, Imaging, Mount
 from envmatrix.model.lock import Cost, Device, Environment, Lock
-from envmatrix.sources.package_sources import Supply
+from envmatrix.sources.package_sources import PackageSources
 
 
 def editable_mounts(lock: Lock) -> tuple[Mount, ...]:
@@ -23,25 +23,30 @@ def editable_mounts(lock: Lock) -> tuple[Mount, ...]:
 
 
 class ImageBackend:
-    def __init__(self, supply: Supply, imaging: Imaging) -> None:
-        self._supply = supply
+    def __init__(self, package_sources: PackageSources, imaging: Imaging) -> None:
+        self._package_sources = package_sources
         self._imaging = imaging
-        self._venv = venv.VenvBackend(supply)
+        self._venv = venv.VenvBackend(package_sources)
         self._base: Image | None = None
         self._unpullable: set[str] = set()
 
     def cost(self, locks: Sequence[Lock], device: Device) -> Cost:
         unbuilt = [
-            lock for lock in locks if not self._find(Layers(self._supply, lock, device), lock)
+            lock
+            for lock in locks
+            if not self._find(Layers(self._package_sources, lock, device), lock)
         ]
         files = (file for lock in unbuilt for file in (*lock.interpreter, *lock.files(device)))
         return Cost(self._venv.cost(unbuilt, device).download, Cost.of(files).occupy)
 
     @contextmanager
     def claim(self, lock: Lock, device: Device) -> Iterator[list[int]]:
-        parts, engine = Layers(self._supply, lock, device), self._supply.engine
+        parts, engine = Layers(self._package_sources, lock, device), self._package_sources.engine
         key = engine.key(self._find(parts, lock) or parts.recipe(self._fetch_base()))
-        with self._venv.claim(lock, device) as claims, self._supply.shelf.claim(key) as image:
+        with (
+            self._venv.claim(lock, device) as claims,
+            self._package_sources.build_cache.claim(key) as image,
+        ):
             yield [*claims, image]
 
     def prefetch(self, locks: Sequence[Lock], device: Device) -> None:
@@ -49,17 +54,17 @@ class ImageBackend:
 
     def build(self, lock: Lock, device: Device, again: Collection[str] = ()) -> Environment:
         venv.check_has_cuda(lock, device)
-        parts = Layers(self._supply, lock, device)
+        parts = Layers(self._package_sources, lock, device)
         if not (image := self._find(parts, lock)):
-            with self._supply.shelf.writing():
+            with self._package_sources.build_cache.writing():
                 image = self._find(parts, lock) or self._make(parts, lock, device)
         mounts = (*self._imaging.mounts, *editable_mounts(lock))
         return replace(
             parts.environment,
-            cuda_cache=str(self._supply.shelf.home.cuda_cache),
+            cuda_cache=str(self._package_sources.build_cache.home.cuda_cache),
             variables=lock.variables,
             container=Container(
-                self._supply.engine.name, image, layers.PATHS, mounts, self._imaging.passed
+                self._package_sources.engine.name, image, layers.PATHS, mounts, self._imaging.passed
             ),
         )
 
@@ -71,15 +76,19 @@ class ImageBackend:
         pushed = None if self._imaging.base else dict(lock.pushed).get(parts.identity)
         if pushed and pushed not in self._unpullable:
             try:
-                return self._supply.engine.fetch(pushed, parts.title)
+                return self._package_sources.engine.fetch(pushed, parts.title)
             except Unavailable as error:
                 self._unpullable.add(pushed)
-                self._supply.progress.say(f"Building the pin's image again, as {error.message}")
-        return self._supply.engine.find(parts.recipe(self._fetch_base()))
+                self._package_sources.progress.notice(
+                    f"Building the pin's image again, as {error.message}"
+                )
+        return self._package_sources.engine.find(parts.recipe(self._fetch_base()))
 
     def _fetch_base(self) -> Image:
         try:
-            self._base = self._base or self._supply.engine.base(self._imaging.base or DEFAULT_BASE)
+            self._base = self._base or self._package_sources.engine.base(
+                self._imaging.base or DEFAULT_BASE
+            )
         except Unavailable as error:
             if not self._imaging.base and DEFAULT_BASE in error.message:
                 error.hint = "with no registry in reach, name an image that you have with --base"
@@ -87,20 +96,22 @@ class ImageBackend:
         return self._base
 
     def _make(self, parts: Layers, lock: Lock, device: Device) -> Image:
-        supply, recipe = self._supply, parts.recipe(self._fetch_base())
-        missing = supply.engine.missing(recipe)
+        package_sources, recipe = self._package_sources, parts.recipe(self._fetch_base())
+        missing = package_sources.engine.missing(recipe)
         size = Cost.of((*lock.interpreter, *lock.files(device))).occupy
         names = ", ".join(layer.name for layer in missing)
-        supply.progress.say(f"Making an image of {lock.name}, about {units.size(size)}: {names}")
+        package_sources.progress.notice(
+            f"Making an image of {lock.name}, about {units.size(size)}: {names}"
+        )
         if parts.left_out:
-            supply.progress.say(
+            package_sources.progress.notice(
                 f"{lock.name}: an image cannot hold these variables, so only containers that "
                 f"envmatrix starts will have them: {', '.join(parts.left_out)}"
             )
         # Apptainer lays out a copy, and then compresses that, all in the cache.
-        on_shelf = size * 3 // 2 if supply.engine.name == "apptainer" else 0
-        supply.disk.make_room(self._venv.cost([lock], device).occupy + on_shelf, lock.name)
-        with supply.uv.scratch() as context:
+        on_shelf = size * 3 // 2 if package_sources.engine.name == "apptainer" else 0
+        package_sources.disk.make_room(self._venv.cost([lock], device).occupy + on_shelf, lock.name)
+        with package_sources.uv.scratch() as context:
             parts.stage(missing, context)
-            supply.progress.status(f"Writing the image of {lock.name}")
-            return supply.engine.build(recipe, missing, context)
+            package_sources.progress.status(f"Writing the image of {lock.name}")
+            return package_sources.engine.build(recipe, missing, context)

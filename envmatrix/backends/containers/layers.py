@@ -18,7 +18,7 @@ from envmatrix.model.lock import Device, Environment, Lock, LockedFile, Part, di
 from envmatrix.model.pin import Pin
 from envmatrix.model.secrets import has_local_path, is_credential
 from envmatrix.model.stack import PREFIXES, Pairs
-from envmatrix.sources.package_sources import Supply
+from envmatrix.sources.package_sources import PackageSources
 
 # After CUDA, the places where Kubernetes and Apptainer put the host's driver.
 PATHS = (
@@ -34,8 +34,8 @@ exec {root}/venv/bin/python "$(echo {root}/python/lib/{python}/ensurepip/_bundle
 
 
 class Layers:
-    def __init__(self, supply: Supply, lock: Lock, device: Device) -> None:
-        self._supply = supply
+    def __init__(self, package_sources: PackageSources, lock: Lock, device: Device) -> None:
+        self._package_sources = package_sources
         # Even if a pin holds it, a credential or a path of the host stays out of an image.
         self._private = tuple(
             name
@@ -109,7 +109,9 @@ class Layers:
             "lock": self._stage_lock,
         }
         for layer in layers:
-            self._supply.progress.status(f"Gathering the {layer.name} layer of {self._lock.name}")
+            self._package_sources.progress.status(
+                f"Gathering the {layer.name} layer of {self._lock.name}"
+            )
             root = Path(f"{context / layer.name}{ROOT}")
             root.mkdir(parents=True)
             fills[layer.name](root)
@@ -129,11 +131,13 @@ class Layers:
             if file.kind == "conda":
                 prefixes.append(cuda / file.name)
                 shutil.copytree(
-                    self._supply.install(Part.cuda(file)),
+                    self._package_sources.install(Part.cuda(file)),
                     prefixes[-1],
                     symlinks=True,
                     ignore=shutil.ignore_patterns(".packages", "envmatrix.json", "*.a"),
-                    copy_function=os.link if self._supply.disk.has_hard_links else shutil.copy2,
+                    copy_function=os.link
+                    if self._package_sources.disk.has_hard_links
+                    else shutil.copy2,
                 )
         site = self._install([file for file in self._cuda if file.kind != "conda"], root / "venv")
         cuda.mkdir(exist_ok=True)
@@ -143,7 +147,7 @@ class Layers:
 
     def _stage_python(self, root: Path) -> None:
         part = Part.python(self._lock.interpreter)
-        self._supply.copy(part, root / "python", seen_as=f"{ROOT}/python")
+        self._package_sources.copy(part, root / "python", seen_as=f"{ROOT}/python")
 
     def _stage_framework(self, root: Path) -> None:
         self._compile(self._install(self._large, root / "venv"), root)
@@ -173,8 +177,8 @@ class Layers:
     def _install(self, files: Sequence[LockedFile], venv: Path, with_sources: bool = False) -> Path:
         sources = self._lock.sources if with_sources else ()
         lock = replace(self._lock, packages=tuple(files), sources=sources, gpu=None)
-        with self._supply.interpreter(lock.interpreter) as python:
-            wheels.install(self._supply, lock, "cpu", python, venv, is_for_image=True)
+        with self._package_sources.interpreter(lock.interpreter) as python:
+            wheels.install(self._package_sources, lock, "cpu", python, venv, is_for_image=True)
         site = installed.site_packages(venv)
         installed.forget_origins(site, {file.name for file in files})
         return site
@@ -182,6 +186,6 @@ class Layers:
     def _compile(self, site: Path, root: Path) -> None:
         """A container starts afresh, so it would compile the framework at every import."""
         inside = f"{ROOT}/{site.relative_to(root)}"
-        with self._supply.interpreter(self._lock.interpreter) as python:
+        with self._package_sources.interpreter(self._lock.interpreter) as python:
             # Its exit code only tells of files that are not meant for this Python.
             processes.run([python, "-I", "-m", "compileall", "-qq", "-j0", "-d", inside, site])

@@ -20,7 +20,7 @@ from envmatrix.errors import BadInput, Unavailable
 from envmatrix.host import processes
 from envmatrix.model import units
 from envmatrix.model.lock import Cost, Lock, LockedFile, Part, Source
-from envmatrix.sources.package_sources import Supply
+from envmatrix.sources.package_sources import PackageSources
 
 _HOOK = Path(__file__).parents[2] / "probe" / "standalone.py"
 _CUSTOMARY_TO_EDIT = re.compile(r"bin/activate[^/]*")
@@ -35,14 +35,18 @@ class Kept:
 
 
 def stage(
-    supply: Supply, lock: Lock, found: Marker, wanted: Marker, again: Collection[str]
+    package_sources: PackageSources,
+    lock: Lock,
+    found: Marker,
+    wanted: Marker,
+    again: Collection[str],
 ) -> Plan:
     """Build what the folder lacks, and the packages in `again`. Gives the plan for the switch."""
     folder = Path(wanted.folder)
     present = ownership.packages(folder)
     manifest = ownership.read_manifest(folder, found)
     kept = _kept(lock, found, wanted, present, again)
-    _install(supply, lock, wanted, kept, again)
+    _install(package_sources, lock, wanted, kept, again)
     _address_to_folder(folder, wanted)
     has_cuda = lock.has_cuda_files(wanted.device)
     if lock.variables or has_cuda:
@@ -98,7 +102,7 @@ def _kept(
 
 
 def _install(
-    supply: Supply, lock: Lock, wanted: Marker, kept: Kept, again: Collection[str]
+    package_sources: PackageSources, lock: Lock, wanted: Marker, kept: Kept, again: Collection[str]
 ) -> None:
     folder = Path(wanted.folder)
     have = {package.name for package in kept.packages}
@@ -109,7 +113,7 @@ def _install(
         _check_name(folder)
     _check_room(folder, [*files, *(file for part in parts for file in part.files)])
 
-    cached = [supply.install(part) for part in parts]
+    cached = [package_sources.install(part) for part in parts]
     # While the folder is getting a Python of its own, the cache's installs the wheels.
     python = folder / CONDA / kept.parts[0].key if kept.parts else cached[0]
     pip = []
@@ -117,7 +121,7 @@ def _install(
         pip = sorted(python.glob("lib/python3.*/ensurepip/_bundled/pip-*.whl"))[-1:]
     install_wheels = partial(
         wheels.install,
-        supply,
+        package_sources,
         replace(lock, packages=tuple(files), sources=tuple(sources), gpu=None),
         "cpu",
         python / "bin" / "python",
@@ -128,14 +132,14 @@ def _install(
     )
     copies = [
         partial(
-            supply.copy,
+            package_sources.copy,
             part,
             folder / STAGE / CONDA / part.key,
             seen_as=str(folder / CONDA / part.key),
         )
         for part in parts
     ]
-    supply.progress.status(f"Installing into {folder}")
+    package_sources.progress.status(f"Installing into {folder}")
     (folder / STAGE).mkdir()
     processes.side_by_side(copies, most=1, here=install_wheels)
     built = {file.name for file in files if file.kind == "sdist"}

@@ -10,48 +10,57 @@ from pathlib import Path
 from envmatrix.backends.standalone import ownership, staging, switch
 from envmatrix.backends.standalone.marker import MARKER, WORK, Marker, check_is_ours, read_marker
 from envmatrix.model.lock import Device, Lock
-from envmatrix.sources.package_sources import Supply
+from envmatrix.sources.package_sources import PackageSources
 from envmatrix.store import user_files
 
 _LOCK = f"{WORK}/lock"
 
 
 def sync(
-    supply: Supply, lock: Lock, device: Device, folder: Path, again: Collection[str]
+    package_sources: PackageSources,
+    lock: Lock,
+    device: Device,
+    folder: Path,
+    again: Collection[str],
 ) -> list[str]:
     """Make the folder hold the lock, with the packages in `again` installed anew. Gives notes.
 
     If anything cannot be had, the folder is left as it was.
     """
     wanted, was_there = Marker.of(lock, device, folder), folder.exists()
-    with supply.shelf.writing(), ExitStack() as held:
+    with package_sources.build_cache.writing(), ExitStack() as held:
         check_is_ours(folder)
-        held.enter_context(user_files.locked(folder / _LOCK, supply.progress, about=folder))
+        held.enter_context(
+            user_files.locked(folder / _LOCK, package_sources.progress, about=folder)
+        )
         for part in lock.parts(device):
-            held.enter_context(supply.shelf.claim(part.key))
+            held.enter_context(package_sources.build_cache.claim(part.key))
         notes = switch.finish(folder)  # of a sync that was killed while we waited for it
         try:
             found = read_marker(folder) or _claim(folder, wanted)
-            switch.begin(folder, staging.stage(supply, lock, found, wanted, again))
+            switch.begin(folder, staging.stage(package_sources, lock, found, wanted, again))
             return notes + switch.finish(folder)
         except BaseException:
             # Before the plan is written this drops the stage, and after it completes the switch.
             with suppress(OSError):
                 for note in switch.finish(folder):
-                    supply.progress.say(note)
+                    package_sources.progress.notice(note)
                 _release_if_unused(folder, was_there)
             raise
 
 
-def recover(supply: Supply, folder: Path) -> list[str]:
+def recover(package_sources: PackageSources, folder: Path) -> list[str]:
     """After a sync was killed, leave one whole environment. It needs no network. Gives notes."""
     notes = []
     earlier = folder.with_name(f".{folder.name}.before-sync")
     if read_marker(earlier):
-        with supply.shelf.writing():
+        with package_sources.build_cache.writing():
             notes += _keep_one(folder, earlier)
     if switch.is_unfinished(folder) or (folder / switch.STAGE).exists():
-        with supply.shelf.writing(), user_files.locked(folder / _LOCK, supply.progress, folder):
+        with (
+            package_sources.build_cache.writing(),
+            user_files.locked(folder / _LOCK, package_sources.progress, folder),
+        ):
             notes += switch.finish(folder)
     return notes
 

@@ -19,13 +19,13 @@ from envmatrix.executors.slurm.fleet import Fleet
 from envmatrix.executors.slurm.spool import Done, Need, Spool, Task
 from envmatrix.model import units
 from envmatrix.model.cluster import Hosts, Site, Slurm
-from envmatrix.model.inspection import Exam, ExamPlan
+from envmatrix.model.inspection import Inspection, InspectionPlan
 from envmatrix.model.lock import digest
-from envmatrix.model.measurement import Round, RoundPlan, Seat
+from envmatrix.model.measurement import Round, RoundPlan, WorkerSpec
 from envmatrix.model.progress import Progress
 from envmatrix.rounds.turns import Tick
 from envmatrix.store import codec, records
-from envmatrix.store.build_cache import Shelf
+from envmatrix.store.build_cache import BuildCache
 
 SURVEY_SECONDS = 600
 
@@ -35,20 +35,20 @@ _PAUSE = 0.2
 
 @contextmanager
 def connected(
-    settings: Slurm, shelf: Shelf, command: str, progress: Progress
+    settings: Slurm, build_cache: BuildCache, command: str, progress: Progress
 ) -> Iterator[SlurmExecutor]:
     """However the block ends, its jobs end too. They outlive only a process that is killed, as by
     a lost login, and then the same command finds them again."""
     controller = Controller(options.cluster(settings))
     for attempt in itertools.count():
-        key = digest(command, Path.cwd(), shelf.home.state, attempt)
-        with shelf.if_idle(f"slurm-{key}") as idle:
+        key = digest(command, Path.cwd(), build_cache.home.state, attempt)
+        with build_cache.if_idle(f"slurm-{key}") as idle:
             if idle:
-                spool = Spool(shelf.home.spools / key)
+                spool = Spool(build_cache.home.spools / key)
                 fleet = Fleet(controller, spool, progress)
                 fleet.attach()
                 try:
-                    yield SlurmExecutor(settings, shelf, spool, fleet, progress)
+                    yield SlurmExecutor(settings, build_cache, spool, fleet, progress)
                 finally:
                     fleet.close()
                 return
@@ -62,10 +62,15 @@ class SlurmExecutor:
     is_parallel = True
 
     def __init__(
-        self, settings: Slurm, shelf: Shelf, spool: Spool, fleet: Fleet, progress: Progress
+        self,
+        settings: Slurm,
+        build_cache: BuildCache,
+        spool: Spool,
+        fleet: Fleet,
+        progress: Progress,
     ) -> None:
         self.preferred: str | None = None
-        self._settings, self._shelf, self._progress = settings, shelf, progress
+        self._settings, self._build_cache, self._progress = settings, build_cache, progress
         self._spool, self._fleet = spool, fleet
         self._most = settings.max_jobs
         self._found: Cluster | None = None
@@ -100,7 +105,7 @@ class SlurmExecutor:
         if drivers and not self._is_surveyed:
             self._is_surveyed = True
             for node, why in self.survey(SURVEY_SECONDS, is_fresh=False).unseen.items():
-                self._progress.say(f"The driver of {node} is not known: {why}")
+                self._progress.notice(f"The driver of {node} is not known: {why}")
         found = (cluster.known.get(node) for node in cluster.usable())
         return [site for site in found if site and need.is_met(site)]
 
@@ -158,7 +163,7 @@ class SlurmExecutor:
             assert done.round
             yield positions[id], done.round
 
-    def examine(self, plan: ExamPlan, tick: Tick) -> Exam:
+    def examine(self, plan: InspectionPlan, tick: Tick) -> Inspection:
         task = self._put([plan.seat], self._need(plan.driver), exam=plan)
         ((_, done),) = self._await({task.id: task}, tick)
         assert done.exam
@@ -171,7 +176,9 @@ class SlurmExecutor:
 
     def _connect(self, on_cpu: bool) -> Cluster:
         if not self._found:
-            self._found = Cluster(self._settings, self._fleet.controller, self._shelf.home, on_cpu)
+            self._found = Cluster(
+                self._settings, self._fleet.controller, self._build_cache.home, on_cpu
+            )
         return self._found
 
     def _need(self, driver: str | None = None, node: str | None = None) -> Need:
@@ -180,10 +187,10 @@ class SlurmExecutor:
 
     def _put(
         self,
-        seats: Sequence[Seat],
+        seats: Sequence[WorkerSpec],
         need: Need,
         round: RoundPlan | None = None,
-        exam: ExamPlan | None = None,
+        exam: InspectionPlan | None = None,
     ) -> Task:
         if any((found := s.environment.container) and found.engine == "docker" for s in seats):
             raise no_docker()
@@ -209,7 +216,7 @@ class SlurmExecutor:
         own = self._need().hardware
         for other in {site.host.hardware for site in self._cluster.known.values()} - self._told:
             if other != own:
-                self._progress.say(
+                self._progress.notice(
                     f"Measuring only on the {own}. For the {other}, use --constraint or --gres"
                 )
             self._told.add(other)
@@ -257,7 +264,7 @@ class SlurmExecutor:
                 if not fleet.pilots:
                     raise
                 self._most = len(fleet.pilots)
-                self._progress.say(f"Going on with the jobs that there are, as {error.message}")
+                self._progress.notice(f"Going on with the jobs that there are, as {error.message}")
                 return
 
     def _submit(self, nodes: tuple[str, ...], *flags: str) -> None:
@@ -287,4 +294,4 @@ class SlurmExecutor:
             hints = {"TIMEOUT": "raise --time", "OUT_OF_MEMORY": "raise --mem"}
             hint = f"{hints.get(job.state, 'try again later')}; the finished rounds are kept"
             raise Unavailable(f"gave up after {_TRIES} tries, of which the last {how}", hint)
-        self._progress.say(f"The {how}; trying again")
+        self._progress.notice(f"The {how}; trying again")

@@ -68,7 +68,7 @@ class Fleet:
                 self._forget(ticket)
         if self.pilots:
             ids = ", ".join(pilot.job.id for pilot in self.pilots.values())
-            self._progress.say(f"Attaching to the jobs that are still there: {ids}")
+            self._progress.notice(f"Attaching to the jobs that are still there: {ids}")
 
     def submit(
         self, nodes: tuple[str, ...], others: Collection[str], wishes: Sequence[str], *flags: str
@@ -152,15 +152,15 @@ class Fleet:
                 self.controller.cancel(self._name)
         except Unavailable as error:
             later = shlex.join(["scancel", *self.controller.selection, f"--name={self._name}"])
-            self._progress.say(f"{error.message}. Later, run: {later}")
+            self._progress.notice(f"{error.message}. Later, run: {later}")
 
     def _update(self, job: Job) -> None:
         pilot = self.pilots[job.ticket]
         if job.state == "RUNNING" and not pilot.is_running:
-            self._progress.say(f"Job {job.id} runs on {job.node}")
+            self._progress.notice(f"Job {job.id} runs on {job.node}")
             self._prospects.note_start()
         elif job.state == "PENDING" and _reason(job) not in ("", _reason(pilot.job)):
-            self._progress.say(f"Job {job.id} is queued: {job.reason}")
+            self._progress.notice(f"Job {job.id} is queued: {job.reason}")
         self.pilots[job.ticket] = replace(pilot, job=job)
 
     def _forget(self, ticket: str) -> list[str]:

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from envmatrix.model.cluster import Site
-from envmatrix.model.inspection import Exam, ExamPlan
+from envmatrix.model.inspection import Inspection, InspectionPlan
 from envmatrix.model.measurement import Round, RoundPlan
 from envmatrix.store import codec, records
 
@@ -46,14 +46,14 @@ class Task:
     run: str
     need: Need
     round: RoundPlan | None = None
-    exam: ExamPlan | None = None
+    exam: InspectionPlan | None = None
 
 
 @dataclass(frozen=True)
 class Done:
     run: str
     round: Round | None = None
-    exam: Exam | None = None
+    exam: Inspection | None = None
     error: str | None = None
     hint: str | None = None
 

@@ -12,7 +12,7 @@ from packaging.version import Version
 
 from envmatrix.errors import BuildFailed, Impossible
 from envmatrix.locking.compile import Answer, Question, ask
-from envmatrix.sources.package_sources import Supply
+from envmatrix.sources.package_sources import PackageSources
 
 _FIRST_DELAY = datetime.timedelta(days=91)
 
@@ -27,7 +27,9 @@ class Dated:
     newer: frozenset[str] = frozenset()  # the packages that passed the date for their sake
 
 
-def resolve(supply: Supply, question: Question, known_good: Mapping[str, str]) -> Dated:
+def resolve(
+    package_sources: PackageSources, question: Question, known_good: Mapping[str, str]
+) -> Dated:
     """Only what cannot be met as of the question's date passes it, with what that needs.
 
     `known_good` versions stand in for the date where the index gives none.
@@ -35,22 +37,22 @@ def resolve(supply: Supply, question: Question, known_good: Mapping[str, str]) -
     date = question.date
     undated = replace(question, date=None, preferences=_pins(known_good))
     names = (Requirement(text).name for text in question.requirements)
-    if not any(file.uploaded for name in names for file in supply.index.files(name)):
-        return Dated(ask(supply, undated))
+    if not any(file.uploaded for name in names for file in package_sources.index.files(name)):
+        return Dated(ask(package_sources, undated))
     if not date:
-        return Dated(ask(supply, question))
+        return Dated(ask(package_sources, question))
     with suppress(Impossible):
-        return Dated(ask(supply, question), date)
-    ask(supply, undated)  # a conflict that no date would mend ends here
-    timely = [text for text in question.requirements if _was_out(supply, question, text)]
-    kept, at_date = _resolvable(supply, question, [], timely)
+        return Dated(ask(package_sources, question), date)
+    ask(package_sources, undated)  # a conflict that no date would mend ends here
+    timely = [text for text in question.requirements if _was_out(package_sources, question, text)]
+    kept, at_date = _resolvable(package_sources, question, [], timely)
     held = at_date.versions if at_date else {}
-    answer = _soonest(supply, replace(question, preferences=_pins(held)), date, held)
+    answer = _soonest(package_sources, replace(question, preferences=_pins(held)), date, held)
     late = tuple(text for text in question.requirements if text not in kept)
-    return Dated(answer, date, late, _newer(supply, answer, date, held))
+    return Dated(answer, date, late, _newer(package_sources, answer, date, held))
 
 
-def _was_out(supply: Supply, question: Question, text: str) -> bool:
+def _was_out(package_sources: PackageSources, question: Question, text: str) -> bool:
     """Whether the index had a release for a requirement by the date. It saves runs of uv."""
     requirement = Requirement(text)
     return requirement.name in question.undated or any(
@@ -58,33 +60,36 @@ def _was_out(supply: Supply, question: Question, text: str) -> bool:
         and question.date
         and file.uploaded <= question.date
         and requirement.specifier.contains(file.version, prereleases=True)
-        for file in supply.index.files(requirement.name)
+        for file in package_sources.index.files(requirement.name)
     )
 
 
 def _resolvable(
-    supply: Supply, question: Question, kept: Sequence[str], more: Sequence[str]
+    package_sources: PackageSources, question: Question, kept: Sequence[str], more: Sequence[str]
 ) -> tuple[Sequence[str], Answer | None]:
     """`kept` and as many of `more` as resolve with it, by halves. The answer is None if none do."""
     with suppress(Impossible):
         both = [*kept, *more]
-        return both, ask(supply, replace(question, requirements=both))
+        return both, ask(package_sources, replace(question, requirements=both))
     if len(more) <= 1:
         return kept, None
     middle = len(more) // 2
-    kept, first = _resolvable(supply, question, kept, more[:middle])
-    kept, second = _resolvable(supply, question, kept, more[middle:])
+    kept, first = _resolvable(package_sources, question, kept, more[:middle])
+    kept, second = _resolvable(package_sources, question, kept, more[middle:])
     return kept, second or first
 
 
 def _soonest(
-    supply: Supply, question: Question, date: datetime.date, held: Mapping[str, str]
+    package_sources: PackageSources,
+    question: Question,
+    date: datetime.date,
+    held: Mapping[str, str],
 ) -> Answer:
     """The answer on the first of some later days that has one, or else today's."""
     for day in _days_after(date):
         with suppress(Impossible):
-            return _holding(supply, replace(question, date=day), held)
-    return _holding(supply, replace(question, date=None), held)
+            return _holding(package_sources, replace(question, date=day), held)
+    return _holding(package_sources, replace(question, date=None), held)
 
 
 def _days_after(date: datetime.date) -> Iterator[datetime.date]:
@@ -94,27 +99,32 @@ def _days_after(date: datetime.date) -> Iterator[datetime.date]:
         delay *= 2
 
 
-def _holding(supply: Supply, question: Question, held: Mapping[str, str]) -> Answer:
+def _holding(
+    package_sources: PackageSources, question: Question, held: Mapping[str, str]
+) -> Answer:
     """An answer that moves none of the `held` versions, if there is one."""
-    answer = ask(supply, question)
+    answer = ask(package_sources, question)
     # uv drops a preference as soon as the newest release of another package objects to it.
     if any(held.get(name, version) != version for name, version in answer.versions.items()):
         with suppress(Impossible, BuildFailed):
-            return ask(supply, replace(question, constraints=[*question.constraints, *_pins(held)]))
+            return ask(
+                package_sources,
+                replace(question, constraints=[*question.constraints, *_pins(held)]),
+            )
     return answer
 
 
 def _newer(
-    supply: Supply, answer: Answer, date: datetime.date, held: Mapping[str, str]
+    package_sources: PackageSources, answer: Answer, date: datetime.date, held: Mapping[str, str]
 ) -> frozenset[str]:
     moved = {
         name: version for name, version in answer.versions.items() if held.get(name) != version
     }
-    supply.index.fetch(moved)
+    package_sources.index.fetch(moved)
     return frozenset(
         name
         for name, version in moved.items()
-        if (supply.index.dates(name).get(Version(version)) or datetime.date.max) > date
+        if (package_sources.index.dates(name).get(Version(version)) or datetime.date.max) > date
     )
 
 

@@ -23,7 +23,7 @@ from envmatrix.model.address import Address
 from envmatrix.model.listing import Entry, Listing
 from envmatrix.model.lock import CudaGroup, Lock, LockedFile, Source
 from envmatrix.model.stack import Release, Stack
-from envmatrix.sources.package_sources import Supply
+from envmatrix.sources.package_sources import PackageSources
 from envmatrix.stacks import builds, catalogue, rules
 
 if TYPE_CHECKING:
@@ -31,14 +31,21 @@ if TYPE_CHECKING:
 
 
 class Recovery:
-    def __init__(self, resolver: Resolver, supply: Supply, stack: Stack, listing: Listing) -> None:
+    def __init__(
+        self, resolver: Resolver, package_sources: PackageSources, stack: Stack, listing: Listing
+    ) -> None:
         """The `stack` may say what the listing leaves open: its Python, CUDA and date."""
-        self._resolver, self._supply, self._stack, self._listing = resolver, supply, stack, listing
+        self._resolver, self._package_sources, self._stack, self._listing = (
+            resolver,
+            package_sources,
+            stack,
+            listing,
+        )
         self._notes = Notes()
 
     def lock(self) -> tuple[Lock, tuple[str, ...]]:
         stack, listing = self._stack, self._listing
-        self._supply.progress.status(f"Looking up the packages of {stack.name}")
+        self._package_sources.progress.status(f"Looking up the packages of {stack.name}")
         contents = interpret(listing, stack.name, stack.python)
         release = self._release(contents)
         interpreter = self._interpreter(contents, release)
@@ -50,7 +57,7 @@ class Recovery:
         gpu = self._cuda(contents, release, python)
         in_group = {file.name for file in gpu.files if file.kind != "conda"} if gpu else set()
         candidates = self._candidates(contents)
-        with self._supply.interpreter(interpreter) as program:
+        with self._package_sources.interpreter(interpreter) as program:
             chosen = [e for c in candidates if (e := self._entry(c, python, program))]
             date = stack.date or listing.date or _date(candidates, release)
             blank = Question(stack.name, python, program, [], date=date)
@@ -77,7 +84,7 @@ class Recovery:
             version = versions.exact(builds.public(entry.version))
             if not release or release.version != version:
                 with suppress(BadInput):
-                    release = releases.look_up(self._supply, name, version, None)
+                    release = releases.look_up(self._package_sources, name, version, None)
         elif day := self._stack.date or self._listing.date:
             out = (r for r in known.releases if r.date and r.date <= day)
             release = next(
@@ -97,7 +104,7 @@ class Recovery:
 
     def _is_on_the_index(self, release: Release) -> bool:
         """Whether the index has this very build, and not only others with a local version."""
-        files = self._supply.index.files(release.distribution)
+        files = self._package_sources.index.files(release.distribution)
         return any(str(file.version) == release.version for file in files)
 
     def _interpreter(self, contents: Contents, release: Release | None) -> tuple[LockedFile, ...]:
@@ -174,7 +181,7 @@ class Recovery:
         raise failure
 
     def _candidates(self, contents: Contents) -> list[Candidates]:
-        index = self._supply.index
+        index = self._package_sources.index
         entries = [entry for entry in contents.packages if is_on_an_index(entry)]
         index.fetch(entry.name for entry in entries)
         return [Candidates(entry, index.files(entry.name)) for entry in entries]
@@ -184,8 +191,8 @@ class Recovery:
         release, from_source = candidates.release, True
         if release and candidates.form(release, python) == "source":
             try:
-                self._supply.progress.status(f"Building {candidates.entry.name} {release}")
-                self._supply.wheel(candidates.source(release), program, python)
+                self._package_sources.progress.status(f"Building {candidates.entry.name} {release}")
+                self._package_sources.wheel(candidates.source(release), program, python)
             except (BuildFailed, Impossible):
                 from_source = False
         return candidates.choose(python, self._notes, from_source)
@@ -194,7 +201,7 @@ class Recovery:
         self, blank: Question, release: Release | None, chosen: list[Entry], in_group: set[str]
     ) -> tuple[dating.Dated, list[Entry]]:
         """The answer, and the entries that it is for once those that uv rejects are replaced."""
-        rejections = Rejections(self._supply.index, blank.python, chosen)
+        rejections = Rejections(self._package_sources.index, blank.python, chosen)
         is_exact = bool(release and self._is_on_the_index(release))
         while True:
             question = _question(release, is_exact, rejections.entries, in_group, blank)
@@ -212,9 +219,9 @@ class Recovery:
         listing = self._listing
         if listing.is_installed and not any(entry.is_conda for entry in listing.entries):
             whole = replace(question, date=None, flags=["--no-deps"])  # it has no gaps
-            return dating.Dated(ask(self._supply, whole))
+            return dating.Dated(ask(self._package_sources, whole))
         return dating.resolve(
-            self._supply, question, catalogue.ceilings(release) if release else {}
+            self._package_sources, question, catalogue.ceilings(release) if release else {}
         )
 
     def _account_for(

@@ -11,17 +11,17 @@ from envmatrix.analysis.decide import decide, standing
 from envmatrix.analysis.judge import Question
 from envmatrix.analysis.symptom import OutOfBudget
 from envmatrix.errors import BadInput, Unavailable
-from envmatrix.measure.benchmark_options import Method
-from envmatrix.measure.session import Bench
+from envmatrix.measure.benchmark_options import BenchmarkOptions
+from envmatrix.measure.session import Session
 from envmatrix.model import versions
 from envmatrix.model.measurement import CONTROL, Case, Request, has_control
 from envmatrix.model.results import Cause, Finding, Kind, Step, Verdict
 from envmatrix.report import layout
-from envmatrix.workflows.bisect.release_range import Route
+from envmatrix.workflows.bisect.release_range import ReleaseRange
 from envmatrix.workflows.workspace import Workspace
 
 
-def is_across_nodes(workspace: Workspace, route: Route, method: Method) -> bool:
+def is_across_nodes(workspace: Workspace, route: ReleaseRange, method: BenchmarkOptions) -> bool:
     named = {stack.driver for stack in route.stacks} - {None}
     if not (workspace.executor.is_parallel and len(named) > 1):
         return False
@@ -51,16 +51,16 @@ class _Assessment:
 
 
 class DriverSearch:
-    def __init__(self, workspace: Workspace, bench: Bench, question: Question) -> None:
-        self._workspace, self._bench, self._question = workspace, bench, question
-        self._stacks = sorted(bench.roster.locks.keys() - bench.roster.failures)
+    def __init__(self, workspace: Workspace, session: Session, question: Question) -> None:
+        self._workspace, self._session, self._question = workspace, session, question
+        self._stacks = sorted(session.pool.locks.keys() - session.pool.failures)
         self._chosen = {stack: self._nodes(stack)[: drivers.MOST_NODES] for stack in self._stacks}
 
     def run(self) -> tuple[Verdict, bool]:
         """The verdict, and whether the budget ended before the questions did."""
-        bench, wanted = self._bench, drivers.FEWEST_ROUNDS
+        session, wanted = self._session, drivers.FEWEST_ROUNDS
         if len(self._stacks) < 2:
-            reason = next(iter(bench.roster.failures.values())).reason
+            reason = next(iter(session.pool.failures.values())).reason
             raise Unavailable(
                 f"there are no two drivers to compare: {reason}", "see `envmatrix hosts`"
             )
@@ -68,27 +68,27 @@ class DriverSearch:
         try:
             while workloads and wanted <= drivers.MOST_ROUNDS:
                 while missing := dict(self._missing(workloads, wanted)):
-                    bench.ask(*missing, rounds_after=min(missing.values()) - 1, exactly=True)
+                    session.ask(*missing, rounds_after=min(missing.values()) - 1, exactly=True)
                 workloads, wanted = {s.case.workload for s in self._assess().undecided}, wanted + 1
         except OutOfBudget:
             return self._verdict(), True
         return self._verdict(), False
 
     def notes(self) -> Iterator[str]:
-        roster, precision = self._bench.roster, self._question.precision
+        pool, precision = self._session.pool, self._question.precision
         counts = {stack: self._measured_on(stack) for stack in self._stacks}
         where = "; ".join(
-            f"{roster.locks[s].driver} on {', '.join(counts[s]) or 'none'}" for s in counts
+            f"{pool.locks[s].driver} on {', '.join(counts[s]) or 'none'}" for s in counts
         )
         yield f"Ratios are of each node's own {precision} over its fp32: driver {where}."
-        if lone := [str(roster.locks[stack].driver) for stack in counts if len(counts[stack]) == 1]:
+        if lone := [str(pool.locks[stack].driver) for stack in counts if len(counts[stack]) == 1]:
             yield (
                 f"Only one node was measured with driver {layout.listed(lone, 'or')}, so the "
                 "driver cannot be told apart from the node."
             )
 
     def _nodes(self, stack: int) -> list[str]:
-        driver = self._bench.roster.locks[stack].driver
+        driver = self._session.pool.locks[stack].driver
         sites = self._workspace.executor.sites([str(driver)])
         nodes = [site.node for site in sites if site.has_driver(driver)]
         earlier = self._measured_on(stack)
@@ -96,11 +96,13 @@ class DriverSearch:
 
     def _measured_on(self, stack: int) -> list[str]:
         cases = (Case(name, self._question.precision) for name in self._question.workloads)
-        seen = (s.measurement.node for c in cases for s in self._bench.evidence.sightings(stack, c))
+        seen = (
+            s.measurement.node for c in cases for s in self._session.evidence.sightings(stack, c)
+        )
         return sorted(set(filter(None, seen)))
 
     def _missing(self, workloads: set[str], rounds: int) -> Iterator[tuple[Request, int]]:
-        evidence = self._bench.evidence
+        evidence = self._session.evidence
         for stack, chosen in self._chosen.items():
             for node in (node for node in self._nodes(stack) if node in chosen):  # those still up
                 for workload in (name for name in self._question.workloads if name in workloads):
@@ -112,7 +114,7 @@ class DriverSearch:
                         yield Request((stack,), workload, node=node), rounds - played
 
     def _assess(self) -> _Assessment:
-        found, question, evidence = _Assessment(), self._question, self._bench.evidence
+        found, question, evidence = _Assessment(), self._question, self._session.evidence
         comparisons = len(question.workloads) * (len(self._stacks) - 1)
         for workload in question.workloads:
             case = Case(workload, question.precision)
@@ -140,7 +142,7 @@ class DriverSearch:
         return found
 
     def _of_failure(self, found: _Assessment, step: Step, is_lost: bool) -> None:
-        evidence, broken = self._bench.evidence, step.after if is_lost else step.before
+        evidence, broken = self._session.evidence, step.after if is_lost else step.before
         kind: Kind = "fails" if is_lost else "fixed"
         step = replace(step, kind=kind, failure=standing(evidence, broken, step.case).failure)
         if is_lost == (self._question.sign > 0):
@@ -151,7 +153,7 @@ class DriverSearch:
 
     def _finding(self, step: Step, kind: Kind, is_specific: bool) -> Finding:
         ends = (step.before, step.after)
-        seen = [self._bench.evidence.sightings(end, step.case) for end in ends]
+        seen = [self._session.evidence.sightings(end, step.case) for end in ends]
         is_lone = any(len({s.measurement.node for s in own}) < 2 for own in seen)
         was, now = (", ".join(sorted({s.measurement.driver or "?" for s in own})) for own in seen)
         cause = Cause("driver", was, now, 1.0, ("node",) * is_lone)
@@ -160,7 +162,7 @@ class DriverSearch:
     def _verdict(self) -> Verdict:
         found, find = self._assess(), self._question.find
         is_open = (
-            found.undecided or self._bench.roster.failures or not (found.steps or found.asides)
+            found.undecided or self._session.pool.failures or not (found.steps or found.asides)
         )
         first_bad = min((finding.step.before for finding in found.findings), default=None)
         return Verdict(

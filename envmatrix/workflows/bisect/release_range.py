@@ -26,14 +26,14 @@ class _End:
 
 
 @dataclass(frozen=True)
-class Route:
+class ReleaseRange:
     stacks: tuple[Stack, ...]
     excluded: tuple[Exclusion, ...] = ()
     # Between two neighbours, by position. They are measured only to narrow a step.
     patches: dict[tuple[int, int], list[Stack]] = field(default_factory=dict)
 
 
-def between(resolver: Resolver, first: Stack, last: Stack) -> Route:
+def between(resolver: Resolver, first: Stack, last: Stack) -> ReleaseRange:
     """Both ends, and the releases in between: the framework's, or else one package's."""
     start, stop = _end(resolver, first), _end(resolver, last)
     _check_order(start, stop)
@@ -62,7 +62,7 @@ def between(resolver: Resolver, first: Stack, last: Stack) -> Route:
             stacks.append(next(placed))
         elif not reason:
             patches.setdefault((len(stacks) - 1, len(stacks)), []).append(next(placed))
-    return Route(tuple(stacks), tuple(excluded), patches)
+    return ReleaseRange(tuple(stacks), tuple(excluded), patches)
 
 
 def _releases(resolver: Resolver, start: _End, stop: _End) -> list[tuple[Stack, Release | None]]:
@@ -96,7 +96,7 @@ def _obstacle(stack: Stack, release: Release | None) -> str | None:
     return None
 
 
-def through(matrix: Expansion, first: Stack | None, last: Stack | None) -> Route:
+def through(matrix: Expansion, first: Stack | None, last: Stack | None) -> ReleaseRange:
     """A matrix's stacks in the order of their releases, from one that fits each end."""
     stacks = sorted(matrix.stacks, key=lambda s: versions.numbers(rules.as_asked(s).version or ""))
     start = _positions(stacks, first, "--from")[0]
@@ -106,7 +106,7 @@ def through(matrix: Expansion, first: Stack | None, last: Stack | None) -> Route
             "a bisect needs two stacks, with --from before --to in the matrix",
             "swap the ends, or widen the matrix",
         )
-    return Route(tuple(stacks[start : stop + 1]), matrix.excluded)
+    return ReleaseRange(tuple(stacks[start : stop + 1]), matrix.excluded)
 
 
 def _positions(stacks: list[Stack], end: Stack | None, option: str) -> list[int]:

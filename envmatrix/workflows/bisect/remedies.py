@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from envmatrix.measure.session import Bench
+from envmatrix.measure.session import Session
 from envmatrix.model import versions
 from envmatrix.model.lock import Lock
 from envmatrix.model.results import Finding
@@ -17,7 +17,7 @@ _FIELDS = ("python", "cuda", "cudnn")
 
 
 @dataclass(frozen=True)
-class WayOut:
+class Candidate:
     what: str
     stack: Stack  # as it is measured
     precision: str
@@ -30,16 +30,16 @@ class WayOut:
         return replace(self.stack, variables=own)
 
 
-def candidates(workspace: Workspace, bench: Bench, finding: Finding) -> list[WayOut]:
-    roster, step = bench.roster, finding.step
-    good, bad = roster.locks[step.before], roster.locks[step.after]
-    stack, precision = roster.named(step.after), step.case.precision
+def candidates(workspace: Workspace, session: Session, finding: Finding) -> list[Candidate]:
+    pool, step = session.pool, finding.step
+    good, bad = pool.locks[step.before], pool.locks[step.after]
+    stack, precision = pool.named(step.after), step.case.precision
     stacks = [*_held_back(finding, stack, good, bad), *_later(workspace, finding, stack, bad)]
     if finding.recovered is not None:
-        stacks.append(("A later release", roster.named(finding.recovered)))
-    ways = [WayOut(what, changed, precision) for what, changed in stacks]
+        stacks.append(("A later release", pool.named(finding.recovered)))
+    ways = [Candidate(what, changed, precision) for what, changed in stacks]
     if bad.framework and not (step.failure and step.failure.kind in ("import", "cpu-fallback")):
-        seen = bench.evidence.sightings(step.after, step.case)[-1].measurement
+        seen = session.evidence.sightings(step.after, step.case)[-1].measurement
         is_timed = bool(step.ratio)
         ways += _settings(stack, bad, precision, is_timed, seen.xla, bool(workspace.gpu))
     return ways
@@ -90,35 +90,37 @@ def _later(
 
 def _settings(
     stack: Stack, bad: Lock, precision: str, is_timed: bool, xla: bool | None, on_gpu: bool
-) -> Iterator[WayOut]:
+) -> Iterator[Candidate]:
     if bad.framework == "tensorflow":
         yield from _of_tensorflow(stack, bad, precision, is_timed, xla, on_gpu)
     if precision == "fp16":
         is_keras = bad.framework == "tensorflow"
         edit = "set the policy to mixed_bfloat16" if is_keras else "compute in bfloat16"
-        yield WayOut("bf16", stack, "bf16", edit)
+        yield Candidate("bf16", stack, "bf16", edit)
 
 
 def _of_tensorflow(
     stack: Stack, bad: Lock, precision: str, is_timed: bool, xla: bool | None, on_gpu: bool
-) -> Iterator[WayOut]:
+) -> Iterator[Candidate]:
     variables = dict(bad.variables)
     has_keras_3 = versions.numbers(bad.versions.get("keras", "0")) >= (3,)
     if has_keras_3 and "TF_USE_LEGACY_KERAS" not in variables:
         legacy = _with(stack, "tf-keras", versions.series(bad.version or ""))
-        yield WayOut("Legacy Keras", _with_variable(legacy, "TF_USE_LEGACY_KERAS", "1"), precision)
+        yield Candidate(
+            "Legacy Keras", _with_variable(legacy, "TF_USE_LEGACY_KERAS", "1"), precision
+        )
     if xla:
         plain = _with_variable(
             _with_variable(stack, "TF_XLA_FLAGS", None), "ENVMATRIX_JIT_COMPILE", "0"
         )
-        yield WayOut("XLA off", plain, precision, "pass jit_compile=False")
+        yield Candidate("XLA off", plain, precision, "pass jit_compile=False")
     elif is_timed:
         flags = "--tf_xla_auto_jit=2" + " --tf_xla_cpu_global_jit" * (not on_gpu)
-        yield WayOut("XLA on", _with_variable(stack, "TF_XLA_FLAGS", flags), precision)
+        yield Candidate("XLA on", _with_variable(stack, "TF_XLA_FLAGS", flags), precision)
     if on_gpu and is_timed:
         is_off = variables.get("TF_CUDNN_USE_AUTOTUNE") == "0"
         tuned = _with_variable(stack, "TF_CUDNN_USE_AUTOTUNE", None if is_off else "0")
-        yield WayOut(f"cuDNN autotuning {'on' if is_off else 'off'}", tuned, precision)
+        yield Candidate(f"cuDNN autotuning {'on' if is_off else 'off'}", tuned, precision)
 
 
 def _with(stack: Stack, component: str, version: str | None) -> Stack:

@@ -14,26 +14,31 @@ from envmatrix.analysis.symptom import OutOfBudget, Symptom, first_step
 from envmatrix.errors import Unavailable
 from envmatrix.locking.differences import Differences
 from envmatrix.locking.hybrids import Hybrids
-from envmatrix.measure.session import Bench
+from envmatrix.measure.session import Session
 from envmatrix.model.results import Cause, Finding, Remedy, Verdict, worst_first
-from envmatrix.workflows.bisect.release_range import Route
+from envmatrix.workflows.bisect.release_range import ReleaseRange
 from envmatrix.workflows.bisect.remedies import candidates
 from envmatrix.workflows.workspace import Workspace
 
 _OUT_OF_BUDGET = "The budget ended before every cause and remedy was tried."
 
 
-class Inquiry:
+class RootCauseSearch:
     def __init__(
-        self, workspace: Workspace, bench: Bench, question: Question, route: Route, order: list[int]
+        self,
+        workspace: Workspace,
+        session: Session,
+        question: Question,
+        route: ReleaseRange,
+        order: list[int],
     ) -> None:
         self.notes: list[str] = []
         self.order = order  # the path, with the patch releases that get measured
         self._workspace = workspace
-        self._bench = bench
+        self._session = session
         self._question = question
         self._route = route
-        self._roster = bench.roster
+        self._pool = session.pool
 
     def pursue(self, verdict: Verdict) -> Verdict:
         """Learn what the budget allows. The verdict stands, whatever happens here."""
@@ -72,25 +77,25 @@ class Inquiry:
 
     def _narrowed(self, finding: Finding) -> Finding:
         """The same finding, between two neighbouring patch releases."""
-        step, roster = finding.step, self._roster
+        step, pool = finding.step, self._pool
         patches = [] if finding.gradual else self._route.patches.get((step.before, step.after), [])
         if not patches:
             return finding
-        self._bench.purpose = "for the patch release"
+        self._session.purpose = "for the patch release"
 
         numbers = {0: step.before, len(patches) + 1: step.after}
 
         def stack_at(position: int) -> int:
             if position not in numbers:
-                numbers[position] = number = roster.enrol(patches[position - 1])
+                numbers[position] = number = pool.enrol(patches[position - 1])
                 if number not in self.order:
                     following = numbers[min(p for p in numbers if p > position)]
                     self.order.insert(self.order.index(following), number)
             return numbers[position]
 
-        symptom = Symptom(self._bench, self._question, step, with_control=True)
+        symptom = Symptom(self._session, self._question, step, with_control=True)
         before, after = map(stack_at, first_step(symptom, len(patches) + 2, stack_at))
-        judge = Judge(self._bench.evidence, replace(self._question, confirm_alone=False), 1)
+        judge = Judge(self._session.evidence, replace(self._question, confirm_alone=False), 1)
         ratio = judge.compare(step.case, before, after).step.ratio if step.ratio else None
         narrow = replace(step, before=before, after=after, ratio=ratio)
         # If the patch carries only a part, the finding is about the wider step.
@@ -100,15 +105,15 @@ class Inquiry:
 
     def _profiled(self, finding: Finding) -> Finding:
         """The same finding, with the time of each op in the two stacks."""
-        bench, step = self._bench, finding.step
-        workload, ends = bench.method.workload(step.case.workload), (step.before, step.after)
-        locks = [self._roster.locks[end] for end in ends]
+        session, step = self._session, finding.step
+        workload, ends = session.method.workload(step.case.workload), (step.before, step.after)
+        locks = [self._pool.locks[end] for end in ends]
         is_timed = step.ratio and self._question.metric == "time" and not workload.command
         if not (is_timed and all(lock.framework for lock in locks)):
             return finding
         profiles = []
         for end in ends:
-            seen = bench.examine(end, workload, only_profile=True).observations
+            seen = session.examine(end, workload, only_profile=True).observations
             if not (seen and seen[0].profile and seen[0].profile.ops):
                 return finding
             profiles.append(seen[0].profile)
@@ -116,12 +121,12 @@ class Inquiry:
         return replace(finding, breakdown=breakdown(workload.name, titles, *profiles))
 
     def _explained(self, finding: Finding) -> Finding:
-        step, roster = finding.step, self._roster
-        self._bench.purpose = "for the cause"
+        step, pool = finding.step, self._pool
+        self._session.purpose = "for the cause"
         ends = (step.before, step.after)
-        if len(roster.build(ends)) < 2:
+        if len(pool.build(ends)) < 2:
             return finding
-        locks = (roster.locks[step.before], roster.locks[step.after])
+        locks = (pool.locks[step.before], pool.locks[step.after])
         folders = [self._workspace.backend.packages(lock, self._workspace.device) for lock in locks]
         differences = Differences(locks, folders, self._workspace.device)
         hybrids = Hybrids(self._workspace.resolver, differences)
@@ -131,10 +136,10 @@ class Inquiry:
         def stack_of(swaps: Swaps, release: tuple[str, str] | None = None) -> int:
             if not release and len(swaps) in (0, len(differences.changed)):
                 return ends[bool(swaps)]
-            tried.add(number := roster.enrol_lock(lambda: hybrids.lock(swaps, release)))
+            tried.add(number := pool.enrol_lock(lambda: hybrids.lock(swaps, release)))
             return number
 
-        symptom = Symptom(self._bench, self._question, step)
+        symptom = Symptom(self._session, self._question, step)
         culprits = CauseSearch(
             differences.needs(), stack_of, symptom, differences.framework
         ).culprits()
@@ -149,22 +154,22 @@ class Inquiry:
         return replace(finding, causes=tuple(causes), hybrids=len(tried))
 
     def _remedied(self, finding: Finding) -> Finding:
-        bench, roster, step = self._bench, self._roster, finding.step
-        bench.purpose = "for a remedy"
-        ways = candidates(self._workspace, bench, finding)
-        trials = {way: (roster.enrol(way.stack), way.precision) for way in ways}
+        session, pool, step = self._session, self._pool, finding.step
+        session.purpose = "for a remedy"
+        ways = candidates(self._workspace, session, finding)
+        trials = {way: (pool.enrol(way.stack), way.precision) for way in ways}
         # Some come to the same as one of the two stacks, of which all is known.
         known = [(stack, step.case.precision) for stack in (step.before, step.after)]
         trials = {way: trial for way, trial in trials.items() if trial not in known}
         try:
-            remedies.try_out(bench, self._question, step, list(trials.values()))
+            remedies.try_out(session, self._question, step, list(trials.values()))
         except OutOfBudget:  # what was measured by then is still reported
             self.notes.append(_OUT_OF_BUDGET)
         tried = []
         for way, (number, precision) in trials.items():
-            outcome = remedies.outcome(bench.evidence, self._question, step, number, precision)
+            outcome = remedies.outcome(session.evidence, self._question, step, number, precision)
             if outcome.ratio or (outcome.failure and not outcome.failure.untried):
-                stack = replace(roster.summary(number), name=way.shown.name)
+                stack = replace(pool.summary(number), name=way.shown.name)
                 works, ratio, failure = outcome.works, outcome.ratio, outcome.failure
                 tried.append(Remedy(way.what, stack, precision, works, ratio, failure, way.edit))
         return replace(finding, remedies=tuple(sorted(tried, key=lambda remedy: not remedy.works)))

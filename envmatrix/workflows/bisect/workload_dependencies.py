@@ -7,15 +7,17 @@ from pathlib import Path
 
 from envmatrix.backends import installed
 from envmatrix.measure import workloads
-from envmatrix.measure.benchmark_options import Method
+from envmatrix.measure.benchmark_options import BenchmarkOptions
 from envmatrix.model.address import Address
 from envmatrix.model.stack import Dependencies, Stack
 from envmatrix.stacks import catalogue
-from envmatrix.workflows.bisect.release_range import Route
+from envmatrix.workflows.bisect.release_range import ReleaseRange
 from envmatrix.workflows.workspace import Workspace
 
 
-def carried_along(workspace: Workspace, route: Route, method: Method) -> Route:
+def carried_along(
+    workspace: Workspace, route: ReleaseRange, method: BenchmarkOptions
+) -> ReleaseRange:
     """An old freeze has pandas and a bare release has not, which must not count against it."""
     end = next((stack for stack in (route.stacks[0], route.stacks[-1]) if stack.origin), None)
     inside = [*route.stacks[1:-1], *(stack for row in route.patches.values() for stack in row)]
@@ -42,7 +44,7 @@ def carried_along(workspace: Workspace, route: Route, method: Method) -> Route:
     if not extra:
         return route
     added = ", ".join([*extra.requirements, *(source.name for source in editables)])
-    workspace.progress.say(f"The releases in between get {added}, which the workload imports")
+    workspace.progress.notice(f"The releases in between get {added}, which the workload imports")
 
     def joined(stack: Stack) -> Stack:
         return stack if stack.origin else replace(stack, dependencies=stack.dependencies + extra)

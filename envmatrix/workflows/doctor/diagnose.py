@@ -13,12 +13,12 @@ from envmatrix.errors import BadInput, BuildFailed
 from envmatrix.formats.log_files import read_blocks
 from envmatrix.host.gpu import why_hidden
 from envmatrix.measure import caveats
-from envmatrix.measure.benchmark_options import Method
-from envmatrix.measure.session import Bench, open_bench
-from envmatrix.measure.stack_pool import Roster
+from envmatrix.measure.benchmark_options import BenchmarkOptions
+from envmatrix.measure.session import Session, open_session
+from envmatrix.measure.stack_pool import StackPool
 from envmatrix.model import versions
 from envmatrix.model.diagnosis import Diagnosis, NotRun, Outcome, Passed, Problem
-from envmatrix.model.inspection import Exam, Observation
+from envmatrix.model.inspection import Inspection, Observation
 from envmatrix.model.lock import Lock
 from envmatrix.model.measurement import CONTROL, DTYPES, Gpu, Workload, has_control
 from envmatrix.model.results import Breakdown, Estimate
@@ -47,41 +47,41 @@ def explain_log(file: Path) -> Diagnosis:
 
 
 def doctor(
-    workspace: Workspace, stack: Stack, method: Method, steps: int | None, command: str
+    workspace: Workspace, stack: Stack, method: BenchmarkOptions, steps: int | None, command: str
 ) -> Diagnosis:
-    roster = Roster(workspace, [stack])
-    with open_bench(
-        workspace, roster, method, command, first=[0], essential=[0], question=("doctor", steps)
-    ) as bench:
-        if not roster.build(roster.locks):
-            raise BuildFailed(roster.failures[0].reason, log=roster.failures[0].log)
-        if not (roster.locks[0].framework or method.workloads):
+    pool = StackPool(workspace, [stack])
+    with open_session(
+        workspace, pool, method, command, first=[0], essential=[0], question=("doctor", steps)
+    ) as session:
+        if not pool.build(pool.locks):
+            raise BuildFailed(pool.failures[0].reason, log=pool.failures[0].log)
+        if not (pool.locks[0].framework or method.workloads):
             raise BadInput(
                 f"{stack.name} has no TensorFlow, PyTorch or JAX",
                 "activate the environment that you train in, or name it: envmatrix doctor FOLDER",
             )
-        visit = _Visit(workspace, bench, steps)
-        result = _gathered(roster.locks[0].name, visit.outcomes())
-        table = replace(bench.table([0]), notes=())
+        visit = _Visit(workspace, session, steps)
+        result = _gathered(pool.locks[0].name, visit.outcomes())
+        table = replace(session.table([0]), notes=())
         result = replace(
             result,
-            stack=roster.summary(0),
+            stack=pool.summary(0),
             table=table,
             breakdowns=tuple(visit.breakdowns),
             obstacle=visit.obstacle,
         )
         answer = "no answer" if result.obstacle else layout.counted(len(result.faults), "fault")
-        bench.finish(answer, reporting.document(result))
+        session.finish(answer, reporting.document(result))
     return result
 
 
 class _Visit:
-    def __init__(self, workspace: Workspace, bench: Bench, steps: int | None) -> None:
+    def __init__(self, workspace: Workspace, session: Session, steps: int | None) -> None:
         self.breakdowns: list[Breakdown] = []
         self.obstacle: str | None = None
-        self._workspace, self._bench, self._steps = workspace, bench, steps
-        self._gpu, self._method = workspace.gpu, bench.method
-        self._lock = bench.roster.locks[0]
+        self._workspace, self._session, self._steps = workspace, session, steps
+        self._gpu, self._method = workspace.gpu, session.method
+        self._lock = session.pool.locks[0]
 
     def outcomes(self) -> Iterator[Outcome]:
         gpu, workloads = self._gpu, self._method.workloads
@@ -92,7 +92,7 @@ class _Visit:
         if gpu or not workloads:
             needs = _needs(self._lock, gpu)
             tries_gpu = bool(gpu and self._lock.framework and not needs.compiles_ptx)
-            exam = self._bench.examine(0, None, tries_gpu=tries_gpu)
+            exam = self._session.examine(0, None, tries_gpu=tries_gpu)
             can_train = not exam.failure
             yield from self._of_start(exam, needs)
         if not (workloads and can_train):
@@ -102,7 +102,7 @@ class _Visit:
             found = self._of_script(workload) if workload.command else self._of_workload(workload)
             yield from (replace(outcome, workload=workload.name) for outcome in found)
         if gpu:
-            yield from setup_checks.of_conditions(self._bench.conditions)
+            yield from setup_checks.of_conditions(self._session.conditions)
 
     def _without_gpu(self) -> Iterator[Outcome]:
         is_asked = self._workspace.is_cpu_asked
@@ -110,7 +110,7 @@ class _Visit:
             yield Problem("gpu-not-used", "fault", *hidden)
         yield NotRun(setup_checks.IDS, "the CPU was asked for" if is_asked else "there is no GPU")
 
-    def _of_start(self, exam: Exam, needs: setup_checks.Needs) -> Iterator[Outcome]:
+    def _of_start(self, exam: Inspection, needs: setup_checks.Needs) -> Iterator[Outcome]:
         failure = exam.failure
         if failure and failure.kind != "cpu-fallback":
             yield Problem(
@@ -123,12 +123,12 @@ class _Visit:
         elif exam.runtime and exam.runtime.framework:
             yield Passed(("fails",), f"{self._lock.framework} {exam.runtime.framework} imports.")
         if self._gpu:
-            logged = logs.read(read_blocks(self._bench.plans.log(0))).problems
+            logged = logs.read(read_blocks(self._session.plans.log(0))).problems
             yield from setup_checks.of_start(exam, self._gpu, needs, logged)
             yield from setup_checks.of_gpu(self._gpu, needs, self._method.precision)
 
     def _of_workload(self, workload: Workload) -> Iterator[Outcome]:
-        exam = self._bench.examine(0, workload, steps=self._steps)
+        exam = self._session.examine(0, workload, steps=self._steps)
         if failure := exam.failure or exam.observations[-1].failure:
             is_own = (
                 not exam.failure and len(exam.observations) > 1 and not exam.observations[0].failure
@@ -169,7 +169,7 @@ class _Visit:
             yield NotRun(("slow-op",), (control.gaps | seen.gaps).get("profile", "no op was seen"))
 
     def _of_script(self, workload: Workload) -> Iterator[Outcome]:
-        exam = self._bench.examine(0, workload, steps=self._steps)
+        exam = self._session.examine(0, workload, steps=self._steps)
         if failure := exam.failure or exam.observations[0].failure:
             self.obstacle = f"{failure.reason.rstrip('.')}. Log: {failure.log}"
             yield NotRun(_OF_WORKLOAD, "the script must take some steps first")
@@ -202,8 +202,8 @@ class _Visit:
         yield from speed_checks.feeding(seen)
 
     def _speedup(self, workload: Workload) -> Estimate | None:
-        self._bench.measure([0], [workload.name], _ROUNDS)
-        found = timings(self._bench.evidence, [0], [workload.name], self._method.precision)
+        self._session.measure([0], [workload.name], _ROUNDS)
+        found = timings(self._session.evidence, [0], [workload.name], self._method.precision)
         return found[-1].speedup
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from envmatrix.analysis.timings import timings
 from envmatrix.formats import pins
-from envmatrix.measure.session import Bench
+from envmatrix.measure.session import Session
 from envmatrix.model.lock import Lock
 from envmatrix.model.pin import Baseline, Gain
 from envmatrix.model.results import Verdict
@@ -20,26 +20,26 @@ from envmatrix.store.runs import Outcome, outcomes
 from envmatrix.workflows.workspace import Workspace
 
 
-def record(workspace: Workspace, bench: Bench, verdict: Verdict | None = None) -> None:
+def record(workspace: Workspace, session: Session, verdict: Verdict | None = None) -> None:
     """For every stack that has a speed-up, remedies included."""
-    roster = bench.roster
+    pool = session.pool
     found = {
-        roster.identity(roster.locks[number]): baseline
+        pool.identity(pool.locks[number]): baseline
         # Stacks that differ only in their driver have one identity, and the good one's counts.
-        for number in sorted(roster.locks, key=lambda n: bool(verdict and n == verdict.best))
-        if (baseline := _of_stack(workspace, bench, number))
+        for number in sorted(pool.locks, key=lambda n: bool(verdict and n == verdict.best))
+        if (baseline := _of_stack(workspace, session, number))
     }
     outcome = Outcome(time.time(), found, is_bisect=verdict is not None)
     if verdict and verdict.best is not None:
-        good = roster.locks[verdict.best]
+        good = pool.locks[verdict.best]
         masked = tuple((name, shown_value(name, value)) for name, value in good.variables)
         kept = tuple(pair for pair in good.kept_variables if pair in masked)
         outcome = replace(
             outcome,
             good=replace(good, variables=masked, kept_variables=kept),
-            good_identity=roster.identity(good),
+            good_identity=pool.identity(good),
         )
-    bench.folder.conclude(outcome)
+    session.folder.conclude(outcome)
 
 
 def measured(workspace: Workspace, lock: Lock) -> list[Baseline]:
@@ -82,9 +82,9 @@ def _word(word: str, folder: Path, start: Path) -> str | None:
     return option + equals + os.path.relpath(value, start) if value.startswith("/") else word
 
 
-def _of_stack(workspace: Workspace, bench: Bench, number: int) -> Baseline | None:
-    method, gains, runtime = bench.method, [], None
-    for timing in timings(bench.evidence, [number], method.names, method.precision):
+def _of_stack(workspace: Workspace, session: Session, number: int) -> Baseline | None:
+    method, gains, runtime = session.method, [], None
+    for timing in timings(session.evidence, [number], method.names, method.precision):
         speedup, file = timing.speedup, method.workload(timing.case.workload).path
         if speedup and speedup.interval:
             value, low, high = (float(f"{x:.3g}") for x in (speedup.value, *speedup.interval))

@@ -14,9 +14,9 @@ from envmatrix.analysis.decide import standing
 from envmatrix.analysis.timings import timings
 from envmatrix.errors import BadInput, BuildFailed
 from envmatrix.measure import workloads
-from envmatrix.measure.benchmark_options import Method
-from envmatrix.measure.session import Bench, open_bench
-from envmatrix.measure.stack_pool import Roster
+from envmatrix.measure.benchmark_options import BenchmarkOptions
+from envmatrix.measure.session import Session, open_session
+from envmatrix.measure.stack_pool import StackPool
 from envmatrix.model.measurement import CONTROL, Case, Host, Request, Workload
 from envmatrix.model.pin import Baseline, Checked, Gain, Recheck
 from envmatrix.model.stack import Saved, Stack
@@ -58,44 +58,44 @@ def check(
         if gain.file and workload.path and records.sha256(Path(workload.path)) != gain.sha256
     ]
     for note in changed:
-        workspace.progress.say(f"warning: {note} It is about to be run; Ctrl-C stops that.")
+        workspace.progress.warning(f"{note} It is about to be run; Ctrl-C stops that.")
     notes = [
         f"{path} is not measured: it is no file of the evidence."
         for path in files
         if path.name not in known
     ]
     notes += changed
-    method = Method(
+    method = BenchmarkOptions(
         chosen, baseline.precision, baseline.threads, timeout, batch_size=baseline.batch_size
     )
     if baseline.command:
-        workspace.progress.say(
+        workspace.progress.notice(
             f"The pin's evidence is from: {shlex.join(baseline.command.arguments)}"
         )
-    roster = Roster(
+    pool = StackPool(
         workspace, [other or Stack(saved=Saved(file, str(Path(saved.path).absolute())))]
     )
-    roster.resolve([0], essential=[0])
+    pool.resolve([0], essential=[0])
     here = Path.cwd()
     try:
         if (home / baseline.folder).is_dir():
             os.chdir(home / baseline.folder)
-        with open_bench(
-            workspace, roster, method, command, first=[0], essential=[0], question="check"
-        ) as bench:
-            bench.announce_runs(1, holding.FEWEST_ROUNDS, at_least=True)
-            rechecks = _measure(bench, baseline, threshold)
+        with open_session(
+            workspace, pool, method, command, first=[0], essential=[0], question="check"
+        ) as session:
+            session.announce_runs(1, holding.FEWEST_ROUNDS, at_least=True)
+            rechecks = _measure(session, baseline, threshold)
             states = {recheck.state for recheck in rechecks}
             verdict = next(state for state in holding.WORST_FIRST if state in states)
-            table, notes = bench.table([0]), [*notes, *_loaded(baseline, bench)]
-            stack, seen = roster.summary(0), {d for t in table.timings for d in t.drivers}
+            table, notes = session.table([0]), [*notes, *_loaded(baseline, session)]
+            stack, seen = pool.summary(0), {d for t in table.timings for d in t.drivers}
             if workspace.gpu and seen:  # on a cluster, the rounds may have been on other nodes
                 host = replace(host, driver=", ".join(sorted(seen)))
                 moved = changes(_facts(baseline.host), _facts(host))
             result = Checked(
                 verdict, stack, baseline, host, moved, rechecks, table, tuple(notes), other is None
             )
-            bench.finish(verdict, documents.table(table) | {"answer": pins.check_answer(result)})
+            session.finish(verdict, documents.table(table) | {"answer": pins.check_answer(result)})
     finally:
         os.chdir(here)
     if failure := next((r.failure for r in rechecks if r.failure and r.failure.untried), None):
@@ -122,9 +122,9 @@ def _workload(baseline: Baseline, gain: Gain, home: Path, files: Sequence[Path])
     return Workload(gain.workload, workloads.chosen([str(path)])[0].path)
 
 
-def _measure(bench: Bench, baseline: Baseline, threshold: float) -> tuple[Recheck, ...]:
+def _measure(session: Session, baseline: Baseline, threshold: float) -> tuple[Recheck, ...]:
     """Further rounds go only to the workloads that are undecided."""
-    evidence, method = bench.evidence, bench.method
+    evidence, method = session.evidence, session.method
 
     def judged(gain: Gain, name: str) -> Recheck:
         case = Case(name, method.precision)
@@ -146,13 +146,15 @@ def _measure(bench: Bench, baseline: Baseline, threshold: float) -> tuple[Rechec
         if not undecided:
             return tuple(rechecks.values())
         rounds_after = max(holding.FEWEST_ROUNDS - played[undecided[0]] - 1, 0)
-        bench.ask(*(Request((0,), name) for name in undecided), rounds_after=rounds_after)
+        session.ask(*(Request((0,), name) for name in undecided), rounds_after=rounds_after)
 
 
-def _loaded(baseline: Baseline, bench: Bench) -> Iterator[str]:
+def _loaded(baseline: Baseline, session: Session) -> Iterator[str]:
     if baseline.before_update:
         yield "The evidence is from before the pin was last updated."
-    seen = bench.evidence.sightings(0, Case(bench.method.names[0], CONTROL))[-1].measurement.runtime
+    seen = session.evidence.sightings(0, Case(session.method.names[0], CONTROL))[
+        -1
+    ].measurement.runtime
     pairs = (
         [("CUDA", baseline.cuda, seen.cuda), ("cuDNN", baseline.cudnn, seen.cudnn)] if seen else []
     )

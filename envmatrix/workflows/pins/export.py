@@ -48,12 +48,12 @@ def text(workspace: Workspace, stack: Stack, form: str, folder: Path, into: Path
         return _module(workspace, stack, lock, into)
     device = workspace.device
     for line in exports.left_out(lock, device, form):
-        workspace.progress.say(line)
+        workspace.progress.notice(line)
     if form != "pylock":
         return {"conda": exports.conda, "requirements": exports.requirements}[form](
             lock, device, folder
         )
-    index = workspace.supply.index
+    index = workspace.package_sources.index
     index.fetch(file.name for file in lock.files(device) if file.kind != "conda")
 
     def address(file: LockedFile) -> str:
@@ -71,7 +71,7 @@ def to_file(
     if stack.saved and file.exists() and file.samefile(stack.saved.path):
         raise BadInput(f"{file} is the stack that is being exported", "name another file after -o")
     if form == "pylock" and not re.fullmatch(r"pylock(\.[^.]+)?\.toml", file.name):
-        workspace.progress.say(
+        workspace.progress.notice(
             "Installers take it only under the name pylock.toml or pylock.NAME.toml"
         )
     if form == "bundle":
@@ -83,7 +83,7 @@ def to_file(
     else:
         content = text(workspace, stack, form, file.absolute().parent, into)
         if kept := pinning.keep(workspace.home, file, content.encode()):
-            workspace.progress.say(f"The file that was there is kept as {kept}")
+            workspace.progress.notice(f"The file that was there is kept as {kept}")
         user_files.save(file, content.encode())
     use = _USES[form].format(shlex.quote(str(file.absolute() if form == "module" else file)))
     summary = workspace.resolver.resolution(stack).lock.summary
@@ -101,7 +101,7 @@ def _pin(workspace: Workspace, stack: Stack, folder: Path) -> Pin:
             "a pin holds its digest, and `docker save` copies it",
         )
     for note in notes:
-        workspace.progress.say(f"{stack.name}: {note}")
+        workspace.progress.notice(f"{stack.name}: {note}")
     return pin
 
 
@@ -117,8 +117,8 @@ def _bundle(workspace: Workspace, stack: Stack, file: Path) -> None:
             f"{file} needs {units.size(size)}, and its disk has {units.size(free)} free"
         )
     cuda = "; --device cpu leaves CUDA out" if lock.has_cuda_files(device) else ""
-    workspace.progress.say(f"Bundling {lock.name}: {units.size(size)} to download{cuda}")
-    members = bundling.gather(workspace.supply, lock, device)
+    workspace.progress.notice(f"Bundling {lock.name}: {units.size(size)} to download{cuda}")
+    members = bundling.gather(workspace.package_sources, lock, device)
     bundle.write(file, pins.dumps(pin, folder), ((name, path) for name, _, path in members))
 
 
@@ -128,19 +128,19 @@ def _context(workspace: Workspace, stack: Stack, folder: Path) -> Exported:
         raise BadInput("a Dockerfile comes with its files, in a folder", "name a new one after -o")
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise BadInput(f"{folder} exists, so it is left alone", "name a new or empty folder")
-    lock, supply = _pin(workspace, stack, Path.cwd()).lock, workspace.supply
+    lock, package_sources = _pin(workspace, stack, Path.cwd()).lock, workspace.package_sources
     name = workspace.imaging.base or DEFAULT_BASE
     if not REFERENCE.fullmatch(name) or "://" in name:
         raise BadInput(f"--base: a Dockerfile cannot start from {name}", "name an image")
     base = Image(name, name, name)
     with suppress(Unavailable):  # it needs no engine, but one that is here knows the digest
-        base = Docker(workspace.shelf, workspace.progress).local(name) or base
-    parts, builder = Layers(supply, lock, workspace.device), VenvBackend(supply)
+        base = Docker(workspace.build_cache, workspace.progress).local(name) or base
+    parts, builder = Layers(package_sources, lock, workspace.device), VenvBackend(package_sources)
     if parts.left_out:
-        workspace.progress.say(f"Pass these to `docker run`: {', '.join(parts.left_out)}")
+        workspace.progress.notice(f"Pass these to `docker run`: {', '.join(parts.left_out)}")
     recipe = parts.recipe(base)
     workspace.announce([lock])
-    with builder.claim(lock, workspace.device), supply.uv.scratch() as staged:
+    with builder.claim(lock, workspace.device), package_sources.uv.scratch() as staged:
         workspace.disk.make_room(builder.cost([lock], workspace.device).occupy, lock.name)
         parts.stage(recipe.layers, staged)
         start = base.pinned if "@" in base.pinned else name
@@ -161,15 +161,15 @@ def _module(workspace: Workspace, stack: Stack, lock: Lock, into: Path | None) -
         standalone.check_is_ours(folder)
         python, _, notes = sync.into_folder(workspace, lock, folder)
         for note in notes:
-            workspace.progress.say(note)
+            workspace.progress.notice(note)
         cuda = str(folder / "cuda") if lock.has_cuda_files(device) else None
         environment = Environment(python, device, "", True, cuda, variables=lock.variables)
     else:
         workspace.announce([lock])
-        builder = VenvBackend(workspace.supply)
+        builder = VenvBackend(workspace.package_sources)
         with builder.claim(lock, device):
             environment = builder.build(lock, device)
-        workspace.progress.say(
+        workspace.progress.notice(
             "The module points into the cache, which `gc` empties. --into DIR makes it last."
         )
     variables = activated(replace(environment, device="gpu", cuda_cache=""), {})

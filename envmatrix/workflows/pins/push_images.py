@@ -29,7 +29,7 @@ def push(workspace: Workspace, stacks: Sequence[Stack], repository: str) -> list
         raise BadInput("--push needs a repository", "name one like registry.example.org/lab/tf")
     if named["tag"] and len(stacks) > 1:
         raise BadInput("several images cannot share one tag", "leave the tag out of --push")
-    engine = workspace.supply.engine
+    engine = workspace.package_sources.engine
     if workspace.backend_name != "docker" or not isinstance(engine, Docker):
         raise BadInput("--push needs --backend docker", "Apptainer can then run what was pushed")
     if found := next((stack for stack in stacks if stack.existing), None):
@@ -49,7 +49,7 @@ def _record(workspace: Workspace, stack: Stack, reference: str, may_create: bool
     """In the pin that is this very stack: the one that was named, or the one in this folder."""
 
     def identity(lock: Lock) -> str:
-        return Layers(workspace.supply, lock, workspace.device).identity
+        return Layers(workspace.package_sources, lock, workspace.device).identity
 
     wanted, default = identity(workspace.resolver.lock(stack)), Saved(DEFAULT_PIN, DEFAULT_PIN)
     is_pin = stack.saved and not stack.saved.is_pulled and isinstance(saved.read(stack.saved), Pin)

@@ -56,7 +56,9 @@ def sync(
             _warn_of_hazards(workspace, pin)
         workspace.warn([lock])
         if bundle:
-            stack.enter_context(supplying(workspace.supply, source, lock, workspace.device))
+            stack.enter_context(
+                supplying(workspace.package_sources, source, lock, workspace.device)
+            )
         elif workspace.has_registry and workspace.backend.cost([lock], workspace.device).download:
             from envmatrix.workflows.registry import registry_cache
 
@@ -84,12 +86,12 @@ def sync(
 
 def verify(workspace: Workspace, file: Saved, environment: str | None) -> Verification:
     """With no environment, it is the one that `sync` would repair, or else the active one."""
-    lock, shelf = read_pin(file).lock, workspace.shelf
+    lock, build_cache = read_pin(file).lock, workspace.build_cache
     if lock.image:
         raise BadInput(f"{lock.name} pins an image by its digest, so it cannot drift")
     folder = None if environment else last_folder(workspace, file)
     devices: tuple[Device, ...] = ("gpu", "cpu")
-    device = next((d for d in devices if shelf.is_recorded(lock.key(d))), None)
+    device = next((d for d in devices if build_cache.is_recorded(lock.key(d))), None)
     if (
         environment
         and (path := Path(environment).expanduser().resolve())
@@ -99,7 +101,7 @@ def verify(workspace: Workspace, file: Saved, environment: str | None) -> Verifi
     if folder:
         place = _place(folder)
     elif device and not environment:
-        place = _place(shelf.path(lock.key(device)))
+        place = _place(build_cache.path(lock.key(device)))
     else:
         place, device = _named(environment, lock), None
         prefix = Path(place.python).parent.parent.resolve()
@@ -137,7 +139,7 @@ def into_folder(
     workspace: Workspace, lock: Lock, folder: Path
 ) -> tuple[str, tuple[Drift, ...], list[str]]:
     """The folder's Python, what had to be put right, and notes on the user's own files."""
-    notes = standalone.recover(workspace.supply, folder)
+    notes = standalone.recover(workspace.package_sources, folder)
     place, made, device = _place(folder), standalone.read_marker(folder), workspace.device
     found: tuple[Drift, ...] = ()
     if made and made.is_complete:
@@ -146,21 +148,23 @@ def into_folder(
         workspace.announce([lock], at_most=True)
     if found or not made or not made.is_complete or made.device != device:
         workspace.disk.make_room(workspace.backend.cost([lock], device).occupy, lock.name)
-        notes += standalone.sync(workspace.supply, lock, device, folder, _to_reinstall(lock, found))
+        notes += standalone.sync(
+            workspace.package_sources, lock, device, folder, _to_reinstall(lock, found)
+        )
     return place.python, found, notes
 
 
 def _into_cache(workspace: Workspace, lock: Lock) -> tuple[Environment, tuple[Drift, ...]]:
-    device, backend, shelf = workspace.device, workspace.backend, workspace.shelf
+    device, backend, build_cache = workspace.device, workspace.backend, workspace.build_cache
     key = lock.key(device)
     workspace.announce([lock])
     with backend.claim(lock, device):
-        was_built = shelf.is_sound(key)
+        was_built = build_cache.is_sound(key)
         built = backend.build(lock, device)
         found: tuple[Drift, ...] = ()
         if was_built and not built.container:
-            place = _place(shelf.path(key))
-            if found := drift.examine(lock, place, device, since=shelf.built_at(key)).drift:
+            place = _place(build_cache.path(key))
+            if found := drift.examine(lock, place, device, since=build_cache.built_at(key)).drift:
                 backend.build(lock, device, again=[item.name for item in found])
     return built, found
 
@@ -172,7 +176,7 @@ def _to_reinstall(lock: Lock, found: tuple[Drift, ...]) -> list[str]:
 
 def _warn_of_hazards(workspace: Workspace, pin: Pin) -> None:
     for hazard in hazards(pin):
-        workspace.progress.say(f"warning: {pin.lock.name}: {hazard}")
+        workspace.progress.warning(f"{pin.lock.name}: {hazard}")
 
 
 def _check_host(workspace: Workspace, lock: Lock) -> None:

@@ -48,12 +48,12 @@ def fetched(reference: str, progress: Progress) -> Saved:
         except (Unreachable, OSError) as error:
             if not known:
                 raise
-            progress.say(f"Using {pulled.version.reference}, as last pulled: {_reason(error)}")
+            progress.notice(f"Using {pulled.version.reference}, as last pulled: {_reason(error)}")
         for alias in {which, str(pulled.version.number)}:
             records.write(folder / f"{alias}.json", asdict(pulled))
     path = folder / f"{pulled.version.number}.lock"
     for hazard in hazards(intake.read_pin(pulled.pin, Path.cwd())):
-        progress.say(f"warning: {pulled.version.reference}: {hazard}")
+        progress.warning(f"{pulled.version.reference}: {hazard}")
     user_files.save(path, pulled.pin.encode())
     return Saved(f"{REGISTRY}{name}@{pulled.version.number}", str(path))
 
@@ -63,13 +63,13 @@ def flags(home: Home, progress: Progress) -> tuple[Flag, ...]:
         if not (place := connection.configured(home)):
             return ()
     except BadInput as error:
-        progress.say(f"The registry's flags are not checked: {error.message}")
+        progress.notice(f"The registry's flags are not checked: {error.message}")
         return ()
     memory = home.pulled / digest(place.address) / "flags.json"
     try:
         found = _briefly(lambda: place.open(progress).flags())
     except (EnvmatrixError, OSError) as error:
-        progress.say(f"The registry's flags may be out of date: {_reason(error)}")
+        progress.notice(f"The registry's flags may be out of date: {_reason(error)}")
         return codec.restore(tuple[Flag, ...], (records.read(memory) or {"flags": []})["flags"])
     records.write(memory, {"flags": [*map(asdict, found)]})
     return found
@@ -79,7 +79,7 @@ def warnings(lock: Lock, known: Sequence[Flag]) -> Iterator[str]:
     from envmatrix.report import registry
 
     stack = intake.recorded(lock.summary)
-    return (f"warning: {lock.name}: {registry.flagged(flag)}" for flag in known if flag.hits(stack))
+    return (f"{lock.name}: {registry.flagged(flag)}" for flag in known if flag.hits(stack))
 
 
 @contextmanager
@@ -95,11 +95,13 @@ def supplying(workspace: Workspace, saved: Saved, lock: Lock) -> Iterator[None]:
                 search = f"content={intake.content(read_text(Path(saved.path), LISTING_BYTES))}"
                 if source := _briefly(lambda: _kept(registry, search, lock, workspace)):
                     stack.enter_context(
-                        bundling.supplying(workspace.supply, source, lock, workspace.device)
+                        bundling.supplying(
+                            workspace.package_sources, source, lock, workspace.device
+                        )
                     )
-                    workspace.progress.say(f"Its files came from {source.path}")
+                    workspace.progress.notice(f"Its files came from {source.path}")
         except (EnvmatrixError, OSError) as error:
-            workspace.progress.say(f"Going on without the registry's files: {_reason(error)}")
+            workspace.progress.notice(f"Going on without the registry's files: {_reason(error)}")
         yield
 
 

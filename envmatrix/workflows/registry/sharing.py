@@ -59,7 +59,9 @@ def _uploaded(registry: Registry, workspace: Workspace, lock: Lock) -> Iterator[
         if registry.has_file(file.sha256) and file.size
     ]
     yield from (Member(file.filename, file.sha256, file.size) for file in there)
-    for name, sha256, path in bundling.gather(workspace.supply, lock, workspace.device, there):
+    for name, sha256, path in bundling.gather(
+        workspace.package_sources, lock, workspace.device, there
+    ):
         if not registry.has_file(sha256):
             workspace.progress.status(f"Uploading {path.name}")
             with path.open("rb") as source:
