@@ -16,7 +16,7 @@ from pathlib import Path
 from simulation import Noise, SimulatedLab, find_causes
 
 from envmatrix.analysis.causes import Swaps
-from envmatrix.analysis.judge import Question
+from envmatrix.analysis.judge import Criteria
 from envmatrix.model.choices import BUILT_IN
 from envmatrix.model.measurement import Case
 
@@ -59,16 +59,16 @@ def releases(rng: random.Random, shape: str) -> Tally:
     def truth(stack: int, asked: Case, alone: bool = False) -> float:
         return STEP if asked == case and stack in slow else 1
 
-    lab = SimulatedLab(truth, recorded(rng), Question(BUILT_IN))
+    lab = SimulatedLab(truth, recorded(rng), Criteria(BUILT_IN))
     verdict, _ = lab.search(RELEASES)
-    found = {(f.step.case, f.step.before, f.step.after) for f in verdict.findings}
+    found = {(f.upgrade.case, f.upgrade.before, f.upgrade.after) for f in verdict.findings}
     cases = [Case(workload, "fp16") for workload in BUILT_IN]
     blamed = {(c, naive([truth(s, c) for s in range(RELEASES)], rng)) for c in cases}
     covered = [
-        low <= truth(step.after, step.case) / truth(step.before, step.case) <= high
-        for step in verdict.steps
-        if step.ratio and step.ratio.interval
-        for low, high in [step.ratio.interval]
+        low <= truth(upgrade.after, upgrade.case) / truth(upgrade.before, upgrade.case) <= high
+        for upgrade in verdict.upgrades
+        if upgrade.ratio and upgrade.ratio.interval
+        for low, high in [upgrade.ratio.interval]
     ]
     return {
         "right": found == ({(case, at - 1, at)} if slow else set()),
@@ -86,9 +86,9 @@ def control(rng: random.Random) -> Tally:
     def truth(stack: int, asked: Case, alone: bool) -> float:
         return STEP if asked == case and stack >= at else 1
 
-    lab = SimulatedLab(truth, recorded(rng), Question(BUILT_IN))
+    lab = SimulatedLab(truth, recorded(rng), Criteria(BUILT_IN))
     verdict, _ = lab.search(RELEASES)
-    noted = [(step.case, step.after) for step in verdict.asides]
+    noted = [(upgrade.case, upgrade.after) for upgrade in verdict.asides]
     return {
         "right": verdict.answer == "none" and noted == [(case, at)],
         "rounds": lab.evidence.rounds,

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Mapping
 
 from envmatrix.analysis.causes import CauseSearch, Culprit, Swaps
 from envmatrix.analysis.evidence import Evidence
-from envmatrix.analysis.judge import Question
+from envmatrix.analysis.judge import Criteria
 from envmatrix.analysis.search import Search
 from envmatrix.analysis.symptom import Symptom
 from envmatrix.analysis.timings import cases_of
-from envmatrix.model.measurement import Case, Failure, Measurement, Request, Round
+from envmatrix.model.measurement import Case, Failure, Measurement, Round, RoundRequest
 from envmatrix.model.results import Verdict
 
 Truth = Callable[[int, Case, bool], float | Failure]
@@ -30,12 +30,12 @@ def lognormal(spread: float, seed: int) -> Noise:
 
 
 class SimulatedLab:
-    def __init__(self, truth: Truth, noise: Noise, question: Question) -> None:
+    def __init__(self, truth: Truth, noise: Noise, question: Criteria) -> None:
         self.evidence = Evidence()
         self.question = question
         self._truth, self._noise = truth, noise
 
-    def ask(self, *requests: Request) -> None:
+    def ask(self, *requests: RoundRequest) -> None:
         alone = requests[0].alone
         seated: dict[Case, set[int]] = {}
         for request in requests:
@@ -79,10 +79,12 @@ def find_causes(
         return stacks.index(swaps)
 
     lab = SimulatedLab(
-        lambda s, c, _: cost(stacks[s]) if c == case else 1, noise, Question(workloads)
+        lambda s, c, _: cost(stacks[s]) if c == case else 1, noise, Criteria(workloads)
     )
-    steps = [finding.step for finding in lab.search(2)[0].findings if finding.step.case == case]
-    if not steps:
+    upgrades = [
+        finding.upgrade for finding in lab.search(2)[0].findings if finding.upgrade.case == case
+    ]
+    if not upgrades:
         return [], []
-    symptom = Symptom(lab, lab.question, steps[0])
+    symptom = Symptom(lab, lab.question, upgrades[0])
     return CauseSearch(needs, stack_of, symptom, suspect).culprits(), stacks[2:]

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 from envmatrix.analysis.decide import MOST_ROUNDS, Decision, Standing, decide, standing
 from envmatrix.analysis.evidence import Contrast, Evidence
-from envmatrix.model.measurement import CONTROL, Case, Metric, Request, has_control
-from envmatrix.model.results import Direction, Finding, Kind, Step
+from envmatrix.model.measurement import CONTROL, Case, Metric, RoundRequest, has_control
+from envmatrix.model.results import Direction, Finding, Kind, Upgrade
 
 
 @dataclass(frozen=True)
-class Question:
+class Criteria:
     workloads: tuple[str, ...]
     precision: str = "fp16"
     find: Direction = "regression"
@@ -35,15 +35,15 @@ class Question:
 
 @dataclass(frozen=True)
 class Judgement:
-    step: Step
+    upgrade: Upgrade
     decision: Decision
     change: Contrast | None = None  # positive in the sought direction
-    request: Request | None = None  # None once more rounds would not help
+    request: RoundRequest | None = None  # None once more rounds would not help
     unconfirmed: bool = False
 
 
 class Judge:
-    def __init__(self, evidence: Evidence, question: Question, comparisons: int) -> None:
+    def __init__(self, evidence: Evidence, question: Criteria, comparisons: int) -> None:
         self.evidence = evidence
         self.question = question
         self._comparisons = comparisons
@@ -60,28 +60,28 @@ class Judge:
             return first
         second = self._at(case, before, after, alone=True)
         if second.change is None:
-            return replace(second, step=replace(first.step, kind=None))
+            return replace(second, upgrade=replace(first.upgrade, kind=None))
         if second.decision == "cleared":
-            return replace(second, step=replace(first.step, kind=None), unconfirmed=True)
+            return replace(second, upgrade=replace(first.upgrade, kind=None), unconfirmed=True)
         return second
 
     def with_control(self, finding: Finding) -> Finding:
         """Add how fp32 fared over the same step."""
-        step, question = finding.step, self.question
-        if not has_control(step.case.precision):
+        upgrade, question = finding.upgrade, self.question
+        if not has_control(upgrade.case.precision):
             return replace(
-                finding, precision_specific=False if step.case.precision == CONTROL else None
+                finding, precision_specific=False if upgrade.case.precision == CONTROL else None
             )
-        case = Case(step.case.workload, CONTROL)
-        if not step.ratio:
-            failing = step.before if step.kind == "fixed" else step.after
+        case = Case(upgrade.case.workload, CONTROL)
+        if not upgrade.ratio:
+            failing = upgrade.before if upgrade.kind == "fixed" else upgrade.after
             return replace(
                 finding, precision_specific=self.standing(failing, case).state == "works"
             )
-        control = self.compare(case, step.before, step.after).step.ratio
+        control = self.compare(case, upgrade.before, upgrade.after).upgrade.ratio
         if not control:
             return replace(finding, control=None, precision_specific=None)
-        relative = (step.ratio.value / control.value) ** question.sign
+        relative = (upgrade.ratio.value / control.value) ** question.sign
         return replace(
             finding, control=control, precision_specific=relative >= 1 + question.threshold
         )
@@ -95,7 +95,7 @@ class Judge:
         change = ratio if self.question.sign > 0 else ratio and -ratio
         decision = decide(change, self.question.threshold, self._comparisons)
         kind = self.question.kinds[0]
-        step = Step(
+        upgrade = Upgrade(
             case,
             before,
             after,
@@ -103,7 +103,7 @@ class Judge:
             ratio.estimate if ratio else None,
         )
         is_worthwhile = self.evidence.meetings(case, before, after, alone) < MOST_ROUNDS
-        request = Request((before, after), case.workload, alone)
+        request = RoundRequest((before, after), case.workload, alone)
         return Judgement(
-            step, decision, change, request if decision == "open" and is_worthwhile else None
+            upgrade, decision, change, request if decision == "open" and is_worthwhile else None
         )

@@ -9,9 +9,9 @@ from itertools import pairwise
 
 from envmatrix.analysis import numerics
 from envmatrix.analysis.evidence import Contrast, Evidence
-from envmatrix.analysis.judge import Judge, Judgement, Question
-from envmatrix.model.measurement import CONTROL, Case, Request, has_control
-from envmatrix.model.results import Finding, Kind, Step, Verdict
+from envmatrix.analysis.judge import Criteria, Judge, Judgement
+from envmatrix.model.measurement import CONTROL, Case, RoundRequest, has_control
+from envmatrix.model.results import Finding, Kind, Upgrade, Verdict
 
 SHORT_RANGE = 12
 """Up to this many stacks are all measured. A longer range is sampled, and then searched."""
@@ -23,13 +23,15 @@ _NOTE_ROUNDS, _HURRIED_NOTE_ROUNDS = 8, 3
 class Search:
     """Asks for rounds until every step is decided. The stacks are numbered along the path."""
 
-    def __init__(self, length: int, question: Question) -> None:
+    def __init__(self, length: int, question: Criteria) -> None:
         self.question = question
         count = min(length, SHORT_RANGE)
         self.visited = sorted({round(i * (length - 1) / (count - 1)) for i in range(count)})
         self._wide: dict[tuple[Case, int, int], Finding] = {}  # those that are being narrowed
 
-    def assess(self, evidence: Evidence, hurried: bool = False) -> tuple[Verdict, list[Request]]:
+    def assess(
+        self, evidence: Evidence, hurried: bool = False
+    ) -> tuple[Verdict, list[RoundRequest]]:
         """The verdict so far, and the rounds that could still change it or its notes."""
         note_rounds = _HURRIED_NOTE_ROUNDS if hurried else _NOTE_ROUNDS
         while True:
@@ -38,13 +40,13 @@ class Search:
             if not gaps:
                 review.fall_back_on(reversed(self._wide.values()))
                 return review.verdict(), list(dict.fromkeys(review.requests))
-            self._wide |= {(f.step.case, f.step.before, f.step.after): f for f in gaps}
+            self._wide |= {(f.upgrade.case, f.upgrade.before, f.upgrade.after): f for f in gaps}
             self.visited = sorted({*self.visited, *gaps.values()})
 
     def _inside(self, finding: Finding) -> int | None:
         """The stack to try next, if a finding spans some that were passed over."""
-        step = finding.step
-        unseen = [s for s in range(step.before + 1, step.after) if s not in self.visited]
+        upgrade = finding.upgrade
+        unseen = [s for s in range(upgrade.before + 1, upgrade.after) if s not in self.visited]
         return unseen[len(unseen) // 2] if unseen and not finding.gradual else None
 
 
@@ -52,13 +54,13 @@ class _Review:
     """One look at the evidence."""
 
     def __init__(
-        self, evidence: Evidence, question: Question, path: list[int], note_rounds: int
+        self, evidence: Evidence, question: Criteria, path: list[int], note_rounds: int
     ) -> None:
         self.findings: list[Finding] = []
-        self.requests: list[Request] = []
+        self.requests: list[RoundRequest] = []
         self._question, self._path, self._note_rounds = question, path, note_rounds
-        self._steps: list[Step] = []
-        self._asides: list[Step] = []
+        self._upgrades: list[Upgrade] = []
+        self._asides: list[Upgrade] = []
         self._judged: list[Judgement] = []
         # Any two stacks could be compared in the end, since a drift may start and stop anywhere.
         self._judge = Judge(evidence, question, len(question.workloads) * math.comb(len(path), 2))
@@ -66,23 +68,25 @@ class _Review:
             self._examine(Case(workload, question.precision))
             if has_control(question.precision):
                 self._examine_control(Case(workload, CONTROL))
-        self.findings.sort(key=lambda finding: finding.step.after)
+        self.findings.sort(key=lambda finding: finding.upgrade.after)
         # The earliest first, so that stacks which cannot all be seated are taken in order.
         self.requests.sort(key=lambda request: (request.alone, request.stacks))
 
     def fall_back_on(self, earlier: Iterable[Finding]) -> None:
         """A finding stands for as long as narrowing it has given nothing better."""
         for finding in earlier:
-            wide = finding.step
+            wide = finding.upgrade
             if not any(
-                step.case == wide.case and step.before < wide.after and step.after > wide.before
-                for step in (found.step for found in self.findings)
+                upgrade.case == wide.case
+                and upgrade.before < wide.after
+                and upgrade.after > wide.before
+                for upgrade in (found.upgrade for found in self.findings)
             ):
                 self.findings.append(finding)
 
     def verdict(self) -> Verdict:
         question, judge = self._question, self._judge
-        undecided = [judged.step for judged in self._judged if judged.decision == "open"]
+        undecided = [judged.upgrade for judged in self._judged if judged.decision == "open"]
         cleared = [j.change for j in self._judged if j.decision == "cleared" and j.change]
         cases = [Case(workload, question.precision) for workload in question.workloads]
         states = {s: {judge.standing(s, case).state for case in cases} for s in self._path}
@@ -91,32 +95,32 @@ class _Review:
         is_clear = bool(working) and not undecided and not has_gaps
         last_good = None
         if question.find == "regression" and self.findings:
-            last_good = min(finding.step.before for finding in self.findings)
+            last_good = min(finding.upgrade.before for finding in self.findings)
         elif question.find == "regression" and is_clear:
             last_good = working[-1]
         return Verdict(
             question.find if self.findings else "none" if is_clear else "inconclusive",
             tuple(self.findings),
-            tuple(self._steps),
+            tuple(self._upgrades),
             tuple(undecided),
             tuple(self._asides),
-            tuple(judged.step for judged in self._judged if judged.unconfirmed),
+            tuple(judged.upgrade for judged in self._judged if judged.unconfirmed),
             max((math.exp(change.mean + change.margin()) for change in cleared), default=None),
             last_good,
         )
 
     def _examine(self, case: Case) -> None:
-        for step in self._changes_of_state(case):
-            if (step.kind == "fixed") == (self._question.find == "fix"):
-                self.findings.append(self._finding(step))
+        for upgrade in self._changes_of_state(case):
+            if (upgrade.kind == "fixed") == (self._question.find == "fix"):
+                self.findings.append(self._finding(upgrade))
             else:
-                self._asides.append(step)
+                self._asides.append(upgrade)
         for stack in self._path:
             if (state := self._judge.standing(stack, case).state) in ("unseen", "suspect"):
                 alone = self._question.alone or (
                     state == "suspect" and self._question.confirm_alone
                 )
-                self.requests.append(Request((stack,), case.workload, alone))
+                self.requests.append(RoundRequest((stack,), case.workload, alone))
         neighbours = self._neighbours(case)
         drifts = [] if any(j.request for j in neighbours) else list(self._drifts(case, neighbours))
         for judged in neighbours + drifts:
@@ -124,37 +128,44 @@ class _Review:
             if judged.request:
                 self.requests.append(judged.request)
             elif judged.decision == "found":
-                self.findings.append(self._finding(judged.step, gradual=judged in drifts))
+                self.findings.append(self._finding(judged.upgrade, gradual=judged in drifts))
             elif self._judge.is_reversal(judged):
-                self._asides.append(replace(judged.step, kind=self._question.kinds[1]))
+                self._asides.append(replace(judged.upgrade, kind=self._question.kinds[1]))
             else:
                 self._follow_up(judged, sign=-1)
 
     def _examine_control(self, case: Case) -> None:
         covered = {
-            (finding.step.before, finding.step.after)
+            (finding.upgrade.before, finding.upgrade.after)
             for finding in self.findings
-            if finding.step.case.workload == case.workload
+            if finding.upgrade.case.workload == case.workload
         }
-        steps = [
-            step
-            for step in self._changes_of_state(case)
-            if (step.kind == "fixed") == (self._question.find == "fix")
+        upgrades = [
+            upgrade
+            for upgrade in self._changes_of_state(case)
+            if (upgrade.kind == "fixed") == (self._question.find == "fix")
         ]
         for judged in self._neighbours(case):
             if judged.decision == "found":
-                steps.append(judged.step)
-            elif (judged.step.before, judged.step.after) not in covered:
+                upgrades.append(judged.upgrade)
+            elif (judged.upgrade.before, judged.upgrade.after) not in covered:
                 self._follow_up(judged, sign=1)
-        self._asides += [step for step in steps if (step.before, step.after) not in covered]
+        self._asides += [
+            upgrade for upgrade in upgrades if (upgrade.before, upgrade.after) not in covered
+        ]
 
     def _follow_up(self, judged: Judgement, sign: int) -> None:
         """A few more rounds for a step that looks large, but could only be a note."""
-        step, alone = judged.step, judged.request.alone if judged.request else self._question.alone
+        upgrade, alone = (
+            judged.upgrade,
+            judged.request.alone if judged.request else self._question.alone,
+        )
         if judged.change and sign * judged.change.mean >= math.log1p(self._question.threshold):
-            met = self._judge.evidence.meetings(step.case, step.before, step.after, alone)
+            met = self._judge.evidence.meetings(upgrade.case, upgrade.before, upgrade.after, alone)
             if met < self._note_rounds:
-                self.requests.append(Request((step.before, step.after), step.case.workload, alone))
+                self.requests.append(
+                    RoundRequest((upgrade.before, upgrade.after), upgrade.case.workload, alone)
+                )
 
     def _neighbours(self, case: Case) -> list[Judgement]:
         """Each stack against the last one before it that runs."""
@@ -162,33 +173,33 @@ class _Review:
             s for s in self._path if self._judge.standing(s, case).state in ("works", "unseen")
         ]
         judged = [self._judge.compare(case, before, after) for before, after in pairwise(running)]
-        self._steps += [judgement.step for judgement in judged]
+        self._upgrades += [judgement.upgrade for judgement in judged]
         return judged
 
-    def _changes_of_state(self, case: Case) -> Iterator[Step]:
+    def _changes_of_state(self, case: Case) -> Iterator[Upgrade]:
         standings = [(stack, self._judge.standing(stack, case)) for stack in self._path]
         known = [(stack, found) for stack, found in standings if found.state in ("works", "broken")]
         for (before, was), (after, now) in pairwise(known):
             if now.failure and not was.failure:
                 kind = now.failure.kind
                 named: Kind = kind if kind in ("numerics", "cpu-fallback") else "fails"
-                yield Step(case, before, after, named, failure=now.failure)
+                yield Upgrade(case, before, after, named, failure=now.failure)
             elif was.failure and not now.failure:
-                yield Step(case, before, after, "fixed", failure=was.failure)
+                yield Upgrade(case, before, after, "fixed", failure=was.failure)
             elif strayed := numerics.strays(self._judge.evidence, case, before, after):
-                yield Step(case, before, after, "numerics", failure=strayed)
+                yield Upgrade(case, before, after, "numerics", failure=strayed)
             elif strayed := numerics.strays(self._judge.evidence, case, after, before):
-                yield Step(case, before, after, "fixed", failure=strayed)
+                yield Upgrade(case, before, after, "fixed", failure=strayed)
 
     def _drifts(self, case: Case, neighbours: list[Judgement]) -> Iterator[Judgement]:
         """Runs of small steps that add up to more than the threshold."""
         limit = math.log1p(self._question.threshold)
-        runs: list[list[tuple[Step, Contrast]]] = [[]]
+        runs: list[list[tuple[Upgrade, Contrast]]] = [[]]
         for judged in neighbours:
             if judged.change is None or judged.decision == "found":
                 runs.append([])
             else:
-                runs[-1].append((judged.step, judged.change))
+                runs[-1].append((judged.upgrade, judged.change))
         for run in runs:
             # Of the spans over the threshold, the one with the most change for its length.
             spans = [
@@ -201,18 +212,20 @@ class _Review:
                 _, first, last = max(spans)
                 yield self._judge.compare(case, run[first][0].before, run[last][0].after)
 
-    def _finding(self, step: Step, gradual: bool = False) -> Finding:
-        assert step.kind
-        later = (stack for stack in self._path if stack > step.after)
-        recovered = next((stack for stack in later if self._is_as_before(step, stack)), None)
+    def _finding(self, upgrade: Upgrade, gradual: bool = False) -> Finding:
+        assert upgrade.kind
+        later = (stack for stack in self._path if stack > upgrade.after)
+        recovered = next((stack for stack in later if self._is_as_before(upgrade, stack)), None)
         return self._judge.with_control(
-            Finding(step, step.kind, gradual=gradual, recovered=recovered)
+            Finding(upgrade, upgrade.kind, gradual=gradual, recovered=recovered)
         )
 
-    def _is_as_before(self, step: Step, stack: int) -> bool:
-        if step.ratio:
-            return self._judge.compare(step.case, step.before, stack).decision == "cleared"
-        state = self._judge.standing(stack, step.case).state
+    def _is_as_before(self, upgrade: Upgrade, stack: int) -> bool:
+        if upgrade.ratio:
+            return self._judge.compare(upgrade.case, upgrade.before, stack).decision == "cleared"
+        state = self._judge.standing(stack, upgrade.case).state
         evidence = self._judge.evidence
-        is_sound = state == "works" and not numerics.strays(evidence, step.case, step.before, stack)
-        return state == "broken" if step.kind == "fixed" else is_sound
+        is_sound = state == "works" and not numerics.strays(
+            evidence, upgrade.case, upgrade.before, stack
+        )
+        return state == "broken" if upgrade.kind == "fixed" else is_sound

@@ -10,9 +10,9 @@ from typing import Protocol
 from envmatrix.analysis import numerics
 from envmatrix.analysis.decide import FEWEST_ROUNDS, standing
 from envmatrix.analysis.evidence import Contrast, Evidence
-from envmatrix.analysis.judge import Question
-from envmatrix.model.measurement import Request
-from envmatrix.model.results import Step
+from envmatrix.analysis.judge import Criteria
+from envmatrix.model.measurement import RoundRequest
+from envmatrix.model.results import Upgrade
 
 _MOST_ROUNDS = 8
 _MOST_SKIPS = 6
@@ -27,7 +27,7 @@ class OutOfBudget(Exception):
 class RoundSource(Protocol):
     evidence: Evidence
 
-    def ask(self, *requests: Request) -> None:
+    def ask(self, *requests: RoundRequest) -> None:
         """Add one round to the evidence, or raise OutOfBudget."""
 
 
@@ -35,24 +35,26 @@ class Symptom:
     """It measures only what the evidence does not tell yet, so a resumed run repeats nothing."""
 
     def __init__(
-        self, lab: RoundSource, question: Question, step: Step, with_control: bool = False
+        self, lab: RoundSource, question: Criteria, upgrade: Upgrade, with_control: bool = False
     ) -> None:
         self.is_unsure = False  # a share stayed undecided, and was counted as none
-        self._lab, self._question, self._step = lab, question, step
-        self._total = abs(math.log(step.ratio.value)) if step.ratio else 0.0
+        self._lab, self._question, self._upgrade = lab, question, upgrade
+        self._total = abs(math.log(upgrade.ratio.value)) if upgrade.ratio else 0.0
         # A loss that strays is a failure of a stack that runs.
-        sick, self._healthy = step.after, step.before
-        if step.kind == "fixed":
+        sick, self._healthy = upgrade.after, upgrade.before
+        if upgrade.kind == "fixed":
             sick, self._healthy = self._healthy, sick
-        self._strays = not step.ratio and standing(lab.evidence, sick, step.case).state == "works"
-        self._precisions = () if with_control or self._strays else (step.case.precision,)
+        self._strays = (
+            not upgrade.ratio and standing(lab.evidence, sick, upgrade.case).state == "works"
+        )
+        self._precisions = () if with_control or self._strays else (upgrade.case.precision,)
 
     def runs(self, stack: int) -> bool:
         """Whether a stack either works or fails in the way of the finding."""
         self._settle([stack], self._question.alone)
         failure, sought = (
-            standing(self._lab.evidence, stack, self._step.case).failure,
-            self._step.failure,
+            standing(self._lab.evidence, stack, self._upgrade.case).failure,
+            self._upgrade.failure,
         )
         return not failure or bool(sought and failure.signature == sought.signature)
 
@@ -62,14 +64,14 @@ class Symptom:
         self._settle(stacks, alone)
         if not all(map(self.runs, stacks)):
             return None
-        if not self._step.ratio:
-            sick = [self._is_sick(stack) == (self._step.kind != "fixed") for stack in stacks]
+        if not self._upgrade.ratio:
+            sick = [self._is_sick(stack) == (self._upgrade.kind != "fixed") for stack in stacks]
             return [float(now and not was) for was, now in pairwise(sick)]
         if len(set(stacks)) < len(stacks):  # a swap that changed no file or variable
             distinct = list(dict.fromkeys(stacks))
             found = iter((len(distinct) > 1 and self.shares(distinct, confirming)) or ())
             return [0.0 if a == b else next(found, 0.0) for a, b in pairwise(stacks)]
-        evidence, case = self._lab.evidence, self._step.case
+        evidence, case = self._lab.evidence, self._upgrade.case
         while True:
             changes = [evidence.contrast(case, a, b, alone) for a, b in pairwise(stacks)]
             met = min(evidence.meetings(case, a, b, alone) for a, b in pairwise(stacks))
@@ -93,7 +95,7 @@ class Symptom:
         return 0.0 if is_empty else None
 
     def _is_sick(self, stack: int) -> bool:
-        evidence, case = self._lab.evidence, self._step.case
+        evidence, case = self._lab.evidence, self._upgrade.case
         if not self._strays:
             return standing(evidence, stack, case).failure is not None
         while len(evidence.sightings(stack, case)) < FEWEST_ROUNDS:
@@ -104,21 +106,27 @@ class Symptom:
         def those(state: str) -> list[int]:
             evidence, confirm = self._lab.evidence, self._question.confirm_alone
             return [
-                s for s in stacks if standing(evidence, s, self._step.case, confirm).state == state
+                s
+                for s in stacks
+                if standing(evidence, s, self._upgrade.case, confirm).state == state
             ]
 
         # A time needs its neighbours in the same round, and a failure does not.
         while unseen := those("unseen"):
-            is_timed = self._step.ratio and not those("untried")
+            is_timed = self._upgrade.ratio and not those("untried")
             self._ask(stacks if is_timed else unseen, alone)
         while suspects := those("suspect"):
             self._ask(suspects, alone or self._question.confirm_alone)
 
     def _ask(self, stacks: Sequence[int], alone: bool) -> None:
-        self._lab.ask(Request(tuple(stacks), self._step.case.workload, alone, self._precisions))
+        self._lab.ask(
+            RoundRequest(tuple(stacks), self._upgrade.case.workload, alone, self._precisions)
+        )
 
 
-def first_step(symptom: Symptom, length: int, stack_at: Callable[[int], int]) -> tuple[int, int]:
+def narrowest_span(
+    symptom: Symptom, length: int, stack_at: Callable[[int], int]
+) -> tuple[int, int]:
     """The narrowest span of a chain of stacks that holds the whole change, as two positions."""
     low, high = 0, length - 1
     skipped: set[int] = set()

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from envmatrix.analysis.decide import standing
 from envmatrix.analysis.evidence import Evidence
-from envmatrix.model.measurement import CONTROL, Case, Measurement, Request, has_control
+from envmatrix.model.measurement import CONTROL, Case, Measurement, RoundRequest, has_control
 from envmatrix.model.results import Timing
 
 
@@ -17,13 +17,13 @@ def cases_of(workload: str, precision: str) -> list[Case]:
 
 def rounds_wanted(
     evidence: Evidence, stacks: Iterable[int], workloads: Sequence[str], precision: str, rounds: int
-) -> list[Request]:
+) -> list[RoundRequest]:
     def needs_more(stack: int, case: Case) -> bool:
         is_settled = standing(evidence, stack, case).state in ("untried", "broken")
         return not is_settled and len(evidence.sightings(stack, case)) < rounds
 
     return [
-        Request((stack,), workload)
+        RoundRequest((stack,), workload)
         for stack in stacks
         for workload in workloads
         if any(needs_more(stack, case) for case in cases_of(workload, precision))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from envmatrix.analysis.timings import cases_of
-from envmatrix.model.measurement import Case, Metric, Request, Workload
+from envmatrix.model.measurement import Case, Metric, RoundRequest, Workload
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,6 @@ class BenchmarkOptions:
     def workload(self, name: str) -> Workload:
         return next(workload for workload in self.workloads if workload.name == name)
 
-    def cases(self, request: Request) -> list[Case]:
+    def cases(self, request: RoundRequest) -> list[Case]:
         given = [Case(request.workload, precision) for precision in request.precisions]
         return given or cases_of(request.workload, self.precision)

@@ -12,7 +12,7 @@ from envmatrix.measure.scheduler import Group
 from envmatrix.measure.stack_pool import StackPool
 from envmatrix.model.inspection import InspectionPlan
 from envmatrix.model.lock import Environment
-from envmatrix.model.measurement import Case, Request, RoundPlan, WorkerSpec, Workload
+from envmatrix.model.measurement import Case, RoundPlan, RoundRequest, WorkerSpec, Workload
 from envmatrix.store.runs import RunFolder
 from envmatrix.workflows.workspace import Workspace
 
@@ -59,7 +59,7 @@ class Plans:
     ) -> InspectionPlan:
         """If `is_single`, it is without the control."""
         method = self._method
-        cases = method.cases(Request((), workload.name)) if workload else []
+        cases = method.cases(RoundRequest((), workload.name)) if workload else []
         return InspectionPlan(
             self._seat(number, environment, cases[-1:] if is_single else cases),
             workload,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from envmatrix.analysis.evidence import Evidence
 from envmatrix.measure.benchmark_options import BenchmarkOptions
 from envmatrix.measure.stack_pool import StackPool
-from envmatrix.model.measurement import CONTROL, Case, Request, Round
+from envmatrix.model.measurement import CONTROL, Case, Round, RoundRequest
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,10 @@ class Scheduler:
     def only_alone(self) -> bool:
         return self._capacity < 2 or self._method.needs_solitude
 
-    def seat(self, requests: Sequence[Request], only_first: bool) -> list[Group]:
+    def seat(self, requests: Sequence[RoundRequest], only_first: bool) -> list[Group]:
         """Rounds that serve all the requests, or only the round that the first is in."""
         method, pool = self._method, self._pool
-        alike: dict[tuple[bool, str | None, str | None, str | None], list[Request]] = {}
+        alike: dict[tuple[bool, str | None, str | None, str | None], list[RoundRequest]] = {}
         for request in requests:
             driver = next(filter(None, map(pool.driver, request.stacks)), None)
             company = method.workload(request.workload).company
@@ -55,7 +55,7 @@ class Scheduler:
                 return groups
         return self._on_disk(groups)
 
-    def _packed(self, requests: list[Request], only_first: bool) -> list[dict[int, set[Case]]]:
+    def _packed(self, requests: list[RoundRequest], only_first: bool) -> list[dict[int, set[Case]]]:
         """A request joins the first round or the last, so the cost grows only with their number."""
         rounds: list[dict[int, set[Case]]] = [{}]
         placed: dict[tuple[int, ...], dict[int, set[Case]]] = {}

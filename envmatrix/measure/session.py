@@ -25,8 +25,8 @@ from envmatrix.model.lock import Environment, digest
 from envmatrix.model.measurement import (
     Conditions,
     Measurement,
-    Request,
     Round,
+    RoundRequest,
     Workload,
 )
 from envmatrix.model.results import Table
@@ -116,7 +116,7 @@ class Session:
     def only_alone(self) -> bool:
         return self._scheduler.only_alone
 
-    def ask(self, *requests: Request, rounds_after: int = 0, exactly: bool = False) -> None:
+    def ask(self, *requests: RoundRequest, rounds_after: int = 0, exactly: bool = False) -> None:
         """Play one round for the first request, and for all others that can share it.
 
         A cluster gets all the requests, and the rounds that are sure to come after, at once. Jobs
@@ -273,7 +273,7 @@ class Session:
     def announce_runs(self, stacks: int, rounds: int, at_least: bool) -> None:
         """A command may be costly to run, so say first how often it will be."""
         if any(workload.command for workload in self.method.workloads):
-            cases = len(self.method.cases(Request((), self.method.names[0])))
+            cases = len(self.method.cases(RoundRequest((), self.method.names[0])))
             each = (
                 stacks * cases * (2 if self.method.metric == "time" and stacks * cases > 1 else 1)
             )

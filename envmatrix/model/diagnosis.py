@@ -32,7 +32,7 @@ class Passed:
     workload: str | None = None
 
 
-Outcome = Problem | NotRun | Passed
+CheckResult = Problem | NotRun | Passed
 
 
 @dataclass(frozen=True)

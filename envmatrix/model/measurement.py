@@ -172,7 +172,7 @@ class Round:
 
 
 @dataclass(frozen=True)
-class Request:
+class RoundRequest:
     """A workload that needs another round, with these stacks together."""
 
     stacks: tuple[int, ...]

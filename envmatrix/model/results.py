@@ -41,7 +41,7 @@ class Timing:
 
 
 @dataclass(frozen=True)
-class Step:
+class Upgrade:
     """One case, from one stack to a later one."""
 
     case: Case
@@ -99,7 +99,7 @@ class Breakdown:
 
 @dataclass(frozen=True)
 class Finding:
-    step: Step
+    upgrade: Upgrade
     kind: Kind
     control: Estimate | None = None  # the same step at fp32
     precision_specific: bool | None = None  # None if the control could not run
@@ -114,7 +114,8 @@ class Finding:
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
     """Failures, and then the largest changes. Among equals, the earliest."""
     return sorted(
-        findings, key=lambda f: -abs(math.log(f.step.ratio.value)) if f.step.ratio else -math.inf
+        findings,
+        key=lambda f: -abs(math.log(f.upgrade.ratio.value)) if f.upgrade.ratio else -math.inf,
     )
 
 
@@ -122,17 +123,19 @@ def worst_first(findings: Iterable[Finding]) -> list[Finding]:
 class Verdict:
     answer: Literal["regression", "fix", "none", "inconclusive"]
     findings: tuple[Finding, ...]
-    steps: tuple[Step, ...]  # between neighbours, at every precision
-    undecided: tuple[Step, ...]
-    asides: tuple[Step, ...]  # found, but in the control alone or in the other direction
-    unconfirmed: tuple[Step, ...]  # seen on a shared GPU, but not with the workers alone
+    upgrades: tuple[Upgrade, ...]  # between neighbours, at every precision
+    undecided: tuple[Upgrade, ...]
+    asides: tuple[Upgrade, ...]  # found, but in the control alone or in the other direction
+    unconfirmed: tuple[Upgrade, ...]  # seen on a shared GPU, but not with the workers alone
     ruled_out: float | None  # no cleared step is beyond this ratio, at 95%
     last_good: int | None
 
     @property
     def best(self) -> int | None:
         """The stack to work in: the last good one, or the one with the fix."""
-        return worst_first(self.findings)[0].step.after if self.answer == "fix" else self.last_good
+        return (
+            worst_first(self.findings)[0].upgrade.after if self.answer == "fix" else self.last_good
+        )
 
 
 @dataclass(frozen=True)
@@ -173,7 +176,7 @@ class Exclusion:
 
 
 @dataclass(frozen=True)
-class Listing:
+class MatrixStacks:
     """The result of `matrix`."""
 
     name: str

@@ -16,12 +16,12 @@ from envmatrix.model.results import (
     Exclusion,
     Finding,
     Inventory,
-    Listing,
+    MatrixStacks,
     Remedy,
-    Step,
     Stored,
     Table,
     Timing,
+    Upgrade,
 )
 from envmatrix.model.secrets import shown_value
 from envmatrix.model.stack import StackSummary
@@ -34,7 +34,7 @@ Document = dict[str, Any]
 HEAD = {"format": 1}
 
 
-def listing(result: Listing) -> Document:
+def listing(result: MatrixStacks) -> Document:
     return HEAD | {
         "name": result.name,
         "stacks": [stack(summary) for summary in result.stacks],
@@ -93,8 +93,8 @@ def bisection(result: Bisection) -> Document:
         "findings": [_finding(finding, measured) for finding in verdict.findings],
         "last_good": None if last_good is None else stack(measured.stacks[last_good]),
         "ruled_out": verdict.ruled_out,
-        "steps": [_step(step, measured) for step in verdict.steps],
-        "undecided": [_step(step, measured) for step in verdict.undecided],
+        "steps": [_upgrade(upgrade, measured) for upgrade in verdict.upgrades],
+        "undecided": [_upgrade(upgrade, measured) for upgrade in verdict.undecided],
         "excluded": [_exclusion(exclusion) for exclusion in result.excluded],
         **table(measured),
         "answer": verdict_text.answer(result),
@@ -167,29 +167,29 @@ def _timing(timing: Timing, measured: Table) -> Document:
     }
 
 
-def _step(step: Step, measured: Table) -> Document:
+def _upgrade(upgrade: Upgrade, measured: Table) -> Document:
     return {
-        "workload": step.case.workload,
-        "precision": _precision(step.case.precision),
-        "before": measured.stacks[step.before].name,
-        "after": measured.stacks[step.after].name,
-        **estimate("ratio", step.ratio),
-        "rounds": step.ratio.rounds if step.ratio else 0,
+        "workload": upgrade.case.workload,
+        "precision": _precision(upgrade.case.precision),
+        "before": measured.stacks[upgrade.before].name,
+        "after": measured.stacks[upgrade.after].name,
+        **estimate("ratio", upgrade.ratio),
+        "rounds": upgrade.ratio.rounds if upgrade.ratio else 0,
     }
 
 
 def _finding(finding: Finding, measured: Table) -> Document:
-    step, recovered = finding.step, finding.recovered
+    upgrade, recovered = finding.upgrade, finding.recovered
     return {
         "kind": finding.kind,
-        **_step(step, measured),
-        "before": stack(measured.stacks[step.before]),
-        "after": stack(measured.stacks[step.after]),
+        **_upgrade(upgrade, measured),
+        "before": stack(measured.stacks[upgrade.before]),
+        "after": stack(measured.stacks[upgrade.after]),
         "precision_specific": finding.precision_specific,
         **estimate("control_ratio", finding.control, "control_interval"),
         "gradual": finding.gradual,
         "until": None if recovered is None else stack(measured.stacks[recovered]),
-        "failure": failure(step.failure),
+        "failure": failure(upgrade.failure),
         "causes": [cause(found) for found in finding.causes],
         "hybrids": finding.hybrids,
         "ops": finding.breakdown and dataclasses.asdict(finding.breakdown),

@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from envmatrix.model.measurement import has_control
-from envmatrix.model.results import Bisection, Cause, Finding, Remedy, Step, Table
+from envmatrix.model.results import Bisection, Cause, Finding, Remedy, Table, Upgrade
 from envmatrix.model.stack import StackSummary
 from envmatrix.report import layout
 
@@ -19,12 +19,12 @@ _VERBS = {
 }
 
 
-def change(step: Step, table: Table) -> str:
-    subject = step.case.workload + layout.at(step.case.precision)
-    if step.ratio:
-        size, _, interval = layout.factor(step.ratio, table.metric).partition(" (")
-        return f"{subject} is {size} than in {table.stacks[step.before].name} ({interval}"
-    return f"{subject} {_VERBS[step.kind or 'fails']}"
+def change(upgrade: Upgrade, table: Table) -> str:
+    subject = upgrade.case.workload + layout.at(upgrade.case.precision)
+    if upgrade.ratio:
+        size, _, interval = layout.factor(upgrade.ratio, table.metric).partition(" (")
+        return f"{subject} is {size} than in {table.stacks[upgrade.before].name} ({interval}"
+    return f"{subject} {_VERBS[upgrade.kind or 'fails']}"
 
 
 def release(cause: Cause) -> str:
@@ -42,16 +42,18 @@ def details(result: Bisection) -> Iterator[str]:
     # A broken import is the same finding for every workload.
     alike: dict[str, list[str]] = {}
     for finding in verdict.findings:
-        alike.setdefault(" ".join(_evidence(finding, table)), []).append(finding.step.case.workload)
+        alike.setdefault(" ".join(_evidence(finding, table)), []).append(
+            finding.upgrade.case.workload
+        )
     for text, workloads in alike.items():
         yield f"{', '.join(workloads)}, {text}"
-    for step in verdict.undecided[:6]:
+    for upgrade in verdict.undecided[:6]:
         seen = (
-            f"{layout.factor(step.ratio, table.metric)} so far"
-            if step.ratio
+            f"{layout.factor(upgrade.ratio, table.metric)} so far"
+            if upgrade.ratio
             else "not measured yet"
         )
-        yield f"{step.case.workload}, {_span(step, table)}: undecided, {seen}."
+        yield f"{upgrade.case.workload}, {_span(upgrade, table)}: undecided, {seen}."
     if verdict.findings and verdict.last_good is not None:
         yield f"The last good stack is {table.stacks[verdict.last_good].name}."
 
@@ -59,10 +61,10 @@ def details(result: Bisection) -> Iterator[str]:
 def remedies(finding: Finding, table: Table, options: Sequence[str]) -> str:
     if not finding.remedies:
         return ""
-    step = finding.step
+    upgrade = finding.upgrade
     lines = [
         layout.paragraph(
-            f"Ways out for {step.case.workload}, against {table.stacks[step.before].name}"
+            f"Ways out for {upgrade.case.workload}, against {table.stacks[upgrade.before].name}"
         )
     ]
     for remedy in finding.remedies:
@@ -85,28 +87,28 @@ def _outcome(remedy: Remedy, table: Table) -> str:
     return f"{remedy.what} ({shlex.quote(remedy.stack.name)}) {judged}: {measured}."
 
 
-def _span(step: Step, table: Table) -> str:
-    return f"{table.stacks[step.before].name} to {table.stacks[step.after].name}"
+def _span(upgrade: Upgrade, table: Table) -> str:
+    return f"{table.stacks[upgrade.before].name} to {table.stacks[upgrade.after].name}"
 
 
 def _evidence(finding: Finding, table: Table) -> Iterator[str]:
-    step = finding.step
-    text = layout.factor(step.ratio, table.metric) if step.ratio else _VERBS[finding.kind]
-    yield f"{_span(step, table)}: {text}{', in small steps' * finding.gradual}."
-    if step.failure and finding.kind == "numerics":
-        yield f"{step.failure.reason.capitalize()}."
+    upgrade = finding.upgrade
+    text = layout.factor(upgrade.ratio, table.metric) if upgrade.ratio else _VERBS[finding.kind]
+    yield f"{_span(upgrade, table)}: {text}{', in small upgrades' * finding.gradual}."
+    if upgrade.failure and finding.kind == "numerics":
+        yield f"{upgrade.failure.reason.capitalize()}."
     if has_control(table.precision):
         lead = (
             f"This is {'' if finding.precision_specific else 'not '}specific to {table.precision}:"
         )
-        if finding.control and step.ratio:
+        if finding.control and upgrade.ratio:
             if (
                 finding.precision_specific
-                and math.log(finding.control.value, step.ratio.value) > 0.25
+                and math.log(finding.control.value, upgrade.ratio.value) > 0.25
             ):
                 lead = f"Only part of this is specific to {table.precision}:"
             yield f"{lead} fp32 is {layout.factor(finding.control, table.metric)}."
-        elif not step.ratio:
+        elif not upgrade.ratio:
             yield f"{lead} fp32 runs." if finding.precision_specific else "So does fp32."
     if finding.recovered is not None:
         again = "lost" if finding.kind in ("faster", "fixed") else "good"

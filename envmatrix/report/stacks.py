@@ -8,14 +8,14 @@ from collections import Counter
 from collections.abc import Sequence
 
 from envmatrix.model import units
-from envmatrix.model.results import Build, Collection, Inventory, Listing, Stored
+from envmatrix.model.results import Build, Collection, Inventory, MatrixStacks, Stored
 from envmatrix.report import layout
 from envmatrix.report.table import explained
 
 _RECENT_RUNS = 10
 
 
-def listing(result: Listing) -> str:
+def listing(result: MatrixStacks) -> str:
     rows = [["stack", "python", "cuda", "cudnn"]]
     rows += ([s.name, s.python or "?", s.cuda or "?", s.cudnn or "?"] for s in result.stacks)
     left_out = [

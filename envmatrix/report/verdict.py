@@ -39,22 +39,23 @@ def answer(result: Bisection) -> str:
     span = f"from {names[0]} to {names[-1]}"
     if verdict.findings:
         main = worst_first(verdict.findings)[0]
-        more = len({(f.step.before, f.step.after) for f in verdict.findings}) - 1
-        others = f", and {layout.counted(more, 'more step')} changed too" if more else ""
-        where = table.stacks[main.step.after].name
-        change = findings.change(main.step, table)
+        more = len({(f.upgrade.before, f.upgrade.after) for f in verdict.findings}) - 1
+        others = f", and {layout.counted(more, 'more upgrade')} changed too" if more else ""
+        where = table.stacks[main.upgrade.after].name
+        change = findings.change(main.upgrade, table)
         blamed = [findings.release(cause) for cause in main.causes]
         because = f", because of {layout.listed(blamed)}" if blamed else ""
         return f"{verdict.answer.capitalize()} in {where}: {change}{because}{others}."
     if not any(t.amount for t in table.timings if t.case.precision == table.precision):
         return f"No answer: nothing ran{layout.at(table.precision)} in any stack {span}."
     sign = 1 if result.find == "regression" else -1
-    for step in verdict.undecided:
-        ends = step.ratio and step.ratio.interval
+    for upgrade in verdict.undecided:
+        ends = upgrade.ratio and upgrade.ratio.interval
         if ends and min(end**sign for end in ends) > 1:
             return (
-                f"Inconclusive: so far, in {table.stacks[step.after].name}, "
-                f"{findings.change(step, table)}, but a finding takes more rounds than there were."
+                f"Inconclusive: so far, in {table.stacks[upgrade.after].name}, "
+                f"{findings.change(upgrade, table)}, "
+                "but a finding takes more rounds than there were."
             )
     if verdict.answer == "inconclusive":
         if verdict.undecided:
@@ -62,7 +63,7 @@ def answer(result: Bisection) -> str:
         else:
             why = "some stacks could not be measured"
         return f"Inconclusive: no {result.find} was found {span}, but {why}."
-    compared = [s.case.workload for s in verdict.steps if s.case.precision == table.precision]
+    compared = [s.case.workload for s in verdict.upgrades if s.case.precision == table.precision]
     if not compared or verdict.ruled_out is None:
         return f"No {result.find} {span}: only one stack runs, so no times were compared."
     bound = max(math.ceil((verdict.ruled_out - 1) * 100), 0)
@@ -77,14 +78,17 @@ def answer(result: Bisection) -> str:
 def notes(result: Bisection) -> list[str]:
     verdict, table = result.verdict, result.table
     found = []
-    for step in verdict.asides:
-        is_control = step.case.precision == CONTROL != table.precision
+    for upgrade in verdict.asides:
+        is_control = upgrade.case.precision == CONTROL != table.precision
         lead = "In the fp32 control alone, at" if is_control else "At"
-        found.append(f"{lead} {table.stacks[step.after].name}, {findings.change(step, table)}.")
+        found.append(
+            f"{lead} {table.stacks[upgrade.after].name}, {findings.change(upgrade, table)}."
+        )
     found += (
-        f"At {table.stacks[step.after].name}, {findings.change(step, table)} on a shared GPU, "
+        f"At {table.stacks[upgrade.after].name}, {findings.change(upgrade, table)} "
+        "on a shared GPU, "
         "but not with each worker alone."
-        for step in verdict.unconfirmed
+        for upgrade in verdict.unconfirmed
     )
     found += (f"{left.stack.name} was left out: {left.reason}." for left in result.excluded[:12])
     return [*found, *table.notes]
@@ -95,13 +99,13 @@ Cells = Callable[[int, str], str]
 
 def _changes(result: Bisection) -> Cells:
     table = result.table
-    steps = {(step.after, step.case): step for step in result.verdict.steps}
+    upgrades = {(upgrade.after, upgrade.case): upgrade for upgrade in result.verdict.upgrades}
 
     def cell(stack: int, workload: str) -> str:
         case = Case(workload, table.precision)
-        step, timing = steps.get((stack, case)), table.timing(stack, case)
-        if step and step.ratio:
-            return layout.spread(step.ratio) + ("*" if step.kind else "")
+        upgrade, timing = upgrades.get((stack, case)), table.timing(stack, case)
+        if upgrade and upgrade.ratio:
+            return layout.spread(upgrade.ratio) + ("*" if upgrade.kind else "")
         if timing and timing.amount:
             return "base"
         return "fails" if timing and timing.failure and not timing.failure.untried else "-"

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from envmatrix.errors import BadInput
 from envmatrix.model.progress import Progress
-from envmatrix.model.results import Listing
+from envmatrix.model.results import MatrixStacks
 from envmatrix.model.stack import REGISTRY, Dependencies, Saved, Stack
 from envmatrix.stacks import rules
 from envmatrix.stacks.names import parse_stack
@@ -27,9 +27,9 @@ def _expanded(file: str) -> tuple[str, Expansion]:
     return matrix.name, expand(matrix)
 
 
-def list_matrix(file: str) -> Listing:
+def list_matrix(file: str) -> MatrixStacks:
     name, expansion = _expanded(file)
-    return Listing(name, tuple(map(rules.summarise, expansion.stacks)), expansion.excluded)
+    return MatrixStacks(name, tuple(map(rules.summarise, expansion.stacks)), expansion.excluded)
 
 
 def named(

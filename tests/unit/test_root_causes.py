@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from simulation import SimulatedLab, find_causes, lognormal
 
-from envmatrix.analysis.judge import Question
+from envmatrix.analysis.judge import Criteria
 from envmatrix.analysis.symptom import Symptom
 from envmatrix.model.measurement import Failure
 
@@ -91,8 +91,8 @@ def test_the_cause_is_found_whatever_the_requirements(some, guilty):
 
 
 def test_a_swap_that_changes_nothing_is_not_measured():
-    lab = SimulatedLab(lambda stack, case, alone: 1 + stack, lognormal(0.02, 0), Question(("a",)))
-    symptom = Symptom(lab, lab.question, lab.search(2)[0].findings[0].step)
+    lab = SimulatedLab(lambda stack, case, alone: 1 + stack, lognormal(0.02, 0), Criteria(("a",)))
+    symptom = Symptom(lab, lab.question, lab.search(2)[0].findings[0].upgrade)
     rounds = lab.evidence.rounds
     assert (symptom.shares([0, 0]), symptom.shares([0, 0, 1])) == ([0], [0, pytest.approx(1)])
     assert lab.evidence.rounds == rounds

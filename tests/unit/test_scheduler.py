@@ -4,10 +4,14 @@ import pytest
 from support.sessions import DENSE, GPU, Surroundings
 
 from envmatrix.analysis.evidence import Evidence
-from envmatrix.model.measurement import Case, Failure, Measurement, Request, Round, Workload
+from envmatrix.model.measurement import Case, Failure, Measurement, Round, RoundRequest, Workload
 
 RELEASES = ("tf2.9", "tf2.10", "tf2.11", "tf2.12")
-NEIGHBOURS = [Request((0, 1), "dense"), Request((1, 2), "dense"), Request((2, 3), "dense")]
+NEIGHBOURS = [
+    RoundRequest((0, 1), "dense"),
+    RoundRequest((1, 2), "dense"),
+    RoundRequest((2, 3), "dense"),
+]
 FP16 = Case("dense", "fp16")
 
 
@@ -51,7 +55,7 @@ def test_no_more_rounds_are_scheduled_than_the_disk_holds_at_once(tmp_path):
 def test_a_users_file_never_shares_a_worker(tmp_path):
     workloads = (DENSE, Workload("conv"), Workload("mine.py", "/project/mine.py"))
     scheduler = Surroundings(tmp_path).scheduler("tf2.9", workloads=workloads)
-    requests = [Request((0,), workload.name) for workload in workloads]
+    requests = [RoundRequest((0,), workload.name) for workload in workloads]
     groups = scheduler.seat(requests, only_first=False)
     names = [{case.workload for case in group.cases[0]} for group in groups]
     assert names == [{"dense", "conv"}, {"mine.py"}]
@@ -60,7 +64,9 @@ def test_a_users_file_never_shares_a_worker(tmp_path):
 def test_stacks_that_name_different_drivers_get_different_rounds(tmp_path):
     surroundings = Surroundings(tmp_path, gpu=GPU)
     scheduler = surroundings.scheduler("tf2.9,driver=535", "tf2.9,driver=535.104")
-    groups = scheduler.seat([Request((0,), "dense"), Request((1,), "dense")], only_first=False)
+    groups = scheduler.seat(
+        [RoundRequest((0,), "dense"), RoundRequest((1,), "dense")], only_first=False
+    )
     assert [group.driver for group in groups] == ["535", "535.104"]
 
 

@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 from simulation import SimulatedLab, lognormal
 
 from envmatrix.analysis.evidence import Evidence, levels
-from envmatrix.analysis.judge import Question
+from envmatrix.analysis.judge import Criteria
 from envmatrix.model.measurement import Case, Failure, Measurement, Round
 
 FP16 = Case("a", "fp16")
 
 
 def search(truth, length=6, noise=0.02, seed=0, **question):
-    lab = SimulatedLab(truth, lognormal(noise, seed), Question(**{"workloads": ("a",), **question}))
+    lab = SimulatedLab(truth, lognormal(noise, seed), Criteria(**{"workloads": ("a",), **question}))
     return *lab.search(length), lab.evidence
 
 
@@ -25,7 +25,7 @@ def fp16(*times):
 
 
 def spans(verdict):
-    return [(f.kind, f.step.before, f.step.after) for f in verdict.findings]
+    return [(f.kind, f.upgrade.before, f.upgrade.after) for f in verdict.findings]
 
 
 def test_no_change_is_an_answer_with_a_bound():
@@ -39,43 +39,43 @@ def test_a_bad_release_between_good_ends_is_found():
     verdict, *_ = search(fp16(1, 1, 2, 1, 1, 1))
     assert spans(verdict) == [("slower", 1, 2)]
     (finding,) = verdict.findings
-    assert finding.step.ratio.interval[0] < 2 < finding.step.ratio.interval[1]
+    assert finding.upgrade.ratio.interval[0] < 2 < finding.upgrade.ratio.interval[1]
     assert (finding.precision_specific, finding.recovered, verdict.last_good) == (True, 3, 1)
-    assert [(step.kind, step.after) for step in verdict.asides] == [("faster", 3)]
+    assert [(upgrade.kind, upgrade.after) for upgrade in verdict.asides] == [("faster", 3)]
 
 
-def test_every_step_is_reported():
+def test_every_upgrade_is_reported():
     assert spans(search(fp16(1, 1.5, 1.5, 1.5, 3, 3))[0]) == [("slower", 0, 1), ("slower", 3, 4)]
 
 
 def test_a_fix_is_the_other_way():
     verdict, *_ = search(fp16(9, 9, 9, 1, 1, 3), find="fix")
     assert (verdict.answer, spans(verdict)) == ("fix", [("faster", 2, 3)])
-    assert verdict.findings[0].step.ratio.value == pytest.approx(1 / 9, rel=0.1)
+    assert verdict.findings[0].upgrade.ratio.value == pytest.approx(1 / 9, rel=0.1)
 
 
-def test_a_step_in_both_precisions_is_not_specific():
+def test_a_change_in_both_precisions_is_not_specific():
     verdict, *_ = search(lambda stack, case, alone: 2 if stack > 2 else 1)
     assert [finding.precision_specific for finding in verdict.findings] == [False]
     assert verdict.asides == ()
 
 
-def test_a_step_in_the_control_alone_is_only_a_note():
+def test_a_change_in_the_control_alone_is_only_a_note():
     verdict, *_ = search(lambda stack, case, alone: 2 if stack > 2 and case != FP16 else 1)
     assert verdict.answer == "none"
     assert [(s.case.precision, s.kind, s.after) for s in verdict.asides] == [("fp32", "slower", 3)]
 
 
 @pytest.mark.parametrize(("case", "ratio"), [(Case("a", "fp32"), 2), (FP16, 0.5)])
-def test_a_large_step_is_noted_through_noise_unless_time_is_short(case, ratio):
+def test_a_large_change_is_noted_through_noise_unless_time_is_short(case, ratio):
     def truth(stack, asked, alone):
         return ratio if stack > 2 and asked == case else 1
 
     def is_noted(seed, hurried):
-        # Only the step's own case is noisy, so nothing else asks for further rounds.
+        # Only the change's own case is noisy, so nothing else asks for further rounds.
         noisy, quiet = lognormal(0.05, seed), lognormal(0.001, seed)
         lab = SimulatedLab(
-            truth, lambda c, n: (noisy if c == case else quiet)(c, n), Question(("a",))
+            truth, lambda c, n: (noisy if c == case else quiet)(c, n), Criteria(("a",))
         )
         return [(s.case, s.after) for s in lab.search(6, hurried)[0].asides] == [(case, 3)]
 
@@ -83,7 +83,7 @@ def test_a_large_step_is_noted_through_noise_unless_time_is_short(case, ratio):
     assert not all(is_noted(seed, hurried=True) for seed in range(40))
 
 
-def test_small_steps_that_add_up_are_a_range():
+def test_small_changes_that_add_up_are_a_range():
     verdict, *_ = search(fp16(1, 1, 1.12, 1.25, 1.4, 1.4), noise=0.005)
     assert spans(verdict) == [("slower", 1, 4)]
     assert verdict.findings[0].gradual
@@ -117,10 +117,10 @@ def test_too_much_noise_is_inconclusive():
     assert verdict.undecided
 
 
-@pytest.mark.parametrize("step", [1, 57, 169])
-def test_a_long_range_is_sampled_and_then_searched(step):
-    verdict, walk, _ = search(lambda stack, case, alone: 2 if stack >= step else 1, length=170)
-    assert spans(verdict) == [("slower", step - 1, step)]
+@pytest.mark.parametrize("upgrade", [1, 57, 169])
+def test_a_long_range_is_sampled_and_then_searched(upgrade):
+    verdict, walk, _ = search(lambda stack, case, alone: 2 if stack >= upgrade else 1, length=170)
+    assert spans(verdict) == [("slower", upgrade - 1, upgrade)]
     assert len(walk.visited) <= 17
 
 
@@ -130,7 +130,7 @@ def test_on_a_gpu_a_finding_must_hold_with_the_workers_alone():
 
     assert spans(search(crowded)[0]) == [("slower", 4, 5)]
     verdict, *_ = search(crowded, confirm_alone=True)
-    assert (verdict.answer, [step.after for step in verdict.unconfirmed]) == ("none", [5])
+    assert (verdict.answer, [upgrade.after for upgrade in verdict.unconfirmed]) == ("none", [5])
     assert spans(search(fp16(1, 1, 1, 2, 2, 2), confirm_alone=True)[0]) == [("slower", 2, 3)]
 
 

@@ -7,10 +7,10 @@ from support.sessions import GPU, Surroundings
 
 from envmatrix.analysis.symptom import OutOfBudget
 from envmatrix.errors import BadInput
-from envmatrix.model.measurement import Case, Conditions, Failure, Request
+from envmatrix.model.measurement import Case, Conditions, Failure, RoundRequest
 
 PAIR = ("tf2.9", "tf2.10")
-BOTH = Request((0, 1), "dense")
+BOTH = RoundRequest((0, 1), "dense")
 FP16 = Case("dense", "fp16")
 
 

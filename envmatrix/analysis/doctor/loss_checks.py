@@ -6,7 +6,7 @@ import math
 import statistics
 from itertools import pairwise
 
-from envmatrix.model.diagnosis import NotRun, Outcome, Passed, Problem
+from envmatrix.model.diagnosis import CheckResult, NotRun, Passed, Problem
 from envmatrix.model.inspection import Observation
 
 _FEWEST_STEPS = 20
@@ -16,7 +16,7 @@ _SCALING = (
 )
 
 
-def numerics(seen: Observation, control: Observation | None) -> Outcome:
+def numerics(seen: Observation, control: Observation | None) -> CheckResult:
     losses, precision = seen.losses, seen.case.precision
     if not losses:
         return NotRun(("numerics",), seen.gaps.get("follow", "the step returns no loss"))

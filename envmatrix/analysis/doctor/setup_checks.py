@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from envmatrix.analysis.doctor.tensor_cores import has_tensor_cores
 from envmatrix.model import versions
-from envmatrix.model.diagnosis import NotRun, Outcome, Passed, Problem
+from envmatrix.model.diagnosis import CheckResult, NotRun, Passed, Problem
 from envmatrix.model.inspection import Inspection
 from envmatrix.model.measurement import CONTROL, Conditions, Gpu
 
@@ -28,7 +28,7 @@ class Needs:
 
 def of_start(
     exam: Inspection, gpu: Gpu, needs: Needs, logged: Sequence[Problem]
-) -> Iterator[Outcome]:
+) -> Iterator[CheckResult]:
     """The log is believed only about what really went wrong: libraries are sought in vain, too."""
     failure = exam.failure or next((seen.failure for seen in exam.observations), None)
     if exam.failure and exam.failure.kind == "cpu-fallback":
@@ -53,7 +53,7 @@ def of_start(
     yield Passed(_START)
 
 
-def of_gpu(gpu: Gpu, needs: Needs, precision: str) -> Iterator[Outcome]:
+def of_gpu(gpu: Gpu, needs: Needs, precision: str) -> Iterator[CheckResult]:
     if not (gpu.driver and needs.driver):
         yield NotRun(("driver-too-old",), "the driver or the stack's CUDA is not known")
     elif not versions.at_least(gpu.driver, needs.driver):
@@ -81,7 +81,7 @@ def of_gpu(gpu: Gpu, needs: Needs, precision: str) -> Iterator[Outcome]:
     yield Passed(("driver-too-old", "ptx-jit", "no-tensor-cores"))
 
 
-def of_conditions(seen: Sequence[Conditions]) -> Iterator[Outcome]:
+def of_conditions(seen: Sequence[Conditions]) -> Iterator[CheckResult]:
     worst = max((c for c in seen if c.throttled is not None), key=_throttled, default=None)
     if not worst:
         yield NotRun(("throttled",), "NVML was not sampled under load, or does not tell")

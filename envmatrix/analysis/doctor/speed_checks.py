@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from envmatrix.analysis.doctor.tensor_cores import has_tensor_cores, use_of
-from envmatrix.model.diagnosis import NotRun, Outcome, Passed, Problem
+from envmatrix.model.diagnosis import CheckResult, NotRun, Passed, Problem
 from envmatrix.model.inspection import Inspection, Layer, Observation, Profile
 from envmatrix.model.measurement import DTYPES, Gpu
 from envmatrix.model.results import Breakdown, Estimate, Share
@@ -40,7 +40,7 @@ def breakdown(workload: str, titles: tuple[str, str], first: Profile, second: Pr
     return Breakdown(workload, *titles, tuple(ops), tuple(filter(None, ordered)))
 
 
-def slow_ops(found: Breakdown, speedup: Estimate | None, on_gpu: bool) -> Outcome:
+def slow_ops(found: Breakdown, speedup: Estimate | None, on_gpu: bool) -> CheckResult:
     slow_from, total = _SLOW["gpu" if on_gpu else "cpu"], sum(op.after for op in found.ops)
     slow = [
         op
@@ -66,7 +66,7 @@ def slow_ops(found: Breakdown, speedup: Estimate | None, on_gpu: bool) -> Outcom
     return Problem("slow-op", "fault" if is_fault else "hint", f"{evidence}.", remedy)
 
 
-def small_workload(exam: Inspection, on_gpu: bool) -> Outcome:
+def small_workload(exam: Inspection, on_gpu: bool) -> CheckResult:
     if len(exam.scaling) < 2:
         reason = "its step is long already, or a larger batch did not run"
         is_own = not exam.observations[-1].batch_size
@@ -89,7 +89,7 @@ def small_workload(exam: Inspection, on_gpu: bool) -> Outcome:
     )
 
 
-def silent_fp32(seen: Observation) -> Outcome:
+def silent_fp32(seen: Observation) -> CheckResult:
     wanted, layers = DTYPES[seen.case.precision], seen.layers
     # The last layer is rightly kept in float32, for the loss's sake.
     inner = layers[:-1] if len(layers) > 1 else layers
@@ -115,7 +115,9 @@ def silent_fp32(seen: Observation) -> Outcome:
     )
 
 
-def tensor_cores(seen: Observation, speedup: Estimate | None, gpu: Gpu | None) -> Iterator[Outcome]:
+def tensor_cores(
+    seen: Observation, speedup: Estimate | None, gpu: Gpu | None
+) -> Iterator[CheckResult]:
     if not (gpu and has_tensor_cores(gpu)):
         why = f"the {gpu.name} has no tensor cores" if gpu else "this is a CPU"
         yield NotRun(("tensor-cores-idle", "unaligned-shapes"), why)
@@ -130,7 +132,7 @@ def tensor_cores(seen: Observation, speedup: Estimate | None, gpu: Gpu | None) -
     yield Passed(("unaligned-shapes",))
 
 
-def feeding(seen: Observation) -> Iterator[Outcome]:
+def feeding(seen: Observation) -> Iterator[CheckResult]:
     fed = seen.feeding
     if not fed:
         yield NotRun(
@@ -164,7 +166,7 @@ def feeding(seen: Observation) -> Iterator[Outcome]:
     yield Passed(("network-storage",))
 
 
-def _idle(seen: Observation, is_good: bool) -> Outcome:
+def _idle(seen: Observation, is_good: bool) -> CheckResult:
     spent: Counter[str] = Counter()
     for kernel, seconds in seen.profile.kernels.items() if seen.profile else ():
         spent[use_of(kernel)] += round(seconds * 1e9)

@@ -8,14 +8,14 @@ from itertools import pairwise
 
 from envmatrix.analysis import drivers
 from envmatrix.analysis.decide import decide, standing
-from envmatrix.analysis.judge import Question
+from envmatrix.analysis.judge import Criteria
 from envmatrix.analysis.symptom import OutOfBudget
 from envmatrix.errors import BadInput, Unavailable
 from envmatrix.measure.benchmark_options import BenchmarkOptions
 from envmatrix.measure.session import Session
 from envmatrix.model import versions
-from envmatrix.model.measurement import CONTROL, Case, Request, has_control
-from envmatrix.model.results import Cause, Finding, Kind, Step, Verdict
+from envmatrix.model.measurement import CONTROL, Case, RoundRequest, has_control
+from envmatrix.model.results import Cause, Finding, Kind, Upgrade, Verdict
 from envmatrix.report import layout
 from envmatrix.workflows.bisect.release_range import ReleaseRange
 from envmatrix.workflows.workspace import Workspace
@@ -43,15 +43,15 @@ def is_across_nodes(workspace: Workspace, route: ReleaseRange, method: Benchmark
 
 @dataclass
 class _Assessment:
-    steps: list[Step] = field(default_factory=list)
+    upgrades: list[Upgrade] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    undecided: list[Step] = field(default_factory=list)
-    asides: list[Step] = field(default_factory=list)
+    undecided: list[Upgrade] = field(default_factory=list)
+    asides: list[Upgrade] = field(default_factory=list)
     bounds: list[float] = field(default_factory=list)
 
 
 class DriverSearch:
-    def __init__(self, workspace: Workspace, session: Session, question: Question) -> None:
+    def __init__(self, workspace: Workspace, session: Session, question: Criteria) -> None:
         self._workspace, self._session, self._question = workspace, session, question
         self._stacks = sorted(session.pool.locks.keys() - session.pool.failures)
         self._chosen = {stack: self._nodes(stack)[: drivers.MOST_NODES] for stack in self._stacks}
@@ -101,7 +101,7 @@ class DriverSearch:
         )
         return sorted(set(filter(None, seen)))
 
-    def _missing(self, workloads: set[str], rounds: int) -> Iterator[tuple[Request, int]]:
+    def _missing(self, workloads: set[str], rounds: int) -> Iterator[tuple[RoundRequest, int]]:
         evidence = self._session.evidence
         for stack, chosen in self._chosen.items():
             for node in (node for node in self._nodes(stack) if node in chosen):  # those still up
@@ -111,7 +111,7 @@ class DriverSearch:
                         s.measurement.node == node for s in evidence.sightings(stack, case)
                     )
                     if played < rounds and standing(evidence, stack, case).state != "untried":
-                        yield Request((stack,), workload, node=node), rounds - played
+                        yield RoundRequest((stack,), workload, node=node), rounds - played
 
     def _assess(self) -> _Assessment:
         found, question, evidence = _Assessment(), self._question, self._session.evidence
@@ -119,56 +119,63 @@ class DriverSearch:
         for workload in question.workloads:
             case = Case(workload, question.precision)
             for ends in pairwise(self._stacks):
-                step, states = Step(case, *ends), [standing(evidence, end, case) for end in ends]
+                upgrade, states = (
+                    Upgrade(case, *ends),
+                    [standing(evidence, end, case) for end in ends],
+                )
                 if sorted(state.state for state in states) == ["broken", "works"]:
-                    self._of_failure(found, step, is_lost=states[1].state == "broken")
+                    self._of_failure(found, upgrade, is_lost=states[1].state == "broken")
                     continue
                 sides = ([*drivers.quotients(evidence, end, case).values()] for end in ends)
                 if not (compared := drivers.compare(*sides)):
-                    found.undecided += [step] * any(state.state != "broken" for state in states)
+                    found.undecided += [upgrade] * any(state.state != "broken" for state in states)
                     continue
                 change = compared if question.sign > 0 else -compared
                 decision = decide(change, question.threshold, comparisons)
                 kind = question.kinds[0] if decision == "found" else None
-                found.steps.append(step := replace(step, kind=kind, ratio=compared.estimate))
+                found.upgrades.append(
+                    upgrade := replace(upgrade, kind=kind, ratio=compared.estimate)
+                )
                 if kind:
-                    found.findings.append(self._finding(step, kind, True))
+                    found.findings.append(self._finding(upgrade, kind, True))
                 elif decision == "open":
-                    found.undecided.append(step)
+                    found.undecided.append(upgrade)
                 else:
                     found.bounds.append((change.estimate.interval or (1, 1))[1])
                     if decide(-change, question.threshold, comparisons) == "found":
-                        found.asides.append(replace(step, kind=question.kinds[1]))
+                        found.asides.append(replace(upgrade, kind=question.kinds[1]))
         return found
 
-    def _of_failure(self, found: _Assessment, step: Step, is_lost: bool) -> None:
-        evidence, broken = self._session.evidence, step.after if is_lost else step.before
+    def _of_failure(self, found: _Assessment, upgrade: Upgrade, is_lost: bool) -> None:
+        evidence, broken = self._session.evidence, upgrade.after if is_lost else upgrade.before
         kind: Kind = "fails" if is_lost else "fixed"
-        step = replace(step, kind=kind, failure=standing(evidence, broken, step.case).failure)
+        upgrade = replace(
+            upgrade, kind=kind, failure=standing(evidence, broken, upgrade.case).failure
+        )
         if is_lost == (self._question.sign > 0):
-            control = standing(evidence, broken, Case(step.case.workload, CONTROL))
-            found.findings.append(self._finding(step, kind, control.state == "works"))
+            control = standing(evidence, broken, Case(upgrade.case.workload, CONTROL))
+            found.findings.append(self._finding(upgrade, kind, control.state == "works"))
         else:
-            found.asides.append(step)
+            found.asides.append(upgrade)
 
-    def _finding(self, step: Step, kind: Kind, is_specific: bool) -> Finding:
-        ends = (step.before, step.after)
-        seen = [self._session.evidence.sightings(end, step.case) for end in ends]
+    def _finding(self, upgrade: Upgrade, kind: Kind, is_specific: bool) -> Finding:
+        ends = (upgrade.before, upgrade.after)
+        seen = [self._session.evidence.sightings(end, upgrade.case) for end in ends]
         is_lone = any(len({s.measurement.node for s in own}) < 2 for own in seen)
         was, now = (", ".join(sorted({s.measurement.driver or "?" for s in own})) for own in seen)
         cause = Cause("driver", was, now, 1.0, ("node",) * is_lone)
-        return Finding(step, kind, precision_specific=is_specific, causes=(cause,))
+        return Finding(upgrade, kind, precision_specific=is_specific, causes=(cause,))
 
     def _verdict(self) -> Verdict:
         found, find = self._assess(), self._question.find
         is_open = (
-            found.undecided or self._session.pool.failures or not (found.steps or found.asides)
+            found.undecided or self._session.pool.failures or not (found.upgrades or found.asides)
         )
-        first_bad = min((finding.step.before for finding in found.findings), default=None)
+        first_bad = min((finding.upgrade.before for finding in found.findings), default=None)
         return Verdict(
             find if found.findings else "inconclusive" if is_open else "none",
             tuple(found.findings),
-            tuple(found.steps),
+            tuple(found.upgrades),
             tuple(found.undecided),
             tuple(found.asides),
             (),

@@ -31,16 +31,18 @@ class Candidate:
 
 
 def candidates(workspace: Workspace, session: Session, finding: Finding) -> list[Candidate]:
-    pool, step = session.pool, finding.step
-    good, bad = pool.locks[step.before], pool.locks[step.after]
-    stack, precision = pool.named(step.after), step.case.precision
+    pool, upgrade = session.pool, finding.upgrade
+    good, bad = pool.locks[upgrade.before], pool.locks[upgrade.after]
+    stack, precision = pool.named(upgrade.after), upgrade.case.precision
     stacks = [*_held_back(finding, stack, good, bad), *_later(workspace, finding, stack, bad)]
     if finding.recovered is not None:
         stacks.append(("A later release", pool.named(finding.recovered)))
     ways = [Candidate(what, changed, precision) for what, changed in stacks]
-    if bad.framework and not (step.failure and step.failure.kind in ("import", "cpu-fallback")):
-        seen = session.evidence.sightings(step.after, step.case)[-1].measurement
-        is_timed = bool(step.ratio)
+    if bad.framework and not (
+        upgrade.failure and upgrade.failure.kind in ("import", "cpu-fallback")
+    ):
+        seen = session.evidence.sightings(upgrade.after, upgrade.case)[-1].measurement
+        is_timed = bool(upgrade.ratio)
         ways += _settings(stack, bad, precision, is_timed, seen.xla, bool(workspace.gpu))
     return ways
 

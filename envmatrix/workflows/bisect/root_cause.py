@@ -9,8 +9,8 @@ from functools import cache
 from envmatrix.analysis import remedies
 from envmatrix.analysis.causes import CauseSearch, Culprit, Swaps
 from envmatrix.analysis.doctor.speed_checks import breakdown
-from envmatrix.analysis.judge import Judge, Question
-from envmatrix.analysis.symptom import OutOfBudget, Symptom, first_step
+from envmatrix.analysis.judge import Criteria, Judge
+from envmatrix.analysis.symptom import OutOfBudget, Symptom, narrowest_span
 from envmatrix.errors import Unavailable
 from envmatrix.locking.differences import Differences
 from envmatrix.locking.hybrids import Hybrids
@@ -28,7 +28,7 @@ class RootCauseSearch:
         self,
         workspace: Workspace,
         session: Session,
-        question: Question,
+        question: Criteria,
         route: ReleaseRange,
         order: list[int],
     ) -> None:
@@ -47,20 +47,26 @@ class RootCauseSearch:
         try:
             explained: dict[object, Finding] = {}
             for position in ranked:
-                finding, step = findings[position], findings[position].step
+                finding, upgrade = findings[position], findings[position].upgrade
                 # A broken import is one fault, however many workloads it hits.
-                fault = (step.before, step.after, step.failure.signature if step.failure else step)
+                fault = (
+                    upgrade.before,
+                    upgrade.after,
+                    upgrade.failure.signature if upgrade.failure else upgrade,
+                )
                 if same := explained.get(fault):
-                    narrowed = replace(step, before=same.step.before, after=same.step.after)
-                    findings[position] = replace(finding, step=narrowed, causes=same.causes)
+                    narrowed = replace(
+                        upgrade, before=same.upgrade.before, after=same.upgrade.after
+                    )
+                    findings[position] = replace(finding, upgrade=narrowed, causes=same.causes)
                     continue
                 findings[position] = self._narrowed(finding)
                 findings[position] = self._profiled(findings[position])
                 findings[position] = explained[fault] = self._explained(findings[position])
             worst: dict[tuple[int, int], int] = {}
             for position in ranked:
-                step = findings[position].step
-                worst.setdefault((step.before, step.after), position)
+                upgrade = findings[position].upgrade
+                worst.setdefault((upgrade.before, upgrade.after), position)
             for position in worst.values():
                 if self._question.find == "regression" and _OUT_OF_BUDGET not in self.notes:
                     findings[position] = self._remedied(findings[position])
@@ -68,7 +74,7 @@ class RootCauseSearch:
             self.notes.append(_OUT_OF_BUDGET)
         except Unavailable as error:
             self.notes.append(f"The search for causes and remedies stopped: {error.message}.")
-        last_good = min((f.step.before for f in findings), key=self.order.index)
+        last_good = min((f.upgrade.before for f in findings), key=self.order.index)
         return replace(
             verdict,
             findings=tuple(findings),
@@ -77,13 +83,15 @@ class RootCauseSearch:
 
     def _narrowed(self, finding: Finding) -> Finding:
         """The same finding, between two neighbouring patch releases."""
-        step, pool = finding.step, self._pool
-        patches = [] if finding.gradual else self._route.patches.get((step.before, step.after), [])
+        upgrade, pool = finding.upgrade, self._pool
+        patches = (
+            [] if finding.gradual else self._route.patches.get((upgrade.before, upgrade.after), [])
+        )
         if not patches:
             return finding
         self._session.purpose = "for the patch release"
 
-        numbers = {0: step.before, len(patches) + 1: step.after}
+        numbers = {0: upgrade.before, len(patches) + 1: upgrade.after}
 
         def stack_at(position: int) -> int:
             if position not in numbers:
@@ -93,22 +101,25 @@ class RootCauseSearch:
                     self.order.insert(self.order.index(following), number)
             return numbers[position]
 
-        symptom = Symptom(self._session, self._question, step, with_control=True)
-        before, after = map(stack_at, first_step(symptom, len(patches) + 2, stack_at))
+        symptom = Symptom(self._session, self._question, upgrade, with_control=True)
+        before, after = map(stack_at, narrowest_span(symptom, len(patches) + 2, stack_at))
         judge = Judge(self._session.evidence, replace(self._question, confirm_alone=False), 1)
-        ratio = judge.compare(step.case, before, after).step.ratio if step.ratio else None
-        narrow = replace(step, before=before, after=after, ratio=ratio)
+        ratio = judge.compare(upgrade.case, before, after).upgrade.ratio if upgrade.ratio else None
+        narrow = replace(upgrade, before=before, after=after, ratio=ratio)
         # If the patch carries only a part, the finding is about the wider step.
         if ratio and ratio.value**self._question.sign < 1 + self._question.threshold:
             return finding
-        return judge.with_control(replace(finding, step=narrow))
+        return judge.with_control(replace(finding, upgrade=narrow))
 
     def _profiled(self, finding: Finding) -> Finding:
         """The same finding, with the time of each op in the two stacks."""
-        session, step = self._session, finding.step
-        workload, ends = session.method.workload(step.case.workload), (step.before, step.after)
+        session, upgrade = self._session, finding.upgrade
+        workload, ends = (
+            session.method.workload(upgrade.case.workload),
+            (upgrade.before, upgrade.after),
+        )
         locks = [self._pool.locks[end] for end in ends]
-        is_timed = step.ratio and self._question.metric == "time" and not workload.command
+        is_timed = upgrade.ratio and self._question.metric == "time" and not workload.command
         if not (is_timed and all(lock.framework for lock in locks)):
             return finding
         profiles = []
@@ -121,12 +132,12 @@ class RootCauseSearch:
         return replace(finding, breakdown=breakdown(workload.name, titles, *profiles))
 
     def _explained(self, finding: Finding) -> Finding:
-        step, pool = finding.step, self._pool
+        upgrade, pool = finding.upgrade, self._pool
         self._session.purpose = "for the cause"
-        ends = (step.before, step.after)
+        ends = (upgrade.before, upgrade.after)
         if len(pool.build(ends)) < 2:
             return finding
-        locks = (pool.locks[step.before], pool.locks[step.after])
+        locks = (pool.locks[upgrade.before], pool.locks[upgrade.after])
         folders = [self._workspace.backend.packages(lock, self._workspace.device) for lock in locks]
         differences = Differences(locks, folders, self._workspace.device)
         hybrids = Hybrids(self._workspace.resolver, differences)
@@ -139,12 +150,12 @@ class RootCauseSearch:
             tried.add(number := pool.enrol_lock(lambda: hybrids.lock(swaps, release)))
             return number
 
-        symptom = Symptom(self._session, self._question, step)
+        symptom = Symptom(self._session, self._question, upgrade)
         culprits = CauseSearch(
             differences.needs(), stack_of, symptom, differences.framework
         ).culprits()
         causes = [_cause(culprit, differences, hybrids, symptom, stack_of) for culprit in culprits]
-        change = f"the change in {step.case.workload} from {locks[0].name} to {locks[1].name}"
+        change = f"the change in {upgrade.case.workload} from {locks[0].name} to {locks[1].name}"
         if symptom.is_unsure:
             self.notes.append(
                 f"Noise may hide a cause of {change}. Try again when the machine is quieter."
@@ -154,20 +165,20 @@ class RootCauseSearch:
         return replace(finding, causes=tuple(causes), hybrids=len(tried))
 
     def _remedied(self, finding: Finding) -> Finding:
-        session, pool, step = self._session, self._pool, finding.step
+        session, pool, upgrade = self._session, self._pool, finding.upgrade
         session.purpose = "for a remedy"
         ways = candidates(self._workspace, session, finding)
         trials = {way: (pool.enrol(way.stack), way.precision) for way in ways}
         # Some come to the same as one of the two stacks, of which all is known.
-        known = [(stack, step.case.precision) for stack in (step.before, step.after)]
+        known = [(stack, upgrade.case.precision) for stack in (upgrade.before, upgrade.after)]
         trials = {way: trial for way, trial in trials.items() if trial not in known}
         try:
-            remedies.try_out(session, self._question, step, list(trials.values()))
+            remedies.try_out(session, self._question, upgrade, list(trials.values()))
         except OutOfBudget:  # what was measured by then is still reported
             self.notes.append(_OUT_OF_BUDGET)
         tried = []
         for way, (number, precision) in trials.items():
-            outcome = remedies.outcome(session.evidence, self._question, step, number, precision)
+            outcome = remedies.outcome(session.evidence, self._question, upgrade, number, precision)
             if outcome.ratio or (outcome.failure and not outcome.failure.untried):
                 stack = replace(pool.summary(number), name=way.shown.name)
                 works, ratio, failure = outcome.works, outcome.ratio, outcome.failure
@@ -200,7 +211,7 @@ def _cause(
                 return stack_of(culprit.context, (name, between[position - 1]))
             return stack_of(culprit.context | culprit.unit if position else culprit.context)
 
-        before, after = (releases[p] for p in first_step(symptom, len(releases), stack_at))
+        before, after = (releases[p] for p in narrowest_span(symptom, len(releases), stack_at))
     return Cause(
         name,
         differences.shown(name, before),

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from envmatrix.analysis.decide import FEWEST_ROUNDS
-from envmatrix.analysis.judge import Question
+from envmatrix.analysis.judge import Criteria
 from envmatrix.analysis.search import Search
 from envmatrix.analysis.symptom import OutOfBudget
 from envmatrix.measure import caveats
@@ -39,7 +39,7 @@ def bisect(
 ) -> Bisection:
     route = workload_dependencies.carried_along(workspace, route, method)
     pool, last = StackPool(workspace, route.stacks), len(route.stacks) - 1
-    question = Question(
+    question = Criteria(
         method.names,
         method.precision,
         goal.find,

@@ -17,7 +17,7 @@ from envmatrix.measure.benchmark_options import BenchmarkOptions
 from envmatrix.measure.session import Session, open_session
 from envmatrix.measure.stack_pool import StackPool
 from envmatrix.model import versions
-from envmatrix.model.diagnosis import Diagnosis, NotRun, Outcome, Passed, Problem
+from envmatrix.model.diagnosis import CheckResult, Diagnosis, NotRun, Passed, Problem
 from envmatrix.model.inspection import Inspection, Observation
 from envmatrix.model.lock import Lock
 from envmatrix.model.measurement import CONTROL, DTYPES, Gpu, Workload, has_control
@@ -83,7 +83,7 @@ class _Visit:
         self._gpu, self._method = workspace.gpu, session.method
         self._lock = session.pool.locks[0]
 
-    def outcomes(self) -> Iterator[Outcome]:
+    def outcomes(self) -> Iterator[CheckResult]:
         gpu, workloads = self._gpu, self._method.workloads
         can_train = True
         if not gpu:
@@ -104,13 +104,13 @@ class _Visit:
         if gpu:
             yield from setup_checks.of_conditions(self._session.conditions)
 
-    def _without_gpu(self) -> Iterator[Outcome]:
+    def _without_gpu(self) -> Iterator[CheckResult]:
         is_asked = self._workspace.is_cpu_asked
         if not (is_asked or self._workspace.cluster) and (hidden := why_hidden()):
             yield Problem("gpu-not-used", "fault", *hidden)
         yield NotRun(setup_checks.IDS, "the CPU was asked for" if is_asked else "there is no GPU")
 
-    def _of_start(self, exam: Inspection, needs: setup_checks.Needs) -> Iterator[Outcome]:
+    def _of_start(self, exam: Inspection, needs: setup_checks.Needs) -> Iterator[CheckResult]:
         failure = exam.failure
         if failure and failure.kind != "cpu-fallback":
             yield Problem(
@@ -127,7 +127,7 @@ class _Visit:
             yield from setup_checks.of_start(exam, self._gpu, needs, logged)
             yield from setup_checks.of_gpu(self._gpu, needs, self._method.precision)
 
-    def _of_workload(self, workload: Workload) -> Iterator[Outcome]:
+    def _of_workload(self, workload: Workload) -> Iterator[CheckResult]:
         exam = self._session.examine(0, workload, steps=self._steps)
         if failure := exam.failure or exam.observations[-1].failure:
             is_own = (
@@ -168,7 +168,7 @@ class _Visit:
         else:
             yield NotRun(("slow-op",), (control.gaps | seen.gaps).get("profile", "no op was seen"))
 
-    def _of_script(self, workload: Workload) -> Iterator[Outcome]:
+    def _of_script(self, workload: Workload) -> Iterator[CheckResult]:
         exam = self._session.examine(0, workload, steps=self._steps)
         if failure := exam.failure or exam.observations[0].failure:
             self.obstacle = f"{failure.reason.rstrip('.')}. Log: {failure.log}"
@@ -193,7 +193,7 @@ class _Visit:
                 "Call keras.mixed_precision.set_global_policy('mixed_float16') before making it.",
             )
 
-    def _of_steps(self, seen: Observation, control: Observation | None) -> Iterator[Outcome]:
+    def _of_steps(self, seen: Observation, control: Observation | None) -> Iterator[CheckResult]:
         if self._gpu and seen.device == "cpu":
             evidence = f"The framework sees the {self._gpu.name}, but the weights are on the CPU."
             remedy = "Look for tf.device, .cpu() or CUDA_VISIBLE_DEVICES in your code."
@@ -226,7 +226,7 @@ def _needs(lock: Lock, gpu: Gpu | None) -> setup_checks.Needs:
     )
 
 
-def _gathered(subject: str, outcomes: Iterable[Outcome]) -> Diagnosis:
+def _gathered(subject: str, outcomes: Iterable[CheckResult]) -> Diagnosis:
     """For each check: its problems; else that it did not run; else that it passed."""
     listed = list(outcomes)
     problems: dict[object, Problem] = {}

@@ -17,7 +17,7 @@ from envmatrix.measure import workloads
 from envmatrix.measure.benchmark_options import BenchmarkOptions
 from envmatrix.measure.session import Session, open_session
 from envmatrix.measure.stack_pool import StackPool
-from envmatrix.model.measurement import CONTROL, Case, Host, Request, Workload
+from envmatrix.model.measurement import CONTROL, Case, Host, RoundRequest, Workload
 from envmatrix.model.pin import Baseline, Checked, Gain, Recheck
 from envmatrix.model.stack import Saved, Stack
 from envmatrix.report import documents, pins
@@ -146,7 +146,7 @@ def _measure(session: Session, baseline: Baseline, threshold: float) -> tuple[Re
         if not undecided:
             return tuple(rechecks.values())
         rounds_after = max(holding.FEWEST_ROUNDS - played[undecided[0]] - 1, 0)
-        session.ask(*(Request((0,), name) for name in undecided), rounds_after=rounds_after)
+        session.ask(*(RoundRequest((0,), name) for name in undecided), rounds_after=rounds_after)
 
 
 def _loaded(baseline: Baseline, session: Session) -> Iterator[str]:
