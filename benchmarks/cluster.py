@@ -22,8 +22,8 @@ from envmatrix.measure.scheduler import Group, Scheduler
 from envmatrix.measure.stack_pool import StackPool
 from envmatrix.model.progress import Silent
 from envmatrix.model.stack import Stack
-from envmatrix.stacks.expand import expand
-from envmatrix.stacks.file import parse_matrix
+from envmatrix.stacks.matrix_expansion import expand
+from envmatrix.stacks.matrix_file import parse_matrix
 from envmatrix.workflows.workspace import Workspace
 
 # Assumed, in seconds: a job's wait and its limit, and a stack's part of a round.

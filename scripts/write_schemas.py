@@ -9,7 +9,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from envmatrix import results, schemas
 from envmatrix.formats import pins
 from envmatrix.model.stack import PREFIXES
-from envmatrix.stacks import file
+from envmatrix.stacks import matrix_file
 
 RESULTS = {
     "bisect": results.Bisection,
@@ -46,7 +46,7 @@ def matrix() -> dict:
         return {"description": description, "anyOf": kinds}
 
     version = {"type": ["string", "number"]}
-    single = {axis: version | {"description": AXES[axis]} for axis in file.AXES}
+    single = {axis: version | {"description": AXES[axis]} for axis in matrix_file.AXES}
     ranges = ' A list, or a range such as ">=2.9,<2.15".'
     own = {
         "packages": one_or_more({"type": "string"}, "Requirements, such as pillow or numpy<2."),
@@ -56,11 +56,11 @@ def matrix() -> dict:
             "additionalProperties": {"type": ["string", "number", "boolean"]},
         },
     }
-    axes = {axis: one_or_more(version, AXES[axis] + ranges) for axis in file.AXES}
+    axes = {axis: one_or_more(version, AXES[axis] + ranges) for axis in matrix_file.AXES}
     return table(
         {
             "name": {"type": ["string", "number", "null"]},
-            "format": {"enum": [int(file.FORMAT), file.FORMAT]},
+            "format": {"enum": [int(matrix_file.FORMAT), matrix_file.FORMAT]},
             "axes": table(axes, ["object", "null"])
             | {"description": "Every combination is a stack."},
             "include": one_or_more(

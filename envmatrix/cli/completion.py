@@ -54,7 +54,7 @@ def workloads(_: click.Context, __: click.Parameter, typed: str) -> list[Complet
 
 
 def matrices(_: click.Context, __: click.Parameter, typed: str) -> list[CompletionItem]:
-    from envmatrix.stacks.file import ready_matrices
+    from envmatrix.stacks.matrix_file import ready_matrices
 
     return _offered(ready_matrices(), typed)
 

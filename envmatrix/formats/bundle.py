@@ -21,7 +21,7 @@ from pathlib import Path
 from envmatrix.errors import BadInput
 from envmatrix.formats import pins
 from envmatrix.model.pin import DEFAULT_PIN, Pin
-from envmatrix.stacks.text import LISTING_BYTES
+from envmatrix.stacks.text_files import LISTING_BYTES
 from envmatrix.store import records
 
 MEMBER = re.compile(r"\w[\w.!+-]*(?:/\w[\w.!+-]*){0,3}", re.A)

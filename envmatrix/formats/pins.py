@@ -19,7 +19,7 @@ from envmatrix.model.lock import CudaGroup, Lock, LockedFile, Source
 from envmatrix.model.pin import Baseline, Pin
 from envmatrix.model.stack import PREFIXES, Existing
 from envmatrix.stacks import rules
-from envmatrix.stacks.text import LISTING_BYTES, read_text
+from envmatrix.stacks.text_files import LISTING_BYTES, read_text
 from envmatrix.store import codec
 
 FORMAT = 1

@@ -9,7 +9,7 @@ from envmatrix.formats import pins
 from envmatrix.model.listing import Listing
 from envmatrix.model.pin import Pin
 from envmatrix.model.stack import Saved
-from envmatrix.stacks.text import LISTING_BYTES, read_text
+from envmatrix.stacks.text_files import LISTING_BYTES, read_text
 
 
 def read(saved: Saved) -> Pin | Listing:

@@ -12,7 +12,7 @@ from pathlib import Path
 from envmatrix.errors import BadInput, suggest
 from envmatrix.model.choices import BUILT_IN, MODELS
 from envmatrix.model.measurement import Command, Workload
-from envmatrix.stacks.text import read_bytes
+from envmatrix.stacks.text_files import read_bytes
 
 _MOST_SOURCES = 500
 _MENTIONS = re.compile(r"^\s*(?:from|import)\s.*", re.M)

@@ -36,7 +36,7 @@ from envmatrix.model.registry import (
     VersionPage,
     fingerprint,
 )
-from envmatrix.registry import advice, intake, naming, tags
+from envmatrix.registry import intake, naming, recommendation, tags
 from envmatrix.registry.files import Files
 from envmatrix.registry.storage import Query, Storage
 from envmatrix.stacks.names import canonical
@@ -212,7 +212,7 @@ class Rules:
         pinned = self._storage.pinned(groups)
         tallies = self._storage.tallies(groups, naming.text(hardware, "the hardware"))
         known = [tally for tally in tallies if tally.fingerprint in pinned]
-        return advice.recommend(known, driver, self.with_fingerprint, self.flags())
+        return recommendation.recommend(known, driver, self.with_fingerprint, self.flags())
 
     def flag(self, flagging: Flagging) -> Flag:
         self._allowed("writer")

@@ -15,7 +15,7 @@ from envmatrix.errors import BadInput, Unavailable
 from envmatrix.model.progress import Progress
 from envmatrix.registry.client import is_in_the_clear
 from envmatrix.registry.files import Files
-from envmatrix.server import api, pages, refusals
+from envmatrix.server import api, error_responses, pages
 from envmatrix.server.database import Database
 from envmatrix.server.middleware import Doorman, Gate
 from envmatrix.server.storage import Tables
@@ -39,8 +39,8 @@ def application(database: Database, is_open: bool) -> FastAPI:
     app.add_middleware(Gate, doorman=app.state.doorman)
     app.include_router(api.router)
     app.include_router(pages.router)
-    for kind in refusals.KINDS:
-        app.add_exception_handler(kind, refusals.refusal)
+    for kind in error_responses.KINDS:
+        app.add_exception_handler(kind, error_responses.refusal)
 
     @app.get("/health")
     def health() -> dict[str, str]:

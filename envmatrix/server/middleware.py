@@ -15,7 +15,7 @@ from envmatrix.errors import EnvmatrixError
 from envmatrix.model import units
 from envmatrix.model.registry import Caller
 from envmatrix.registry import files, intake
-from envmatrix.server.refusals import refusal
+from envmatrix.server.error_responses import refusal
 from envmatrix.server.tokens import Tokens
 
 COOKIE = "envmatrix_token"

@@ -17,7 +17,7 @@ from envmatrix.errors import BadInput
 from envmatrix.model.secrets import redact
 from envmatrix.sources.connection import Connection, Proxies
 from envmatrix.sources.settings import Indexes, config_home, with_scheme, without_credentials
-from envmatrix.stacks.text import read_text
+from envmatrix.stacks.text_files import read_text
 
 PUBLIC = "conda-forge"
 

@@ -13,7 +13,7 @@ from envmatrix.model.address import Address
 from envmatrix.model.progress import Progress
 from envmatrix.model.secrets import redact
 from envmatrix.model.stack import Dependencies
-from envmatrix.stacks.text import read_text
+from envmatrix.stacks.text_files import read_text
 
 MAX_FILES = 100
 

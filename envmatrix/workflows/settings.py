@@ -10,7 +10,7 @@ from typing import Any, Literal
 from envmatrix.errors import BadInput, suggest
 from envmatrix.model.choices import ExecutorName
 from envmatrix.model.cluster import Slurm
-from envmatrix.stacks.text import read_text
+from envmatrix.stacks.text_files import read_text
 from envmatrix.store import codec
 
 

@@ -16,12 +16,12 @@ from envmatrix.stacks import rules
 from envmatrix.stacks.names import parse_stack
 
 if TYPE_CHECKING:
-    from envmatrix.stacks.expand import Expansion
+    from envmatrix.stacks.matrix_expansion import Expansion
 
 
 def _expanded(file: str) -> tuple[str, Expansion]:
-    from envmatrix.stacks.expand import expand
-    from envmatrix.stacks.file import read_matrix
+    from envmatrix.stacks.matrix_expansion import expand
+    from envmatrix.stacks.matrix_file import read_matrix
 
     matrix = read_matrix(file)
     return matrix.name, expand(matrix)

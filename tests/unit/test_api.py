@@ -13,7 +13,7 @@ from support.schemas import schema
 import envmatrix
 from envmatrix import api
 from envmatrix.cli import measuring
-from envmatrix.stacks.file import ready_matrices
+from envmatrix.stacks.matrix_file import ready_matrices
 
 
 @pytest.mark.usefixtures("here")

@@ -12,7 +12,7 @@ from support.paths import FORMATS
 from envmatrix.errors import BadInput
 from envmatrix.formats import pins
 from envmatrix.formats.listings import contents, reader
-from envmatrix.stacks import expand, file, names, rules
+from envmatrix.stacks import matrix_expansion, matrix_file, names, rules
 
 MATRIX = """name: lab
 axes: {tensorflow: [2.9, ">=2.12,<2.14"], cudnn: [8.1, 8.6], driver: [535.104.05], python: [3.10]}
@@ -71,7 +71,7 @@ def name(text):
 
 
 def matrix(text):
-    expand.expand(file.parse_matrix(text, "m.yaml"))
+    matrix_expansion.expand(matrix_file.parse_matrix(text, "m.yaml"))
 
 
 def pin(text):

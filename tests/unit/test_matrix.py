@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from envmatrix.errors import BadInput
 from envmatrix.model.progress import Silent
 from envmatrix.stacks import rules
-from envmatrix.stacks.expand import expand
-from envmatrix.stacks.file import parse_matrix, read_matrix, ready_matrices
+from envmatrix.stacks.matrix_expansion import expand
+from envmatrix.stacks.matrix_file import parse_matrix, read_matrix, ready_matrices
 from envmatrix.stacks.requirements import gather
 
 LAB = """\

@@ -60,7 +60,7 @@ def _unfolded(text: str, label: str) -> str:
     """`[python=3.10, {pip: [six]}]` as the block that it stands for."""
     if not text.lstrip(" \t").startswith("["):
         return re.sub(r"(?m)^([ \t]*- *pip:) *\[(.*)\]", _pip_block, text)
-    from envmatrix.stacks.document import compose
+    from envmatrix.stacks.yaml_nodes import compose
 
     end = re.search(r"\][ \t]*(#.*)?$(?!\s*[\]},])", text, re.M)
     lines = [""]

@@ -12,8 +12,8 @@ from envmatrix.model import versions
 from envmatrix.model.results import Exclusion
 from envmatrix.model.stack import Release, Stack
 from envmatrix.report import layout
-from envmatrix.stacks import path, rules
-from envmatrix.stacks.expand import Expansion
+from envmatrix.stacks import between, rules
+from envmatrix.stacks.matrix_expansion import Expansion
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,16 @@ def between(resolver: Resolver, first: Stack, last: Stack) -> ReleaseRange:
         inside = [
             v for v in resolver.versions(name) if Version(ends[0]) < Version(v) < Version(ends[1])
         ]
-        steps[1:1] = [(path.with_override(first, last, name, v), start.release) for v in inside]
+        steps[1:1] = [(between.with_override(first, last, name, v), start.release) for v in inside]
         numbers = [ends[0], *inside, ends[1]]
     pythons = [end.python for end in (start, stop) if end.python]
     reasons = [None, *(_obstacle(*step) for step in steps[1:-1]), None]
     placed = iter(
-        path.on_one_python([s for s, why in zip(steps, reasons, strict=True) if not why], pythons)
+        between.on_one_python(
+            [s for s, why in zip(steps, reasons, strict=True) if not why], pythons
+        )
     )
-    main = path.main_stops([number or "" for number in numbers])
+    main = between.main_stops([number or "" for number in numbers])
     stacks: list[Stack] = []
     excluded = []
     patches: dict[tuple[int, int], list[Stack]] = {}
@@ -74,7 +76,7 @@ def _releases(resolver: Resolver, start: _End, stop: _End) -> list[tuple[Stack, 
         resolver.nightlies(framework) if is_nightly else resolver.releases(framework, until=high)
     )
     return [
-        (path.stack_between(start.stack, stop.stack, release), release)
+        (between.stack_between(start.stack, stop.stack, release), release)
         for release in known
         if Version(low) < Version(release.version) < Version(high)
     ]

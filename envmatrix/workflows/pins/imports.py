@@ -13,7 +13,7 @@ from envmatrix.model.listing import History, Imported, Listing
 from envmatrix.model.pin import Pin
 from envmatrix.model.stack import Stack
 from envmatrix.stacks import catalogue, names
-from envmatrix.stacks.text import LISTING_BYTES, read_text
+from envmatrix.stacks.text_files import LISTING_BYTES, read_text
 
 _MOST_REVISIONS = 1000
 

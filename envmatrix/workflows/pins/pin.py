@@ -18,7 +18,7 @@ from envmatrix.model.progress import Progress
 from envmatrix.model.secrets import MASK, is_credential
 from envmatrix.model.stack import Stack, variable_key
 from envmatrix.stacks.names import variable_name
-from envmatrix.stacks.text import LISTING_BYTES, read_bytes, read_text
+from envmatrix.stacks.text_files import LISTING_BYTES, read_bytes, read_text
 from envmatrix.store import records, user_files
 from envmatrix.store.home import Home
 from envmatrix.store.runs import outcomes

@@ -15,7 +15,7 @@ from envmatrix.model.lock import Lock
 from envmatrix.model.pin import DEFAULT_PIN, Pin
 from envmatrix.model.results import Build
 from envmatrix.model.stack import Saved, Stack
-from envmatrix.stacks.text import LISTING_BYTES, read_text
+from envmatrix.stacks.text_files import LISTING_BYTES, read_text
 from envmatrix.store import user_files
 from envmatrix.workflows.build import build
 from envmatrix.workflows.pins import pin as pinning

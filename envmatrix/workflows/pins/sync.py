@@ -19,7 +19,7 @@ from envmatrix.model.stack import Existing, Saved
 from envmatrix.registry.hazards import hazards
 from envmatrix.stacks import builds
 from envmatrix.stacks.names import parse_stack
-from envmatrix.stacks.text import LISTING_BYTES, read_text
+from envmatrix.stacks.text_files import LISTING_BYTES, read_text
 from envmatrix.store import records
 from envmatrix.workflows.workspace import Workspace
 

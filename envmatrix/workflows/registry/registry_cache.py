@@ -86,7 +86,7 @@ def warnings(lock: Lock, known: Sequence[Flag]) -> Iterator[str]:
 def supplying(workspace: Workspace, saved: Saved, lock: Lock) -> Iterator[None]:
     """Within the block, a pin's files come from the registry, if that has them all."""
     from envmatrix.locking import bundling
-    from envmatrix.stacks.text import LISTING_BYTES, read_text
+    from envmatrix.stacks.text_files import LISTING_BYTES, read_text
 
     with ExitStack() as stack:
         try:

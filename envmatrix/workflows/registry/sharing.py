@@ -16,7 +16,7 @@ from envmatrix.model.stack import Saved
 from envmatrix.registry import intake, naming
 from envmatrix.registry.base import Registry
 from envmatrix.stacks.names import canonical, parse_stack
-from envmatrix.stacks.text import LISTING_BYTES, read_text
+from envmatrix.stacks.text_files import LISTING_BYTES, read_text
 from envmatrix.store import codec, user_files
 from envmatrix.store.home import Home
 from envmatrix.workflows import report

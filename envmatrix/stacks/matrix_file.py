@@ -12,9 +12,9 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from envmatrix.errors import BadInput, suggest
 from envmatrix.model import versions
 from envmatrix.model.stack import PREFIXES, Pairs
-from envmatrix.stacks import catalogue, document, names, requirements
-from envmatrix.stacks.document import Node
-from envmatrix.stacks.text import read_text
+from envmatrix.stacks import catalogue, names, requirements, yaml_nodes
+from envmatrix.stacks.text_files import read_text
+from envmatrix.stacks.yaml_nodes import Node
 
 FORMAT = "1"
 AXES = (*PREFIXES, "cuda", "cudnn", "driver", "python")
@@ -64,7 +64,7 @@ def read_matrix(name: str) -> Matrix:
 
 
 def parse_matrix(text: str, source: str) -> Matrix:
-    root = document.compose(text, source)
+    root = yaml_nodes.compose(text, source)
     _check_top(root)
     top = root.mapping("a matrix", _KEYS)
     axes = top["axes"].mapping("axes", AXES) if "axes" in top else {}

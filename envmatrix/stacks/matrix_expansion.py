@@ -11,7 +11,7 @@ from envmatrix.model import versions
 from envmatrix.model.results import Exclusion
 from envmatrix.model.stack import PREFIXES, Dependencies, Stack
 from envmatrix.stacks import rules
-from envmatrix.stacks.file import AXES, Entry, Matrix
+from envmatrix.stacks.matrix_file import AXES, Entry, Matrix
 
 
 @dataclass(frozen=True)
