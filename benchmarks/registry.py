@@ -21,9 +21,9 @@ from overhead import ENVMATRIX
 from envmatrix.model.progress import Silent
 from envmatrix.model.registry import Member, Push, Result, Version, fingerprint
 from envmatrix.registry import intake
-from envmatrix.registry.client import Client
+from envmatrix.registry.client import RegistryClient
 from envmatrix.server.database import Database
-from envmatrix.server.storage import Tables
+from envmatrix.server.storage import DatabaseStorage
 from envmatrix.store import records
 
 PIN = (Path(__file__).parent.parent / "tests" / "formats" / "pin-1.lock").read_text()
@@ -32,7 +32,7 @@ NAMES = [f"group{n % 20}/stack{n}" for n in range(1000)]
 
 def fill(database: Database) -> None:
     """Each name gets ten versions of a real pin's size, and each version ten results."""
-    tables, usual = Tables(database), intake.recorded(intake.read_pin(PIN).lock.summary)
+    tables, usual = DatabaseStorage(database), intake.recorded(intake.read_pin(PIN).lock.summary)
     for n, name in enumerate(NAMES * 10):
         stack = replace(usual, name=name, cudnn=f"8.{n % 10}.0", version=f"2.{n % 23}.{n // 23}")
         results = [
@@ -52,7 +52,7 @@ def latency(ask: Callable[[], object]) -> float:
     return statistics.quantiles(times, n=20)[-1] * 1000
 
 
-def requests_of(client: Client, address: str) -> None:
+def requests_of(client: RegistryClient, address: str) -> None:
     chance, session = random.Random(0), requests.Session()
     floor = latency(lambda: session.get(f"{address}/health"))
     for label, ask in {
@@ -66,7 +66,7 @@ def requests_of(client: Client, address: str) -> None:
         print(f"{label}: {(found := latency(ask)):.1f} ms, or {found / floor:.1f}x /health")
 
 
-def large_file(client: Client, folder: Path, server: int) -> None:
+def large_file(client: RegistryClient, folder: Path, server: int) -> None:
     block, checksum = os.urandom(1_000_000), hashlib.sha256()
     with (path := folder / "large").open("wb") as file:
         for _ in range(1000):
@@ -97,7 +97,7 @@ def main(url: str | None = None) -> None:
         with subprocess.Popen(command, text=True, **pipes) as server:
             try:
                 address = next(line for line in server.stderr if "Serving" in line).split()[-1]
-                client = Client(address, server.stdout.readline().strip(), Silent())
+                client = RegistryClient(address, server.stdout.readline().strip(), Silent())
                 requests_of(client, address)
                 large_file(client, Path(folder), server.pid)
             finally:

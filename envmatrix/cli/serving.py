@@ -15,7 +15,7 @@ from envmatrix.model import units
 
 if TYPE_CHECKING:
     from envmatrix.server.database import Database
-    from envmatrix.server.tokens import Token, Tokens
+    from envmatrix.server.tokens import Token, TokenStore
 
 _stored = shared.all_of(
     click.option(
@@ -53,11 +53,11 @@ def _database(options: shared.Options, migrated: bool = True) -> Database:
     return opened
 
 
-def _tokens(options: shared.Options) -> Tokens:
+def _tokens(options: shared.Options) -> TokenStore:
     database = _database(options)
-    from envmatrix.server.tokens import Tokens
+    from envmatrix.server.tokens import TokenStore
 
-    return Tokens(database)
+    return TokenStore(database)
 
 
 @click.command(short_help="Start the registry's server.")
@@ -92,7 +92,7 @@ def serve(host: str, port: int, is_open: bool, **options: Any) -> None:
     database = _database(options)
     from envmatrix.server import app
 
-    listening = app.Listening(host, port, options["tls_cert"], options["tls_key"], is_open)
+    listening = app.ServerOptions(host, port, options["tls_cert"], options["tls_key"], is_open)
     with suppress(KeyboardInterrupt):  # which is how a server is stopped
         app.serve(database, listening, TERMINAL, TERMINAL.print)
 

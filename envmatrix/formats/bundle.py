@@ -21,7 +21,7 @@ from pathlib import Path
 from envmatrix.errors import BadInput
 from envmatrix.formats import pins
 from envmatrix.model.pin import DEFAULT_PIN, Pin
-from envmatrix.stacks.text_files import LISTING_BYTES
+from envmatrix.stacks.text_files import MAX_LISTING_BYTES
 from envmatrix.store import records
 
 MEMBER = re.compile(r"\w[\w.!+-]*(?:/\w[\w.!+-]*){0,3}", re.A)
@@ -48,7 +48,7 @@ def is_bundle(path: Path) -> bool:
         return file.read(len(DEFAULT_PIN) + 1) == f"{DEFAULT_PIN}\0".encode()
 
 
-class Bundle:
+class BundleReader:
     def __init__(self, path: Path, tar: tarfile.TarFile) -> None:
         self.path = path
         self.members: dict[str, tarfile.TarInfo] = {}
@@ -70,7 +70,7 @@ class Bundle:
     def pin(self, folder: Path) -> Pin:
         """Its relative paths start from `folder`."""
         member = self.members.get(DEFAULT_PIN)
-        source = member and member.size <= LISTING_BYTES and self._tar.extractfile(member)
+        source = member and member.size <= MAX_LISTING_BYTES and self._tar.extractfile(member)
         if not source:
             raise BadInput(f"{self.path} is not a bundle: it has no {DEFAULT_PIN}")
         return pins.loads(source.read().decode(errors="replace"), str(self.path), folder)
@@ -84,12 +84,12 @@ class Bundle:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Bundle]:
+def opened(path: Path) -> Iterator[BundleReader]:
     if not path.is_file():
         raise BadInput(f"there is no file {path}")
     try:
         with tarfile.open(path, "r:") as tar:
-            yield Bundle(path, tar)
+            yield BundleReader(path, tar)
     except tarfile.TarError as error:
         raise BadInput(
             f"{path} is not a bundle, or is cut short: {error}",

@@ -15,7 +15,7 @@ _Place = tuple[str, str, int]
 
 
 @dataclass(frozen=True)
-class _Line:
+class _TomlLine:
     code: str
     comment: str
     place: _Place | None  # None on a line with no code
@@ -45,7 +45,7 @@ def carried_over(old: str, new: str) -> str:
     return "".join(f"{text}\n" for text in (*merged, *waiting))
 
 
-def _lines(text: str) -> Iterator[_Line]:
+def _lines(text: str) -> Iterator[_TomlLine]:
     table = ""
     seen: Counter[tuple[str, str]] = Counter()
     for found in _LINE.finditer(text.replace("\r\n", "\n").removesuffix("\n") + "\n"):
@@ -56,4 +56,4 @@ def _lines(text: str) -> Iterator[_Line]:
             key = code.partition("=")[0].strip().removesuffix(",")
         place = (table, key, seen[table, key]) if code.strip() else None
         seen[table, key] += place is not None
-        yield _Line(code, comment, place)
+        yield _TomlLine(code, comment, place)

@@ -19,7 +19,7 @@ from envmatrix.model.lock import CudaGroup, Lock, LockedFile, Source
 from envmatrix.model.pin import Baseline, Pin
 from envmatrix.model.stack import PREFIXES, Existing
 from envmatrix.stacks import rules
-from envmatrix.stacks.text_files import LISTING_BYTES, read_text
+from envmatrix.stacks.text_files import MAX_LISTING_BYTES, read_text
 from envmatrix.store import codec
 
 FORMAT = 1
@@ -132,7 +132,7 @@ def dumps(pin: Pin, folder: Path) -> str:
 
 
 def read(path: Path) -> Pin:
-    return loads(read_text(path, LISTING_BYTES), str(path), path.absolute().parent)
+    return loads(read_text(path, MAX_LISTING_BYTES), str(path), path.absolute().parent)
 
 
 def loads(text: str, label: str, folder: Path) -> Pin:

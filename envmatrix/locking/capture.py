@@ -53,7 +53,7 @@ def listing(lock: Lock) -> Listing:
     return Listing("conda-environment" if records else "virtualenv", listed, is_installed=True)
 
 
-def _is_listed(record: conda_meta.Record, projects: Container[str]) -> bool:
+def _is_listed(record: conda_meta.CondaRecord, projects: Container[str]) -> bool:
     """Whether a conda package is accounted for by the interpreter, or by a project's metadata.
 
     conda's matplotlib has none itself, and only pulls in the package that has.

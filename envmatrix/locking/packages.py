@@ -149,8 +149,8 @@ def _is_exact(requirement: Requirement) -> bool:
 def _companions(release: Release | None) -> dict[str, str]:
     if not release:
         return {}
-    in_step = catalogue.framework(release.framework).in_step
-    return dict.fromkeys(in_step, versions.series(release.version)) | dict(release.companions)
+    same_series = catalogue.framework(release.framework).same_series
+    return dict.fromkeys(same_series, versions.series(release.version)) | dict(release.companions)
 
 
 def _date(

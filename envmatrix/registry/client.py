@@ -40,7 +40,7 @@ _TIMEOUT = (5, 120)
 _ERRORS = {401: Forbidden, 403: Forbidden, 404: NotFound, 429: Forbidden}
 
 
-class Client:
+class RegistryClient:
     def __init__(self, address: str, token: str | None, progress: Progress) -> None:
         self._address = address
         self._session = requests.Session()

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Connection:
+class RegistryConnection:
     address: str  # a URL, or a folder
     token: str | None = field(default=None, repr=False)
 
@@ -31,19 +31,21 @@ class Connection:
 
     def open(self, progress: Progress) -> Registry:
         if self.is_server:
-            from envmatrix.registry.client import Client
+            from envmatrix.registry.client import RegistryClient
 
-            return Client(self.address, self.token, progress)
+            return RegistryClient(self.address, self.token, progress)
         from envmatrix.model.registry import Caller
-        from envmatrix.registry.files import Files
-        from envmatrix.registry.folder import Folder
-        from envmatrix.registry.rules import Rules
+        from envmatrix.registry.files import FileStore
+        from envmatrix.registry.folder import FolderStorage
+        from envmatrix.registry.rules import RegistryRules
 
         root = Path(self.address)
-        return Rules(Folder(root), Files(root / "files"), Caller(machine.user(), "admin"))
+        return RegistryRules(
+            FolderStorage(root), FileStore(root / "files"), Caller(machine.user(), "admin")
+        )
 
 
-def connection(address: str, token: str | None) -> Connection:
+def connection(address: str, token: str | None) -> RegistryConnection:
     address, token = address.strip(), (token or "").strip() or None
     if token and not re.fullmatch(r"[!-~]+", token):
         raise BadInput(
@@ -52,7 +54,9 @@ def connection(address: str, token: str | None) -> Connection:
     if re.fullmatch(r"[\w.-]+:\d+/?", address):
         raise BadInput(f"{address} is no whole address", "put https:// or http:// before it")
     if "://" not in address or address.startswith("file://"):
-        return Connection(str(Path(address.removeprefix("file://")).expanduser().absolute()))
+        return RegistryConnection(
+            str(Path(address.removeprefix("file://")).expanduser().absolute())
+        )
     try:
         parts = urlsplit(address)
         is_sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -63,10 +67,10 @@ def connection(address: str, token: str | None) -> Connection:
             "the registry's address cannot be used",
             "write it like https://registry.example.org, with no token in it, or name a folder",
         )
-    return Connection(address.rstrip("/"), token)
+    return RegistryConnection(address.rstrip("/"), token)
 
 
-def configured(home: Home) -> Connection | None:
+def configured(home: Home) -> RegistryConnection | None:
     """A saved token goes only to the registry that it was saved for."""
     saved = records.read(home.login) or {"address": None, "tokens": {}}
     if not (address := os.environ.get("ENVMATRIX_REGISTRY") or saved["address"]):
@@ -75,7 +79,7 @@ def configured(home: Home) -> Connection | None:
     return connection(address, os.environ.get("ENVMATRIX_TOKEN") or saved["tokens"].get(address))
 
 
-def required(home: Home) -> Connection:
+def required(home: Home) -> RegistryConnection:
     if found := configured(home):
         return found
     raise BadInput(
@@ -84,7 +88,7 @@ def required(home: Home) -> Connection:
     )
 
 
-def save(home: Home, chosen: Connection) -> None:
+def save(home: Home, chosen: RegistryConnection) -> None:
     tokens = (records.read(home.login) or {}).get("tokens", {}) | {chosen.address: chosen.token}
     with records.replacing(home.login) as draft:
         draft.touch(0o600)

@@ -111,7 +111,7 @@ def _publish_by_renames(draft: Path, path: Path) -> None:
             gate.rmdir()
 
 
-class Files:
+class FileStore:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 

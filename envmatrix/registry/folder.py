@@ -39,7 +39,7 @@ from envmatrix.model.registry import (
 )
 from envmatrix.registry import naming, storage
 from envmatrix.registry.files import creating
-from envmatrix.registry.storage import Groups, Query
+from envmatrix.registry.storage import Groups, VersionQuery
 from envmatrix.store import codec
 
 FORMAT = 1
@@ -48,31 +48,31 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class _Stored:
+class _VersionFile:
     version: Version
     pin: str
     results: tuple[Result, ...]
 
 
 @dataclass(frozen=True)
-class _Added:
+class _MembersFile:
     number: int
     files: tuple[Member, ...]
 
 
 @dataclass(frozen=True)
-class _Kept:
+class _RunFile:
     run: Run
     document: str
     results: tuple[Result, ...]
 
 
 @dataclass(frozen=True)
-class _Marker:
+class _RootFile:
     format: int = FORMAT
 
 
-class Folder:
+class FolderStorage:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._seen: dict[Path, Any] = {}
@@ -84,8 +84,8 @@ class Folder:
         is_empty = all(name.startswith(".") for name in os.listdir(root))  # noqa: PTH208
         if is_empty:
             with suppress(PermissionError):  # a reader may be the first to look
-                self._create(root / "registry.json", _Marker())
-        elif not self._read(_Marker, root / "registry.json"):
+                self._create(root / "registry.json", _RootFile())
+        elif not self._read(_RootFile, root / "registry.json"):
             raise Unavailable(
                 f"{root} has other files, and is not a registry", "name an empty folder"
             )
@@ -97,31 +97,35 @@ class Folder:
         # Whoever takes a number has read every version below it, so no content gets two.
         for number in itertools.count(1):
             path, version = folder / "versions" / f"{number}.json", replace(draft, number=number)
-            is_new = not path.exists() and self._create(path, _Stored(version, pin, tuple(results)))
+            is_new = not path.exists() and self._create(
+                path, _VersionFile(version, pin, tuple(results))
+            )
             if is_new:
                 self.note(storage.event_of(version))
-            version = self._there(_Stored, path).version
+            version = self._there(_VersionFile, path).version
             if version.content == draft.content:
                 break
         if new := tuple(set(files) - set(self.members(draft.name, version.number))):
-            self._append(_Added, folder / "files", lambda _: _Added(version.number, new))
+            self._append(
+                _MembersFile, folder / "files", lambda _: _MembersFile(version.number, new)
+            )
             self.note(storage.event_of_files(draft, version, len(new)))
         return Pushed(version, is_new)
 
     def pin(self, name: str, number: int | None) -> tuple[Version, str] | None:
         folder = self._of(name) / "versions"
         number = max(_numbers(folder), default=0) if number is None else number
-        found = self._read(_Stored, folder / f"{number}.json")
+        found = self._read(_VersionFile, folder / f"{number}.json")
         return (found.version, found.pin) if found else None
 
-    def versions(self, query: Query) -> list[Version]:
+    def versions(self, query: VersionQuery) -> list[Version]:
         def fitting() -> Iterator[Version]:
             for name in [query.name] if query.name else self._names(query.groups):
                 numbers = _numbers(folder := self._of(name) / "versions")[::-1]
                 for number in numbers[:1] if query.latest else numbers:
                     if query.after and (name, -number) <= (query.after[0], -query.after[1]):
                         continue
-                    version = self._there(_Stored, folder / f"{number}.json").version
+                    version = self._there(_VersionFile, folder / f"{number}.json").version
                     is_same = not query.fingerprint or query.fingerprint == fingerprint(
                         version.stack
                     )
@@ -131,7 +135,7 @@ class Folder:
         return list(itertools.islice(fitting(), query.limit))
 
     def members(self, name: str, number: int) -> list[Member]:
-        added = self._all(_Added, self._of(name) / "files")
+        added = self._all(_MembersFile, self._of(name) / "files")
         found = {file for batch in added if batch.number == number for file in batch.files}
         return sorted(found, key=lambda file: file.name)
 
@@ -144,7 +148,7 @@ class Folder:
         return {
             f.sha256
             for folder in folders
-            for batch in self._all(_Added, folder)
+            for batch in self._all(_MembersFile, folder)
             for f in batch.files
         }
 
@@ -158,13 +162,13 @@ class Folder:
 
     def add_run(self, run: Run, document: str, results: Sequence[Result]) -> Run:
         path = self._root / "groups" / run.group / "runs" / f"{run.id}.json"
-        if self._create(path, _Kept(run, document, tuple(results))):
+        if self._create(path, _RunFile(run, document, tuple(results))):
             self.note(storage.event_of(run))
-        return self._there(_Kept, path).run
+        return self._there(_RunFile, path).run
 
     def run(self, id: str) -> tuple[Run, str] | None:
         paths = (self._root / "groups" / g / "runs" / f"{id}.json" for g in self._groups(None))
-        found = (self._read(_Kept, path) for path in paths)
+        found = (self._read(_RunFile, path) for path in paths)
         return next(((kept.run, kept.document) for kept in found if kept), None)
 
     def runs(
@@ -242,16 +246,19 @@ class Folder:
         folders = ((g, self._root / "groups" / g / "stacks") for g in self._groups(groups, every))
         return sorted(f"{group}/{name}" for group, folder in folders for name in _listed(folder))
 
-    def _versions(self, groups: Groups) -> Iterator[_Stored]:
+    def _versions(self, groups: Groups) -> Iterator[_VersionFile]:
         for name in self._names(groups):
-            yield from self._all(_Stored, self._of(name) / "versions")
+            yield from self._all(_VersionFile, self._of(name) / "versions")
 
-    def _runs(self, groups: Groups) -> Iterator[_Kept]:
+    def _runs(self, groups: Groups) -> Iterator[_RunFile]:
         for folder in (self._root / "groups" / group / "runs" for group in self._groups(groups)):
-            yield from (self._there(_Kept, folder / name) for name in _listed(folder))
+            yield from (self._there(_RunFile, folder / name) for name in _listed(folder))
 
     def _results(self, groups: Groups) -> list[Result]:
-        holders: tuple[_Stored | _Kept, ...] = (*self._versions(groups), *self._runs(groups))
+        holders: tuple[_VersionFile | _RunFile, ...] = (
+            *self._versions(groups),
+            *self._runs(groups),
+        )
         return list({r.key: r for holder in holders for r in holder.results}.values())
 
     def _all(self, kind: type[T], folder: Path) -> list[T]:

@@ -37,8 +37,8 @@ from envmatrix.model.registry import (
     fingerprint,
 )
 from envmatrix.registry import intake, naming, recommendation, tags
-from envmatrix.registry.files import Files
-from envmatrix.registry.storage import Query, Storage
+from envmatrix.registry.files import FileStore
+from envmatrix.registry.storage import Storage, VersionQuery
 from envmatrix.stacks.names import canonical
 
 PAGE = 50
@@ -50,10 +50,10 @@ def now(later: datetime.timedelta = datetime.timedelta()) -> str:
     return f"{datetime.datetime.now(datetime.timezone.utc) + later:%Y-%m-%dT%H:%M:%SZ}"
 
 
-class Rules:
+class RegistryRules:
     """A Registry, for one caller."""
 
-    def __init__(self, storage: Storage, files: Files, caller: Caller) -> None:
+    def __init__(self, storage: Storage, files: FileStore, caller: Caller) -> None:
         self._storage, self._files, self._caller = storage, files, caller
 
     def whoami(self) -> Caller:
@@ -116,7 +116,7 @@ class Rules:
         version, storage, groups = self.pull(reference).version, self._storage, self._caller.groups
         return Details(
             version,
-            self._tagged(storage.versions(Query(None, PAGE, version.name))),
+            self._tagged(storage.versions(VersionQuery(None, PAGE, version.name))),
             tuple(reversed(storage.moves([version.name])[version.name][-PAGE:])),
             tuple(storage.results(groups, fingerprint(version.stack), 4 * PAGE)),
             tuple(flag for flag in self.flags() if flag.hits(version.stack)),
@@ -125,7 +125,7 @@ class Rules:
 
     def versions(self, search: str, latest: bool, after: str | None) -> VersionPage:
         name, number = naming.reference(after) if after else ("", "0")
-        query = Query(
+        query = VersionQuery(
             self._caller.groups,
             PAGE + 1,
             needles=naming.needles(search),
@@ -204,7 +204,7 @@ class Rules:
 
     def with_fingerprint(self, stack: str) -> tuple[Version, ...]:
         return self._tagged(
-            self._storage.versions(Query(self._caller.groups, PAGE, fingerprint=stack))
+            self._storage.versions(VersionQuery(self._caller.groups, PAGE, fingerprint=stack))
         )
 
     def recommend(self, hardware: str, driver: str | None) -> Recommendation:

@@ -13,7 +13,7 @@ Groups = tuple[str, ...] | None
 
 
 @dataclass(frozen=True)
-class Query:
+class VersionQuery:
     groups: Groups
     limit: int
     name: str | None = None
@@ -33,7 +33,7 @@ class Storage(Protocol):
 
     def pin(self, name: str, number: int | None) -> tuple[Version, str] | None: ...
 
-    def versions(self, query: Query) -> list[Version]: ...
+    def versions(self, query: VersionQuery) -> list[Version]: ...
 
     def members(self, name: str, number: int) -> list[Member]: ...
 

@@ -26,14 +26,14 @@ from envmatrix.model.registry import (
     RunPage,
     VersionPage,
 )
-from envmatrix.registry.rules import Rules
+from envmatrix.registry.rules import RegistryRules
 
 
-async def _rules(request: Request) -> Rules:
-    return Rules(request.app.state.storage, request.app.state.files, request.state.caller)
+async def _rules(request: Request) -> RegistryRules:
+    return RegistryRules(request.app.state.storage, request.app.state.files, request.state.caller)
 
 
-Registry = Annotated[Rules, Depends(_rules)]
+Registry = Annotated[RegistryRules, Depends(_rules)]
 
 # The gate checks the token. This only puts it into the description.
 router = APIRouter(prefix="/api/v1", dependencies=[Depends(HTTPBearer(auto_error=False))])

@@ -14,16 +14,16 @@ from fastapi import FastAPI
 from envmatrix.errors import BadInput, Unavailable
 from envmatrix.model.progress import Progress
 from envmatrix.registry.client import is_in_the_clear
-from envmatrix.registry.files import Files
+from envmatrix.registry.files import FileStore
 from envmatrix.server import api, error_responses, pages
 from envmatrix.server.database import Database
-from envmatrix.server.middleware import Doorman, Gate
-from envmatrix.server.storage import Tables
-from envmatrix.server.tokens import Tokens
+from envmatrix.server.middleware import AccessMiddleware, Authenticator
+from envmatrix.server.storage import DatabaseStorage
+from envmatrix.server.tokens import TokenStore
 
 
 @dataclass(frozen=True)
-class Listening:
+class ServerOptions:
     host: str
     port: int
     certificate: Path | None
@@ -34,9 +34,12 @@ class Listening:
 def application(database: Database, is_open: bool) -> FastAPI:
     # FastAPI's own pages for the description would load scripts from elsewhere.
     app = FastAPI(title="envmatrix registry", version="1", docs_url=None, redoc_url=None)
-    app.state.storage, app.state.files = Tables(database), Files(database.folder / "files")
-    app.state.doorman = Doorman(Tokens(database), is_open)
-    app.add_middleware(Gate, doorman=app.state.doorman)
+    app.state.storage, app.state.files = (
+        DatabaseStorage(database),
+        FileStore(database.folder / "files"),
+    )
+    app.state.authenticator = Authenticator(TokenStore(database), is_open)
+    app.add_middleware(AccessMiddleware, authenticator=app.state.authenticator)
     app.include_router(api.router)
     app.include_router(pages.router)
     for kind in error_responses.KINDS:
@@ -52,7 +55,7 @@ def application(database: Database, is_open: bool) -> FastAPI:
 
 
 def serve(
-    database: Database, listening: Listening, progress: Progress, reveal: Callable[[str], None]
+    database: Database, listening: ServerOptions, progress: Progress, reveal: Callable[[str], None]
 ) -> None:
     """`reveal` is given the first admin's token, which is never to be had again."""
     config = uvicorn.Config(
@@ -80,7 +83,7 @@ def serve(
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     host = f"[{listening.host}]" if ":" in listening.host else listening.host
     address = f"http{'s' * bool(listening.certificate)}://{host}:{listener.getsockname()[1]}"
-    tokens = Tokens(database)
+    tokens = TokenStore(database)
     if not any(token.caller.role == "admin" for token in tokens.all()):
         progress.notice("The admin's token, shown only this once:")
         reveal(tokens.create("admin", "admin"))

@@ -18,7 +18,7 @@ import sqlalchemy
 from sqlalchemy import Connection, MetaData, Table, func, select
 
 from envmatrix.errors import BadInput, Unavailable
-from envmatrix.registry.files import Files
+from envmatrix.registry.files import FileStore
 from envmatrix.server.database import Database
 from envmatrix.store import records
 
@@ -32,7 +32,7 @@ def write(database: Database, path: Path) -> None:
     """The server may go on: files never change, and those that a version names never go."""
     if path.exists():
         raise BadInput(f"{path} exists, so it is left alone", "name a new file")
-    files = Files(database.folder / "files")
+    files = FileStore(database.folder / "files")
     with records.replacing(path) as draft:
         draft.touch(0o600)
         with tarfile.open(draft, "w") as tar:
@@ -75,7 +75,7 @@ def restore(database: Database, path: Path) -> None:
             if len(kept) != head["files"]:
                 raise ValueError("files are missing")
             for name in kept:
-                Files(database.folder / "files").add(
+                FileStore(database.folder / "files").add(
                     name.removeprefix("files/"), _member(tar, name)
                 )
             database.migrate(head["revision"])

@@ -16,7 +16,7 @@ from envmatrix.model import units
 from envmatrix.model.registry import Caller
 from envmatrix.registry import files, intake
 from envmatrix.server.error_responses import refusal
-from envmatrix.server.tokens import Tokens
+from envmatrix.server.tokens import TokenStore
 
 COOKIE = "envmatrix_token"
 
@@ -31,8 +31,8 @@ _HEADERS = {
 }
 
 
-class Doorman:
-    def __init__(self, tokens: Tokens, is_open: bool) -> None:
+class Authenticator:
+    def __init__(self, tokens: TokenStore, is_open: bool) -> None:
         self._tokens, self._is_open = tokens, is_open
         self._failures: OrderedDict[str, deque[float]] = OrderedDict()
 
@@ -58,9 +58,9 @@ class Doorman:
         raise HTTPException(401, f"the token is {token.state if token else 'not known here'}")
 
 
-class Gate:
-    def __init__(self, app: ASGIApp, doorman: Doorman) -> None:
-        self._app, self._doorman = app, doorman
+class AccessMiddleware:
+    def __init__(self, app: ASGIApp, authenticator: Authenticator) -> None:
+        self._app, self._authenticator = app, authenticator
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -86,7 +86,7 @@ class Gate:
 
         try:
             if path not in _FREE:
-                request.state.caller = await self._doorman.admit(request, _secret(request))
+                request.state.caller = await self._authenticator.admit(request, _secret(request))
             if int(request.headers.get("content-length", 0)) > limit:
                 raise too_large
         except (HTTPException, EnvmatrixError) as error:

@@ -100,7 +100,7 @@ def login_form(request: Request) -> Response:
 async def login(request: Request) -> Response:
     form = parse_qs((await request.body()).decode(errors="replace"))
     secret, wanted = form.get("token", [""])[0].strip(), form.get("next", [""])[0]
-    await request.app.state.doorman.admit(request, secret)
+    await request.app.state.authenticator.admit(request, secret)
     is_ours = re.fullmatch(r"/(?![/\\]|login)[!-~]*", wanted)
     response = RedirectResponse(wanted if is_ours else "/", 303)
     is_secure = request.url.scheme == "https"

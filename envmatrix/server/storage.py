@@ -25,7 +25,7 @@ from envmatrix.model.registry import (
     fingerprint,
 )
 from envmatrix.registry import naming, storage
-from envmatrix.registry.storage import Groups, Query
+from envmatrix.registry.storage import Groups, VersionQuery
 from envmatrix.server.database import Database
 from envmatrix.server.tables import (
     events,
@@ -57,7 +57,7 @@ def note(connection: Connection, event: Event) -> None:
     connection.execute(events.insert().values(record=dumped(event)))
 
 
-class Tables:
+class DatabaseStorage:
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -106,7 +106,7 @@ class Tables:
         found = self._rows(query.order_by(versions.c.number.desc()).limit(1))
         return (restored(Version, found[0].record), found[0].pin) if found else None
 
-    def versions(self, query: Query) -> list[Version]:
+    def versions(self, query: VersionQuery) -> list[Version]:
         own = versions.c
         wanted = [own.haystack.contains(word, autoescape=True) for word in query.needles]
         wanted += [own.name == query.name] * bool(query.name)

@@ -37,7 +37,7 @@ class Token:
         return "expired" if self.expires and self.expires <= now() else "valid"
 
 
-class Tokens:
+class TokenStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -239,7 +239,7 @@ def _public_names() -> set[str]:
     names = {name for toolkit in catalogue.toolkits() for name, _ in toolkit.wheels}
     for framework in map(catalogue.framework, PREFIXES):
         names.update(framework.aliases, framework.binaries, framework.plugins)
-        names.update(framework.in_step, framework.tied, framework.needs)
+        names.update(framework.same_series, framework.tied, framework.needs)
         names.update(filter(None, [framework.nightly]))
         newest = {release.version.rpartition(".")[0]: release for release in framework.releases}
         for release in newest.values():

@@ -13,7 +13,7 @@ from envmatrix.model.stack import NIGHTLY, Release, Stack
 from envmatrix.stacks import builds, rules
 
 
-def main_stops(numbers: Sequence[str]) -> set[int]:
+def first_to_measure(numbers: Sequence[str]) -> set[int]:
     """The positions to measure first: both ends, and the newest patch of each series between.
 
     Within one series that is every patch, and among nightlies every one.

@@ -24,13 +24,13 @@ SETTLING = datetime.timedelta(days=14)
 
 
 @dataclass(frozen=True)
-class Framework:
+class FrameworkSpec:
     name: str
     title: str
     distribution: str
     nightly: str | None
     aliases: tuple[str, ...]
-    in_step: tuple[str, ...]
+    same_series: tuple[str, ...]
     tied: tuple[str, ...]
     releases: tuple[Release, ...]  # oldest first
     cuda_extra: str | None
@@ -65,7 +65,7 @@ class Toolkit:
 
 
 @dataclass(frozen=True)
-class Listings:
+class ListingNames:
     """What the names in pip's and conda's listings stand for. `listings.yaml` explains each."""
 
     frameworks: dict[str, tuple[str, ...]]
@@ -82,7 +82,7 @@ def _read(name: str) -> Any:
 
 
 @cache
-def framework(name: str) -> Framework:
+def framework(name: str) -> FrameworkSpec:
     data = _read(name)
     releases = [
         Release(
@@ -107,13 +107,13 @@ def framework(name: str) -> Framework:
         for row in data["releases"].values()
         for version, date in row["patches"].items()
     ]
-    return Framework(
+    return FrameworkSpec(
         name,
         data["title"],
         data["distribution"],
         data.get("nightly"),
         tuple(data["aliases"]),
-        tuple(data.get("in_step", ())),
+        tuple(data.get("same_series", ())),
         tuple(data["tied"]),
         tuple(releases),
         data.get("cuda_extra"),
@@ -165,13 +165,13 @@ def minimum_driver(cuda: str) -> str | None:
 
 
 @cache
-def listings() -> Listings:
+def listing_names() -> ListingNames:
     data = _read("listings")
 
     def any_of(key: str) -> re.Pattern[str]:
         return re.compile("|".join(map(fnmatch.translate, data[key])))
 
-    return Listings(
+    return ListingNames(
         {name: tuple(aliases) for name, aliases in data["frameworks"].items()},
         any_of("native"),
         any_of("tools"),
@@ -188,7 +188,7 @@ def conda_projects() -> dict[str, str]:
     return {name: name for name in data["same"].split()} | renamed
 
 
-def settled(release: Release | None) -> datetime.date | None:
+def dependency_date(release: Release | None) -> datetime.date | None:
     return release.date + SETTLING if release and release.date else None
 
 

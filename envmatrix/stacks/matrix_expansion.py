@@ -11,7 +11,7 @@ from envmatrix.model import versions
 from envmatrix.model.results import Exclusion
 from envmatrix.model.stack import PREFIXES, Dependencies, Stack
 from envmatrix.stacks import rules
-from envmatrix.stacks.matrix_file import AXES, Entry, Matrix
+from envmatrix.stacks.matrix_file import AXES, Matrix, MatrixEntry
 
 
 @dataclass(frozen=True)
@@ -59,14 +59,14 @@ def expand(matrix: Matrix) -> Expansion:
     return Expansion(tuple(stacks.values()), tuple(excluded))
 
 
-def _excluding(entry: Entry, exclude: list[Entry]) -> Entry | None:
+def _excluding(entry: MatrixEntry, exclude: list[MatrixEntry]) -> MatrixEntry | None:
     if not exclude:
         return None
     known = _settled(entry)
     return next((rule for rule in exclude if _agrees(rule, known)), None)
 
 
-def _settled(entry: Entry) -> dict[str, str]:
+def _settled(entry: MatrixEntry) -> dict[str, str]:
     """An entry's versions, with those that it leaves to the catalogue filled in."""
     stack = _stack(entry)
     try:
@@ -77,7 +77,7 @@ def _settled(entry: Entry) -> dict[str, str]:
     return {k: v for k, v in (found | {summary.framework or "": summary.version}).items() if v}
 
 
-def _agrees(rule: Entry, known: dict[str, str], axes: Collection[str] = AXES) -> bool:
+def _agrees(rule: MatrixEntry, known: dict[str, str], axes: Collection[str] = AXES) -> bool:
     return all(
         key in known and _same(value.text, known[key])
         for key, value in rule.values.items()
@@ -89,7 +89,9 @@ def _same(wanted: str, version: str) -> bool:
     return versions.matches(wanted, version) if versions.is_dotted(wanted) else wanted == version
 
 
-def _include(matrix: Matrix, kept: list[Entry]) -> tuple[list[Entry], list[Entry]]:
+def _include(
+    matrix: Matrix, kept: list[MatrixEntry]
+) -> tuple[list[MatrixEntry], list[MatrixEntry]]:
     """As in GitHub Actions: an entry extends each combination whose axes it does not contradict,
     and is a stack of its own if there is none."""
     known = [_settled(entry) for entry in kept] if matrix.include else []
@@ -106,8 +108,8 @@ def _include(matrix: Matrix, kept: list[Entry]) -> tuple[list[Entry], list[Entry
     return kept, added
 
 
-def _extended(entry: Entry, rule: Entry) -> Entry:
-    return Entry(
+def _extended(entry: MatrixEntry, rule: MatrixEntry) -> MatrixEntry:
+    return MatrixEntry(
         entry.values | rule.values,
         rule.place,
         tuple(dict.fromkeys(entry.packages + rule.packages)),
@@ -115,7 +117,7 @@ def _extended(entry: Entry, rule: Entry) -> Entry:
     )
 
 
-def _stack(entry: Entry) -> Stack:
+def _stack(entry: MatrixEntry) -> Stack:
     values = {key: value.text for key, value in entry.values.items()}
     framework = next((name for name in PREFIXES if name in values), None)
     if not framework and "python" not in values:
@@ -132,7 +134,7 @@ def _stack(entry: Entry) -> Stack:
     )
 
 
-def _place_of(error: BadInput, entry: Entry) -> str:
+def _place_of(error: BadInput, entry: MatrixEntry) -> str:
     """The line of the value that an error is about."""
     about = error.message.lower()
     named = (key for key in ("driver", "cudnn", "cuda", "python") if key in about)

@@ -14,7 +14,7 @@ from envmatrix.model import versions
 from envmatrix.model.stack import PREFIXES, Pairs
 from envmatrix.stacks import catalogue, names, requirements, yaml_nodes
 from envmatrix.stacks.text_files import read_text
-from envmatrix.stacks.yaml_nodes import Node
+from envmatrix.stacks.yaml_nodes import YamlNode
 
 FORMAT = "1"
 AXES = (*PREFIXES, "cuda", "cudnn", "driver", "python")
@@ -25,16 +25,16 @@ _KEYS = ("name", "format", "axes", "include", "exclude", "packages", "env")
 
 
 @dataclass(frozen=True)
-class Value:
+class AxisValue:
     text: str
     place: str
 
 
 @dataclass(frozen=True)
-class Entry:
+class MatrixEntry:
     """An `include` or `exclude` entry, or one combination of the axes."""
 
-    values: dict[str, Value]
+    values: dict[str, AxisValue]
     place: str
     packages: tuple[str, ...] = ()
     variables: Pairs = ()
@@ -43,10 +43,10 @@ class Entry:
 @dataclass(frozen=True)
 class Matrix:
     name: str
-    axes: dict[str, list[Value]]
-    include: list[Entry]
-    exclude: list[Entry]
-    shared: Entry  # the packages and variables of every stack
+    axes: dict[str, list[AxisValue]]
+    include: list[MatrixEntry]
+    exclude: list[MatrixEntry]
+    shared: MatrixEntry  # the packages and variables of every stack
 
 
 def ready_matrices() -> dict[str, Path]:
@@ -88,7 +88,7 @@ def parse_matrix(text: str, source: str) -> Matrix:
     return matrix
 
 
-def _check_top(root: Node) -> None:
+def _check_top(root: YamlNode) -> None:
     """Two faults that would otherwise be reported as an unknown key."""
     for key, node in root.mapping("a matrix").items():
         if key.lower() == "format" and node.text("format") != FORMAT:
@@ -97,7 +97,7 @@ def _check_top(root: Node) -> None:
             raise node.error(f"{key} is an axis", "indent it under `axes:`")
 
 
-def _check_one_framework(fields: dict[str, Node]) -> None:
+def _check_one_framework(fields: dict[str, YamlNode]) -> None:
     if len(named := [key for key in fields if key in PREFIXES]) > 1:
         raise fields[named[1]].error(
             f"a stack has one framework, and not both {named[0]} and {named[1]}",
@@ -105,19 +105,19 @@ def _check_one_framework(fields: dict[str, Node]) -> None:
         )
 
 
-def _axis(axis: str, node: Node) -> list[Value]:
-    values: dict[str, Value] = {}
+def _axis(axis: str, node: YamlNode) -> list[AxisValue]:
+    values: dict[str, AxisValue] = {}
     for item in node.items(axis):
         for text in _versions(axis, item):
             if text in values:
                 raise item.error(f"{axis} {text} is given twice", "keep one of them")
-            values[text] = Value(text, item.place)
+            values[text] = AxisValue(text, item.place)
     if not values:
         raise node.error(f"{axis} has no values", "list some, or leave the axis out")
     return list(values.values())
 
 
-def _versions(axis: str, node: Node) -> list[str]:
+def _versions(axis: str, node: YamlNode) -> list[str]:
     text = node.text(axis)
     if not text.startswith(tuple("<>=!~")):
         return [_version(axis, node)]
@@ -150,7 +150,7 @@ def _in_range(axis: str, wanted: SpecifierSet) -> list[str]:
     return list(newest.values() if axis in PREFIXES else newest)
 
 
-def _version(axis: str, node: Node) -> str:
+def _version(axis: str, node: YamlNode) -> str:
     text = node.text(axis)
     with node.blamed():
         if axis in PREFIXES:
@@ -158,7 +158,7 @@ def _version(axis: str, node: Node) -> str:
         return names.component_version(axis, text)
 
 
-def _entries(top: dict[str, Node], what: str, keys: tuple[str, ...]) -> list[Entry]:
+def _entries(top: dict[str, YamlNode], what: str, keys: tuple[str, ...]) -> list[MatrixEntry]:
     nodes = top[what].items(what) if what in top else []
     if len(nodes) > MAX_RULES:
         raise top[what].error(f"{what} is over the limit of {MAX_RULES} entries")
@@ -170,7 +170,7 @@ def _entries(top: dict[str, Node], what: str, keys: tuple[str, ...]) -> list[Ent
     return entries
 
 
-def _entry(fields: dict[str, Node], node: Node) -> Entry:
+def _entry(fields: dict[str, YamlNode], node: YamlNode) -> MatrixEntry:
     _check_one_framework(fields)
     packages, variables = [], []
     for item in fields["packages"].items("packages") if "packages" in fields else []:
@@ -181,5 +181,5 @@ def _entry(fields: dict[str, Node], node: Node) -> Entry:
         with value.blamed():
             names.variable_name(name)
         variables.append((name, value.text(name)))
-    values = {k: Value(_version(k, v), v.place) for k, v in fields.items() if k in AXES}
-    return Entry(values, node.place, tuple(packages), tuple(variables))
+    values = {k: AxisValue(_version(k, v), v.place) for k, v in fields.items() if k in AXES}
+    return MatrixEntry(values, node.place, tuple(packages), tuple(variables))

@@ -8,7 +8,7 @@ from envmatrix.errors import BadInput
 from envmatrix.model import units
 
 MAX_BYTES = 1_000_000
-LISTING_BYTES = 20_000_000
+MAX_LISTING_BYTES = 20_000_000
 
 # With every code page to choose from, UTF-8 with a few emoji is taken for one of them.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]

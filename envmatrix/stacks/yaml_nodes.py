@@ -19,7 +19,7 @@ MAX_ITEMS = 1000
 
 
 @dataclass(frozen=True)
-class Node:
+class YamlNode:
     source: str
     raw: yaml.Node
 
@@ -49,24 +49,24 @@ class Node:
             raise self.error(f"{what} has a number that is too long")
         return str(self.raw.value).strip()
 
-    def items(self, what: str) -> list[Node]:
+    def items(self, what: str) -> list[YamlNode]:
         """A list's items. A single value counts as a list of one."""
         if not isinstance(self.raw, yaml.SequenceNode):
             return [] if self.is_empty else [self]
         self._check_length(what)
-        return [Node(self.source, item) for item in self.raw.value]
+        return [YamlNode(self.source, item) for item in self.raw.value]
 
-    def mapping(self, what: str, keys: Collection[str] | None = None) -> dict[str, Node]:
+    def mapping(self, what: str, keys: Collection[str] | None = None) -> dict[str, YamlNode]:
         """A mapping's entries. Given `keys`, it may have no others, and case does not matter."""
         if self.is_empty:
             return {}
         if not isinstance(self.raw, yaml.MappingNode):
             raise self.error(f"{what} needs entries of the form `key: value`")
         self._check_length(what)
-        entries: dict[str, Node] = {}
+        entries: dict[str, YamlNode] = {}
         lines: dict[str, int] = {}
         for raw_key, raw_value in self.raw.value:
-            node = Node(self.source, raw_key)
+            node = YamlNode(self.source, raw_key)
             key = node.text("a key").lower() if keys else node.text("a key")
             if keys and key not in keys:
                 raise node.error(f"unknown key {key!r} in {what}", suggest(key, keys))
@@ -74,7 +74,7 @@ class Node:
                 raise node.error(
                     f"{key!r} is given twice in {what}", f"merge it with line {lines[key]}"
                 )
-            entries[key], lines[key] = Node(self.source, raw_value), raw_key.start_mark.line + 1
+            entries[key], lines[key] = YamlNode(self.source, raw_value), raw_key.start_mark.line + 1
         return entries
 
     def _check_length(self, what: str) -> None:
@@ -82,7 +82,7 @@ class Node:
             raise self.error(f"{what} is over the limit of {MAX_ITEMS} entries")
 
 
-def compose(text: str, source: str) -> Node:
+def compose(text: str, source: str) -> YamlNode:
     try:
         root = yaml.compose(text, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
@@ -96,7 +96,7 @@ def compose(text: str, source: str) -> Node:
         raise BadInput(f"{source} is nested too deeply, or has a broken escape") from None
     if root is None:
         raise BadInput(f"{source} is empty")
-    return Node(source, root)
+    return YamlNode(source, root)
 
 
 def _hint(error: yaml.MarkedYAMLError, text: str) -> str:

@@ -15,7 +15,7 @@ cuda_extra: and-cuda
 # Other names for the same code. The user's pins on any of them give way.
 aliases: [tensorflow, tensorflow-gpu, tensorflow-cpu, tf-nightly, tf-nightly-gpu, tf-nightly-cpu]
 # Companions whose version follows TensorFlow's.
-in_step: [tensorflow-text, tf-keras]
+same_series: [tensorflow-text, tf-keras]
 # Packages that a release pins closely. The user's pins on them give way if they conflict.
 tied: [keras, tensorboard, tensorboard-data-server, tensorflow-estimator, tensorflow-io-gcs-filesystem]
 releases:

@@ -13,7 +13,7 @@ from envmatrix.model.progress import Silent
 from envmatrix.model.registry import Flagging, Member, Push
 from envmatrix.registry.connection import connection
 from envmatrix.server.database import Database
-from envmatrix.server.tokens import Tokens
+from envmatrix.server.tokens import TokenStore
 from support.cli import Cli
 from support.host import unavailable
 
@@ -152,7 +152,7 @@ class Lab:
         return connection(self.address, token or self.token).open(Silent())
 
     def token_for(self, role, *groups):
-        return Tokens(self.database).create(role, role, groups)
+        return TokenStore(self.database).create(role, role, groups)
 
     def kill(self):
         self.process.kill()

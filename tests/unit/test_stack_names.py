@@ -145,7 +145,7 @@ def test_any_text_is_a_stack_or_bad_input(text):
 def between(first, last):
     known = [release.version for release in TENSORFLOW.releases]
     numbers = known[known.index(first) : known.index(last) + 1]
-    return [numbers[position] for position in sorted(between.main_stops(numbers))][1:-1]
+    return [numbers[position] for position in sorted(between.first_to_measure(numbers))][1:-1]
 
 
 def test_a_range_has_the_newest_patch_of_each_release():

@@ -18,7 +18,7 @@ _METADATA = re.compile(r"([^-]+)(?:-.*)?\.(?:dist|egg)-info")
 
 
 @dataclass(frozen=True)
-class Record:
+class CondaRecord:
     """One installed conda package."""
 
     entry: Entry
@@ -26,20 +26,20 @@ class Record:
     has_python_files: bool | None  # None if the record does not list its files
 
 
-def records(folder: Path) -> Iterator[Record]:
+def records(folder: Path) -> Iterator[CondaRecord]:
     """The packages in a `conda-meta` folder, by name."""
     for path in sorted(folder.glob("*-*-*.json")):
         if entry := entries.conda_file(path.stem):
             yield _read(entry, path)
 
 
-def _read(entry: Entry, path: Path) -> Record:
+def _read(entry: Entry, path: Path) -> CondaRecord:
     try:
         files = json.loads(path.read_bytes())["files"]
         matches = [_IN_SITE_PACKAGES.match(file.replace("\\", "/")) for file in files]
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
-        return Record(entry, projects=(), has_python_files=None)
+        return CondaRecord(entry, projects=(), has_python_files=None)
     installed = {match[1] for match in matches if match}
     metadata = filter(None, map(_METADATA.fullmatch, installed))
     projects = sorted({canonical(match[1]) for match in metadata})
-    return Record(entry, tuple(projects), has_python_files=bool(installed))
+    return CondaRecord(entry, tuple(projects), has_python_files=bool(installed))

@@ -18,7 +18,7 @@ def project_of(entry: Entry) -> str | None:
         return entry.project or None
     # conda's brotli is a C library in some builds, and its Python module in others.
     is_library_build = entry.build and not is_python_build(entry.build)
-    if is_library_build and catalogue.listings().native.fullmatch(entry.name):
+    if is_library_build and catalogue.listing_names().native.fullmatch(entry.name):
         return None
     return catalogue.conda_projects().get(entry.name)
 
@@ -28,4 +28,6 @@ def is_library(entry: Entry) -> bool:
     if is_python_build(entry.build):
         return False
     # A compiled package's build starts with its hash, unless a Python comes before it.
-    return entry.build.startswith("h") or bool(catalogue.listings().native.fullmatch(entry.name))
+    return entry.build.startswith("h") or bool(
+        catalogue.listing_names().native.fullmatch(entry.name)
+    )

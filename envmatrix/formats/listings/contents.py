@@ -150,7 +150,7 @@ def _holds(marker: str, python: str) -> bool:
 
 
 def _aliases(framework: str) -> tuple[str, ...]:
-    return catalogue.framework(framework).aliases + catalogue.listings().frameworks[framework]
+    return catalogue.framework(framework).aliases + catalogue.listing_names().frameworks[framework]
 
 
 def _framework(entries: Sequence[Entry], notes: Notes) -> tuple[str | None, Entry | None]:
@@ -195,7 +195,7 @@ def _component(
 
 def _on_pypi(entries: Iterable[Entry], notes: Notes) -> list[Entry]:
     """The entries that stand for projects on PyPI, under the names of those projects."""
-    known, found, conda_only = catalogue.listings(), [], []
+    known, found, conda_only = catalogue.listing_names(), [], []
     for entry in entries:
         if known.other_platforms.fullmatch(entry.name):
             notes.add("Left out, as they are for Windows or macOS", entry.name)

@@ -71,7 +71,7 @@ def find(text: str, label: str, number: int | None) -> Listing | None:
     return Listing("conda-history", tuple(found), (NO_PIP,), date=history[number].date)
 
 
-def _records_beside(label: str) -> dict[str, conda_meta.Record]:
+def _records_beside(label: str) -> dict[str, conda_meta.CondaRecord]:
     """What the environment holds today, if the history that the label names is still in it."""
     place = os.path.expanduser(re.sub(r"(?i)@rev\d+$", "", label))  # noqa: PTH111
     try:
@@ -83,7 +83,7 @@ def _records_beside(label: str) -> dict[str, conda_meta.Record]:
     return {record.entry.name: record for record in sorted(records, key=lambda r: r.projects)}
 
 
-def _with_project(entry: Entry, record: conda_meta.Record | None) -> Entry:
+def _with_project(entry: Entry, record: conda_meta.CondaRecord | None) -> Entry:
     """The entry, with the project that the installed package of its name declares."""
     if not record:
         return entry

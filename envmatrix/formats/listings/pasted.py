@@ -24,7 +24,7 @@ _FAMILIES = {"pip-list": "columns", "conda-list": "columns", _BARE: "requirement
 
 
 @dataclass(frozen=True)
-class _Line:
+class _PackageLine:
     number: int
     text: str
     shape: str
@@ -32,10 +32,10 @@ class _Line:
 
 
 @dataclass
-class _Run:
+class _Block:
     """Lines that name packages, with nothing but comments and blanks between them."""
 
-    lines: list[_Line] = field(default_factory=list)
+    lines: list[_PackageLine] = field(default_factory=list)
 
     @property
     def shape(self) -> str:
@@ -54,7 +54,7 @@ class _Run:
 
 
 def find(text: str, label: str) -> Listing | None:
-    runs, others, notes = [_Run()], [], []
+    runs, others, notes = [_Block()], [], []
     for number, raw in logical_lines(text):
         words = _plain(raw)
         if _RULE.fullmatch(words):
@@ -62,12 +62,12 @@ def find(text: str, label: str) -> Listing | None:
         if _OPTION.fullmatch(words):
             notes.append(not_followed(number, words))
         elif _HEADER.fullmatch(words):
-            runs.append(_Run())
+            runs.append(_Block())
         elif line := _read(number, words):
             runs[-1].lines.append(line)
         else:
             others.append(number)
-            runs.append(_Run())
+            runs.append(_Block())
     is_from_conda = _CONDA_BANNER.search(text) is not None
     runs = [_in_condas_terms(run, is_from_conda) for run in runs if run.lines]
     kept = _belonging(runs, label, has_prose=bool(others))
@@ -81,7 +81,7 @@ def find(text: str, label: str) -> Listing | None:
         shown = ", ".join(f"{line.text[:60]} (line {line.number})" for line in strays[:20])
         more = f", and {len(strays) - 20} more" if len(strays) > 20 else ""
         notes.append(f"Not taken as part of the listing: {redact(shown)}{more}.")
-    shape = _Run(kept).shape
+    shape = _Block(kept).shape
     found = _with_editables_named(text, [line.entry for line in kept])
     is_frozen = all((e.version or e.location) and not (e.marker or e.extras) for e in found)
     if _family(shape) == "requirements":
@@ -103,7 +103,7 @@ def _plain(line: str) -> str:
     return " ".join(re.sub(r"^[-*] ", "", line).strip("`").split()) or line
 
 
-def _read(number: int, text: str) -> _Line | None:
+def _read(number: int, text: str) -> _PackageLine | None:
     readers: list[tuple[str, Callable[[str], Entry | None]]] = [
         ("pip-list", entries.pip_row),
         ("conda-list", entries.conda_row),
@@ -115,11 +115,11 @@ def _read(number: int, text: str) -> _Line | None:
         readers = [("requirements", entries.requirement), ("conda-export", entries.conda_spec)]
     for shape, reader in readers:
         if entry := reader(text):
-            return _Line(number, text, _BARE if entry == Entry(entry.name) else shape, entry)
+            return _PackageLine(number, text, _BARE if entry == Entry(entry.name) else shape, entry)
     return None
 
 
-def _in_condas_terms(run: _Run, is_from_conda: bool) -> _Run:
+def _in_condas_terms(run: _Block, is_from_conda: bool) -> _Block:
     """Among conda's lines, `mpi>=1` and `mpi 1.0` name conda's package, and not PyPI's."""
     shapes = Counter(line.shape for line in run.lines)
     pips_own = sum(line.shape == "requirements" and not line.entry.bounds for line in run.lines)
@@ -130,18 +130,18 @@ def _in_condas_terms(run: _Run, is_from_conda: bool) -> _Run:
     else:
         return run
 
-    def reread(line: _Line) -> _Line:
+    def reread(line: _PackageLine) -> _PackageLine:
         entry = entries.conda_spec(line.text) if line.shape == doubtful else None
         return replace(line, shape=shape, entry=entry) if entry else line
 
-    return _Run([reread(line) for line in run.lines])
+    return _Block([reread(line) for line in run.lines])
 
 
 def _family(shape: str) -> str:
     return _FAMILIES.get(shape, shape)
 
 
-def _belonging(runs: list[_Run], label: str, has_prose: bool) -> list[_Line]:
+def _belonging(runs: list[_Block], label: str, has_prose: bool) -> list[_PackageLine]:
     """The lines of the longest run, and of those that go on from it."""
     main = max(runs, key=lambda run: (run.shape != _BARE, len(run.lines)), default=None)
     if not main:
@@ -165,7 +165,7 @@ def _belonging(runs: list[_Run], label: str, has_prose: bool) -> list[_Line]:
     return kept
 
 
-def _trimmed(run: _Run, has_prose: bool) -> list[_Line]:
+def _trimmed(run: _Block, has_prose: bool) -> list[_PackageLine]:
     """A word alone at either end may be a title or a greeting, and must not be installed."""
     family = _family(run.shape)
     lines = [line for line in run.lines if _family(line.shape) == family]
@@ -173,7 +173,7 @@ def _trimmed(run: _Run, has_prose: bool) -> list[_Line]:
     if not solid or not all(line.entry.version or line.shape == _BARE for line in lines):
         return lines
 
-    def is_doubtful(line: _Line) -> bool:
+    def is_doubtful(line: _PackageLine) -> bool:
         is_title = line is lines[0] and line.text.istitle()
         is_apart = has_prose and (line.text.istitle() or line.number < solid[0] - 1)
         return not solid[0] <= line.number <= solid[-1] and (is_title or is_apart)

@@ -267,7 +267,7 @@ def _loosening(version: str | None) -> list[str | None]:
 def _date(candidates: Sequence[Candidates], release: Release | None) -> datetime.date | None:
     """The environment is no older than its newest package."""
     dates = [c.date(c.release) for c in candidates if c.release and not c.entry.bounds]
-    settled = catalogue.settled(release)
+    settled = catalogue.dependency_date(release)
     return max(filter(None, (*dates, settled)), default=None)
 
 
@@ -297,7 +297,7 @@ def _question(
     )
     if not release:
         return question
-    drift = catalogue.listings().drift[release.framework]
+    drift = catalogue.listing_names().drift[release.framework]
     guards = [
         bound for bound, fixed in drift.items() if not versions.at_least(release.version, fixed)
     ]

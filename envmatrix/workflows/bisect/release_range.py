@@ -53,7 +53,7 @@ def between(resolver: Resolver, first: Stack, last: Stack) -> ReleaseRange:
             [s for s, why in zip(steps, reasons, strict=True) if not why], pythons
         )
     )
-    main = between.main_stops([number or "" for number in numbers])
+    main = between.first_to_measure([number or "" for number in numbers])
     stacks: list[Stack] = []
     excluded = []
     patches: dict[tuple[int, int], list[Stack]] = {}

@@ -13,7 +13,7 @@ from envmatrix.model.listing import History, Imported, Listing
 from envmatrix.model.pin import Pin
 from envmatrix.model.stack import Stack
 from envmatrix.stacks import catalogue, names
-from envmatrix.stacks.text_files import LISTING_BYTES, read_text
+from envmatrix.stacks.text_files import MAX_LISTING_BYTES, read_text
 
 _MOST_REVISIONS = 1000
 
@@ -34,13 +34,13 @@ def describe(stack: Stack) -> Imported:
         cuda=written.cuda or (release.cuda if release else None),
         cudnn=written.cudnn or (release.cudnn if release else None),
     )
-    date = found.date or catalogue.settled(release)
+    date = found.date or catalogue.dependency_date(release)
     notes = (*contents.notes, *_addresses(found, contents))
     return Imported(written, found.shape, len(found.entries), likely, date, notes)
 
 
 def revisions(place: str) -> History:
-    found = history.revisions(read_text(Path(names.history_of(place)), LISTING_BYTES))
+    found = history.revisions(read_text(Path(names.history_of(place)), MAX_LISTING_BYTES))
     if not found:
         raise BadInput(f"{place} has no revisions", "name a conda environment's folder")
     if len(found) > _MOST_REVISIONS:

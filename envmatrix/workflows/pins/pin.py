@@ -18,7 +18,7 @@ from envmatrix.model.progress import Progress
 from envmatrix.model.secrets import MASK, is_credential
 from envmatrix.model.stack import Stack, variable_key
 from envmatrix.stacks.names import variable_name
-from envmatrix.stacks.text_files import LISTING_BYTES, read_bytes, read_text
+from envmatrix.stacks.text_files import MAX_LISTING_BYTES, read_bytes, read_text
 from envmatrix.store import records, user_files
 from envmatrix.store.home import Home
 from envmatrix.store.runs import outcomes
@@ -48,7 +48,7 @@ def editing(file: Path, progress: Progress) -> Iterator[Callable[[], None]]:
     which catches an editor, and a node that does not see our lock."""
 
     def content() -> bytes | None:
-        return read_bytes(file, LISTING_BYTES) if file.exists() else None
+        return read_bytes(file, MAX_LISTING_BYTES) if file.exists() else None
 
     def check_unchanged() -> None:
         if content() != before:
@@ -177,7 +177,7 @@ def check_is_file(file: Path) -> None:
 
 def keep(home: Home, file: Path, replacement: bytes) -> Path | None:
     """Copy a file that is about to get other content."""
-    if not file.exists() or (earlier := read_bytes(file, LISTING_BYTES)) in (replacement, b""):
+    if not file.exists() or (earlier := read_bytes(file, MAX_LISTING_BYTES)) in (replacement, b""):
         return None
     kept = home.replaced / f"{digest(earlier)}-{file.name}"
     with records.replacing(kept) as draft:
@@ -187,7 +187,11 @@ def keep(home: Home, file: Path, replacement: bytes) -> Path | None:
 
 def check_replaceable(file: Path) -> None:
     check_is_file(file)
-    if file.exists() and file.stat().st_size and not pins.is_pin(read_text(file, LISTING_BYTES)):
+    if (
+        file.exists()
+        and file.stat().st_size
+        and not pins.is_pin(read_text(file, MAX_LISTING_BYTES))
+    ):
         raise BadInput(
             f"{file} exists and is not a pin, so it is left alone", "name another after -o"
         )
@@ -215,7 +219,7 @@ def _write(
     """The pin gets the comments of the `commented` file, if that is a pin."""
     written = pins.dumps(made, file.absolute().parent)
     if commented and commented.is_file():
-        earlier = read_text(commented, LISTING_BYTES)
+        earlier = read_text(commented, MAX_LISTING_BYTES)
         written = comments.carried_over(earlier, written) if pins.is_pin(earlier) else written
     text = written.encode()
     changes = None

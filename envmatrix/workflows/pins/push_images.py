@@ -15,7 +15,7 @@ from envmatrix.model.lock import Lock
 from envmatrix.model.pin import DEFAULT_PIN, Pin
 from envmatrix.model.results import Build
 from envmatrix.model.stack import Saved, Stack
-from envmatrix.stacks.text_files import LISTING_BYTES, read_text
+from envmatrix.stacks.text_files import MAX_LISTING_BYTES, read_text
 from envmatrix.store import user_files
 from envmatrix.workflows.build import build
 from envmatrix.workflows.pins import pin as pinning
@@ -64,5 +64,7 @@ def _record(workspace: Workspace, stack: Stack, reference: str, may_create: bool
         pushed = tuple(sorted((dict(pin.lock.pushed) | {wanted: reference}).items()))
         noted = replace(pin, lock=replace(pin.lock, pushed=pushed))
         text = pins.dumps(noted, file.absolute().parent)
-        user_files.save(file, comments.carried_over(read_text(file, LISTING_BYTES), text).encode())
+        user_files.save(
+            file, comments.carried_over(read_text(file, MAX_LISTING_BYTES), text).encode()
+        )
     return file

@@ -19,13 +19,13 @@ from envmatrix.model.stack import Existing, Saved
 from envmatrix.registry.hazards import hazards
 from envmatrix.stacks import builds
 from envmatrix.stacks.names import parse_stack
-from envmatrix.stacks.text_files import LISTING_BYTES, read_text
+from envmatrix.stacks.text_files import MAX_LISTING_BYTES, read_text
 from envmatrix.store import records
 from envmatrix.workflows.workspace import Workspace
 
 
 def read_pin(saved: Saved) -> Pin:
-    return pins.loads(read_text(Path(saved.path), LISTING_BYTES), saved.label, saved.folder)
+    return pins.loads(read_text(Path(saved.path), MAX_LISTING_BYTES), saved.label, saved.folder)
 
 
 def sync(

@@ -86,13 +86,13 @@ def warnings(lock: Lock, known: Sequence[Flag]) -> Iterator[str]:
 def supplying(workspace: Workspace, saved: Saved, lock: Lock) -> Iterator[None]:
     """Within the block, a pin's files come from the registry, if that has them all."""
     from envmatrix.locking import bundling
-    from envmatrix.stacks.text_files import LISTING_BYTES, read_text
+    from envmatrix.stacks.text_files import MAX_LISTING_BYTES, read_text
 
     with ExitStack() as stack:
         try:
             if place := connection.configured(workspace.home):
                 registry = place.open(Silent())  # `flags` has said what there is to say
-                search = f"content={intake.content(read_text(Path(saved.path), LISTING_BYTES))}"
+                search = f"content={intake.content(read_text(Path(saved.path), MAX_LISTING_BYTES))}"
                 if source := _briefly(lambda: _kept(registry, search, lock, workspace)):
                     stack.enter_context(
                         bundling.supplying(

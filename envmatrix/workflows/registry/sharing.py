@@ -16,7 +16,7 @@ from envmatrix.model.stack import Saved
 from envmatrix.registry import intake, naming
 from envmatrix.registry.base import Registry
 from envmatrix.stacks.names import canonical, parse_stack
-from envmatrix.stacks.text_files import LISTING_BYTES, read_text
+from envmatrix.stacks.text_files import MAX_LISTING_BYTES, read_text
 from envmatrix.store import codec, user_files
 from envmatrix.store.home import Home
 from envmatrix.workflows import report
@@ -45,7 +45,7 @@ def push(
 ) -> Pushed:
     """The files go first, so that a push which is cut off leaves nothing to see."""
     name, lock = naming.name(name), read_pin(saved).lock
-    text = read_text(Path(saved.path), LISTING_BYTES)
+    text = read_text(Path(saved.path), MAX_LISTING_BYTES)
     intake.read_pushed_pin(text)
     files = tuple(_uploaded(registry, files_from, lock)) if files_from and not lock.image else ()
     return registry.push(name, Push(text, naming.text(note, "the note"), files))
