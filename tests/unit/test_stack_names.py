@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from envmatrix.errors import BadInput, Impossible
 from envmatrix.model import secrets, units, versions
 from envmatrix.model.stack import Stack
-from envmatrix.stacks import between, catalogue, rules
+from envmatrix.stacks import catalogue, intermediate, rules
 from envmatrix.stacks.names import parse_stack
 
 TENSORFLOW = catalogue.framework("tensorflow")
@@ -145,7 +145,7 @@ def test_any_text_is_a_stack_or_bad_input(text):
 def between(first, last):
     known = [release.version for release in TENSORFLOW.releases]
     numbers = known[known.index(first) : known.index(last) + 1]
-    return [numbers[position] for position in sorted(between.first_to_measure(numbers))][1:-1]
+    return [numbers[position] for position in sorted(intermediate.first_to_measure(numbers))][1:-1]
 
 
 def test_a_range_has_the_newest_patch_of_each_release():
@@ -164,7 +164,7 @@ def test_a_range_has_the_newest_patch_of_each_release():
 )
 def test_a_range_keeps_one_python_where_it_can(series, pythons):
     steps = [(Stack("tensorflow", name), TENSORFLOW.matching(name)) for name in series]
-    found = [rules.summarise(stack).python for stack in between.on_one_python(steps)]
+    found = [rules.summarise(stack).python for stack in intermediate.on_one_python(steps)]
     assert [versions.series(python) for python in found] == pythons
     assert len(set(found)) == len(set(pythons))
 
@@ -180,7 +180,7 @@ def test_quantities_need_their_unit():
 def test_a_bisect_between_two_cpu_builds_stays_among_them():
     first, last = parse_stack("torch2.1+cpu"), parse_stack("torch2.3+cpu")
     release = rules.catalogued(parse_stack("torch2.2.2"))
-    assert between.stack_between(first, last, release).name == "torch2.2.2+cpu"
+    assert intermediate.stack_between(first, last, release).name == "torch2.2.2+cpu"
 
 
 def test_pythons_own_variables_are_not_taken_for_packages():

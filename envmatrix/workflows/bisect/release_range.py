@@ -12,7 +12,7 @@ from envmatrix.model import versions
 from envmatrix.model.results import Exclusion
 from envmatrix.model.stack import Release, Stack
 from envmatrix.report import layout
-from envmatrix.stacks import between, rules
+from envmatrix.stacks import intermediate, rules
 from envmatrix.stacks.matrix_expansion import Expansion
 
 
@@ -44,16 +44,18 @@ def between(resolver: Resolver, first: Stack, last: Stack) -> ReleaseRange:
         inside = [
             v for v in resolver.versions(name) if Version(ends[0]) < Version(v) < Version(ends[1])
         ]
-        steps[1:1] = [(between.with_override(first, last, name, v), start.release) for v in inside]
+        steps[1:1] = [
+            (intermediate.with_override(first, last, name, v), start.release) for v in inside
+        ]
         numbers = [ends[0], *inside, ends[1]]
     pythons = [end.python for end in (start, stop) if end.python]
     reasons = [None, *(_obstacle(*step) for step in steps[1:-1]), None]
     placed = iter(
-        between.on_one_python(
+        intermediate.on_one_python(
             [s for s, why in zip(steps, reasons, strict=True) if not why], pythons
         )
     )
-    main = between.first_to_measure([number or "" for number in numbers])
+    main = intermediate.first_to_measure([number or "" for number in numbers])
     stacks: list[Stack] = []
     excluded = []
     patches: dict[tuple[int, int], list[Stack]] = {}
@@ -76,7 +78,7 @@ def _releases(resolver: Resolver, start: _End, stop: _End) -> list[tuple[Stack, 
         resolver.nightlies(framework) if is_nightly else resolver.releases(framework, until=high)
     )
     return [
-        (between.stack_between(start.stack, stop.stack, release), release)
+        (intermediate.stack_between(start.stack, stop.stack, release), release)
         for release in known
         if Version(low) < Version(release.version) < Version(high)
     ]
