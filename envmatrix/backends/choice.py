@@ -11,7 +11,7 @@ from envmatrix.backends.base import Backend
 from envmatrix.backends.venv import VenvBackend
 from envmatrix.locking.resolver import Resolver
 from envmatrix.model.choices import BackendName
-from envmatrix.model.image import Imaging
+from envmatrix.model.image import ContainerOptions
 from envmatrix.model.lock import Cost, Device, Environment, Lock
 from envmatrix.sources.package_sources import PackageSources
 
@@ -24,7 +24,7 @@ class Backends:
         package_sources: PackageSources,
         resolver: Resolver,
         name: BackendName,
-        imaging: Imaging,
+        imaging: ContainerOptions,
     ) -> None:
         self._package_sources, self._resolver, self._name, self._imaging = (
             package_sources,

@@ -70,7 +70,7 @@ def install(
         try:
             attempt(again)
         except (BuildFailed, Impossible):
-            package_sources.confirm([file for file in files if file.kind == "wheel"])
+            package_sources.check_available([file for file in files if file.kind == "wheel"])
             # A purge may have damaged uv's cache.
             package_sources.disk.sweep()
             attempt(again)

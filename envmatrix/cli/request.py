@@ -20,7 +20,7 @@ from envmatrix.model.secrets import redact_command
 if TYPE_CHECKING:
     from envmatrix.executors.slurm.executor import SlurmExecutor
     from envmatrix.measure.benchmark_options import BenchmarkOptions
-    from envmatrix.model.image import Imaging
+    from envmatrix.model.image import ContainerOptions
     from envmatrix.model.stack import Dependencies, Stack
     from envmatrix.workflows.workspace import Workspace
 
@@ -136,8 +136,8 @@ class Request:
             chosen, precision, *limits, options.get("metric", "time"), options["batch_size"]
         )
 
-    def _imaging(self) -> Imaging:
-        from envmatrix.model.image import REFERENCE, Imaging, Mount, hides_the_image
+    def _imaging(self) -> ContainerOptions:
+        from envmatrix.model.image import REFERENCE, ContainerOptions, Mount, hides_the_image
 
         options = self.options
         base, mounts = options.get("base"), []
@@ -160,4 +160,4 @@ class Request:
                     f"--pass-env: {name.partition('=')[0]} is not one of your variables",
                     "export it first, or give it in the stack, as in tf2.14,MY_NAME=1",
                 )
-        return Imaging(base, tuple(mounts), options.get("passed", ()))
+        return ContainerOptions(base, tuple(mounts), options.get("passed", ()))

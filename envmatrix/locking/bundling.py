@@ -85,7 +85,9 @@ def supplying(
         )
     packages: list[LockedFile | Source] = [file for file in files if file.kind == "sdist"]
     packages += (source for source in lock.sources if _is_fixed(source))
-    kept = {package.name: package_sources.kept(package, lock.python) for package in packages}
+    kept = {
+        package.name: package_sources.wheel_folder(package, lock.python) for package in packages
+    }
 
     def unpack(folder: Path) -> None:
         for file in files:

@@ -74,7 +74,7 @@ def ask(package_sources: PackageSources, question: Question) -> Answer:
     while too_late := _too_late(package_sources, question, packages):
         question = replace(question, constraints=[*question.constraints, *too_late])
         packages = _compile(package_sources, question)
-    index.vet_needs([package["name"] for package in packages if _is_listed(package)])
+    index.check_dependencies([package["name"] for package in packages if _is_listed(package)])
     undated = [
         package["name"]
         for package in _unchecked(package_sources, question, packages)
@@ -88,10 +88,10 @@ def _vet(package_sources: PackageSources, requirements: Sequence[str]) -> None:
     names = []
     for found in filter(None, map(_REQUIREMENT.match, requirements)):
         if found["address"]:
-            package_sources.index.vet_unknown(f"what {found['name']} needs")
+            package_sources.index.check_unnamed(f"what {found['name']} needs")
         else:
             names.append(canonical(found["name"]))
-    package_sources.index.vet(names)
+    package_sources.index.check_projects(names)
 
 
 def _unchecked(
@@ -175,7 +175,7 @@ def _read(package_sources: PackageSources, packages: list[Package], python: str)
 
     files = in_threads(sized, (file for file in chosen if file.sha256))
     files += (
-        package_sources.hashed(file, _address(entry), entry.get("hashes", {}))
+        package_sources.with_sha256(file, _address(entry), entry.get("hashes", {}))
         for file, entry in chosen.items()
         if not file.sha256
     )

@@ -71,7 +71,7 @@ def open_session(
         [stack.name for stack in pool.stacks.values()],
         [pool.identity(lock) for _, lock in sorted(pool.locks.items())],
         [astuple(method), workloads.fingerprint(method.workloads), question],
-        [workspace.backend_name, workspace.imaging],
+        [workspace.backend_name, workspace.imaging.identity],
     )
     try:
         with open_run(workspace.build_cache, command, identity) as folder:
@@ -178,8 +178,8 @@ class Session:
     def finish(self, answer: str, document: dict[str, object]) -> None:
         """Keep the result, for reports. After this the run is never resumed."""
         host = asdict(self._workspace.site.host)
-        self.folder.keep(document | {"host": host, "date": datetime.date.today()})
-        self.folder.mark(answer)
+        self.folder.save_result(document | {"host": host, "date": datetime.date.today()})
+        self.folder.save_answer(answer)
 
     def table(self, stacks: Iterable[int], notes: Iterable[str] = ()) -> Table:
         workspace, method = self._workspace, self.method

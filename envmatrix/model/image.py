@@ -57,12 +57,17 @@ class Mount:
 
 
 @dataclass(frozen=True)
-class Imaging:
+class ContainerOptions:
     """What the user said of images and containers."""
 
     base: str | None = None
     mounts: tuple[Mount, ...] = ()
     passed: tuple[str, ...] = ()  # the host's variables that a container gets
+
+    @property
+    def identity(self) -> str:
+        """Its part in the identity of a run. Stored runs hold this text, so it cannot change."""
+        return f"Imaging(base={self.base!r}, mounts={self.mounts!r}, passed={self.passed!r})"
 
 
 @dataclass(frozen=True)

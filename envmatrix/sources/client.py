@@ -18,7 +18,7 @@ from envmatrix.errors import Unavailable, in_words
 from envmatrix.model.progress import Progress
 from envmatrix.model.secrets import redact
 from envmatrix.sources import transport
-from envmatrix.sources.connection import STALL_HINT, Connection
+from envmatrix.sources.connection import STALL_HINT, ConnectionSettings
 from envmatrix.sources.settings import IndexEntry, local_path, without_credentials
 from envmatrix.sources.waiting import reminding
 
@@ -48,7 +48,7 @@ class NotServed(Unavailable):
 
 
 @dataclass(frozen=True)
-class Page:
+class FetchedPage:
     url: str  # after redirects
     content_type: str
     content: bytes
@@ -59,12 +59,12 @@ def shown(url: str) -> str:
     return redact(without_credentials(url).partition("?")[0])
 
 
-class Client:
+class HttpClient:
     """Fetches pages and files. `entries` are the places whose credentials it may use."""
 
     def __init__(
         self,
-        connection: Connection,
+        connection: ConnectionSettings,
         entries: Sequence[IndexEntry],
         progress: Progress,
         keyring: str = "",
@@ -74,8 +74,8 @@ class Client:
         self._progress = progress
         self._last_said: dict[str, float] = {}
 
-    def page(self, url: str, accept: str = "*/*") -> Page:
-        def read(response: requests.Response) -> Page:
+    def page(self, url: str, accept: str = "*/*") -> FetchedPage:
+        def read(response: requests.Response) -> FetchedPage:
             deadline = time.monotonic() + _PAGE_TIMEOUTS * self._timeout
             blocks = []
             while block := response.raw.read1(1 << 20, decode_content=True):
@@ -83,7 +83,9 @@ class Client:
                 if time.monotonic() > deadline:
                     why = f"a page was not complete after {_PAGE_TIMEOUTS * self._timeout:.0f} s"
                     raise NotServed(url, why, STALL_HINT)
-            return Page(response.url, response.headers.get("content-type", ""), b"".join(blocks))
+            return FetchedPage(
+                response.url, response.headers.get("content-type", ""), b"".join(blocks)
+            )
 
         with reminding(lambda _: self._say(f"Still waiting for {_host(url)}"), self._timeout / 2):
             return self._request(url, read, {"Accept": accept})

@@ -16,13 +16,13 @@ from envmatrix.host import processes
 from envmatrix.model.lock import LockedFile, Part
 from envmatrix.model.progress import Progress, Silent
 from envmatrix.sources import condarc, faults, settings
-from envmatrix.sources.connection import Connection
+from envmatrix.sources.connection import ConnectionSettings
 from envmatrix.sources.waiting import in_threads, patiently
 from envmatrix.store import filesystem
 from envmatrix.store.home import Home
 
 if TYPE_CHECKING:
-    from envmatrix.sources.client import Client
+    from envmatrix.sources.client import HttpClient
 
 _PLATFORMS = ("linux-64", "noarch")
 _SAID: dict[str, Progress] = {}  # to whom each notice was last given
@@ -83,7 +83,7 @@ class _Forge:
         self._home = home
         self._progress = progress or Silent()
         if mirror:
-            self._channel = condarc.Channel(mirror.as_uri(), Connection())
+            self._channel = condarc.Channel(mirror.as_uri(), ConnectionSettings())
         else:
             self._channel = condarc.conda_forge(settings.package_indexes())
 
@@ -134,11 +134,11 @@ class _Forge:
         return has_certificate and self._channel.url.startswith("https:")
 
     @cached_property
-    def _client(self) -> Client:
-        from envmatrix.sources.client import Client
+    def _client(self) -> HttpClient:
+        from envmatrix.sources.client import HttpClient
 
         entries = [settings.IndexEntry(self._channel.url)]
-        return Client(self._channel.connection, entries, self._progress)
+        return HttpClient(self._channel.connection, entries, self._progress)
 
     def _copy(self, names: Sequence[str], folder: Path) -> str:
         """Make a local channel with these files, and give its address."""

@@ -15,8 +15,8 @@ import yaml
 
 from envmatrix.errors import BadInput
 from envmatrix.model.secrets import redact
-from envmatrix.sources.connection import Connection, Proxies
-from envmatrix.sources.settings import Indexes, config_home, with_scheme, without_credentials
+from envmatrix.sources.connection import ConnectionSettings, Proxies
+from envmatrix.sources.settings import IndexSettings, config_home, with_scheme, without_credentials
 from envmatrix.stacks.text_files import read_text
 
 PUBLIC = "conda-forge"
@@ -48,7 +48,7 @@ _HOW_TO_NAME = "to use a mirror, list its address under mirrored_channels: conda
 @dataclass(frozen=True)
 class Channel:
     location: str  # an address, which may hold credentials, or `PUBLIC`
-    connection: Connection
+    connection: ConnectionSettings
     notice: str | None = None  # what the user should know about this choice
 
     @property
@@ -56,7 +56,7 @@ class Channel:
         return _public_url() if self.location == PUBLIC else self.location
 
 
-def conda_forge(indexes: Indexes) -> Channel:
+def conda_forge(indexes: IndexSettings) -> Channel:
     """conda-forge, or the user's mirror. What conda's settings leave open is as for `indexes`."""
     settings = _merged()
     location, notice = _choose(settings)
@@ -134,7 +134,9 @@ def _shown(channel: str) -> str:
     return redact(without_credentials(channel))
 
 
-def _connection(settings: dict[str, Any], indexes: Indexes, location: str) -> Connection:
+def _connection(
+    settings: dict[str, Any], indexes: IndexSettings, location: str
+) -> ConnectionSettings:
     connection = replace(indexes.connection, proxies=_proxies(settings, indexes.connection))
     verify = settings["ssl_verify"]
     if verify.lower() in ("false", "no", "off", "0"):
@@ -155,7 +157,7 @@ def _connection(settings: dict[str, Any], indexes: Indexes, location: str) -> Co
     return replace(connection, client_certificate=None)
 
 
-def _proxies(settings: dict[str, Any], for_indexes: Connection) -> Proxies:
+def _proxies(settings: dict[str, Any], for_indexes: ConnectionSettings) -> Proxies:
     """conda's own, or else those of the environment, or else pip's or uv's."""
     own, usual = settings["proxy_servers"], Proxies.from_environment()
     return Proxies(

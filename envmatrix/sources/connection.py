@@ -48,7 +48,7 @@ class Proxies:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Connection:
+class ConnectionSettings:
     authorities: tuple[Path, ...] = ()  # files or folders, trusted beside the usual ones
     client_certificate: Path | None = None
     client_key: Path | None = None  # None if it is in the certificate's file

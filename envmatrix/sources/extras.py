@@ -22,9 +22,9 @@ from envmatrix.errors import Unavailable
 from envmatrix.model.lock import digest
 from envmatrix.model.progress import Progress
 from envmatrix.model.stack import PREFIXES
-from envmatrix.sources.client import Client, NotServed, shown
-from envmatrix.sources.pages import IndexFile, Pages
-from envmatrix.sources.settings import IndexEntry, Indexes
+from envmatrix.sources.client import HttpClient, NotServed, shown
+from envmatrix.sources.pages import IndexFile, ProjectPages
+from envmatrix.sources.settings import IndexEntry, IndexSettings
 from envmatrix.stacks import catalogue
 from envmatrix.store import records
 from envmatrix.store.home import Home
@@ -39,7 +39,7 @@ _IF_IT_HIDES = (
 )
 
 
-class Extras:
+class ExtraIndexes:
     """Reads the pages of the indexes, and keeps track of those that could not be asked.
 
     `optional` are the indexes that may be passed over: all but the default one.
@@ -47,13 +47,13 @@ class Extras:
 
     def __init__(
         self,
-        settings: Indexes,
+        settings: IndexSettings,
         optional: Sequence[IndexEntry],
-        client: Client,
+        client: HttpClient,
         home: Home | None,
         progress: Progress,
     ) -> None:
-        self.pages = Pages(client)
+        self.pages = ProjectPages(client)
         self.is_provisional = False  # an answer may differ once every index is back
         self._settings = settings
         self._optional = optional

@@ -14,11 +14,11 @@ from envmatrix.model import versions
 from envmatrix.model.lock import LockedFile
 from envmatrix.model.progress import Progress, Silent
 from envmatrix.sources import upload_dates
-from envmatrix.sources.client import Client
-from envmatrix.sources.extras import Extras, is_public
+from envmatrix.sources.client import HttpClient
+from envmatrix.sources.extras import ExtraIndexes, is_public
 from envmatrix.sources.faults import wrong_hash
 from envmatrix.sources.pages import IndexFile
-from envmatrix.sources.settings import IndexEntry, Indexes
+from envmatrix.sources.settings import IndexEntry, IndexSettings
 from envmatrix.sources.waiting import in_threads
 from envmatrix.store.home import Home
 
@@ -40,7 +40,7 @@ class Index:
     """All of the user's indexes, searched as uv searches them."""
 
     def __init__(
-        self, settings: Indexes, progress: Progress | None = None, home: Home | None = None
+        self, settings: IndexSettings, progress: Progress | None = None, home: Home | None = None
     ) -> None:
         progress = progress or Silent()
         self._settings = settings
@@ -48,8 +48,8 @@ class Index:
         self._indexes = [] if settings.no_index else [*settings.extra, self._default]
         self._optional = [*settings.find_links, *self._indexes[:-1]]
         own = [entry for entry in (*settings.find_links, *self._indexes) if entry != _PYPI]
-        self.client = Client(settings.connection, own, progress, settings.keyring)
-        self._extras = Extras(settings, self._optional, self.client, home, progress)
+        self.client = HttpClient(settings.connection, own, progress, settings.keyring)
+        self._extras = ExtraIndexes(settings, self._optional, self.client, home, progress)
         self._files: dict[str, list[IndexFile]] = {}
 
     @property
@@ -116,7 +116,7 @@ class Index:
             self._everywhere(project)
         )
 
-    def vet(self, projects: Iterable[str]) -> None:
+    def check_projects(self, projects: Iterable[str]) -> None:
         """Raise an error if uv would take one of these from the wrong index, for want of another.
 
         uv says nothing when it passes over an index that refuses it.
@@ -127,13 +127,13 @@ class Index:
             for project in names:
                 self._checked(project)
 
-    def vet_unknown(self, what: str) -> None:
+    def check_unnamed(self, what: str) -> None:
         """Like `vet`, for projects whose names only uv will learn."""
         if self._settings.may_pass_over:
             in_threads(self._extras.is_up, self._optional)
             self._extras.allow(what, self._optional)
 
-    def vet_needs(self, projects: Sequence[str]) -> None:
+    def check_dependencies(self, projects: Sequence[str]) -> None:
         """Like `vet`, for a whole answer. Only a lab's own package can need a private name."""
         if not self._settings.may_pass_over:
             return
@@ -148,9 +148,9 @@ class Index:
             else:
                 self._extras.allow(project, [entry])
         if has_own_package and answering != self._optional:
-            self.vet(projects)
+            self.check_projects(projects)
 
-    def for_uv(self, is_dated: bool = False) -> Indexes:
+    def for_uv(self, is_dated: bool = False) -> IndexSettings:
         """The settings for a run of uv: without what is down, and with what we know of the rest."""
         if self._settings.is_offline:
             return self._settings

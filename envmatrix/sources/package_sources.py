@@ -24,7 +24,7 @@ from envmatrix.store.disk import Disk
 if TYPE_CHECKING:
     from envmatrix.backends.containers.base import Engine
     from envmatrix.sources.index import Index
-    from envmatrix.sources.settings import Indexes
+    from envmatrix.sources.settings import IndexSettings
     from envmatrix.sources.uv import Uv
 
 # wrapt would otherwise have a C extension only on hosts with a compiler.
@@ -45,7 +45,7 @@ class PackageSources:
         self.mirror: Path | None = None  # an unpacked bundle, in place of the network
 
     @cached_property
-    def _indexes(self) -> Indexes:
+    def _indexes(self) -> IndexSettings:
         from envmatrix.sources import settings
 
         return settings.only(self.mirror) if self.mirror else settings.package_indexes()
@@ -111,7 +111,7 @@ class PackageSources:
                 )
             yield self.install(part) / "bin" / "python"
 
-    def confirm(self, files: Sequence[LockedFile]) -> None:
+    def check_available(self, files: Sequence[LockedFile]) -> None:
         """Raise an error that names a file which the index no longer has as it was locked."""
         self.index.fetch(file.name for file in files)
         for file in files:
@@ -137,7 +137,7 @@ class PackageSources:
                 raise faults.wrong_hash(file.filename, "as downloaded")
         return path
 
-    def hashed(self, file: LockedFile, url: str, hashes: Mapping[str, str]) -> LockedFile:
+    def with_sha256(self, file: LockedFile, url: str, hashes: Mapping[str, str]) -> LockedFile:
         """A file with its SHA-256 and size, where its index gives other `hashes` or none."""
         self.progress.status(f"Downloading {file.filename} to hash it")
         with self.uv.scratch() as folder:
@@ -151,7 +151,7 @@ class PackageSources:
                     )
             return replace(file, sha256=records.sha256(copy), size=copy.stat().st_size)
 
-    def kept(self, package: LockedFile | Source, python: str) -> Path:
+    def wheel_folder(self, package: LockedFile | Source, python: str) -> Path:
         """The folder for the wheel that is built from a source, once for each Python."""
         if isinstance(package, LockedFile):
             key = package.sha256
@@ -163,8 +163,8 @@ class PackageSources:
     def wheel(self, sdist: LockedFile, interpreter: Path, python: str) -> Path:
         if not sdist.sha256:
             listed = self.index.locate(sdist)
-            sdist = self.hashed(sdist, listed.url, dict(listed.hashes))
-        kept = self.kept(sdist, python)
+            sdist = self.with_sha256(sdist, listed.url, dict(listed.hashes))
+        kept = self.wheel_folder(sdist, python)
         if not any(kept.glob("*.whl")):
             with self.uv.scratch() as folder:
                 self.uv.run(
@@ -186,7 +186,7 @@ class PackageSources:
 
     def requirement(self, source: Source, python: str) -> str:
         """How to install a source: from the wheel that a bundle brought, if one did."""
-        wheel = next(self.kept(source, python).glob("*.whl"), None)
+        wheel = next(self.wheel_folder(source, python).glob("*.whl"), None)
         return wheel.as_uri() if wheel else source.requirement
 
 

@@ -13,7 +13,7 @@ import pypi_simple
 from packaging.version import InvalidVersion, Version
 from pypi_simple import DistributionPackage, Link, ProjectPage, RepositoryPage
 
-from envmatrix.sources.client import Client, NotServed
+from envmatrix.sources.client import HttpClient, NotServed
 from envmatrix.sources.settings import IndexEntry, local_path
 from envmatrix.stacks.names import canonical
 
@@ -30,10 +30,10 @@ class IndexFile:
     hashes: tuple[tuple[str, str], ...] = ()  # all that the index gives, by algorithm
 
 
-class Pages:
+class ProjectPages:
     """Reads each page once. A page that cannot be read raises `NotServed`, each time."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: HttpClient) -> None:
         self._client = client
         self._read: dict[tuple[IndexEntry, str], list[IndexFile] | NotServed] = {}
         self._links: dict[IndexEntry, list[Link]] = {}

@@ -16,7 +16,7 @@ import tomli
 
 from envmatrix.errors import BadInput
 from envmatrix.model.secrets import redact
-from envmatrix.sources.connection import DEFAULT_TIMEOUT, Connection, Proxies
+from envmatrix.sources.connection import DEFAULT_TIMEOUT, ConnectionSettings, Proxies
 
 _PIP_CONNECTION = ("cert", "client-cert", "proxy", "trusted-host")
 _UV_LISTS = ("index", "extra-index-url", "find-links", "allow-insecure-host", "no-proxy")
@@ -54,7 +54,7 @@ class IndexEntry:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Indexes:
+class IndexSettings:
     default: IndexEntry | None = None  # None for PyPI
     extra: tuple[IndexEntry, ...] = ()  # searched in this order, before the default
     find_links: tuple[IndexEntry, ...] = ()
@@ -62,7 +62,7 @@ class Indexes:
     strategy: str = "first-index"
     keyring: str = ""
     is_offline: bool = False  # uv is to answer from its cache
-    connection: Connection = field(default_factory=Connection)
+    connection: ConnectionSettings = field(default_factory=ConnectionSettings)
 
     @property
     def may_pass_over(self) -> bool:
@@ -71,7 +71,7 @@ class Indexes:
         return (has_pages or (bool(self.extra) and not self.no_index)) and not self.is_offline
 
 
-def package_indexes() -> Indexes:
+def package_indexes() -> IndexSettings:
     uv, pip = _uv_settings(), _pip_settings()
     default, extra = _uv_indexes(uv)
     if default:
@@ -86,7 +86,7 @@ def package_indexes() -> Indexes:
     ]
     # pip takes the best version from any index, and uv the first index that has the name.
     usual_strategy = "unsafe-best-match" if from_pip else "first-index"
-    return Indexes(
+    return IndexSettings(
         default=default,
         extra=_distinct([*extra, *from_pip], default),
         # pip passes over a folder that does not exist, and uv stops at it.
@@ -103,9 +103,9 @@ def package_indexes() -> Indexes:
     )
 
 
-def only(folder: Path) -> Indexes:
+def only(folder: Path) -> IndexSettings:
     """No index, but the files in a folder."""
-    return Indexes(find_links=(IndexEntry(folder.as_uri(), is_flat=True),), no_index=True)
+    return IndexSettings(find_links=(IndexEntry(folder.as_uri(), is_flat=True),), no_index=True)
 
 
 def local_path(url: str) -> Path | None:
@@ -161,10 +161,10 @@ def _distinct(extra: Iterable[IndexEntry], default: IndexEntry | None) -> tuple[
     return tuple(found.values())
 
 
-def _connection(uv: dict[str, Any], pip: dict[str, str]) -> Connection:
+def _connection(uv: dict[str, Any], pip: dict[str, str]) -> ConnectionSettings:
     bundles = (pip.get("cert"), *map(os.environ.get, ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")))
     client = os.environ.get("SSL_CLIENT_CERT") or pip.get("client-cert")
-    return Connection(
+    return ConnectionSettings(
         authorities=tuple(Path(path).expanduser().absolute() for path in bundles if path),
         client_certificate=Path(client).expanduser().absolute() if client else None,
         insecure_hosts=(

@@ -17,12 +17,12 @@ from requests.adapters import HTTPAdapter
 from urllib3.exceptions import InsecureRequestWarning
 
 from envmatrix.sources import logins
-from envmatrix.sources.connection import Connection
+from envmatrix.sources.connection import ConnectionSettings
 from envmatrix.sources.settings import IndexEntry, without_credentials
 
 
 def session(
-    connection: Connection, entries: Sequence[IndexEntry], keyring: str
+    connection: ConnectionSettings, entries: Sequence[IndexEntry], keyring: str
 ) -> requests.Session:
     found = requests.Session()
     # Otherwise requests lets its own variables overrule the settings that uv is given.
@@ -36,7 +36,9 @@ def session(
 class _Transport(HTTPAdapter):
     """Decides for each request, so that a redirect to another host gets what that host is due."""
 
-    def __init__(self, connection: Connection, entries: Sequence[IndexEntry], keyring: str) -> None:
+    def __init__(
+        self, connection: ConnectionSettings, entries: Sequence[IndexEntry], keyring: str
+    ) -> None:
         super().__init__()
         self._connection = connection
         self._entries = entries

@@ -18,7 +18,7 @@ from uv import find_uv_bin
 from envmatrix.host import processes
 from envmatrix.model.progress import Progress
 from envmatrix.sources import faults
-from envmatrix.sources.settings import IndexEntry, Indexes, local_path, without_credentials
+from envmatrix.sources.settings import IndexEntry, IndexSettings, local_path, without_credentials
 from envmatrix.sources.waiting import patiently
 from envmatrix.store.build_cache import BuildCache
 
@@ -42,7 +42,7 @@ class Uv:
     def __init__(
         self,
         build_cache: BuildCache,
-        indexes: Indexes,
+        indexes: IndexSettings,
         index: Callable[[], Index],
         progress: Progress,
     ) -> None:
@@ -105,18 +105,18 @@ class Uv:
             )
         return done.stdout
 
-    def _usable(self, arguments: Sequence[str | Path], stdin: str) -> Indexes:
+    def _usable(self, arguments: Sequence[str | Path], stdin: str) -> IndexSettings:
         """The indexes for a command that uses the network."""
         is_dated = "--exclude-newer" in arguments
         if not (is_dated or self._indexes.may_pass_over):
             return self._indexes
         if "-e" in arguments or _OWN_PROJECT.search(stdin):
-            self._index().vet_unknown("what your projects need in order to be built")
+            self._index().check_unnamed("what your projects need in order to be built")
         return self._index().for_uv(is_dated)
 
     def _start(
         self,
-        indexes: Indexes,
+        indexes: IndexSettings,
         arguments: Sequence[str | Path],
         variables: Mapping[str, str],
         stdin: str,
@@ -127,7 +127,7 @@ class Uv:
                 [self._program, *arguments], environ=environ, folder=folder, stdin=stdin
             )
 
-    def _environ(self, indexes: Indexes, folder: Path) -> dict[str, str]:
+    def _environ(self, indexes: IndexSettings, folder: Path) -> dict[str, str]:
         # uv would split a path at a comma, which an address has as %2C.
         links = [
             path.as_uri() if (path := local_path(link.url)) else link.url
@@ -153,7 +153,7 @@ class Uv:
         return kept | {key: value for key, value in ours.items() if value}
 
 
-def _configure(indexes: Indexes, path: Path) -> dict[str, str]:
+def _configure(indexes: IndexSettings, path: Path) -> dict[str, str]:
     """Describe the indexes in a file, as variables cannot. Gives those that go with the file.
 
     Users and passwords stay out of it.

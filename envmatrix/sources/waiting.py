@@ -14,7 +14,7 @@ from envmatrix.model.progress import Progress
 from envmatrix.sources import faults
 
 if TYPE_CHECKING:
-    from envmatrix.sources.client import Client
+    from envmatrix.sources.client import HttpClient
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -28,7 +28,7 @@ def patiently(
     run: Callable[[], CompletedProcess[str]],
     doing: str,
     progress: Progress,
-    client: Callable[[], Client],
+    client: Callable[[], HttpClient],
 ) -> CompletedProcess[str]:
     """Run uv or rattler, and again when a server that was too busy for it is ready."""
 

@@ -82,7 +82,7 @@ class Disk:
         )
         return False
 
-    def measured(self) -> list[Stored]:
+    def entries(self) -> list[Stored]:
         """Every entry with its size, least recently used first."""
         entries = self._build_cache.contents()
         return list(map(_Ledger(entries).sized, entries))

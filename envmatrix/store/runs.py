@@ -23,7 +23,7 @@ from envmatrix.store.home import Home
 
 
 @dataclasses.dataclass(frozen=True)
-class Outcome:
+class RunOutcome:
     """What a pin takes from a finished run."""
 
     time: float
@@ -65,14 +65,14 @@ class RunFolder:
         found = map(records.read, sorted(self.path.glob("rounds/[0-9]*.json")))
         return [codec.restore(Round, record) for record in found if record]
 
-    def conclude(self, outcome: Outcome) -> None:
+    def save_outcome(self, outcome: RunOutcome) -> None:
         records.write(self.path / "outcome.json", dataclasses.asdict(outcome))
 
-    def keep(self, result: dict[str, object]) -> None:
+    def save_result(self, result: dict[str, object]) -> None:
         """The document that `--json` prints."""
         records.write(self.path / "result.json", result | {"command": self._head["command"]})
 
-    def mark(self, answer: str | None) -> None:
+    def save_answer(self, answer: str | None) -> None:
         """With an answer, the run is finished, and is never resumed."""
         records.write(self.path / "run.json", self._head | {"answer": answer})
 
@@ -90,17 +90,17 @@ def open_run(build_cache: BuildCache, command: str, identity: str) -> Iterator[R
         with build_cache.if_idle(f"run-{name}") as idle:
             if idle:
                 folder = RunFolder(home.runs / name, command, identity)
-                folder.mark(None)
+                folder.save_answer(None)
                 for scratch in folder.path.glob("*.tmp"):  # a killed command's {tmp}
                     shutil.rmtree(scratch, ignore_errors=True)
                 yield folder
                 return
 
 
-def outcomes(home: Home) -> list[tuple[str, Outcome]]:
+def outcomes(home: Home) -> list[tuple[str, RunOutcome]]:
     """Each with its run, the latest first."""
     found = ((path.parent.name, records.read(path)) for path in home.runs.glob("*/outcome.json"))
-    restored = ((run, codec.restore(Outcome, record)) for run, record in found if record)
+    restored = ((run, codec.restore(RunOutcome, record)) for run, record in found if record)
     return sorted(restored, key=lambda pair: -pair[1].time)
 
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def inventory(workspace: Workspace) -> Inventory:
     home = workspace.home
-    stored = (*reversed(workspace.disk.measured()), *reversed(_images(workspace)[1]))
+    stored = (*reversed(workspace.disk.entries()), *reversed(_images(workspace)[1]))
     return Inventory(stored, tuple(past_runs(home)), usage(home.cache), str(home.cache))
 
 

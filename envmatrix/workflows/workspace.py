@@ -14,7 +14,7 @@ from envmatrix.host.gpu import find_gpu
 from envmatrix.locking.resolver import Resolver
 from envmatrix.model import units
 from envmatrix.model.choices import BackendName, EngineName
-from envmatrix.model.image import Imaging
+from envmatrix.model.image import ContainerOptions
 from envmatrix.model.lock import Device, Lock
 from envmatrix.model.measurement import Gpu
 from envmatrix.model.progress import Progress
@@ -38,7 +38,7 @@ class Workspace:
         max_disk: int | None = None,
         refresh: bool = False,
         backend: BackendName = "venv",
-        imaging: Imaging | None = None,
+        imaging: ContainerOptions | None = None,
     ) -> None:
         machine.require_linux()
         self.progress = progress
@@ -48,7 +48,7 @@ class Workspace:
         engine: EngineName = "docker" if backend == "venv" else backend
         self.package_sources = PackageSources(self.build_cache, self.disk, progress, engine)
         self.resolver = Resolver(self.package_sources, refresh)
-        self.backend_name, self.imaging = backend, imaging or Imaging()
+        self.backend_name, self.imaging = backend, imaging or ContainerOptions()
         self.backend: Backend = Backends(self.package_sources, self.resolver, backend, self.imaging)
         self._asked = device
         self._preferred: Device | None = None

@@ -9,7 +9,7 @@ from envmatrix.measure.scheduler import Scheduler
 from envmatrix.measure.session import open_session
 from envmatrix.measure.stack_pool import StackPool
 from envmatrix.model.cluster import Site
-from envmatrix.model.image import Imaging
+from envmatrix.model.image import ContainerOptions
 from envmatrix.model.lock import Cost, Environment, Lock, LockedFile, digest
 from envmatrix.model.measurement import Gpu, Host, Measurement, Round, Workload
 from envmatrix.stacks.names import parse_stack
@@ -125,7 +125,7 @@ class Surroundings:
             resolver=self.resolver,
             backend=self.backend,
             backend_name="venv",
-            imaging=Imaging(),
+            imaging=ContainerOptions(),
             device="gpu" if gpu else "cpu",
             gpu=gpu,
             site=site,

@@ -21,7 +21,7 @@ from envmatrix.backends.containers import docker_client
 from envmatrix.backends.containers.base import Invocation
 from envmatrix.backends.containers.docker_client import asking
 from envmatrix.backends.containers.docker_credentials import login_for
-from envmatrix.backends.containers.docker_origins import Origins
+from envmatrix.backends.containers.docker_origins import ImageOrigins
 from envmatrix.errors import Unavailable
 from envmatrix.model.choices import EngineName
 from envmatrix.model.image import Image, Launch, Layer, Recipe
@@ -62,8 +62,8 @@ class Docker:
         return docker_client.connect()
 
     @cached_property
-    def _origins(self) -> Origins:
-        return Origins(self._api, self._build_cache.home)
+    def _origins(self) -> ImageOrigins:
+        return ImageOrigins(self._api, self._build_cache.home)
 
     def local(self, reference: str) -> Image | None:
         """An image that the engine has. It is pinned by a registry's name only if one has it."""

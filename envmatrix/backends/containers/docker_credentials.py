@@ -11,12 +11,12 @@ from docker.errors import DockerException
 
 
 @dataclass(frozen=True)
-class Login:
+class DockerLogin:
     credentials: dict[str, Any] = field(repr=False)  # empty for none
     problem: str | None = None  # why there are none, if there should have been
 
 
-def login_for(reference: str) -> Login:
+def login_for(reference: str) -> DockerLogin:
     """Ask only the credential helper of this image's registry.
 
     If that fails the request is anonymous, as with `docker` itself, since the image may be public.
@@ -26,8 +26,10 @@ def login_for(reference: str) -> Login:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # the SDK warns of a missing helper, and then raises
-            return Login(logins.resolve_authconfig(registry) or {})
+            return DockerLogin(logins.resolve_authconfig(registry) or {})
     # The SDK does not check a helper's answer. That answer may hold a secret, so it is not quoted.
     except (DockerException, ValueError, KeyError, TypeError):
         helper = f"docker-credential-{logins.get_credential_store(registry)}"
-        return Login({}, f"{helper}, which Docker's config.json names, is missing or has failed")
+        return DockerLogin(
+            {}, f"{helper}, which Docker's config.json names, is missing or has failed"
+        )

@@ -23,7 +23,7 @@ from envmatrix.store.home import Home
 _API_WITH_IDENTITY = "1.53"  # from here on, the engine notes where it has pulled or pushed an image
 
 
-class Origins:
+class ImageOrigins:
     def __init__(self, api: docker.APIClient, home: Home) -> None:
         self._api = api
         self._home = home

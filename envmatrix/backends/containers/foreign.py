@@ -12,14 +12,14 @@ from envmatrix.backends.venv import VenvBackend
 from envmatrix.locking import foreign_image
 from envmatrix.locking.resolver import Resolver
 from envmatrix.model import versions
-from envmatrix.model.image import Container, Image, Imaging, Mount
+from envmatrix.model.image import Container, ContainerOptions, Image, Mount
 from envmatrix.model.lock import Cost, Device, Environment, Lock
 from envmatrix.sources.package_sources import PackageSources
 
 
 class AdoptedBackend:
     def __init__(
-        self, package_sources: PackageSources, resolver: Resolver, imaging: Imaging
+        self, package_sources: PackageSources, resolver: Resolver, imaging: ContainerOptions
     ) -> None:
         self._package_sources = package_sources
         self._resolver = resolver

@@ -12,7 +12,7 @@ from envmatrix.backends.containers.layers import Layers
 from envmatrix.errors import Unavailable
 from envmatrix.model import units
 from envmatrix.model.address import Address
-from envmatrix.model.image import DEFAULT_BASE, Container, Image, Imaging, Mount
+from envmatrix.model.image import DEFAULT_BASE, Container, ContainerOptions, Image, Mount
 from envmatrix.model.lock import Cost, Device, Environment, Lock
 from envmatrix.sources.package_sources import PackageSources
 
@@ -23,7 +23,7 @@ def editable_mounts(lock: Lock) -> tuple[Mount, ...]:
 
 
 class ImageBackend:
-    def __init__(self, package_sources: PackageSources, imaging: Imaging) -> None:
+    def __init__(self, package_sources: PackageSources, imaging: ContainerOptions) -> None:
         self._package_sources = package_sources
         self._imaging = imaging
         self._venv = venv.VenvBackend(package_sources)

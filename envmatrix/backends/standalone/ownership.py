@@ -39,16 +39,16 @@ _METADATA = re.compile(
 
 
 @dataclass(frozen=True)
-class Package:
+class InstalledPackage:
     """An installed package, as its record describes it."""
 
     name: str
     files: dict[str, str]  # paths from the folder, with the hashes that the record gives
 
 
-def packages(folder: Path) -> list[Package]:
+def packages(folder: Path) -> list[InstalledPackage]:
     return [
-        Package(canonical(info.name.partition("-")[0]), dict(_recorded(folder, info)))
+        InstalledPackage(canonical(info.name.partition("-")[0]), dict(_recorded(folder, info)))
         for pattern in ("*.dist-info", "*-*.egg-info")
         for info in sorted(folder.glob(f"lib/python3*/site-packages/{pattern}"))
     ]

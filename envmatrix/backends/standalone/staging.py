@@ -14,8 +14,8 @@ from pathlib import Path
 from envmatrix.backends import installed, wheels
 from envmatrix.backends.standalone import ownership
 from envmatrix.backends.standalone.marker import CONDA, Marker
-from envmatrix.backends.standalone.ownership import Manifest, Package
-from envmatrix.backends.standalone.switch import STAGE, Plan
+from envmatrix.backends.standalone.ownership import InstalledPackage, Manifest
+from envmatrix.backends.standalone.switch import STAGE, SwitchPlan
 from envmatrix.errors import BadInput, Unavailable
 from envmatrix.host import processes
 from envmatrix.model import units
@@ -27,11 +27,11 @@ _CUSTOMARY_TO_EDIT = re.compile(r"bin/activate[^/]*")
 
 
 @dataclass(frozen=True)
-class Kept:
+class _Reusable:
     """What the folder already has as the lock wants it, and so is not staged."""
 
     parts: Sequence[Part] = ()
-    packages: Sequence[Package] = ()
+    packages: Sequence[InstalledPackage] = ()
 
 
 def stage(
@@ -40,7 +40,7 @@ def stage(
     found: Marker,
     wanted: Marker,
     again: Collection[str],
-) -> Plan:
+) -> SwitchPlan:
     """Build what the folder lacks, and the packages in `again`. Gives the plan for the switch."""
     folder = Path(wanted.folder)
     present = ownership.packages(folder)
@@ -57,7 +57,7 @@ def stage(
     _spare_edits(folder, manifest, new_manifest)
     ours = ownership.unedited(folder, manifest) | _files_of(present)
     needed = staged | new_manifest.keys() | _files_of(kept.packages)
-    return Plan(
+    return SwitchPlan(
         marker=replace(wanted, is_complete=True),
         manifest=new_manifest,
         replaceable=tuple(ours & staged),
@@ -66,19 +66,23 @@ def stage(
     )
 
 
-def _files_of(packages: Sequence[Package]) -> set[str]:
+def _files_of(packages: Sequence[InstalledPackage]) -> set[str]:
     return {name for package in packages for name in package.files}
 
 
 def _kept(
-    lock: Lock, found: Marker, wanted: Marker, present: Sequence[Package], again: Collection[str]
-) -> Kept:
+    lock: Lock,
+    found: Marker,
+    wanted: Marker,
+    present: Sequence[InstalledPackage],
+    again: Collection[str],
+) -> _Reusable:
     python, *cuda = lock.parts(wanted.device)
     has_python = set(python.files) <= set(found.files) and "python" not in again
     if not (found.is_complete and found.folder == wanted.folder and has_python):
-        return Kept()
+        return _Reusable()
     if not (Path(found.folder) / CONDA / python.key).is_dir():
-        return Kept()
+        return _Reusable()
     was: set[LockedFile | Source] = {*found.files, *found.sources}
     locked: list[LockedFile | Source] = [f for f in wanted.files if f.kind != "conda"]
     locked += wanted.sources
@@ -98,11 +102,15 @@ def _kept(
         for package in staying
         if all(leaving.get(name, checksum) == checksum for name, checksum in package.files.items())
     ]
-    return Kept([python, *(part for part in cuda if set(part.files) <= was)], whole)
+    return _Reusable([python, *(part for part in cuda if set(part.files) <= was)], whole)
 
 
 def _install(
-    package_sources: PackageSources, lock: Lock, wanted: Marker, kept: Kept, again: Collection[str]
+    package_sources: PackageSources,
+    lock: Lock,
+    wanted: Marker,
+    kept: _Reusable,
+    again: Collection[str],
 ) -> None:
     folder = Path(wanted.folder)
     have = {package.name for package in kept.packages}
@@ -203,7 +211,7 @@ def _add_hook(site: Path) -> None:
     (site / "_envmatrix.pth").write_text("import _envmatrix; _envmatrix.activate()\n")
 
 
-def _new_manifest(stage: Path, staged: set[str], old: Manifest, kept: Kept) -> Manifest:
+def _new_manifest(stage: Path, staged: set[str], old: Manifest, kept: _Reusable) -> Manifest:
     prefixes = tuple(f"{CONDA}/{part.key}/" for part in kept.parts)
     staying = {name: sha256 for name, sha256 in old.items() if name.startswith(prefixes)}
     unrecorded = staged - _files_of(ownership.packages(stage))

@@ -27,7 +27,7 @@ _PLAN = f"{WORK}/switch.json"
 
 
 @dataclass(frozen=True)
-class Plan:
+class SwitchPlan:
     """What a switch does. Paths are from the folder. The field names are its stored format."""
 
     marker: Marker
@@ -41,14 +41,14 @@ def is_unfinished(folder: Path) -> bool:
     return (folder / _PLAN).exists()
 
 
-def begin(folder: Path, plan: Plan) -> None:
+def begin(folder: Path, plan: SwitchPlan) -> None:
     records.write(folder / _PLAN, dataclasses.asdict(plan))
 
 
 def finish(folder: Path) -> list[str]:
     """Carry out the plan if there is one, and drop the stage. Gives notes for the user."""
     notes: list[str] = []
-    if plan := codec.restore(Plan, records.read(folder / _PLAN)):
+    if plan := codec.restore(SwitchPlan, records.read(folder / _PLAN)):
         notes += merge(folder / STAGE, folder, set(plan.replaceable), plan.obsolete)
         remove(folder, plan.obsolete)
         notes += _set_aside_remains(folder, plan.obsolete)
@@ -133,7 +133,7 @@ def _set_aside_remains(folder: Path, obsolete: Iterable[str]) -> Iterator[str]:
             yield f"Your files in {info} are kept in {kept.relative_to(folder)}."
 
 
-def _link_cuda(folder: Path, plan: Plan) -> None:
+def _link_cuda(folder: Path, plan: SwitchPlan) -> None:
     """The links are made in place, since they lead to kept and to staged files alike."""
     remove(folder, ownership.cuda_links(folder))
     if plan.has_cuda:

@@ -16,7 +16,7 @@ from envmatrix.model.pin import Baseline, Gain
 from envmatrix.model.results import Verdict
 from envmatrix.model.secrets import MASK, redact_command, shown_value
 from envmatrix.store import records
-from envmatrix.store.runs import Outcome, outcomes
+from envmatrix.store.runs import RunOutcome, outcomes
 from envmatrix.workflows.workspace import Workspace
 
 
@@ -29,7 +29,7 @@ def record(workspace: Workspace, session: Session, verdict: Verdict | None = Non
         for number in sorted(pool.locks, key=lambda n: bool(verdict and n == verdict.best))
         if (baseline := _of_stack(workspace, session, number))
     }
-    outcome = Outcome(time.time(), found, is_bisect=verdict is not None)
+    outcome = RunOutcome(time.time(), found, is_bisect=verdict is not None)
     if verdict and verdict.best is not None:
         good = pool.locks[verdict.best]
         masked = tuple((name, shown_value(name, value)) for name, value in good.variables)
@@ -39,7 +39,7 @@ def record(workspace: Workspace, session: Session, verdict: Verdict | None = Non
             good=replace(good, variables=masked, kept_variables=kept),
             good_identity=pool.identity(good),
         )
-    session.folder.conclude(outcome)
+    session.folder.save_outcome(outcome)
 
 
 def measured(workspace: Workspace, lock: Lock) -> list[Baseline]:
