@@ -145,7 +145,11 @@ def hosts(refresh: bool, wait: float, **options: Any) -> None:
 
     request = Request(options | {"device": "auto"})
     with request.cluster() as cluster:
-        result = cluster.survey(wait, refresh) if cluster else Hosts((request.workspace.site,), {})
+        result = (
+            cluster.survey(wait, refresh=refresh)
+            if cluster
+            else Hosts((request.workspace.site,), {})
+        )
     TERMINAL.show(result, options["as_json"], reporting.document, reporting.render)
 
 

@@ -8,11 +8,14 @@ from typing import Protocol
 from envmatrix.model.cluster import Site
 from envmatrix.model.inspection import Inspection, InspectionPlan
 from envmatrix.model.measurement import Round, RoundPlan
-from envmatrix.rounds.turns import Tick
+from envmatrix.rounds.progress import ProgressCallback
 
 
 class Executor(Protocol):
-    preferred: str | None  # the hardware to choose, where there is a choice
+    """An executor runs rounds and inspections, all on one kind of hardware.
+
+    Its constructor settles which: whether to stay on the CPU, and what to prefer on a cluster.
+    """
 
     @property
     def is_parallel(self) -> bool:
@@ -22,16 +25,18 @@ class Executor(Protocol):
     def width(self) -> int:
         """How many rounds it could start right now."""
 
-    def site(self, on_cpu: bool) -> Site:
+    def site(self) -> Site:
         """A host like all those that rounds will run on."""
 
     def sites(self, drivers: Collection[str]) -> list[Site]:
         """All of those hosts that can be had, looking further if some drivers are sought."""
 
-    def resume(self, run: str, tick: Tick) -> Iterator[Round]:
-        """Name the run that the rounds will be for. Gives those that it had under way."""
+    def resume(self, run: str, on_progress: ProgressCallback) -> Iterator[Round]:
+        """The rounds of this run that an interrupted command left under way."""
 
-    def play(self, plans: Sequence[RoundPlan], tick: Tick) -> Iterator[tuple[int, Round]]:
-        """Each round as it ends, with its plan's position, and how long it had the device."""
+    def run_rounds(
+        self, run: str, plans: Sequence[RoundPlan], on_progress: ProgressCallback
+    ) -> Iterator[tuple[int, Round]]:
+        """Each round as it ends, with its plan's position. `run` is the name for `resume`."""
 
-    def examine(self, plan: InspectionPlan, tick: Tick) -> Inspection: ...
+    def inspect(self, plan: InspectionPlan, on_progress: ProgressCallback) -> Inspection: ...

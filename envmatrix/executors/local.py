@@ -16,37 +16,49 @@ from envmatrix.model.inspection import Inspection, InspectionPlan
 from envmatrix.model.measurement import Round, RoundPlan
 from envmatrix.model.progress import Progress
 from envmatrix.rounds import inspector, memory, turns
+from envmatrix.rounds.progress import ProgressCallback
 
 
 class LocalExecutor:
+    """This executor runs one round at a time, in this process, while it holds the device's lock."""
+
     is_parallel = False
     width = 1
-    preferred: str | None = None
 
-    def __init__(self, progress: Progress) -> None:
+    def __init__(self, progress: Progress, *, on_cpu: bool = False) -> None:
         self._progress = progress
-        self._on_cpu = False
+        self._on_cpu = on_cpu
 
-    def site(self, on_cpu: bool) -> Site:
-        self._on_cpu, gpu = on_cpu, None if on_cpu else find_gpu()
-        fitting = (memory.capacity(None), memory.capacity(gpu))
+    def site(self) -> Site:
+        gpu = None if self._on_cpu else find_gpu()
         return Site(
-            platform.node(), machine.describe(gpu), gpu, *fitting, str(datetime.date.today())
+            node=platform.node(),
+            host=machine.describe(gpu),
+            gpu=gpu,
+            workers_on_cpu=memory.capacity(None),
+            workers_on_gpu=memory.capacity(gpu),
+            date=str(datetime.date.today()),
         )
 
     def sites(self, drivers: Collection[str]) -> list[Site]:
-        return [self.site(self._on_cpu)]
+        return [self.site()]
 
-    def resume(self, run: str, tick: turns.Tick) -> Iterator[Round]:
+    def resume(self, run: str, on_progress: ProgressCallback) -> Iterator[Round]:
         return iter(())
 
-    def play(self, plans: Sequence[RoundPlan], tick: turns.Tick) -> Iterator[tuple[int, Round]]:
+    def run_rounds(
+        self, run: str, plans: Sequence[RoundPlan], on_progress: ProgressCallback
+    ) -> Iterator[tuple[int, Round]]:
         for position, plan in enumerate(plans):
-            with device_turn(plan.gpu, self._progress):
-                started = time.monotonic()
-                measured = replace(turns.play(plan, tick), seconds=time.monotonic() - started)
-            yield position, measured
+            yield position, self.run_round(plan, on_progress)
 
-    def examine(self, plan: InspectionPlan, tick: turns.Tick) -> Inspection:
+    def run_round(self, plan: RoundPlan, on_progress: ProgressCallback) -> Round:
+        """The round's `seconds` are those for which it had the device, without the wait for it."""
         with device_turn(plan.gpu, self._progress):
-            return inspector.examine(plan, tick)
+            started = time.monotonic()
+            measured = turns.run_round(plan, on_progress)
+            return replace(measured, seconds=time.monotonic() - started)
+
+    def inspect(self, plan: InspectionPlan, on_progress: ProgressCallback) -> Inspection:
+        with device_turn(plan.gpu, self._progress):
+            return inspector.inspect(plan, on_progress)

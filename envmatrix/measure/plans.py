@@ -40,18 +40,18 @@ class Plans:
         used = {case.workload for seat in seats for case in seat.cases}
         chosen = tuple(workload for workload in method.workloads if workload.name in used)
         return RoundPlan(
-            tuple(seats),
-            chosen,
-            self._workspace.gpu,
-            self._threads(chosen),
-            group.alone,
-            method.timeout,
-            str(Path.cwd()),
-            random.getrandbits(32),
-            method.metric,
-            method.batch_size,
-            group.driver,
-            group.node,
+            workers=tuple(seats),
+            workloads=chosen,
+            gpu=self._workspace.gpu,
+            threads=self._threads(chosen),
+            alone=group.alone,
+            timeout=method.timeout,
+            folder=str(Path.cwd()),
+            seed=random.getrandbits(32),
+            metric=method.metric,
+            batch_size=method.batch_size,
+            driver=group.driver,
+            node=group.node,
         )
 
     def exam(
@@ -61,13 +61,13 @@ class Plans:
         method = self._method
         cases = method.cases(RoundRequest((), workload.name)) if workload else []
         return InspectionPlan(
-            self._seat(number, environment, cases[-1:] if is_single else cases),
-            workload,
-            self._workspace.gpu,
-            self._threads([workload] if workload else []),
-            method.timeout,
-            str(Path.cwd()),
-            method.batch_size,
+            worker=self._seat(number, environment, cases[-1:] if is_single else cases),
+            workload=workload,
+            gpu=self._workspace.gpu,
+            threads=self._threads([workload] if workload else []),
+            timeout=method.timeout,
+            folder=str(Path.cwd()),
+            batch_size=method.batch_size,
             driver=self._pool.driver(number),
         )
 
@@ -79,7 +79,12 @@ class Plans:
                 self._workspace.progress.notice(warning)
                 self.warnings[warning] = None
         return WorkerSpec(
-            number, lock.framework, environment, tuple(cases), str(self.log(number)), startup
+            stack=number,
+            framework=lock.framework,
+            environment=environment,
+            cases=tuple(cases),
+            log=str(self.log(number)),
+            startup_timeout=startup,
         )
 
     def _threads(self, chosen: Iterable[Workload]) -> int | None:

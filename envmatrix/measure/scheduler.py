@@ -38,7 +38,7 @@ class Scheduler:
         alike: dict[tuple[bool, str | None, str | None, str | None], list[RoundRequest]] = {}
         for request in requests:
             driver = next(filter(None, map(pool.driver, request.stacks)), None)
-            company = method.workload(request.workload).company
+            company = method.workload(request.workload).worker_key
             alike.setdefault((request.alone, driver, request.node, company), []).append(request)
         if requests[0].alone and self._capacity < 2:
             self.notes["Workers ran one after another, which is noisier than taking turns."] = None

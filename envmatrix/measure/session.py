@@ -31,7 +31,7 @@ from envmatrix.model.measurement import (
 )
 from envmatrix.model.results import Table
 from envmatrix.report import layout
-from envmatrix.rounds.turns import Tick
+from envmatrix.rounds.progress import ProgressCallback
 from envmatrix.store.runs import RunFolder, open_run
 from envmatrix.workflows.workspace import Workspace
 
@@ -171,7 +171,7 @@ class Session:
         plan = self.plans.exam(number, built[number], workload, is_single)
         plan = replace(plan, steps=steps, only_profile=only_profile, tries_gpu=tries_gpu)
         name, progress = pool.locks[number].name, self._workspace.progress
-        exam = self._executor.examine(plan, lambda doing, _: progress.status(f"{name}: {doing}"))
+        exam = self._executor.inspect(plan, lambda doing, _: progress.status(f"{name}: {doing}"))
         self.conditions += filter(None, [exam.conditions])
         return exam
 
@@ -203,13 +203,13 @@ class Session:
 
     def _play(self, groups: list[Group], built: dict[int, Environment], rounds_left: float) -> None:
         plans, has_shrunk = [self.plans.round(group, built) for group in groups], False
-        size = sum(len(seat.cases) + 4 for seat in plans[0].seats)  # an import costs four cases
+        size = sum(len(seat.cases) + 4 for seat in plans[0].workers)  # an import costs four cases
         if self._executor.is_parallel:
             tick = self._ticker(f"Rounds {self._played + 1} to {self._played + len(plans)}")
         else:
-            title = self._title(self._played + 1, len(plans[0].seats))
+            title = self._title(self._played + 1, len(plans[0].workers))
             tick = self._ticker(title, self._pace and self._pace * size, rounds_left)
-        for position, measured in self._executor.play(plans, tick):
+        for position, measured in self._executor.run_rounds(self.folder.path.name, plans, tick):
             self._pace = measured.seconds / size
             if not self._counts(measured, rounds_left) or (has_shrunk and _ran_short(measured)):
                 continue
@@ -237,7 +237,9 @@ class Session:
         parts = (f"Round {number}", layout.counted(stacks, "stack"), self.purpose)
         return ", ".join(filter(None, parts))
 
-    def _ticker(self, title: str, usual: float | None = None, rounds_left: float = 0) -> Tick:
+    def _ticker(
+        self, title: str, usual: float | None = None, rounds_left: float = 0
+    ) -> ProgressCallback:
         started: list[float] = []
 
         def tick(doing: str, done: float) -> None:

@@ -32,7 +32,7 @@ class Hosts:
 
 
 @dataclass(frozen=True)
-class Slurm:
+class SlurmSettings:
     partition: str | None = None
     gres: str | None = None
     constraint: str | None = None

@@ -15,11 +15,11 @@ from envmatrix.model.measurement import (
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class InspectionPlan:
     """With no workload it is of the start-up alone. A command is watched, and not timed."""
 
-    seat: WorkerSpec
+    worker: WorkerSpec
     workload: Workload | None
     gpu: Gpu | None
     threads: int | None
@@ -33,7 +33,7 @@ class InspectionPlan:
 
 
 @dataclass(frozen=True)
-class Layer:
+class ModelLayer:
     name: str
     kind: str
     dtype: str
@@ -75,7 +75,7 @@ class Observation:
     dtype: str | None = None
     device: str | None = None
     batch_size: int | None = None
-    layers: tuple[Layer, ...] = ()
+    layers: tuple[ModelLayer, ...] = ()
     is_scaled: bool | None = None  # None if no optimizer was found
     losses: tuple[float, ...] = ()  # they end with the first that is not finite
     scales: tuple[float, ...] = ()

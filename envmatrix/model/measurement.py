@@ -74,7 +74,7 @@ class Workload:
         return not self.path and not self.command
 
     @property
-    def company(self) -> str | None:
+    def worker_key(self) -> str | None:
         """Those that share a worker. A user's may change anything in it, and a model fills it."""
         return self.name if self.name in MODELS else self.path
 
@@ -182,7 +182,7 @@ class RoundRequest:
     node: str | None = None  # the one node that it must run on
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class WorkerSpec:
     stack: int
     framework: str | None
@@ -192,9 +192,9 @@ class WorkerSpec:
     startup_timeout: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RoundPlan:
-    seats: tuple[WorkerSpec, ...]
+    workers: tuple[WorkerSpec, ...]
     workloads: tuple[Workload, ...]
     gpu: Gpu | None
     threads: int | None  # None keeps the framework's default

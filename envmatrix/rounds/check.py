@@ -16,7 +16,7 @@ from envmatrix.stacks import catalogue
 _TIMEOUT = 600
 
 
-def check(lock: Lock, environment: Environment, gpu: Gpu | None, log: Path) -> Build:
+def check_build(lock: Lock, environment: Environment, gpu: Gpu | None, log: Path) -> Build:
     """This also writes the bytecode of what the framework imports, and of nothing else."""
     image = environment.container.image if environment.container else None
     build = Build(lock.summary, environment.device, environment.python, image=image)

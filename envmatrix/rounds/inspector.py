@@ -14,7 +14,7 @@ from envmatrix.host.sampling import Sampler
 from envmatrix.model.inspection import Inspection, InspectionPlan, Observation, Scaling
 from envmatrix.model.measurement import AS_IS, DTYPES, Case, Command, Failure, Runtime
 from envmatrix.rounds import runtime
-from envmatrix.rounds.turns import Tick
+from envmatrix.rounds.progress import ProgressCallback
 from envmatrix.rounds.worker import WEEK, Worker, WorkerFailure
 from envmatrix.store import codec, records
 
@@ -22,8 +22,8 @@ _USUAL_STEPS, _USUAL_SECONDS = 100, 10.0  # for following the loss, unless the u
 _GROWTH, _LONGEST_STEP = (1, 4, 16), 0.5
 
 
-def examine(plan: InspectionPlan, tick: Tick) -> Inspection:
-    seat, workload = plan.seat, plan.workload
+def inspect(plan: InspectionPlan, tick: ProgressCallback) -> Inspection:
+    seat, workload = plan.worker, plan.workload
     variables = runtime.worker_variables(plan.gpu, plan.threads)
     folders = [Path(workload.path).parent] if workload and workload.path else []
     arguments = workload.command.arguments if workload and workload.command else ()
@@ -42,12 +42,14 @@ def examine(plan: InspectionPlan, tick: Tick) -> Inspection:
 
 
 class _Inspector:
-    def __init__(self, plan: InspectionPlan, worker: Worker, sampler: Sampler, tick: Tick) -> None:
+    def __init__(
+        self, plan: InspectionPlan, worker: Worker, sampler: Sampler, tick: ProgressCallback
+    ) -> None:
         self._plan, self._worker, self._sampler, self._tick = plan, worker, sampler, tick
-        self._patience = plan.seat.startup_timeout
+        self._patience = plan.worker.startup_timeout
 
     def __call__(self) -> Inspection:
-        plan, seat = self._plan, self._plan.seat
+        plan, seat = self._plan, self._plan.worker
         started = runtime.start(
             self._worker,
             seat.framework,
@@ -70,7 +72,7 @@ class _Inspector:
         return Inspection(started, None, observations, tuple(scaling))
 
     def watch(self, command: Command) -> Inspection:
-        plan, case = self._plan, self._plan.seat.cases[0]
+        plan, case = self._plan, self._plan.worker.cases[0]
         self._tick("watching the script", 0)
         arguments = [word.replace("{precision}", case.precision) for word in command.arguments]
         with self._sampler.sampling(workers=1):
@@ -79,20 +81,20 @@ class _Inspector:
                 WEEK,
                 arguments=arguments,
                 precision=None if case.precision == AS_IS else case.precision,
-                device=plan.seat.environment.device,
+                device=plan.worker.environment.device,
                 steps=plan.steps,
                 patience=self._patience,
             )
         if "ended" in seen:
-            said = records.last_line(Path(plan.seat.log))
+            said = records.last_line(Path(plan.worker.log))
             reason = seen["ended"] + f": {said[:300]}" * bool(said and "status" in seen["ended"])
-            failure = Failure("error", reason, plan.seat.log)
+            failure = Failure("error", reason, plan.worker.log)
             return Inspection(observations=(Observation(case, failure),))
         precision = next((name for name in DTYPES if DTYPES[name] == seen["policy"]), AS_IS)
         return Inspection(observations=(_restored(replace(case, precision=precision), seen),))
 
     def _with_libraries(self, started: Runtime) -> Runtime:
-        environment = self._plan.seat.environment
+        environment = self._plan.worker.environment
         with suppress(WorkerFailure):  # a check has killed it, and says so itself
             return runtime.with_libraries(started, self._worker, environment, self._plan.timeout)
         return started
@@ -135,7 +137,7 @@ class _Inspector:
                 if not (self._plan.steps and part["losses"]) or len(seen["losses"]) >= wanted:
                     break
                 self._tick(f"following the loss in {case.precision}", len(seen["losses"]) / wanted)
-            if case == self._plan.seat.cases[-1]:
+            if case == self._plan.worker.cases[-1]:
                 with self._sampler.sampling(workers=1):
                     seen["feeding"] = check("feeding")
         return _restored(case, seen | {"profile": check("profile")})
@@ -145,7 +147,7 @@ class _Inspector:
         usual, feeding = observations[-1].batch_size, observations[-1].feeding
         if not (usual and feeding) or any(seen.failure for seen in observations):
             return
-        step, cases = feeding.held_seconds or feeding.seconds, self._plan.seat.cases
+        step, cases = feeding.held_seconds or feeding.seconds, self._plan.worker.cases
         sizes = [usual * growth for growth in _GROWTH if step * growth < _LONGEST_STEP]
         for size in sizes if len(sizes) > 1 else ():
             self._tick(f"trying a batch of {size}", 0)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import random
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, replace
 
@@ -18,10 +18,8 @@ from envmatrix.host.sampling import Sampler
 from envmatrix.model.measurement import Case, Measurement, Round, RoundPlan, WorkerSpec
 from envmatrix.rounds import memory
 from envmatrix.rounds.commands import run as run_command
+from envmatrix.rounds.progress import ProgressCallback
 from envmatrix.rounds.worker_driver import WorkerDriver
-
-Tick = Callable[[str, float], None]
-"""Told what is going on, and the share of the round that is done."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ _FEWEST_PASSES = 3
 _SECONDS_PER_CASE = 5.0  # for each worker: long steps get fewer passes
 
 
-def play(plan: RoundPlan, tick: Tick) -> Round:
+def run_round(plan: RoundPlan, tick: ProgressCallback) -> Round:
     sampler = Sampler(plan.gpu)
     try:
         measured = _play(plan, tick, sampler)
@@ -45,11 +43,13 @@ def play(plan: RoundPlan, tick: Tick) -> Round:
     return replace(measured, conditions=conditions)
 
 
-def _play(plan: RoundPlan, tick: Tick, sampler: Sampler) -> Round:
+def _play(plan: RoundPlan, tick: ProgressCallback, sampler: Sampler) -> Round:
     commands = {w.name: w.command for w in plan.workloads if w.command}
     if not (plan.alone or commands or plan.metric == "memory"):
-        return Round(tuple(_together(plan, plan.seats, tick, sampler)), alone=len(plan.seats) == 1)
-    order = list(plan.seats)
+        return Round(
+            tuple(_together(plan, plan.workers, tick, sampler)), alone=len(plan.workers) == 1
+        )
+    order = list(plan.workers)
     if commands or plan.metric == "memory":  # a process for each case
         cases = dict.fromkeys(case for seat in order for case in seat.cases)
         order = [replace(seat, cases=(c,)) for c in cases for seat in order if c in seat.cases]
@@ -78,7 +78,7 @@ def _play(plan: RoundPlan, tick: Tick, sampler: Sampler) -> Round:
 
 
 def _together(
-    plan: RoundPlan, seats: Sequence[WorkerSpec], tick: Tick, sampler: Sampler
+    plan: RoundPlan, seats: Sequence[WorkerSpec], tick: ProgressCallback, sampler: Sampler
 ) -> list[Measurement]:
     cores = machine.cores()
     shared = cores[-plan.threads :] if plan.threads and not plan.gpu else []

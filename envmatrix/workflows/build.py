@@ -11,7 +11,7 @@ from envmatrix.model.lock import Environment, Lock, digest
 from envmatrix.model.measurement import Failure
 from envmatrix.model.results import Build
 from envmatrix.model.stack import Stack, StackSummary
-from envmatrix.rounds.check import check
+from envmatrix.rounds.check import check_build
 from envmatrix.stacks import rules
 from envmatrix.store import codec, records
 from envmatrix.workflows.workspace import Workspace
@@ -54,7 +54,7 @@ def _checked(workspace: Workspace, lock: Lock, environment: Environment) -> Buil
     workspace.progress.status(f"Checking {lock.name}")
     log = workspace.home.logs / f"{lock.key(workspace.device)}.log"
     log.unlink(missing_ok=True)
-    checked = check(lock, environment, gpu, log)
+    checked = check_build(lock, environment, gpu, log)
     if container and not checked.failure:
         records.write(memory, asdict(replace(checked, stack=StackSummary("", None, None))))
     return checked

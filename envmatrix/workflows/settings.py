@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from envmatrix.errors import BadInput, suggest
 from envmatrix.model.choices import ExecutorName
-from envmatrix.model.cluster import Slurm
+from envmatrix.model.cluster import SlurmSettings
 from envmatrix.stacks.text_files import read_text
 from envmatrix.store import codec
 
@@ -18,7 +18,7 @@ from envmatrix.store import codec
 class Settings:
     format: Literal[1] = 1
     executor: ExecutorName = "local"
-    slurm: Slurm = field(default_factory=Slurm)
+    slurm: SlurmSettings = field(default_factory=SlurmSettings)
 
 
 def read() -> Settings:
@@ -38,7 +38,7 @@ def read() -> Settings:
         if isinstance(top.get("executor"), str):
             top["executor"] = top["executor"].lower()
         if isinstance(top.get("slurm"), dict):
-            own = _known(top["slurm"], Slurm)
+            own = _known(top["slurm"], SlurmSettings)
             # Slurm takes a bare number for both: minutes, and megabytes.
             top["slurm"] = own | {key: str(own[key]) for key in ("time", "mem") if key in own}
         found = codec.restore(Settings, top)
@@ -59,7 +59,7 @@ def _known(table: dict[str, Any], kind: type) -> dict[str, Any]:
         if (key := written.lower().replace("-", "_")) in found:
             raise BadInput(f"{written} is given twice")
         if key not in keys:
-            is_misplaced = key in (own.name for own in fields(Slurm))
+            is_misplaced = key in (own.name for own in fields(SlurmSettings))
             hint = "put it under [slurm]" if is_misplaced else suggest(key, keys)
             raise BadInput(f"unknown key {written!r}", hint)
         found[key] = value

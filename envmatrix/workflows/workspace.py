@@ -26,6 +26,7 @@ from envmatrix.store.home import Home
 
 if TYPE_CHECKING:
     from envmatrix.executors.base import Executor
+    from envmatrix.executors.slurm.executor import SlurmExecutor
     from envmatrix.model.cluster import Site
     from envmatrix.model.registry import Flag
 
@@ -53,7 +54,8 @@ class Workspace:
         self._asked = device
         self._preferred: Device | None = None
         self._warned: set[str] = set()
-        self.cluster: Executor | None = None  # then `gpu` and `site` are those of its nodes
+        self.preferred_hardware: str | None = None
+        self.cluster: SlurmExecutor | None = None  # then `gpu` and `site` are those of its nodes
 
     def prefer(self, device: Device) -> None:
         """Decide what `auto` means, where this host is not what matters."""
@@ -89,11 +91,16 @@ class Workspace:
     def executor(self) -> Executor:
         from envmatrix.executors.local import LocalExecutor
 
-        return self.cluster or LocalExecutor(self.progress)
+        on_cpu = self._chosen == "cpu"
+        if self.cluster:
+            return self.cluster.configured(
+                on_cpu=on_cpu, preferred_hardware=self.preferred_hardware
+            )
+        return LocalExecutor(self.progress, on_cpu=on_cpu)
 
     @cached_property
     def site(self) -> Site:
-        return self.executor.site(on_cpu=self._chosen == "cpu")
+        return self.executor.site()
 
     @property
     def has_registry(self) -> bool:

@@ -87,15 +87,15 @@ class Executor:
     def sites(self, drivers):
         return [self._site]
 
-    def resume(self, run, tick):
+    def resume(self, run, on_progress):
         return iter(())
 
-    def play(self, plans, tick):
+    def run_rounds(self, run, plans, on_progress):
         for position, plan in enumerate(plans):
             self.plans.append(plan)
             measurements = tuple(
                 Measurement(worker.stack, case, seconds=(0.01,) * 8)
-                for worker in plan.seats
+                for worker in plan.workers
                 for case in worker.cases
             )
             yield position, self.spoil(plan, Round(measurements, plan.alone, seconds=10))
@@ -103,7 +103,7 @@ class Executor:
     @property
     def rounds(self):
         """The stacks of each round so far."""
-        return [[worker.stack for worker in plan.seats] for plan in self.plans]
+        return [[worker.stack for worker in plan.workers] for plan in self.plans]
 
 
 class Surroundings:

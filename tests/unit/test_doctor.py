@@ -10,7 +10,14 @@ from hypothesis import strategies as st
 from envmatrix.analysis.doctor import logs, loss_checks, setup_checks, speed_checks
 from envmatrix.analysis.doctor.tensor_cores import has_tensor_cores, use_of
 from envmatrix.model.diagnosis import NotRun, Passed, Problem
-from envmatrix.model.inspection import Feeding, Inspection, Layer, Observation, Profile, Scaling
+from envmatrix.model.inspection import (
+    Feeding,
+    Inspection,
+    ModelLayer,
+    Observation,
+    Profile,
+    Scaling,
+)
 from envmatrix.model.measurement import Case, Conditions, Gpu, Runtime
 from envmatrix.model.results import Estimate
 from envmatrix.probe import storage
@@ -142,7 +149,7 @@ def test_idle_tensor_cores_are_told_from_the_kernels_time(kernels, speedup, expe
 
 def test_only_sizes_that_the_user_chose_count_as_unaligned():
     widths = {"stem": (3, 64), "odd": (64, 100), "depthwise": (64, 1), "head": (64, 10)}
-    layers = tuple(Layer(name, "Dense", "float16", pair) for name, pair in widths.items())
+    layers = tuple(ModelLayer(name, "Dense", "float16", pair) for name, pair in widths.items())
     seen = Observation(HALF, layers=layers, batch_size=30)
     (problem,) = [
         o for o in speed_checks.tensor_cores(seen, gain(1.1), A100) if isinstance(o, Problem)
@@ -246,7 +253,7 @@ def test_a_collapsing_scale_is_a_fault_and_a_missing_one_a_hint():
     [("8.1.0", "8.0", True), ("9.1.0", "8.0", True), ("8.9.7", "8.0", False)],
 )
 def test_the_loaded_cudnn_is_held_to_the_release(loaded, capability, found):
-    needs = setup_checks.Needs("tf2.12", "11.8", "8.6", "450.80.02", None)
+    needs = setup_checks.ReleaseFacts("tf2.12", "11.8", "8.6", "450.80.02", None)
     exam = Inspection(Runtime("gpu", cudnn=loaded))
     outcomes = setup_checks.of_start(exam, Gpu("G", "0", capability, 0), needs, [])
     assert ids(outcomes) == ["cudnn-mismatch"] * found

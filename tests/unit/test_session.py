@@ -92,7 +92,7 @@ def test_three_disturbed_rounds_are_repeated_and_later_ones_count(tmp_path):
 
 def test_a_round_that_runs_out_of_memory_is_repeated_with_fewer_workers(surroundings):
     def crowded(plan, measured):
-        if len(plan.seats) <= 2:
+        if len(plan.workers) <= 2:
             return measured
         failure = Failure("memory", "out of memory")
         failed = [replace(m, seconds=(), failure=failure) for m in measured.measurements]

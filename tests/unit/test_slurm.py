@@ -10,7 +10,7 @@ from envmatrix.analysis import drivers
 from envmatrix.analysis.decide import decide
 from envmatrix.errors import BadInput
 from envmatrix.executors.slurm.allotment import allot
-from envmatrix.model.cluster import Slurm
+from envmatrix.model.cluster import SlurmSettings
 from envmatrix.workflows import settings
 
 
@@ -48,7 +48,7 @@ def test_a_config_file_is_read_as_it_was_saved(tmp_path, monkeypatch, encoding):
     path.write_text(
         'Executor = "Slurm"\n\n[SLURM]\ntime = 90\nmax-jobs = 8\n', encoding, newline="\r\n"
     )
-    assert settings.read() == settings.Settings(1, "slurm", Slurm(time="90", max_jobs=8))
+    assert settings.read() == settings.Settings(1, "slurm", SlurmSettings(time="90", max_jobs=8))
     for text, reason in (('partition = "a"', "unknown key"), ("[slurm]\ngres = gpu", "line 2")):
         path.write_text(text, encoding)
         with pytest.raises(BadInput, match=reason):

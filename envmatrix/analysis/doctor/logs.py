@@ -166,13 +166,13 @@ class _Sighting:
 
 
 @dataclass(frozen=True)
-class Reading:
+class LogFindings:
     problems: tuple[Problem, ...]
     harmless: tuple[Harmless, ...]
     lines: int
 
 
-def read(blocks: Iterable[str]) -> Reading:
+def read(blocks: Iterable[str]) -> LogFindings:
     """Each block ends at the end of a line."""
     seen: dict[_Rule, _Sighting] = {}
     patterns = [(rule, re.compile(pattern)) for rule in _RULES for pattern in rule.patterns]
@@ -196,7 +196,7 @@ def read(blocks: Iterable[str]) -> Reading:
     return _judged(seen, has_gpu, lines)
 
 
-def _judged(seen: dict[_Rule, _Sighting], has_gpu: bool, lines: int) -> Reading:
+def _judged(seen: dict[_Rule, _Sighting], has_gpu: bool, lines: int) -> LogFindings:
     problems, harmless = [], []
     has_cause = any(
         rule.id not in (None, "numerics") and rule.severity == "fault" and not rule.is_symptom
@@ -218,4 +218,4 @@ def _judged(seen: dict[_Rule, _Sighting], has_gpu: bool, lines: int) -> Reading:
             else:
                 evidence = f'{rule.meaning}. Line {found.number}: "{quote}"'
             problems.append(Problem(rule.id, rule.severity, evidence, rule.remedy))
-    return Reading(tuple(problems), tuple(harmless), lines)
+    return LogFindings(tuple(problems), tuple(harmless), lines)

@@ -16,7 +16,7 @@ IDS = (*_START, "driver-too-old", "ptx-jit", "no-tensor-cores", "throttled", "gp
 
 
 @dataclass(frozen=True)
-class Needs:
+class ReleaseFacts:
     """What the catalogue says of a stack's release."""
 
     name: str  # of the release, with the CUDA that envmatrix would give it
@@ -27,7 +27,7 @@ class Needs:
 
 
 def of_start(
-    exam: Inspection, gpu: Gpu, needs: Needs, logged: Sequence[Problem]
+    exam: Inspection, gpu: Gpu, needs: ReleaseFacts, logged: Sequence[Problem]
 ) -> Iterator[CheckResult]:
     """The log is believed only about what really went wrong: libraries are sought in vain, too."""
     failure = exam.failure or next((seen.failure for seen in exam.observations), None)
@@ -53,7 +53,7 @@ def of_start(
     yield Passed(_START)
 
 
-def of_gpu(gpu: Gpu, needs: Needs, precision: str) -> Iterator[CheckResult]:
+def of_gpu(gpu: Gpu, needs: ReleaseFacts, precision: str) -> Iterator[CheckResult]:
     if not (gpu.driver and needs.driver):
         yield NotRun(("driver-too-old",), "the driver or the stack's CUDA is not known")
     elif not versions.at_least(gpu.driver, needs.driver):
@@ -111,7 +111,7 @@ def _throttled(conditions: Conditions) -> float:
     return conditions.throttled or 0
 
 
-def _cudnn(loaded: str, gpu: Gpu, needs: Needs) -> Problem | None:
+def _cudnn(loaded: str, gpu: Gpu, needs: ReleaseFacts) -> Problem | None:
     if versions.at_least(loaded, "9.11") and not versions.at_least(gpu.capability, "7.5"):
         evidence = f"cuDNN {loaded} is loaded, which no longer supports the {gpu.name}."
         return Problem("cudnn-mismatch", "fault", evidence, "Use cuDNN 9.10.2 or older.")

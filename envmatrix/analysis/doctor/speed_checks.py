@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from envmatrix.analysis.doctor.tensor_cores import has_tensor_cores, use_of
 from envmatrix.model.diagnosis import CheckResult, NotRun, Passed, Problem
-from envmatrix.model.inspection import Inspection, Layer, Observation, Profile
+from envmatrix.model.inspection import Inspection, ModelLayer, Observation, Profile
 from envmatrix.model.measurement import DTYPES, Gpu
 from envmatrix.model.results import Breakdown, Estimate, Share
 
@@ -192,7 +192,7 @@ def _idle(seen: Observation, is_good: bool) -> CheckResult:
     return Problem("tensor-cores-idle", "fault" if share < 0.02 else "hint", f"{evidence}.", remedy)
 
 
-def _unaligned(layers: Sequence[Layer], batch_size: int | None) -> list[str]:
+def _unaligned(layers: Sequence[ModelLayer], batch_size: int | None) -> list[str]:
     """The model's own inputs and outputs are what they are. A depthwise filter has a width of 1."""
     odd = [f"the batch size ({batch_size})"] if batch_size and batch_size % 8 else []
     for position, layer in enumerate(layers):

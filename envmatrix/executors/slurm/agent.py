@@ -24,10 +24,10 @@ _PAUSE = 0.2
 
 
 def serve(spool: Spool, ticket: str, on_cpu: bool, stays: bool) -> None:
-    executor = LocalExecutor(Silent())
+    executor = LocalExecutor(Silent(), on_cpu=on_cpu)
 
     def look() -> Site:
-        return replace(executor.site(on_cpu), node=os.environ["SLURMD_NODENAME"])
+        return replace(executor.site(), node=os.environ["SLURMD_NODENAME"])
 
     site = look()
     spool.report(ticket, site)
@@ -53,10 +53,10 @@ def _do(executor: LocalExecutor, task: Task, site: Site) -> Done:
         )
     try:
         if task.exam:
-            return Done(task.run, exam=executor.examine(replace(task.exam, gpu=gpu), _quiet))
+            return Done(task.run, exam=executor.inspect(replace(task.exam, gpu=gpu), _quiet))
         assert task.round
-        ((_, measured),) = executor.play(
-            [_logging_apart(replace(task.round, gpu=gpu), site.node)], _quiet
+        measured = executor.run_round(
+            _logging_apart(replace(task.round, gpu=gpu), site.node), _quiet
         )
     except EnvmatrixError as error:
         return Done(task.run, error=f"on {site.node}: {error.message}", hint=error.hint)
@@ -67,8 +67,8 @@ def _do(executor: LocalExecutor, task: Task, site: Site) -> Done:
 
 def _logging_apart(plan: RoundPlan, node: str) -> RoundPlan:
     """Appends from two hosts to one file on NFS overwrite each other."""
-    seats = (replace(s, log=str(Path(s.log).with_suffix(f".{node}.log"))) for s in plan.seats)
-    return replace(plan, seats=tuple(seats))
+    seats = (replace(s, log=str(Path(s.log).with_suffix(f".{node}.log"))) for s in plan.workers)
+    return replace(plan, workers=tuple(seats))
 
 
 def _quiet(doing: str, done: float) -> None:

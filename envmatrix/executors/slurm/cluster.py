@@ -12,7 +12,7 @@ from functools import cached_property
 
 from envmatrix.errors import Unavailable
 from envmatrix.executors.slurm import commands, options
-from envmatrix.model.cluster import Site, Slurm
+from envmatrix.model.cluster import Site, SlurmSettings
 from envmatrix.model.lock import digest
 from envmatrix.store import codec, records
 from envmatrix.store.home import Home
@@ -22,7 +22,7 @@ _STALE_SECONDS = 60
 
 class Cluster:
     def __init__(
-        self, settings: Slurm, controller: commands.Controller, home: Home, on_cpu: bool
+        self, settings: SlurmSettings, controller: commands.Controller, home: Home, on_cpu: bool
     ) -> None:
         self.on_cpu = on_cpu
         self._settings = settings

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from envmatrix.errors import BadInput, Unavailable
 from envmatrix.host import processes
-from envmatrix.model.cluster import Slurm
+from envmatrix.model.cluster import SlurmSettings
 
 _USABLE = re.compile(r"(idle|mixed|allocated|completing|planned)[~#%+-]*")
 # An idle node in a reservation, and any working node in one for maintenance.
@@ -65,7 +65,7 @@ class Job:
         return _FINISHED.fullmatch(self.state) is not None
 
 
-def arguments(settings: Slurm, listed: Iterable[Node], on_cpu: bool) -> list[str]:
+def arguments(settings: SlurmSettings, listed: Iterable[Node], on_cpu: bool) -> list[str]:
     """The user's wishes as sbatch takes them, less those for nodes, which `allowed` reads."""
     own = [word for word in settings.sbatch if not _PLACES.fullmatch(word)]
     if clash := next((word for word in own if _OURS.match(word) or word[:1] != "-"), None):
@@ -118,7 +118,7 @@ class Controller:
         return nodes
 
     def allowed(
-        self, settings: Slurm, listed: Collection[Node], wishes: Sequence[str]
+        self, settings: SlurmSettings, listed: Collection[Node], wishes: Sequence[str]
     ) -> list[str]:
         """The nodes that could run our jobs. Slurm is asked, about one of each kind."""
         self._sbatch([*wishes, "--test-only"], "#!/bin/sh\n")

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
 
 from envmatrix.errors import BadInput, Unavailable
@@ -16,16 +17,17 @@ from envmatrix.executors.slurm.allotment import allot
 from envmatrix.executors.slurm.cluster import Cluster
 from envmatrix.executors.slurm.commands import Controller, Job, Refused
 from envmatrix.executors.slurm.fleet import Fleet
-from envmatrix.executors.slurm.spool import Done, Need, Spool, Task
+from envmatrix.executors.slurm.spool import Done, Placement, Spool, Task
 from envmatrix.model import units
-from envmatrix.model.cluster import Hosts, Site, Slurm
+from envmatrix.model.cluster import Hosts, Site, SlurmSettings
 from envmatrix.model.inspection import Inspection, InspectionPlan
 from envmatrix.model.lock import digest
 from envmatrix.model.measurement import Round, RoundPlan, WorkerSpec
 from envmatrix.model.progress import Progress
-from envmatrix.rounds.turns import Tick
+from envmatrix.rounds.progress import ProgressCallback
 from envmatrix.store import codec, records
 from envmatrix.store.build_cache import BuildCache
+from envmatrix.store.home import Home
 
 SURVEY_SECONDS = 600
 
@@ -35,7 +37,13 @@ _PAUSE = 0.2
 
 @contextmanager
 def connected(
-    settings: Slurm, build_cache: BuildCache, command: str, progress: Progress
+    settings: SlurmSettings,
+    build_cache: BuildCache,
+    command: str,
+    progress: Progress,
+    *,
+    on_cpu: bool = False,
+    preferred_hardware: str | None = None,
 ) -> Iterator[SlurmExecutor]:
     """However the block ends, its jobs end too. They outlive only a process that is killed, as by
     a lost login, and then the same command finds them again."""
@@ -48,7 +56,14 @@ def connected(
                 fleet = Fleet(controller, spool, progress)
                 fleet.attach()
                 try:
-                    yield SlurmExecutor(settings, build_cache, spool, fleet, progress)
+                    yield SlurmExecutor(
+                        settings,
+                        build_cache.home,
+                        fleet,
+                        progress,
+                        on_cpu=on_cpu,
+                        preferred_hardware=preferred_hardware,
+                    )
                 finally:
                     fleet.close()
                 return
@@ -63,32 +78,48 @@ class SlurmExecutor:
 
     def __init__(
         self,
-        settings: Slurm,
-        build_cache: BuildCache,
-        spool: Spool,
+        settings: SlurmSettings,
+        home: Home,
         fleet: Fleet,
         progress: Progress,
+        *,
+        on_cpu: bool = False,
+        preferred_hardware: str | None = None,
     ) -> None:
-        self.preferred: str | None = None
-        self._settings, self._build_cache, self._progress = settings, build_cache, progress
-        self._spool, self._fleet = spool, fleet
+        self._settings = settings
+        self._home = home
+        self._fleet = fleet
+        self._spool = fleet.spool
+        self._progress = progress
+        self._on_cpu = on_cpu
+        self._preferred_hardware = preferred_hardware
         self._most = settings.max_jobs
-        self._found: Cluster | None = None
         self._site: Site | None = None
-        self._run, self._is_surveyed = "", False
+        self._is_surveyed = False
         self._tries: Counter[str] = Counter()  # of each task
         self._told: set[str] = set()
         self._losses = 0  # jobs that have ended badly since the last result
+
+    def configured(self, *, on_cpu: bool, preferred_hardware: str | None = None) -> SlurmExecutor:
+        """A new executor over the same jobs, for a caller that learns these after connecting."""
+        return SlurmExecutor(
+            self._settings,
+            self._home,
+            self._fleet,
+            self._progress,
+            on_cpu=on_cpu,
+            preferred_hardware=preferred_hardware,
+        )
 
     @property
     def width(self) -> int:
         return sum(pilot.is_running for pilot in self._fleet.pilots.values())
 
-    def site(self, on_cpu: bool) -> Site:
+    def site(self) -> Site:
         """If no node is known yet, a first job finds out, and then stays for the rounds."""
-        cluster, target = self._connect(on_cpu), self._spool.path / "target.json"
+        cluster, target = self._cluster, self._spool.path / "target.json"
         site: Site | None = self._site or codec.restore(Site, records.read(target))
-        while not (site := site or cluster.commonest(self.preferred)):
+        while not (site := site or cluster.commonest(self._preferred_hardware)):
             self._progress.status(
                 f"Waiting for a job to tell what the nodes have: {self._fleet.summary()}"
             )
@@ -104,15 +135,15 @@ class SlurmExecutor:
         cluster, need = self._cluster, self._need()
         if drivers and not self._is_surveyed:
             self._is_surveyed = True
-            for node, why in self.survey(SURVEY_SECONDS, is_fresh=False).unseen.items():
+            for node, why in self.survey(SURVEY_SECONDS, refresh=False).unseen.items():
                 self._progress.notice(f"The driver of {node} is not known: {why}")
         found = (cluster.known.get(node) for node in cluster.usable())
         return [site for site in found if site and need.is_met(site)]
 
-    def survey(self, seconds: float, is_fresh: bool) -> Hosts:
+    def survey(self, seconds: float, *, refresh: bool) -> Hosts:
         """A job of a second on each node that is not known, or on all of them."""
-        cluster, fleet = self._found or self._connect(on_cpu=False), self._fleet
-        waiting = {node for node in cluster.usable() if is_fresh or node not in cluster.known}
+        cluster, fleet = self._cluster, self._fleet
+        waiting = {node for node in cluster.usable() if refresh or node not in cluster.known}
         asked: Counter[str] = Counter()
         deadline, before = time.monotonic() + seconds, set(fleet.pilots)
         earlier = set(self._spool.reports())
@@ -141,8 +172,8 @@ class SlurmExecutor:
         }
         return Hosts(tuple(cluster.known[n] for n in cluster.allowed if n in cluster.known), unseen)
 
-    def resume(self, run: str, tick: Tick) -> Iterator[Round]:
-        self._run, own = run, {}
+    def resume(self, run: str, tick: ProgressCallback) -> Iterator[Round]:
+        own = {}
         for task in self._spool.pending():
             if task.run == run and task.round:
                 own[task.id] = task
@@ -154,51 +185,46 @@ class SlurmExecutor:
                 yield done.round
         yield from (done.round for _, done in self._await(own, tick) if done.round)
 
-    def play(self, plans: Sequence[RoundPlan], tick: Tick) -> Iterator[tuple[int, Round]]:
+    def run_rounds(
+        self, run: str, plans: Sequence[RoundPlan], tick: ProgressCallback
+    ) -> Iterator[tuple[int, Round]]:
         tasks = [
-            self._put(plan.seats, self._need(plan.driver, plan.node), round=plan) for plan in plans
+            self._put(run, plan.workers, self._need(plan.driver, plan.node), round=plan)
+            for plan in plans
         ]
         positions = {task.id: position for position, task in enumerate(tasks)}
         for id, done in self._await({task.id: task for task in tasks}, tick):
             assert done.round
             yield positions[id], done.round
 
-    def examine(self, plan: InspectionPlan, tick: Tick) -> Inspection:
-        task = self._put([plan.seat], self._need(plan.driver), exam=plan)
+    def inspect(self, plan: InspectionPlan, tick: ProgressCallback) -> Inspection:
+        task = self._put("", [plan.worker], self._need(plan.driver), exam=plan)
         ((_, done),) = self._await({task.id: task}, tick)
         assert done.exam
         return done.exam
 
-    @property
+    @cached_property
     def _cluster(self) -> Cluster:
-        assert self._found
-        return self._found
+        return Cluster(self._settings, self._fleet.controller, self._home, self._on_cpu)
 
-    def _connect(self, on_cpu: bool) -> Cluster:
-        if not self._found:
-            self._found = Cluster(
-                self._settings, self._fleet.controller, self._build_cache.home, on_cpu
-            )
-        return self._found
-
-    def _need(self, driver: str | None = None, node: str | None = None) -> Need:
-        assert self._site
-        return Need(self._site.host.hardware, self._cluster.on_cpu, driver, node)
+    def _need(self, driver: str | None = None, node: str | None = None) -> Placement:
+        return Placement(self.site().host.hardware, self._cluster.on_cpu, driver, node)
 
     def _put(
         self,
+        run: str,
         seats: Sequence[WorkerSpec],
-        need: Need,
+        need: Placement,
         round: RoundPlan | None = None,
         exam: InspectionPlan | None = None,
     ) -> Task:
         if any((found := s.environment.container) and found.engine == "docker" for s in seats):
             raise no_docker()
-        task = Task(str(time.time_ns()), self._run, need, round, exam)
+        task = Task(str(time.time_ns()), run, need, round, exam)
         self._spool.put(task)
         return task
 
-    def _await(self, tasks: dict[str, Task], tick: Tick) -> Iterator[tuple[str, Done]]:
+    def _await(self, tasks: dict[str, Task], tick: ProgressCallback) -> Iterator[tuple[str, Done]]:
         total = len(tasks)
         while tasks:
             self._tell_of_others()
@@ -226,7 +252,7 @@ class SlurmExecutor:
         cluster, fleet = self._cluster, self._fleet
         usable, waiting = cluster.usable(), Counter(task.need for task in tasks.values())
 
-        def suits(need: Need, node: str) -> bool:
+        def suits(need: Placement, node: str) -> bool:
             site = cluster.known.get(node)
             return need.is_met(site) if site else not (need.driver or need.node)
 

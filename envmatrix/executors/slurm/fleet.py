@@ -49,7 +49,7 @@ class Fleet:
     def __init__(self, controller: Controller, spool: Spool, progress: Progress) -> None:
         self.controller = controller
         self.pilots: dict[str, Pilot] = {}
-        self._spool, self._progress = spool, progress
+        self.spool, self._progress = spool, progress
         self._name = f"envmatrix-{spool.path.name}"
         self._prospects = Prospects(controller, self._name)
         self._pause, self._next_look, self._answered = _QUICKEST, 0.0, time.monotonic()
@@ -57,7 +57,7 @@ class Fleet:
 
     def attach(self) -> None:
         """Take over the jobs of an earlier try of this command."""
-        if not (tickets := self._spool.tickets()):
+        if not (tickets := self.spool.tickets()):
             return
         self._has_jobs = True
         live = {job.ticket: job for job in self.controller.jobs(self._name) if not job.is_finished}
@@ -73,7 +73,7 @@ class Fleet:
     def submit(
         self, nodes: tuple[str, ...], others: Collection[str], wishes: Sequence[str], *flags: str
     ) -> None:
-        ticket, spool = os.urandom(6).hex(), self._spool
+        ticket, spool = os.urandom(6).hex(), self.spool
         spool.issue(ticket, nodes)
         paths = {"ticket": spool.ticket(ticket), "python": sys.executable, "log": spool.log(ticket)}
         script = _SCRIPT.format(
@@ -134,7 +134,7 @@ class Fleet:
         return self._forget(ticket)
 
     def last_words(self, job: Job) -> str:
-        log = self._spool.log(job.ticket)
+        log = self.spool.log(job.ticket)
         return records.last_line(log) if log.exists() else ""
 
     def summary(self) -> str:
@@ -146,7 +146,7 @@ class Fleet:
         return "; ".join(parts)
 
     def close(self) -> None:
-        self._spool.remove()
+        self.spool.remove()
         try:
             if self._has_jobs:
                 self.controller.cancel(self._name)
@@ -164,11 +164,11 @@ class Fleet:
         self.pilots[job.ticket] = replace(pilot, job=job)
 
     def _forget(self, ticket: str) -> list[str]:
-        self._spool.ticket(ticket).unlink(missing_ok=True)
-        return self._spool.give_back(ticket)
+        self.spool.ticket(ticket).unlink(missing_ok=True)
+        return self.spool.give_back(ticket)
 
     def _check_could_start(self, job: Job) -> None:
-        if job.ticket in self._spool.reports():
+        if job.ticket in self.spool.reports():
             return
         code = self.controller.exit_code(job.id)
         if code == _NO_HOME:

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from envmatrix.model.cluster import Site
 from envmatrix.model.inspection import Inspection, InspectionPlan
@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Need:
+class Placement:
     """Where a task may run."""
 
     hardware: str
@@ -44,7 +44,7 @@ class Need:
 class Task:
     id: str  # they are taken in this order
     run: str
-    need: Need
+    need: Placement
     round: RoundPlan | None = None
     exam: InspectionPlan | None = None
 
@@ -86,7 +86,7 @@ class Spool:
         return {path.stem: site for path in self._listed("seen") if (site := _read(Site, path))}
 
     def put(self, task: Task) -> None:
-        records.write(self.path / "todo" / f"{task.id}.json", asdict(task))
+        records.write(self.path / "todo" / f"{task.id}.json", _stored_task(task))
 
     def take(self, ticket: str, site: Site) -> Task | None:
         for path in self._listed("todo"):
@@ -135,12 +135,31 @@ class Spool:
             shutil.rmtree(folder, ignore_errors=True)
 
     def _task(self, id: str, path: Path) -> Task | None:
-        if id not in self._tasks and (task := _read(Task, path)):
+        if id not in self._tasks and (task := _read_task(path)):
             self._tasks[id] = task
         return self._tasks.get(id)
 
     def _listed(self, folder: str) -> list[Path]:
         return sorted((self.path / folder).glob("[!.]*"))
+
+
+def _stored_task(task: Task) -> dict[str, Any]:
+    record = asdict(task)
+    if task.round:
+        record["round"]["seats"] = record["round"].pop("workers")
+    if task.exam:
+        record["exam"]["seat"] = record["exam"].pop("worker")
+    return record
+
+
+def _read_task(path: Path) -> Task | None:
+    if (record := records.read(path)) is None:
+        return None
+    if record["round"]:
+        record["round"]["workers"] = record["round"].pop("seats")
+    if record["exam"]:
+        record["exam"]["worker"] = record["exam"].pop("seat")
+    return codec.restore(Task, record)
 
 
 def _read(kind: type[T], path: Path) -> T | None:

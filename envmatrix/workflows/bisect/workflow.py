@@ -102,8 +102,10 @@ def _search(session: Session, search: Search) -> tuple[Verdict, bool]:
         if not requests:
             return verdict, False
         # Workloads that cannot share a round take turns at the budget.
-        requests.sort(key=lambda request: played[session.method.workload(request.workload).company])
-        played[session.method.workload(requests[0].workload).company] += 1
+        requests.sort(
+            key=lambda request: played[session.method.workload(request.workload).worker_key]
+        )
+        played[session.method.workload(requests[0].workload).worker_key] += 1
         seen = session.evidence.sightings(
             requests[0].stacks[-1], session.method.cases(requests[0])[-1]
         )

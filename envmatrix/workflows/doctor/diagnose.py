@@ -110,7 +110,9 @@ class _Visit:
             yield Problem("gpu-not-used", "fault", *hidden)
         yield NotRun(setup_checks.IDS, "the CPU was asked for" if is_asked else "there is no GPU")
 
-    def _of_start(self, exam: Inspection, needs: setup_checks.Needs) -> Iterator[CheckResult]:
+    def _of_start(
+        self, exam: Inspection, needs: setup_checks.ReleaseFacts
+    ) -> Iterator[CheckResult]:
         failure = exam.failure
         if failure and failure.kind != "cpu-fallback":
             yield Problem(
@@ -207,7 +209,7 @@ class _Visit:
         return found[-1].speedup
 
 
-def _needs(lock: Lock, gpu: Gpu | None) -> setup_checks.Needs:
+def _needs(lock: Lock, gpu: Gpu | None) -> setup_checks.ReleaseFacts:
     release, name = None, lock.name
     if lock.framework and lock.version:
         series = versions.series(lock.version)
@@ -217,7 +219,7 @@ def _needs(lock: Lock, gpu: Gpu | None) -> setup_checks.Needs:
     # Only PyPI's builds are known. conda's and NVIDIA's own have other CUDAs.
     is_known = release and "+" not in (lock.version or "")
     cuda = (lock.gpu and lock.gpu.cuda) or (release.cuda if release and is_known else None)
-    return setup_checks.Needs(
+    return setup_checks.ReleaseFacts(
         name,
         cuda,
         release.cudnn if release and is_known and not lock.existing else None,

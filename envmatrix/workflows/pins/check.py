@@ -45,7 +45,7 @@ def check(
         )
     if baseline.device == "cpu":
         workspace.prefer("cpu")
-    workspace.executor.preferred = baseline.host.hardware
+    workspace.preferred_hardware = baseline.host.hardware
     host = workspace.site.host
     moved = changes(_facts(baseline.host), _facts(host))
     if host.hardware != baseline.host.hardware:
