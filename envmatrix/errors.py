@@ -6,6 +6,7 @@ import difflib
 import re
 from collections.abc import Iterable
 
+# Exit codes. That of bad input is 2, as in click.
 FAULT = 1
 INCONCLUSIVE = 3
 UNAVAILABLE = 4
@@ -13,6 +14,8 @@ INTERRUPTED = 130
 
 
 class EnvmatrixError(Exception):
+    """An error says what happened. Its `hint` says what to try, and its `log` has the details."""
+
     exit_code = UNAVAILABLE
 
     def __init__(self, message: str, hint: str | None = None, *, log: str | None = None) -> None:

@@ -165,7 +165,7 @@ def _date(
         names += (name_of(Requirement(text)) for text in stack.dependencies.requirements)
         dates = (_newest_date(package_sources, name, version) for name, version in stack.overrides)
         came_out = max(filter(None, dates), default=None)
-    date = stack.date or (came_out + catalogue.SETTLING if came_out else None)
+    date = stack.date or (came_out + catalogue.DEPENDENCY_DELAY if came_out else None)
     has_dates = date and any(any(package_sources.index.dates(name).values()) for name in names)
     # A nightly has its date in its version.
     if stack.date and names and not has_dates and stack.version != NIGHTLY:

@@ -16,7 +16,7 @@ def is_dotted(text: str) -> bool:
 
 
 def is_outsized(text: str) -> bool:
-    """Whether it has a number that no version has. Python refuses to read a very long one."""
+    """Whether a text has a number too long for any version, which `int` might refuse to read."""
     return re.search(r"(?<!\d)\d{200}", text) is not None
 
 
@@ -39,14 +39,19 @@ def matches(wanted: str, version: str) -> bool:
 
 def at_least(version: str, floor: str) -> bool:
     """Compare as far as both go, so that driver 450 is not held against 450.80.02."""
-    have, need = numbers(version), numbers(floor)
+    have = numbers(version)
+    need = numbers(floor)
     return have[: len(need)] >= need[: len(have)]
 
 
 def newest(wanted: str, versions: Iterable[str]) -> str | None:
+    """The newest of the versions that match `wanted`."""
     return max((v for v in versions if matches(wanted, v)), key=numbers, default=None)
 
 
 def exact(version: str) -> str:
     """A release as an override names it: 1.2 would mean the newest 1.2.x, so it is 1.2.0."""
-    return version + ".0" * (3 - len(numbers(version))) if is_dotted(version) else version
+    if not is_dotted(version):
+        return version
+    missing = 3 - len(numbers(version))
+    return version + ".0" * missing

@@ -17,16 +17,17 @@ _WITH_CUDA = re.compile(r"cu(\d\d)(\d)(?!\d)")
 
 
 def public(version: str) -> str:
-    """2.3.1 for 2.3.1+cpu."""
+    """The version without its local part: 2.3.1 for 2.3.1+cpu."""
     return version.partition("+")[0]
 
 
 def local(version: str | None) -> str:
-    """cpu for 2.3.1+cpu, and nothing for 2.3.1."""
+    """The local part of a version: "cpu" for 2.3.1+cpu, and "" for 2.3.1."""
     return (version or "").partition("+")[2]
 
 
 def lacks_cuda(version: str | None) -> bool:
+    """Whether a local version names a build that cannot use CUDA, as 2.3.1+cpu does."""
     return _WITHOUT_CUDA.match(local(version)) is not None
 
 

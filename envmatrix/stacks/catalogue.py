@@ -19,12 +19,14 @@ from envmatrix.model.stack import Pairs, Release
 
 MATRICES = Path(matrices.__file__).parent
 
-SETTLING = datetime.timedelta(days=14)
+DEPENDENCY_DELAY = datetime.timedelta(days=14)
 """A release gets its dependencies as they stood this long after it came out."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class FrameworkSpec:
+    """The catalogue describes each framework in a file of its own, which explains the fields."""
+
     name: str
     title: str
     distribution: str
@@ -41,11 +43,14 @@ class FrameworkSpec:
 
     def matching(self, version: str, on: datetime.date | None = None) -> Release | None:
         """That very release if a patch is given, else the newest patch that was out `on` a day."""
-        if versions.is_dotted(version) and len(versions.numbers(version)) < 3:
-            row = [r for r in self.releases if versions.matches(version, r.version)]
-            out = [r for r in row if not on or not r.date or r.date <= on]
-            return out[-1] if out else next(iter(row), None)
-        return next((r for r in self.releases if r.version == version), None)
+        is_series = versions.is_dotted(version) and len(versions.numbers(version)) < 3
+        if not is_series:
+            return next((r for r in self.releases if r.version == version), None)
+        patches = [r for r in self.releases if versions.matches(version, r.version)]
+        published = [r for r in patches if not on or not r.date or r.date <= on]
+        if published:
+            return published[-1]
+        return patches[0] if patches else None
 
     def is_beyond(self, version: str) -> bool:
         """Whether only the package index can know this version."""
@@ -53,18 +58,24 @@ class FrameworkSpec:
         return parsed.is_prerelease or parsed > Version(self.releases[-1].version)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Toolkit:
+    """A toolkit is one installable version of CUDA, with the cuDNNs that are built for it."""
+
     version: str
     line: tuple[str, ...]  # the toolkits that can stand in for it
     driver: str  # the oldest that runs it
     wheels: Pairs
-    conda: bool
+    conda: bool  # whether its libraries come as conda's `cudatoolkit`
     conda_cudnn: tuple[str, ...]
     wheel_cudnn: tuple[str, ...]
 
+    @property
+    def cudnns(self) -> tuple[str, ...]:
+        return self.conda_cudnn + self.wheel_cudnn
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class ListingNames:
     """What the names in pip's and conda's listings stand for. `listings.yaml` explains each."""
 
@@ -84,43 +95,51 @@ def _read(name: str) -> Any:
 @cache
 def framework(name: str) -> FrameworkSpec:
     data = _read(name)
-    releases = [
-        Release(
-            framework=name,
-            distribution=row.get("distribution", data["distribution"]),
-            version=version,
-            date=datetime.date.fromisoformat(date),
-            pythons=tuple(
-                p for p in row["pythons"] if p != row.get("no_wheel_for", {}).get(version)
-            ),
-            cuda=row["cuda"],
-            cudnn=row["cudnn"],
-            cuda_wheels=((row["cudnn_wheel"], row["cudnn"]),)
-            if "cudnn_wheel" in row
-            else tuple(row.get("cuda_wheels", {}).items()),
-            binaries_from=row.get("binaries_from"),
-            kernels=tuple(row.get("kernels", ())),
-            constraints=tuple(row.get("constraints", ())),
-            companions=tuple(row.get("companions", {}).items()),
-            quirks=tuple(row.get("quirks", ())),
-        )
+    releases = tuple(
+        _release(name, row, version, default_distribution=data["distribution"])
         for row in data["releases"].values()
-        for version, date in row["patches"].items()
-    ]
+        for version in row["patches"]
+    )
     return FrameworkSpec(
-        name,
-        data["title"],
-        data["distribution"],
-        data.get("nightly"),
-        tuple(data["aliases"]),
-        tuple(data.get("same_series", ())),
-        tuple(data["tied"]),
-        tuple(releases),
-        data.get("cuda_extra"),
-        "brings_cuda" in data,
-        tuple(data.get("needs", ())),
-        tuple(data.get("binaries", ())),
-        tuple(data.get("plugins", ())),
+        name=name,
+        title=data["title"],
+        distribution=data["distribution"],
+        nightly=data.get("nightly"),
+        aliases=tuple(data["aliases"]),
+        same_series=tuple(data.get("same_series", ())),
+        tied=tuple(data["tied"]),
+        releases=releases,
+        cuda_extra=data.get("cuda_extra"),
+        brings_cuda="brings_cuda" in data,
+        needs=tuple(data.get("needs", ())),
+        binaries=tuple(data.get("binaries", ())),
+        plugins=tuple(data.get("plugins", ())),
+    )
+
+
+def _release(
+    framework: str, row: dict[str, Any], version: str, *, default_distribution: str
+) -> Release:
+    """One patch release, from the row that it shares with the others of its series."""
+    if "cudnn_wheel" in row:
+        cuda_wheels = {row["cudnn_wheel"]: row["cudnn"]}
+    else:
+        cuda_wheels = row.get("cuda_wheels", {})
+    missing_python = row.get("no_wheel_for", {}).get(version)
+    return Release(
+        framework=framework,
+        distribution=row.get("distribution", default_distribution),
+        version=version,
+        date=datetime.date.fromisoformat(row["patches"][version]),
+        pythons=tuple(python for python in row["pythons"] if python != missing_python),
+        cuda=row["cuda"],
+        cudnn=row["cudnn"],
+        cuda_wheels=tuple(cuda_wheels.items()),
+        binaries_from=row.get("binaries_from"),
+        kernels=tuple(row.get("kernels", ())),
+        constraints=tuple(row.get("constraints", ())),
+        companions=tuple(row.get("companions", {}).items()),
+        quirks=tuple(row.get("quirks", ())),
     )
 
 
@@ -140,13 +159,13 @@ def toolkits() -> tuple[Toolkit, ...]:
         wheels[parts["cuda-runtime"]] = named
     return tuple(
         Toolkit(
-            version,
-            tuple(line["toolkits"]),
-            line["driver"],
-            wheels[version],
-            version in data["conda_toolkits"],
-            tuple(line.get("conda_cudnn", ())),
-            tuple(line.get("wheel_cudnn", ())),
+            version=version,
+            line=tuple(line["toolkits"]),
+            driver=line["driver"],
+            wheels=wheels[version],
+            conda=version in data["conda_toolkits"],
+            conda_cudnn=tuple(line.get("conda_cudnn", ())),
+            wheel_cudnn=tuple(line.get("wheel_cudnn", ())),
         )
         for line in data["lines"]
         for version in wheels
@@ -156,12 +175,19 @@ def toolkits() -> tuple[Toolkit, ...]:
 
 @cache
 def minimum_driver(cuda: str) -> str | None:
-    """That of its line or, for a toolkit that is newer than we know, of its major's last line."""
+    """The oldest driver that runs a CUDA.
+
+    A CUDA that the catalogue does not know counts as the last known one of its major version.
+    """
     lines = _read("cuda")["lines"]
-    own = [line for line in lines if versions.series(cuda) in line["toolkits"]]
+    for line in lines:
+        if versions.series(cuda) in line["toolkits"]:
+            return str(line["driver"])
     major = cuda.partition(".")[0]
-    near = [line for line in lines if versions.matches(major, line["toolkits"][0])]
-    return next((line["driver"] for line in own or reversed(near)), None)
+    for line in reversed(lines):
+        if versions.matches(major, line["toolkits"][0]):
+            return str(line["driver"])
+    return None
 
 
 @cache
@@ -172,11 +198,11 @@ def listing_names() -> ListingNames:
         return re.compile("|".join(map(fnmatch.translate, data[key])))
 
     return ListingNames(
-        {name: tuple(aliases) for name, aliases in data["frameworks"].items()},
-        any_of("native"),
-        any_of("tools"),
-        any_of("other_platforms"),
-        data["drift"],
+        frameworks={name: tuple(aliases) for name, aliases in data["frameworks"].items()},
+        native=any_of("native"),
+        tools=any_of("tools"),
+        other_platforms=any_of("other_platforms"),
+        drift=data["drift"],
     )
 
 
@@ -189,7 +215,8 @@ def conda_projects() -> dict[str, str]:
 
 
 def dependency_date(release: Release | None) -> datetime.date | None:
-    return release.date + SETTLING if release and release.date else None
+    """The day as of which a release's dependencies are resolved."""
+    return release.date + DEPENDENCY_DELAY if release and release.date else None
 
 
 def ceilings(release: Release) -> dict[str, str]:

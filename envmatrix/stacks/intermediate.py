@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from packaging.version import Version
@@ -22,11 +22,12 @@ def first_to_measure(numbers: Sequence[str]) -> set[int]:
     if len(ends) == 1 or all("dev" in number for number in numbers):
         return set(range(len(numbers)))
     newest = {versions.series(number): position for position, number in enumerate(numbers)}
-    return {0, len(numbers) - 1, *(at for series, at in newest.items() if series not in ends)}
+    inner = {position for series, position in newest.items() if series not in ends}
+    return {0, len(numbers) - 1} | inner
 
 
 def stack_between(first: Stack, last: Stack, release: Release) -> Stack:
-    """A release on the way from one stack to another."""
+    """The stack of a framework's release that lies between two stacks."""
     stack = replace(_shared(first, last), framework=release.framework, existing=None, saved=None)
     if Version(release.version).is_devrelease:
         return replace(stack, version=NIGHTLY, date=release.date)
@@ -36,18 +37,18 @@ def stack_between(first: Stack, last: Stack, release: Release) -> Stack:
 
 
 def with_override(first: Stack, last: Stack, package: str, version: str) -> Stack:
-    """A package's release on the way from one stack to another."""
+    """The stack of a package's release that lies between two stacks."""
     stack = _shared(first, last)
     overrides = tuple(sorted((*stack.overrides, (package, versions.exact(version)))))
     return replace(stack, overrides=overrides, python=stack.python or first.python)
 
 
 def _shared(first: Stack, last: Stack) -> Stack:
-    """Whatever both of them ask for."""
+    """The first stack, without the settings that the last one does not share."""
     differing: dict[str, Any] = {
-        field: None
-        for field in ("date", "python", "cuda", "cudnn", "driver")
-        if getattr(first, field) != getattr(last, field)
+        setting: None
+        for setting in ("date", "python", "cuda", "cudnn", "driver")
+        if getattr(first, setting) != getattr(last, setting)
     }
     return replace(
         first,
@@ -57,25 +58,37 @@ def _shared(first: Stack, last: Stack) -> Stack:
     )
 
 
+@dataclass
+class _Stretch:
+    """A stretch is a row of consecutive releases that all have wheels for the same Pythons."""
+
+    pythons: set[str]
+    releases: dict[int, Release] = field(default_factory=dict)  # by position in the path
+
+
 def on_one_python(
     path: Sequence[tuple[Stack, Release | None]], preferred: Sequence[str] = ()
 ) -> list[Stack]:
     """Keep one Python for as long as the releases allow, so that it is not a suspect as well."""
     stacks = [stack for stack, _ in path]
-    runs: list[tuple[set[str], list[tuple[int, Release]]]] = []
-    for position, (stack, release) in enumerate(path):
-        if stack.python or stack.origin or not release:
-            continue
-        if not runs or not runs[-1][0] & set(release.pythons):
-            runs.append((set(release.pythons), []))
-        runs[-1][0].intersection_update(release.pythons)
-        runs[-1][1].append((position, release))
-    for common, members in runs:
-        usable = (python for python in preferred if versions.series(python) in common)
-        python = next(usable, rules.preferred_python(common))
-        for position, release in members:
+    for stretch in _stretches(path):
+        usable = (python for python in preferred if versions.series(python) in stretch.pythons)
+        python = next(usable, rules.preferred_python(stretch.pythons))
+        for position, release in stretch.releases.items():
             # The name mentions the Python only where it is not that release's default.
             default = rules.settle(Stack(), release).python
             if not versions.matches(python, default):
                 stacks[position] = replace(stacks[position], python=python)
     return stacks
+
+
+def _stretches(path: Sequence[tuple[Stack, Release | None]]) -> list[_Stretch]:
+    stretches: list[_Stretch] = []
+    for position, (stack, release) in enumerate(path):
+        if stack.python or stack.origin or not release:
+            continue  # its Python is not ours to choose
+        if not stretches or stretches[-1].pythons.isdisjoint(release.pythons):
+            stretches.append(_Stretch(set(release.pythons)))
+        stretches[-1].pythons.intersection_update(release.pythons)
+        stretches[-1].releases[position] = release
+    return stretches

@@ -9,79 +9,89 @@ from dataclasses import dataclass, replace
 from envmatrix.errors import BadInput, Impossible
 from envmatrix.model import versions
 from envmatrix.model.results import Exclusion
-from envmatrix.model.stack import PREFIXES, Dependencies, Stack
+from envmatrix.model.stack import PREFIXES, Dependencies, Stack, StackSummary
 from envmatrix.stacks import rules
 from envmatrix.stacks.matrix_file import AXES, Matrix, MatrixEntry
+from envmatrix.stacks.names import COMPONENTS
 
 
 @dataclass(frozen=True)
 class Expansion:
+    """An expansion holds the stacks of a matrix, and the combinations that it left out."""
+
     stacks: tuple[Stack, ...]
     excluded: tuple[Exclusion, ...]
 
 
 def expand(matrix: Matrix) -> Expansion:
     """Cross the axes, apply `exclude` and then `include`, and leave out what cannot work."""
-    crossed = [
-        replace(matrix.shared, values=dict(zip(matrix.axes, values, strict=True)))
-        for values in (itertools.product(*matrix.axes.values()) if matrix.axes else ())
-    ]
-    kept, excluded = [], []
-    for entry in crossed:
-        if rule := _excluding(entry, matrix.exclude):
+    kept = []
+    excluded = []
+    for entry in _combinations(matrix):
+        if rule := _excluding_rule(entry, matrix.exclude):
             excluded.append(Exclusion(rules.as_asked(_stack(entry)), f"excluded at {rule.place}"))
         else:
             kept.append(entry)
     kept, added = _include(matrix, kept)
 
-    stacks: dict[object, Stack] = {}
-    refusals = []
+    # Two entries may come to the same versions under different names. The first is kept.
+    distinct: dict[tuple[StackSummary, Dependencies], Stack] = {}
+    errors = []
     for position, entry in enumerate(kept + added):
         stack = _stack(entry)
         try:
             summary = rules.summarise(stack)
         except BadInput as error:
-            refusals.append(error.at(_place_of(error, entry)))
+            errors.append(error.at(_place_of(error, entry)))
             # The user wrote an included stack out in full, so leaving it out would hide a mistake.
-            if position >= len(kept) or not isinstance(error, Impossible):
-                raise refusals[-1] from None
+            is_included = position >= len(kept)
+            if is_included or not isinstance(error, Impossible):
+                raise errors[-1] from None
             excluded.append(Exclusion(rules.as_asked(stack), error.message))
         else:
-            stacks.setdefault((replace(summary, name=""), stack.dependencies), stack)
-    if not stacks:
-        raise (
-            refusals[0]
-            if refusals
-            else BadInput(
-                f"{matrix.exclude[0].place}: every combination is excluded", "remove an entry"
-            )
-        )
-    return Expansion(tuple(stacks.values()), tuple(excluded))
+            distinct.setdefault((replace(summary, name=""), stack.dependencies), stack)
+    if distinct:
+        return Expansion(tuple(distinct.values()), tuple(excluded))
+    if errors:
+        raise errors[0]
+    raise BadInput(f"{matrix.exclude[0].place}: every combination is excluded", "remove an entry")
 
 
-def _excluding(entry: MatrixEntry, exclude: list[MatrixEntry]) -> MatrixEntry | None:
+def _combinations(matrix: Matrix) -> list[MatrixEntry]:
+    if not matrix.axes:
+        return []
+    return [
+        replace(matrix.shared, values=dict(zip(matrix.axes, values, strict=True)))
+        for values in itertools.product(*matrix.axes.values())
+    ]
+
+
+def _excluding_rule(entry: MatrixEntry, exclude: list[MatrixEntry]) -> MatrixEntry | None:
     if not exclude:
         return None
-    known = _settled(entry)
+    known = _full_versions(entry)
     return next((rule for rule in exclude if _agrees(rule, known)), None)
 
 
-def _settled(entry: MatrixEntry) -> dict[str, str]:
-    """An entry's versions, with those that it leaves to the catalogue filled in."""
+def _full_versions(entry: MatrixEntry) -> dict[str, str]:
+    """An entry's version on each axis, with those that it leaves to the catalogue filled in."""
     stack = _stack(entry)
     try:
         summary = rules.summarise(stack)
     except BadInput:
         summary = rules.as_asked(stack)
-    found = {key: getattr(summary, key) for key in ("python", "cuda", "cudnn", "driver")}
-    return {k: v for k, v in (found | {summary.framework or "": summary.version}).items() if v}
+    found = {axis: getattr(summary, axis) for axis in COMPONENTS}
+    if summary.framework:
+        found[summary.framework] = summary.version
+    return {axis: version for axis, version in found.items() if version}
 
 
 def _agrees(rule: MatrixEntry, known: dict[str, str], axes: Collection[str] = AXES) -> bool:
+    """Whether every version that a rule gives on these axes is among the known ones."""
     return all(
-        key in known and _same(value.text, known[key])
-        for key, value in rule.values.items()
-        if key in axes
+        axis in known and _same(value.text, known[axis])
+        for axis, value in rule.values.items()
+        if axis in axes
     )
 
 
@@ -92,13 +102,19 @@ def _same(wanted: str, version: str) -> bool:
 def _include(
     matrix: Matrix, kept: list[MatrixEntry]
 ) -> tuple[list[MatrixEntry], list[MatrixEntry]]:
-    """As in GitHub Actions: an entry extends each combination whose axes it does not contradict,
-    and is a stack of its own if there is none."""
-    known = [_settled(entry) for entry in kept] if matrix.include else []
+    """The combinations with `include` applied, and the entries that are stacks of their own.
+
+    As in GitHub Actions, an entry extends each combination whose axes it does not contradict, and
+    is a stack of its own if there is none.
+    """
+    if not matrix.include:
+        return kept, []
+    known = [_full_versions(entry) for entry in kept]
+    axes = set(matrix.axes)
+    if axes & PREFIXES.keys():  # another framework contradicts a combination's own
+        axes.update(PREFIXES)
     added = []
     for rule in matrix.include:
-        # Another framework contradicts a combination's own.
-        axes = {*matrix.axes, *(PREFIXES if matrix.axes.keys() & PREFIXES else ())}
         fitting = [i for i, values in enumerate(known) if _agrees(rule, values, axes)]
         for i in fitting:
             on_axes = {key: kept[i].values[key] for key in matrix.axes}
@@ -110,10 +126,10 @@ def _include(
 
 def _extended(entry: MatrixEntry, rule: MatrixEntry) -> MatrixEntry:
     return MatrixEntry(
-        entry.values | rule.values,
-        rule.place,
-        tuple(dict.fromkeys(entry.packages + rule.packages)),
-        tuple(dict(entry.variables + rule.variables).items()),
+        values=entry.values | rule.values,
+        place=rule.place,
+        packages=tuple(dict.fromkeys(entry.packages + rule.packages)),
+        variables=tuple(dict(entry.variables + rule.variables).items()),
     )
 
 
@@ -123,8 +139,8 @@ def _stack(entry: MatrixEntry) -> Stack:
     if not framework and "python" not in values:
         raise BadInput(f"{entry.place}: this stack has no framework or python", "add one of them")
     return Stack(
-        framework,
-        values.get(framework or ""),
+        framework=framework,
+        version=values[framework] if framework else None,
         python=values.get("python"),
         cuda=values.get("cuda"),
         cudnn=values.get("cudnn"),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,13 +27,15 @@ _KEYS = ("name", "format", "axes", "include", "exclude", "packages", "env")
 
 @dataclass(frozen=True)
 class AxisValue:
+    """A version that a matrix gives for an axis, with the file and line where it does."""
+
     text: str
     place: str
 
 
 @dataclass(frozen=True)
 class MatrixEntry:
-    """An `include` or `exclude` entry, or one combination of the axes."""
+    """An entry is one item of `include` or `exclude`, or one combination of the axes."""
 
     values: dict[str, AxisValue]
     place: str
@@ -40,8 +43,10 @@ class MatrixEntry:
     variables: Pairs = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Matrix:
+    """A matrix file that has been checked, and whose ranges have become versions."""
+
     name: str
     axes: dict[str, list[AxisValue]]
     include: list[MatrixEntry]
@@ -50,6 +55,7 @@ class Matrix:
 
 
 def ready_matrices() -> dict[str, Path]:
+    """The matrices that come with envmatrix, by name."""
     return {path.stem: path for path in sorted(catalogue.MATRICES.glob("*.yaml"))}
 
 
@@ -70,18 +76,18 @@ def parse_matrix(text: str, source: str) -> Matrix:
     axes = top["axes"].mapping("axes", AXES) if "axes" in top else {}
     _check_one_framework(axes)
     values = {axis: _axis(axis, node) for axis, node in axes.items()}
-    if (count := math.prod(map(len, values.values()))) > MAX_COMBINATIONS:
+    count = math.prod(map(len, values.values()))
+    if count > MAX_COMBINATIONS:
         raise top["axes"].error(
             f"{count:,} combinations are over the limit of {MAX_COMBINATIONS:,}", "split the matrix"
         )
+    has_name = "name" in top and not top["name"].is_empty
     matrix = Matrix(
-        top["name"].text("name")
-        if "name" in top and not top["name"].is_empty
-        else Path(source).stem,
-        values,
-        _entries(top, "include", (*AXES, "packages", "env")),
-        _entries(top, "exclude", AXES),
-        _entry({key: top[key] for key in ("packages", "env") if key in top}, root),
+        name=top["name"].text("name") if has_name else Path(source).stem,
+        axes=values,
+        include=_entries(top, "include", (*AXES, "packages", "env")),
+        exclude=_entries(top, "exclude", AXES),
+        shared=_entry({key: top[key] for key in ("packages", "env") if key in top}, root),
     )
     if not matrix.axes and not matrix.include:
         raise root.error("the matrix has no stacks", "add `axes: {tensorflow: [2.13, 2.14]}`")
@@ -89,7 +95,7 @@ def parse_matrix(text: str, source: str) -> Matrix:
 
 
 def _check_top(root: YamlNode) -> None:
-    """Two faults that would otherwise be reported as an unknown key."""
+    """Explain a newer format or a misplaced axis, which would look like an unknown key."""
     for key, node in root.mapping("a matrix").items():
         if key.lower() == "format" and node.text("format") != FORMAT:
             raise node.error(f"this envmatrix reads matrix format {FORMAT} only", "upgrade it")
@@ -98,7 +104,8 @@ def _check_top(root: YamlNode) -> None:
 
 
 def _check_one_framework(fields: dict[str, YamlNode]) -> None:
-    if len(named := [key for key in fields if key in PREFIXES]) > 1:
+    named = [key for key in fields if key in PREFIXES]
+    if len(named) > 1:
         raise fields[named[1]].error(
             f"a stack has one framework, and not both {named[0]} and {named[1]}",
             f"give each {named[1]} release an entry of its own under `include:`",
@@ -118,6 +125,7 @@ def _axis(axis: str, node: YamlNode) -> list[AxisValue]:
 
 
 def _versions(axis: str, node: YamlNode) -> list[str]:
+    """The versions that one item of an axis stands for: itself, or those in its range."""
     text = node.text(axis)
     if not text.startswith(tuple("<>=!~")):
         return [_version(axis, node)]
@@ -132,27 +140,32 @@ def _versions(axis: str, node: YamlNode) -> list[str]:
 
 def _in_range(axis: str, wanted: SpecifierSet) -> list[str]:
     """The newest known version of each series in the range, where `<=2.14` takes in 2.14.1."""
-    toolkits = catalogue.toolkits()
-    known = {
-        **{name: [r.version for r in catalogue.framework(name).releases] for name in PREFIXES},
-        "python": catalogue.pythons(),
-        "cuda": [toolkit.version for toolkit in toolkits],
-        "cudnn": {v for toolkit in toolkits for v in toolkit.conda_cudnn + toolkit.wheel_cudnn},
-    }.get(axis, [])
-    newest = {
-        versions.series(version): version
-        for version in sorted(known, key=versions.numbers)
+    newest: dict[str, str] = {}
+    for version in sorted(_known_versions(axis), key=versions.numbers):
+        series = versions.series(version)
         if all(
-            bound.contains(versions.series(version) if bound.version.count(".") < 2 else version)
-            for bound in wanted
-        )
-    }
-    return list(newest.values() if axis in PREFIXES else newest)
+            bound.contains(series if bound.version.count(".") < 2 else version) for bound in wanted
+        ):
+            newest[series] = version
+    # A framework is named with its patch, and any other component by its series.
+    return list(newest.values()) if axis in PREFIXES else list(newest)
+
+
+def _known_versions(axis: str) -> Iterable[str]:
+    if axis in PREFIXES:
+        return [release.version for release in catalogue.framework(axis).releases]
+    if axis == "python":
+        return catalogue.pythons()
+    if axis == "cuda":
+        return [toolkit.version for toolkit in catalogue.toolkits()]
+    if axis == "cudnn":
+        return {cudnn for toolkit in catalogue.toolkits() for cudnn in toolkit.cudnns}
+    return []
 
 
 def _version(axis: str, node: YamlNode) -> str:
     text = node.text(axis)
-    with node.blamed():
+    with node.locating_errors():
         if axis in PREFIXES:
             return names.release_version(axis, text.lower())
         return names.component_version(axis, text)
@@ -164,7 +177,8 @@ def _entries(top: dict[str, YamlNode], what: str, keys: tuple[str, ...]) -> list
         raise top[what].error(f"{what} is over the limit of {MAX_RULES} entries")
     entries = []
     for node in nodes:
-        if not (fields := node.mapping(what, keys)):
+        fields = node.mapping(what, keys)
+        if not fields:
             raise node.error(f"this {what} entry is empty", "write it like {tensorflow: 2.15}")
         entries.append(_entry(fields, node))
     return entries
@@ -172,14 +186,29 @@ def _entries(top: dict[str, YamlNode], what: str, keys: tuple[str, ...]) -> list
 
 def _entry(fields: dict[str, YamlNode], node: YamlNode) -> MatrixEntry:
     _check_one_framework(fields)
-    packages, variables = [], []
-    for item in fields["packages"].items("packages") if "packages" in fields else []:
+    packages = _packages(fields["packages"]) if "packages" in fields else ()
+    variables = _variables(fields["env"]) if "env" in fields else ()
+    values = {
+        axis: AxisValue(_version(axis, value), value.place)
+        for axis, value in fields.items()
+        if axis in AXES
+    }
+    return MatrixEntry(values, node.place, packages, variables)
+
+
+def _packages(node: YamlNode) -> tuple[str, ...]:
+    packages = []
+    for item in node.items("packages"):
         text = item.text("a package")
-        with item.blamed():
+        with item.locating_errors():
             packages.append(requirements.requirement(text))
-    for name, value in fields["env"].mapping("env").items() if "env" in fields else []:
-        with value.blamed():
+    return tuple(packages)
+
+
+def _variables(node: YamlNode) -> Pairs:
+    variables = []
+    for name, value in node.mapping("env").items():
+        with value.locating_errors():
             names.variable_name(name)
         variables.append((name, value.text(name)))
-    values = {k: AxisValue(_version(k, v), v.place) for k, v in fields.items() if k in AXES}
-    return MatrixEntry(values, node.place, tuple(packages), tuple(variables))
+    return tuple(variables)

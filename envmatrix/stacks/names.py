@@ -7,7 +7,6 @@ import os
 import re
 import shutil
 from dataclasses import replace
-from functools import reduce
 from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
@@ -30,6 +29,7 @@ from envmatrix.stacks import builds, catalogue
 COMPONENTS = ("python", "cuda", "cudnn", "driver")
 MAX_LENGTH = 4096
 
+# The framework that each word at the head of a name stands for.
 _FRAMEWORKS = {word: name for name, short in PREFIXES.items() for word in (name, short)}
 _FRAMEWORKS["pytorch"] = "torch"
 _HEAD = re.compile(
@@ -38,30 +38,44 @@ _HEAD = re.compile(
 )
 _DATED = re.compile(r"(?P<rest>.*)@(?P<date>[0-9][0-9./-]*)", re.S)
 _REVISION = re.compile(r"(?P<path>.+)@rev(?P<number>[0-9]{1,9})", re.I | re.S)
+_PACKAGE = re.compile(r"[a-z0-9]([a-z0-9-]*[a-z0-9])?")
 _FORMS = "name a release such as tf2.14 or tf2.17.1,keras=3.4.1, or current, a folder or a file"
 
 
 def parse_stack(text: str) -> Stack:
+    """A name is a head, such as tf2.14 or a path, and then settings, each after a comma."""
     if len(text) > MAX_LENGTH:
         raise BadInput(f"a stack's name is over the limit of {MAX_LENGTH} characters")
     if "\0" in text:
         raise BadInput("a stack's name has a null character")
     if text.lower().startswith("docker:"):  # its digest may look like a date
         head, *settings = (part.strip() for part in text.split(","))
-        return _fixed(reduce(_apply, settings, _of_image(head)))
+        return _with_settings(_of_image(head), settings)
     # A path may have commas and at signs of its own.
-    if re.search("[,@]", text) and (found := _at_path(text)):
-        return found
-    parts, date = list[str](), None
-    for part in text.split(","):
-        dated = _DATED.fullmatch(part.strip())
-        is_version = not parts and part.strip().lower().startswith(REGISTRY)
-        if dated and not is_version and not _is_variable(part.partition("=")[0].strip()):
-            if date:
-                raise BadInput(f"{text!r} has two dates")
-            part, date = dated["rest"], _parse_date(dated["date"])
-        parts.append(part.strip())
-    return _fixed(reduce(_apply, parts[1:], replace(_parse_head(parts[0]), date=date)))
+    at_path = _at_path(text) if re.search("[,@]", text) else None
+    if at_path:
+        return at_path
+    (head, *settings), date = _parts_and_date(text)
+    return _with_settings(replace(_parse_head(head), date=date), settings)
+
+
+def _parts_and_date(text: str) -> tuple[list[str], datetime.date | None]:
+    """A name's parts between its commas, and the date that may end one of them."""
+    parts: list[str] = []
+    date = None
+    for part in map(str.strip, text.split(",")):
+        # An at sign also starts a version in the registry, and may be in a variable's value.
+        is_in_registry = not parts and part.lower().startswith(REGISTRY)
+        is_variable = _is_variable(part.partition("=")[0].strip())
+        dated = _DATED.fullmatch(part)
+        if not dated or is_in_registry or is_variable:
+            parts.append(part)
+            continue
+        if date:
+            raise BadInput(f"{text!r} has two dates")
+        date = _parse_date(dated["date"])
+        parts.append(dated["rest"].strip())
+    return parts, date
 
 
 def _of_image(head: str) -> Stack:
@@ -71,7 +85,9 @@ def _of_image(head: str) -> Stack:
     return Stack(existing=Existing(f"docker:{reference}", "", reference))
 
 
-def _fixed(stack: Stack) -> Stack:
+def _with_settings(stack: Stack, settings: list[str]) -> Stack:
+    for setting in settings:
+        stack = _with_setting(stack, setting)
     if stack.existing and (stack.date or stack.python or stack.cuda or stack.cudnn):
         raise BadInput(
             f"{stack.existing.label} is used in place, so its date, Python and CUDA are fixed",
@@ -103,7 +119,8 @@ def _parse_head(head: str) -> Stack:
 
 
 def _at_path(text: str) -> Stack | None:
-    """It uses os.path, since pathlib raises on a name that is too long."""
+    """The stack of a folder, a file or a conda environment's revision, if the path exists."""
+    # pathlib would raise on a name that is too long.
     path = os.path.expanduser(text)  # noqa: PTH111
     if os.path.isdir(path):  # noqa: PTH112
         return Stack(existing=_in_folder(path))
@@ -116,7 +133,7 @@ def _at_path(text: str) -> Stack | None:
 
 
 def history_of(place: str) -> str:
-    """The history of a conda environment, whose Python may no longer work."""
+    """The path of a conda environment's history. The environment's Python need not work."""
     folder = Path(_current().python).parent.parent if place.lower() == "current" else Path(place)
     path = folder if os.path.isfile(folder) else folder / "conda-meta" / "history"  # noqa: PTH113
     if not os.path.isfile(path):  # noqa: PTH113
@@ -151,13 +168,13 @@ def release_version(framework: str, text: str) -> str:
 def unknown_release(framework: str, version: str) -> BadInput:
     known = catalogue.framework(framework)
     short = PREFIXES[framework]
-    row = [
-        r.version for r in known.releases if versions.matches(versions.series(version), r.version)
-    ]
-    if row:
-        hint = f"its releases are {', '.join(row)}; {short}{versions.series(version)} is the newest"
+    series = versions.series(version)
+    patches = [r.version for r in known.releases if versions.matches(series, r.version)]
+    if patches:
+        hint = f"its releases are {', '.join(patches)}; {short}{series} is the newest"
     else:
-        first, last = (versions.series(r.version) for r in (known.releases[0], known.releases[-1]))
+        first = versions.series(known.releases[0].version)
+        last = versions.series(known.releases[-1].version)
         hint = f"the known releases run from {short}{first} to {short}{last}"
     return BadInput(f"there is no {known.title} {version}", hint)
 
@@ -165,7 +182,8 @@ def unknown_release(framework: str, version: str) -> BadInput:
 def component_version(component: str, text: str) -> str:
     if not versions.is_dotted(text):
         raise BadInput(f"{text!r} is not a {component} version", "use numbers and dots only")
-    if component == "python" and (len(numbers := versions.numbers(text)) < 2 or numbers < (3, 7)):
+    numbers = versions.numbers(text)
+    if component == "python" and (len(numbers) < 2 or numbers < (3, 7)):
         raise BadInput(f"cannot use Python {text}", "name a Python from 3.7 on, such as 3.10")
     return text
 
@@ -177,6 +195,7 @@ def variable_name(name: str) -> str:
 
 
 def canonical(package: str) -> str:
+    """A package's name in the normal form of PEP 503."""
     # `packaging.utils` has this too, but importing it costs every `exec` 30 ms.
     return re.sub(r"[-_.]+", "-", package).lower()
 
@@ -186,20 +205,15 @@ def _is_variable(key: str) -> bool:
     return key.startswith("env.") or is_pythons or looks_like_variable(key)
 
 
-def _apply(stack: Stack, setting: str) -> Stack:
+def _with_setting(stack: Stack, setting: str) -> Stack:
+    """Apply one `key=value`: a variable, a component, the framework's version or a package's."""
     key, equals, value = (word.strip() for word in setting.partition("="))
     if not (key and equals):
         raise BadInput(f"cannot read the override {setting!r}", "write it like keras=3.4.1")
     if _is_variable(key):
-        name = variable_name(key.removeprefix("env."))
-        _only_once(name, dict(stack.variables).get(name))
-        if MASK in value:
-            raise BadInput(
-                f"{MASK} is not the value of {name}: envmatrix prints it in place of a secret",
-                f'give the real one, as in {key}="${name}"',
-            )
-        return replace(stack, variables=tuple(sorted([*stack.variables, (name, value)])))
-    key, value = canonical(key), value.removeprefix("=").strip()
+        return _with_variable(stack, key, value)
+    key = canonical(key)
+    value = value.removeprefix("=").strip()
     if key in COMPONENTS:
         _only_once(key, getattr(stack, key))
         return replace(stack, **{key: component_version(key, value)})  # type: ignore[arg-type]
@@ -208,17 +222,32 @@ def _apply(stack: Stack, setting: str) -> Stack:
         _only_once(key, stack.version or stack.origin)
         framework = _FRAMEWORKS[key]
         return replace(stack, framework=framework, version=release_version(framework, value))
-    try:
-        Version(value)
-    except InvalidVersion:
-        key = ""
-    if not re.fullmatch(r"[a-z0-9]([a-z0-9-]*[a-z0-9])?", key):
+    if not (_PACKAGE.fullmatch(key) and _is_version(value)):
         raise BadInput(
             f"cannot read the override {setting!r}",
             "write a package like keras=3.4.1, a range with --with, and a variable as env.NAME=1",
         )
     _only_once(key, dict(stack.overrides).get(key))
     return replace(stack, overrides=tuple(sorted([*stack.overrides, (key, value)])))
+
+
+def _with_variable(stack: Stack, key: str, value: str) -> Stack:
+    name = variable_name(key.removeprefix("env."))
+    _only_once(name, dict(stack.variables).get(name))
+    if MASK in value:
+        raise BadInput(
+            f"{MASK} is not the value of {name}: envmatrix prints it in place of a secret",
+            f'give the real one, as in {key}="${name}"',
+        )
+    return replace(stack, variables=tuple(sorted([*stack.variables, (name, value)])))
+
+
+def _is_version(text: str) -> bool:
+    try:
+        Version(text)
+    except InvalidVersion:
+        return False
+    return True
 
 
 def _only_once(key: str, earlier: object) -> None:

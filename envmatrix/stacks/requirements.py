@@ -18,6 +18,7 @@ from envmatrix.stacks.text_files import read_text
 MAX_FILES = 100
 
 _OPTION = re.compile(r"(--[a-z-]+|-[a-z])[\s=]*(.*)")
+_HASH = re.compile(r"\s--hash[=\s]\S+")
 
 
 def requirement(text: str) -> str:
@@ -50,6 +51,7 @@ def requirement(text: str) -> str:
 
 
 def editable(folder: Path) -> str:
+    """Check that a folder is a project, and give its absolute path."""
     if not any(os.access(folder / name, os.R_OK) for name in ("pyproject.toml", "setup.py")):
         raise BadInput(f"{folder} is not a Python project: it has no pyproject.toml or setup.py")
     return str(folder.resolve())
@@ -58,49 +60,64 @@ def editable(folder: Path) -> str:
 def gather(
     packages: Iterable[str], files: Iterable[Path], folders: Iterable[Path], progress: Progress
 ) -> Dependencies:
-    found = Dependencies(
+    """The dependencies in the packages of `--with`, the files of `-r` and the folders of `-e`."""
+    named = Dependencies(
         requirements=tuple(requirement(package) for package in packages),
         editables=tuple(editable(folder) for folder in folders),
     )
-    reader = _Reader(progress)
+    reader = _RequirementsReader(progress)
     for file in files:
-        reader.read(file, "requirements")
-    return found + Dependencies(**{key: tuple(value) for key, value in reader.found.items()})
+        reader.read(file, as_constraints=False)
+    return named + reader.dependencies
 
 
-class _Reader:
-    """Reads pip's requirements files, following `-r` and `-c`."""
+class _RequirementsReader:
+    """The reader collects the lines of pip's requirements files, following `-r` and `-c`."""
 
     def __init__(self, progress: Progress) -> None:
-        self.found: dict[str, list[str]] = {"requirements": [], "constraints": [], "editables": []}
-        self._seen: set[tuple[str, str]] = set()
+        self._requirements: list[str] = []
+        self._constraints: list[str] = []
+        self._editables: list[str] = []
+        self._visited: set[tuple[str, bool]] = set()
         self._progress = progress
 
-    def read(self, path: Path, into: str) -> None:
-        if (visit := (os.path.realpath(path), into)) in self._seen:
+    @property
+    def dependencies(self) -> Dependencies:
+        return Dependencies(
+            requirements=tuple(self._requirements),
+            constraints=tuple(self._constraints),
+            editables=tuple(self._editables),
+        )
+
+    def read(self, path: Path, *, as_constraints: bool) -> None:
+        visit = (os.path.realpath(path), as_constraints)
+        if visit in self._visited:
             return
-        self._seen.add(visit)
-        if len(self._seen) > MAX_FILES:
+        self._visited.add(visit)
+        if len(self._visited) > MAX_FILES:
             raise BadInput(f"the requirements include over the limit of {MAX_FILES} files")
         for number, line in logical_lines(read_text(path)):
             try:
-                self._take(line, path, into)
+                self._read_line(line, path, as_constraints=as_constraints)
             except BadInput as error:
                 raise error.at(f"{path}:{number}") from None
 
-    def _take(self, line: str, path: Path, into: str) -> None:
+    def _read_line(self, line: str, path: Path, *, as_constraints: bool) -> None:
         option = _OPTION.fullmatch(line)
         if not option:
-            self.found[into].append(requirement(re.sub(r"\s--hash[=\s]\S+", "", line)))
-        elif option[1] in ("-r", "--requirement"):
-            self.read(path.parent / option[2], into)
-        elif option[1] in ("-c", "--constraint"):
-            self.read(path.parent / option[2], "constraints")
-        elif option[1] in ("-e", "--editable"):
-            self.found["editables"].append(editable(Path(option[2])))
+            found = self._constraints if as_constraints else self._requirements
+            found.append(requirement(_HASH.sub("", line)))
+            return
+        flag, value = option.groups()
+        if flag in ("-r", "--requirement"):
+            self.read(path.parent / value, as_constraints=as_constraints)
+        elif flag in ("-c", "--constraint"):
+            self.read(path.parent / value, as_constraints=True)
+        elif flag in ("-e", "--editable"):
+            self._editables.append(editable(Path(value)))
         else:
             self._progress.notice(
-                f"{path}: ignoring {option[1]}; indexes come from your pip or uv settings"
+                f"{path}: ignoring {flag}; indexes come from your pip or uv settings"
             )
 
 

@@ -17,18 +17,22 @@ RUNTIME_WHEEL = re.compile(r"nvidia-cuda-runtime(-cu\d+)?")
 CUDNN_WHEEL = re.compile(r"nvidia-cudnn(-cu\d+)?")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CudaParts:
+    """The CUDA and cuDNN that a stack gets on a GPU, and the packages that provide them."""
+
     cuda: str
     cudnn: str  # empty in a stack with no framework, unless it names one
-    wheels: Pairs
-    conda: Pairs
+    wheels: Pairs = ()
+    conda: Pairs = ()
     driver: str | None  # the oldest that runs it
     python: str | None = None  # if some of the wheels are for one Python only
 
 
 @dataclass(frozen=True)
 class Components:
+    """The Python and the CUDA that a stack gets, once the catalogue has filled in the rest."""
+
     python: str
     gpu: CudaParts | None
 
@@ -40,8 +44,10 @@ def settle(stack: Stack, release: Release | None) -> Components:
             f"{_title(release)} came out on {release.date}, after {stack.date}",
             "give a later date, or leave it out",
         )
-    python, gpu = _python(stack, release), _cuda(stack, release)
-    if gpu and release and (plugins := catalogue.framework(release.framework).plugins):
+    python = _python(stack, release)
+    gpu = _cuda(stack, release)
+    plugins = catalogue.framework(release.framework).plugins if release else ()
+    if gpu and release and plugins:
         own = tuple((name, release.binaries_from or release.version) for name in plugins)
         gpu = replace(gpu, wheels=gpu.wheels + own, python=python)
     if stack.driver and gpu and gpu.driver and not versions.at_least(stack.driver, gpu.driver):
@@ -53,22 +59,25 @@ def settle(stack: Stack, release: Release | None) -> Components:
 
 
 def catalogued(stack: Stack) -> Release | None:
+    """The release that a stack names, if the catalogue has it."""
     if not stack.framework or not stack.version or stack.version == NIGHTLY:
         return None
     known = catalogue.framework(stack.framework)
     release = known.matching(builds.public(stack.version), stack.date)
-    return release and builds.of_release(release, builds.local(stack.version))
+    return builds.of_release(release, builds.local(stack.version)) if release else None
 
 
 def as_built(lock: Lock) -> Lock:
     """A lock with the version and the CUDA of the build of its framework that it really has."""
     if not lock.framework:
         return lock
-    known, installed = catalogue.framework(lock.framework), lock.versions
+    known = catalogue.framework(lock.framework)
+    installed = lock.versions
     version = next((installed[name] for name in known.aliases if name in installed), None)
     if not builds.local(version):
         return lock
-    gpu, named = lock.gpu, builds.own_cuda(version)
+    gpu = lock.gpu
+    named = builds.own_cuda(version)
     if builds.lacks_cuda(version):
         gpu = None
     elif named and known.brings_cuda and not (gpu and versions.matches(named, gpu.cuda)):
@@ -90,30 +99,32 @@ def summarise(stack: Stack) -> StackSummary:
         as_asked(stack),
         python=parts.python,
         cuda=parts.gpu.cuda if parts.gpu else None,
-        cudnn=(parts.gpu and parts.gpu.cudnn) or None,
+        cudnn=parts.gpu.cudnn if parts.gpu and parts.gpu.cudnn else None,
     )
 
 
 def as_asked(stack: Stack) -> StackSummary:
+    """A summary of only what a stack names, with its framework's patch filled in."""
     if release := catalogued(stack):
         stack = replace(stack, version=release.version)
     return StackSummary(
-        stack.name,
-        stack.framework,
-        stack.version,
-        stack.python,
-        stack.cuda,
-        stack.cudnn,
-        stack.driver,
-        stack.overrides,
-        stack.variables,
+        name=stack.name,
+        framework=stack.framework,
+        version=stack.version,
+        python=stack.python,
+        cuda=stack.cuda,
+        cudnn=stack.cudnn,
+        driver=stack.driver,
+        packages=stack.overrides,
+        variables=stack.variables,
     )
 
 
 def preferred_python(pythons: Iterable[str]) -> str:
+    """The series that the catalogue prefers among these, or the oldest if it knows none."""
     order = [versions.series(python) for python in catalogue.pythons()]
-    ranked = sorted(pythons, key=versions.numbers)
-    return min(ranked, key=lambda python: order.index(python) if python in order else len(order))
+    oldest_first = sorted(pythons, key=versions.numbers)
+    return min(oldest_first, key=lambda p: order.index(p) if p in order else len(order))
 
 
 def _title(release: Release) -> str:
@@ -135,26 +146,34 @@ def _cuda(stack: Stack, release: Release | None) -> CudaParts | None:
         raise Impossible(
             f"{_title(release)} is a build that cannot use CUDA", "leave cuda and cudnn out"
         )
-    wanted = stack.cuda or (release and release.cuda)
-    if not wanted:
+    cuda = stack.cuda or (release.cuda if release else None)
+    if not cuda:
         if stack.cudnn:
             raise BadInput(f"{stack.name} names a cuDNN but no CUDA", "add one, such as cuda=12.3")
         return None
-    cudnn = stack.cudnn or (release and release.cudnn)
-    own = dict(release.cuda_wheels if release else ())
-    if release and catalogue.framework(release.framework).brings_cuda:
-        return _brought(release, wanted, cudnn or "")
-    if release and not stack.cuda and any(map(RUNTIME_WHEEL.fullmatch, own)):
-        return _from_metadata(release, wanted, cudnn or "")
+    if not release:
+        return _from_toolkit(None, cuda, stack.cudnn or "")
+    cudnn = stack.cudnn or release.cudnn or ""
+    if catalogue.framework(release.framework).brings_cuda:
+        return _from_framework(release, cuda, cudnn)
+    has_runtime = any(RUNTIME_WHEEL.fullmatch(name) for name, _ in release.cuda_wheels)
+    if has_runtime and not stack.cuda:
+        return _from_metadata(release, cuda, cudnn)
+    return _from_toolkit(release, cuda, cudnn)
 
-    toolkit = _toolkit(wanted)
+
+def _from_toolkit(release: Release | None, cuda: str, cudnn: str) -> CudaParts:
+    """CUDA and cuDNN from one of the catalogue's toolkits, which must suit the release."""
+    toolkit = _toolkit(cuda)
     if release:
         _check_cuda(toolkit, release)
-    wheels = {n: v for n, v in own.items() if not CUDNN_WHEEL.fullmatch(n)} | dict(toolkit.wheels)
-    wheels |= {name: version for name, version in own.items() if "nccl" in name}
+    own = dict(release.cuda_wheels) if release else {}
+    wheels = {name: version for name, version in own.items() if not CUDNN_WHEEL.fullmatch(name)}
+    wheels.update(toolkit.wheels)
+    wheels.update({name: version for name, version in own.items() if "nccl" in name})
     conda = {"cudatoolkit": toolkit.version} if toolkit.conda else {}
     if cudnn:
-        known = versions.newest(cudnn, toolkit.conda_cudnn + toolkit.wheel_cudnn)
+        known = versions.newest(cudnn, toolkit.cudnns)
         if release:
             _check_cudnn(known or cudnn, release)
         cudnn = known or _beyond_catalogue(cudnn, toolkit)
@@ -163,20 +182,29 @@ def _cuda(stack: Stack, release: Release | None) -> CudaParts | None:
         else:
             wheels[f"nvidia-cudnn-cu{versions.numbers(toolkit.version)[0]}"] = cudnn
     return CudaParts(
-        toolkit.version, cudnn or "", tuple(wheels.items()), tuple(conda.items()), toolkit.driver
+        cuda=toolkit.version,
+        cudnn=cudnn,
+        wheels=tuple(wheels.items()),
+        conda=tuple(conda.items()),
+        driver=toolkit.driver,
     )
 
 
 def _from_metadata(release: Release, cuda: str, cudnn: str) -> CudaParts:
+    """The CUDA wheels that the release itself asks for, with this cuDNN in place of its own."""
     _check_cudnn(cudnn, release)
-    wheels = tuple((n, cudnn if CUDNN_WHEEL.fullmatch(n) else v) for n, v in release.cuda_wheels)
-    return CudaParts(cuda, cudnn, wheels, (), catalogue.minimum_driver(cuda))
+    wheels = tuple(
+        (name, cudnn if CUDNN_WHEEL.fullmatch(name) else version)
+        for name, version in release.cuda_wheels
+    )
+    return CudaParts(cuda=cuda, cudnn=cudnn, wheels=wheels, driver=catalogue.minimum_driver(cuda))
 
 
-def _brought(release: Release, cuda: str, cudnn: str) -> CudaParts:
-    """Its CUDA is among its packages. Only a cuDNN that is a wheel apart can be replaced."""
-    own_cuda, own_cudnn = release.cuda or cuda, release.cudnn or ""
-    wheel = next(filter(CUDNN_WHEEL.fullmatch, dict(release.cuda_wheels)), None)
+def _from_framework(release: Release, cuda: str, cudnn: str) -> CudaParts:
+    """The CUDA that a framework brings along. Only a cuDNN in a separate wheel can be replaced."""
+    own_cuda = release.cuda or cuda
+    own_cudnn = release.cudnn or ""
+    wheel = next((name for name, _ in release.cuda_wheels if CUDNN_WHEEL.fullmatch(name)), None)
     is_own_cudnn = versions.matches(cudnn, own_cudnn)
     if not versions.matches(cuda, own_cuda) or not (is_own_cudnn or wheel):
         raise Impossible(
@@ -186,9 +214,9 @@ def _brought(release: Release, cuda: str, cudnn: str) -> CudaParts:
         )
     driver = catalogue.minimum_driver(own_cuda)
     if is_own_cudnn or not wheel:
-        return CudaParts(own_cuda, own_cudnn, (), (), driver)
+        return CudaParts(cuda=own_cuda, cudnn=own_cudnn, driver=driver)
     _check_cudnn(cudnn, release)
-    return CudaParts(own_cuda, cudnn, ((wheel, cudnn),), (), driver)
+    return CudaParts(cuda=own_cuda, cudnn=cudnn, wheels=((wheel, cudnn),), driver=driver)
 
 
 def _toolkit(wanted: str) -> Toolkit:
@@ -218,13 +246,14 @@ def _check_cudnn(cudnn: str, release: Release) -> None:
     """A framework wants the same major, and at least the minor that it was built against."""
     if not release.cudnn:
         return
-    have, built = versions.numbers(cudnn), versions.numbers(release.cudnn)
+    have = versions.numbers(cudnn)
+    built = versions.numbers(release.cudnn)
     if have[0] == built[0] and versions.at_least(cudnn, versions.series(release.cudnn)):
         return
     usable = {
         versions.series(version)
         for toolkit in catalogue.toolkits()
-        for version in toolkit.conda_cudnn + toolkit.wheel_cudnn
+        for version in toolkit.cudnns
         if built[:2] <= versions.numbers(version) < (built[0] + 1,)
     }
     raise Impossible(
@@ -236,14 +265,15 @@ def _check_cudnn(cudnn: str, release: Release) -> None:
 
 def _beyond_catalogue(cudnn: str, toolkit: Toolkit) -> str:
     """A cuDNN newer than any that we know is left for the index to find."""
-    known = sorted(toolkit.conda_cudnn + toolkit.wheel_cudnn, key=versions.numbers)
+    known = sorted(toolkit.cudnns, key=versions.numbers)
     is_current = toolkit.line == catalogue.toolkits()[-1].line
     if is_current and versions.numbers(cudnn) > versions.numbers(known[-1]):
         return cudnn
     near = [version for version in known if versions.matches(versions.series(cudnn), version)]
+    distinct_series = dict.fromkeys(map(versions.series, known))
     raise Impossible(
         f"there is no cuDNN {cudnn} for CUDA {versions.series(toolkit.version)}",
-        f"use one of: {', '.join(near or dict.fromkeys(map(versions.series, known)))}",
+        f"use one of: {', '.join(near or distinct_series)}",
     )
 
 

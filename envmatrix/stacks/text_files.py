@@ -1,4 +1,4 @@
-"""Reading a file that a user wrote."""
+"""Reading a file that a user wrote: up to a limit, and in whichever encoding it has."""
 
 from __future__ import annotations
 

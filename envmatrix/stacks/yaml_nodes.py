@@ -20,12 +20,18 @@ MAX_ITEMS = 1000
 
 @dataclass(frozen=True)
 class YamlNode:
+    """A node is one value in a YAML file. A wrong shape is an error that names its line."""
+
     source: str
     raw: yaml.Node
 
     @property
+    def line(self) -> int:
+        return int(self.raw.start_mark.line) + 1
+
+    @property
     def place(self) -> str:
-        return f"{self.source}:{self.raw.start_mark.line + 1}"
+        return f"{self.source}:{self.line}"
 
     @property
     def is_empty(self) -> bool:
@@ -35,7 +41,7 @@ class YamlNode:
         return BadInput(message, hint).at(self.place)
 
     @contextmanager
-    def blamed(self) -> Iterator[None]:
+    def locating_errors(self) -> Iterator[None]:
         """Point any bad input in the block at this node."""
         try:
             yield
@@ -74,7 +80,8 @@ class YamlNode:
                 raise node.error(
                     f"{key!r} is given twice in {what}", f"merge it with line {lines[key]}"
                 )
-            entries[key], lines[key] = YamlNode(self.source, raw_value), raw_key.start_mark.line + 1
+            entries[key] = YamlNode(self.source, raw_value)
+            lines[key] = node.line
         return entries
 
     def _check_length(self, what: str) -> None:
@@ -83,10 +90,11 @@ class YamlNode:
 
 
 def compose(text: str, source: str) -> YamlNode:
+    """The root of a YAML document. `source` names it in errors."""
     try:
         root = yaml.compose(text, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
-        line = (error.problem_mark.line if error.problem_mark else 0) + 1
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise BadInput(
             f"{source}:{line}: not valid YAML: {error.problem}", _hint(error, text)
         ) from None
