@@ -20,8 +20,8 @@ from typing import Any
 
 from . import command, keeper, libraries, watch
 from .case import Case
-from .examination import Examination
 from .framework import Framework
+from .inspection import Examination
 
 _NOISE = re.compile(
     r"\s*$|\s*File \"|\s{5,}|in user code|in converted code|.*Exception encountered when calling"
@@ -46,7 +46,7 @@ class Server:
         # Collecting garbage among a framework's modules only slows its import and its tracing.
         gc.disable()
         if framework:
-            adapter = importlib.import_module(f".{framework}_adapter", __package__).Adapter
+            adapter = importlib.import_module(f".{framework}.adapter", __package__).Adapter
             self._framework = adapter(device, threads, memory)
         gc.freeze()
         gc.enable()

@@ -85,7 +85,7 @@ class _Finder:
 
     def _watched(self, fit: Any) -> Any:
         def watched(model: Any, *given: Any, **named: Any) -> None:
-            watcher = importlib.import_module(".tensorflow_watcher", __package__)
+            watcher = importlib.import_module(".tensorflow.watcher", __package__)
             watcher.watch(fit, model, given, named, **self._settings)
 
         return watched

@@ -117,7 +117,7 @@ def test_a_gpu_without_tensor_cores_is_a_fault(real, standins, name, capability,
 
 TRACE = """
 import runpy
-profile = runpy.run_path({probe!r})["load"]("tensorflow_profile")
+profile = runpy.run_path({probe!r})["load"]("tensorflow.profile")
 space = profile.schema().XSpace()
 plane = space.planes.add(name="/device:GPU:0")
 plane.stat_metadata[1].name, plane.stat_metadata[2].name = "tf_op", "gradient_tape/a/MatMul:MatMul"

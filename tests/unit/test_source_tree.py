@@ -45,7 +45,7 @@ def test_every_imported_package_is_declared(part):
 
 
 def test_the_probe_is_python_3_7():
-    files = list((ROOT / "envmatrix" / "probe").glob("*.py"))
+    files = list((ROOT / "envmatrix" / "probe").rglob("*.py"))
     assert files
     for path in files:
         ast.parse(path.read_text(), feature_version=(3, 7))

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .benchmark import HEADS, LEARNING_RATE, NORMS, OUTPUTS, Size
+from ..sizes import HEADS, LEARNING_RATE, NORMS, OUTPUTS, Size
 
 _DTYPES = {"fp32": jnp.float32, "fp16": jnp.float16, "bf16": jnp.bfloat16}
 _LOSS_SCALE = 1024.0

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from .benchmark import HEADS, NORMS, OUTPUTS, Size
+from ..sizes import HEADS, NORMS, OUTPUTS, Size
 
 
 class _SelfAttention(nn.Module):  # type: ignore[misc]

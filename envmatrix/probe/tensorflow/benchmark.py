@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from .benchmark import HEADS, NORMS, OUTPUTS, Size
+from ..sizes import HEADS, NORMS, OUTPUTS, Size
 
 
 def build(name: str, size: Size) -> tuple[Any, Any, Any]:

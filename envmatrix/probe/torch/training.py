@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from .training import SYNTHETIC_BATCH, Feed, Training, Unsupported
+from ..training import SYNTHETIC_BATCH, Feed, Training, Unsupported
 
 _DTYPES = {"fp16": torch.float16, "bf16": torch.bfloat16}
 

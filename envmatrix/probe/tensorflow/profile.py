@@ -12,8 +12,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from .framework import Event
-from .training import Unsupported
+from ..framework import Event
+from ..training import Unsupported
 
 GENERATOR = "PyFunc"
 

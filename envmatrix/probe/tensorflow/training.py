@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from .benchmark import LEARNING_RATE
-from .training import SYNTHETIC_BATCH, Feed, Training, Unsupported
+from ..sizes import LEARNING_RATE
+from ..training import SYNTHETIC_BATCH, Feed, Training, Unsupported
 
 
 def benchmark_step(model: Any, inputs: Any, loss_of: Any, scaled: bool) -> Callable[[], Any]:

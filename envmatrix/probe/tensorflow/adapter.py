@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from . import benchmark, tensorflow_benchmark, tensorflow_profile, tensorflow_training
-from .framework import Call, Framework, instances
-from .tensorflow_models import MODELS
-from .training import Training, Unsupported
+from .. import sizes
+from ..framework import Call, Framework, instances
+from ..training import Training, Unsupported
+from . import benchmark, profile, training
+from .models import MODELS
 
 _POLICIES = {"fp32": "float32", "fp16": "mixed_float16", "bf16": "mixed_bfloat16"}
 _HEAVY = ("MatMul", "BatchMatMul", "Conv", "Depthwise", "Einsum", "FusedBatchNorm", "CudnnRNN")
@@ -66,14 +67,14 @@ class Adapter(Framework):
         if name in MODELS:
             model, inputs, loss = MODELS[name](self.device == "gpu", batch_size)
         else:
-            size = benchmark.size(name, self.device, batch_size)
-            model, inputs, loss = tensorflow_benchmark.build(name, size)
-        step = tensorflow_training.benchmark_step(model, inputs, loss, scaled=precision == "fp16")
+            size = sizes.size(name, self.device, batch_size)
+            model, inputs, loss = benchmark.build(name, size)
+        step = training.benchmark_step(model, inputs, loss, scaled=precision == "fp16")
         return Training(step, int(inputs.shape[0]))
 
     def trainer(self, module: ModuleType, precision: str, batch_size: int | None) -> Training:
         dataset = module.dataset() if hasattr(module, "dataset") else None
-        return tensorflow_training.keras_step(module.model(), dataset, batch_size)
+        return training.keras_step(module.model(), dataset, batch_size)
 
     def wait(self, loss: Any) -> None:
         if self._gpus and _HAS_POLICIES:
@@ -179,7 +180,7 @@ class Adapter(Framework):
         return False if optimizers else None
 
     def profiling(self) -> Any:
-        return tensorflow_profile.profiling(self._layer_names)
+        return profile.profiling(self._layer_names)
 
 
 def _size(tensor: Any) -> int:

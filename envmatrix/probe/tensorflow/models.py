@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from .tensorflow_benchmark import self_attention
-from .training import Unsupported
+from ..training import Unsupported
+from .benchmark import self_attention
 
 Built = Any  # a model, its batch, and a function from its outputs to the loss
 

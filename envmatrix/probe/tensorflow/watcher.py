@@ -14,12 +14,12 @@ from typing import Any, NoReturn
 
 import tensorflow as tf
 
-from . import storage
-from .examination import summed
-from .framework import Event
-from .tensorflow_adapter import Adapter
-from .tensorflow_profile import GENERATOR
-from .training import Unsupported
+from .. import storage
+from ..framework import Event
+from ..inspection import summed
+from ..training import Unsupported
+from .adapter import Adapter
+from .profile import GENERATOR
 
 # With a model that has taken a few steps, these would overwrite the results of a real run.
 _WRITERS = {"ModelCheckpoint", "BackupAndRestore", "TensorBoard", "CSVLogger", "EarlyStopping"}

@@ -15,9 +15,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from . import benchmark, jax_benchmark
-from .framework import Event, Traceless
-from .training import Training
+from .. import sizes
+from ..framework import Event, Traceless
+from ..training import Training
+from . import benchmark
 
 _HEAVY = re.compile(r"stablehlo\.(dot_general|convolution).* : \(tensor<(?:\d+x)*(b?f\d+)>")
 _DTYPES = {"f16": "float16", "bf16": "bfloat16", "f32": "float32", "f64": "float64"}
@@ -43,8 +44,8 @@ class Adapter(Traceless):
         np.random.seed(0)
 
     def built_in(self, name: str, precision: str, batch_size: int | None) -> Training:
-        size = benchmark.size(name, self.device, batch_size)
-        return Training(jax_benchmark.step(name, size, precision), size.shape[0])
+        size = sizes.size(name, self.device, batch_size)
+        return Training(benchmark.step(name, size, precision), size.shape[0])
 
     def wait(self, loss: Any) -> None:
         # A step may leave its update in flight, and return only the loss.

@@ -10,9 +10,10 @@ from typing import Any
 
 import torch
 
-from . import benchmark, torch_benchmark, torch_training
-from .framework import Call, Event, Traceless, instances
-from .training import Training
+from .. import sizes
+from ..framework import Call, Event, Traceless, instances
+from ..training import Training
+from . import benchmark, training
 
 
 class Adapter(Traceless):
@@ -37,16 +38,16 @@ class Adapter(Traceless):
         torch.manual_seed(0)
 
     def built_in(self, name: str, precision: str, batch_size: int | None) -> Training:
-        size = benchmark.size(name, self.device, batch_size)
+        size = sizes.size(name, self.device, batch_size)
         # As TensorFlow has them.
         torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = True
         torch.backends.cudnn.benchmark = True
-        model, batch = torch_benchmark.build(name, size, self._place)
-        train = torch_training.step(model, self._place, precision, benchmark.LEARNING_RATE)
+        model, batch = benchmark.build(name, size, self._place)
+        train = training.step(model, self._place, precision, sizes.LEARNING_RATE)
         return Training(lambda: train(*batch), size.shape[0])
 
     def trainer(self, module: ModuleType, precision: str, batch_size: int | None) -> Training:
-        return torch_training.of_workload(module, self._place, precision, batch_size)
+        return training.of_workload(module, self._place, precision, batch_size)
 
     def wait(self, loss: Any) -> None:
         if self._has_gpu:

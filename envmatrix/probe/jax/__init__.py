@@ -1,0 +1,1 @@
+"""The probe for JAX. Only `adapter` is imported from outside."""

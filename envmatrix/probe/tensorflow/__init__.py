@@ -1,0 +1,1 @@
+"""The probe for TensorFlow and Keras. Only `adapter` and `watcher` are imported from outside."""

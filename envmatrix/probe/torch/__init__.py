@@ -1,0 +1,1 @@
+"""The probe for PyTorch. Only `adapter` is imported from outside."""
