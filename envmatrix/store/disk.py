@@ -6,7 +6,7 @@ import os
 import shutil
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -16,12 +16,15 @@ from envmatrix.errors import Unavailable
 from envmatrix.model import units
 from envmatrix.model.progress import Progress
 from envmatrix.model.results import Collection, Stored
-from envmatrix.store import filesystem
+from envmatrix.store import filesystem, uv_cache
 from envmatrix.store.build_cache import BuildCache
 from envmatrix.store.space import no_space
 
 HEADROOM = 200_000_000
-"""Left free on the disk, for logs and for everyone else."""
+"""The bytes that are left free on the disk, for logs and for everyone else."""
+
+_NEAR_THE_LIMIT = 0.9
+"""From this share of the limit on, the cache is measured and not estimated."""
 
 
 def usage(*folders: Path) -> int:
@@ -32,30 +35,34 @@ def usage(*folders: Path) -> int:
 def _sizes(*folders: str) -> dict[int, int]:
     """Bytes by inode. Most files have several links, and only the first costs a `stat`."""
     sizes: dict[int, int] = {}
-    waiting = list(folders)
-    while waiting:
-        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(waiting.pop()) as entries:
+    folders_left = list(folders)
+    while folders_left:
+        with (
+            suppress(FileNotFoundError, NotADirectoryError),
+            os.scandir(folders_left.pop()) as entries,
+        ):
             for entry in entries:
                 if entry.is_dir(follow_symlinks=False):
-                    waiting.append(entry.path)
+                    folders_left.append(entry.path)
                 if entry.inode() not in sizes:
                     sizes[entry.inode()] = entry.stat(follow_symlinks=False).st_blocks * 512
     return sizes
 
 
-class _Ledger:
-    """The files of each entry. A file's bytes come free when its last owner goes."""
+class _SharedFiles:
+    """This counts the entries that own each file, whose bytes come free with the last one."""
 
     def __init__(self, entries: Iterable[Stored]) -> None:
         self._files = {stored.key: _sizes(stored.path) for stored in entries}
         self._owners = Counter(inode for sizes in self._files.values() for inode in sizes)
 
     def sized(self, stored: Stored) -> Stored:
+        """An entry with its size, and the part of that which no other entry shares."""
         sizes = self._files.get(stored.key, {})
         own = sum(size for inode, size in sizes.items() if self._owners[inode] == 1)
         return replace(stored, size=sum(sizes.values()), own_size=own)
 
-    def strike(self, stored: Stored) -> Stored:
+    def remove(self, stored: Stored) -> Stored:
         """Take an entry out. It comes back with the sizes that it had."""
         sized = self.sized(stored)
         self._owners.subtract(self._files.pop(stored.key, {}).keys())
@@ -63,13 +70,15 @@ class _Ledger:
 
 
 class Disk:
+    """The disk keeps the build cache within the free space, and within `limit` bytes."""
+
     def __init__(self, build_cache: BuildCache, limit: int | None, progress: Progress) -> None:
         self.limit = limit
         self._build_cache = build_cache
         self._home = build_cache.home
         self._progress = progress
-        self._walked: dict[int, int] | None = None
-        self._seen: set[Path] = set()
+        self._known_sizes: dict[int, int] | None = None  # by inode, from the last walk
+        self._known_entries: set[Path] = set()
 
     @cached_property
     def has_hard_links(self) -> bool:
@@ -85,7 +94,8 @@ class Disk:
     def entries(self) -> list[Stored]:
         """Every entry with its size, least recently used first."""
         entries = self._build_cache.contents()
-        return list(map(_Ledger(entries).sized, entries))
+        files = _SharedFiles(entries)
+        return [files.sized(stored) for stored in entries]
 
     def capacity(self) -> int:
         """The most that the cache could hold."""
@@ -104,7 +114,7 @@ class Disk:
             if self.fits(needed):
                 return
             # Nothing is evicted for a build that could not fit in an empty cache either.
-            if needed <= self.capacity() and self._clear(needed):
+            if needed <= self.capacity() and self._evict_until_fits(needed):
                 return
             detail = f"{purpose} needs about {units.size(needed)} more"
             if needed > self.free():
@@ -120,29 +130,35 @@ class Disk:
         """Remove what is unused for that many seconds, and then more until within the limit."""
         with self._build_cache.writing():
             self._progress.status("Measuring the cache")
-            size = before = usage(self._home.cache)
+            size_before = size = usage(self._home.cache)
             if not dry_run:
                 self.sweep()
                 size = usage(self._home.cache)
-            ledger = _Ledger(self._build_cache.contents())
+            files = _SharedFiles(self._build_cache.contents())
             removed: list[Stored] = []
             in_use = []
-            for stored in self._evictions(as_if_gone=removed):
+            for stored in self._eviction_order(as_if_gone=removed):
                 is_over = self.limit is not None and size > self.limit
                 if not is_over and time.time() - stored.last_used < older_than:
                     continue
-                if self._evict(stored, dry_run):
-                    removed.append(ledger.strike(stored))
+                if self._evict(stored, dry_run=dry_run):
+                    removed.append(files.remove(stored))
                     size -= removed[-1].own_size
                 else:
-                    in_use.append(ledger.sized(stored))
-            if removed and not dry_run:
-                self.sweep()
+                    in_use.append(files.sized(stored))
             if not dry_run:
+                if removed:
+                    self.sweep()
                 if not self._build_cache.contents():
                     self._remove_downloads()
                 size = usage(self._home.cache)
-            return Collection(tuple(removed), tuple(in_use), before - size, size, dry_run)
+            return Collection(
+                removed=tuple(removed),
+                in_use=tuple(in_use),
+                freed=size_before - size,
+                size=size,
+                dry_run=dry_run,
+            )
 
     def sweep(self) -> None:
         """Remove what crashes left behind, and unpacked wheels that no environment links to."""
@@ -151,44 +167,32 @@ class Disk:
             for path in self._home.built.glob("*"):
                 if path.name not in built:
                     self._build_cache.remove(path.name)
-            # uv can only drop all of a package's versions at once, which would cost the
-            # environments that stay their shared files.
-            unlinked = [
-                archive
-                for archive in self._home.uv.glob("archive-v*/*")
-                if not any(file.stat().st_nlink > 1 for file in archive.glob("*.dist-info/*"))
-            ]
-            leftovers = (*self._home.uv.glob(".tmp*"), self._home.scratch, self._home.archives)
-            for path in (*unlinked, *leftovers):
+            for path in (self._home.scratch, self._home.archives):
                 shutil.rmtree(path, ignore_errors=True)
-            self._forget_missing_archives()
-
-    def _forget_missing_archives(self) -> None:
-        """uv trusts its pointer to an archive, a link with a record beside it, without looking."""
-        for bucket in (*self._home.uv.glob("wheels-v*"), *self._home.uv.glob("sdists-v*")):
-            for folder, _, names in os.walk(bucket):
-                for path in (Path(folder, name) for name in names):
-                    is_record = path.suffix in (".http", ".rev") and path.stem != "revision"
-                    if not (path.with_suffix("") if is_record else path).exists():
-                        path.unlink()
+            uv_cache.prune(self._home.uv)
 
     def fits(self, needed: int) -> bool:
         return needed <= self.free() and self._lacking(needed) <= 0
 
-    def _clear(self, needed: int) -> bool:
-        """Many entries share nearly all their files, so the cache is measured again only once
-        enough should have gone."""
+    def _evict_until_fits(self, needed: int) -> bool:
+        """Whether eviction made enough room.
+
+        Many entries share nearly all their files, so the cache is measured again only once enough
+        should have gone.
+        """
         self.sweep()
-        if (lacking := self._lacking(needed)) <= 0:
+        lacking = self._lacking(needed)
+        if lacking <= 0:
             return True
-        ledger = _Ledger(self._build_cache.contents())
-        for stored in self._evictions():
+        files = _SharedFiles(self._build_cache.contents())
+        for stored in self._eviction_order():
             if self._evict(stored):
                 self._progress.notice(f"Evicted {stored.label} to make room")
-                lacking -= ledger.strike(stored).own_size
+                lacking -= files.remove(stored).own_size
             if lacking <= 0:
                 self.sweep()
-                if (lacking := self._lacking(needed)) <= 0:
+                lacking = self._lacking(needed)
+                if lacking <= 0:
                     return True
         self.sweep()
         return self.fits(needed)
@@ -197,34 +201,49 @@ class Disk:
         """The bytes that must go before `needed` more fit, on the disk and in the limit."""
         if self.limit is None:
             return needed - self.free()
-        # Walking a large cache takes seconds, so while there is clearly room only what is new
-        # is added to the last walk. Entries that have gone since only make that too high.
-        built = set(self._home.built.glob("*"))
-        if self._walked is not None and not self.has_hard_links:
-            self._walked = None  # what uv has unpacked since then is in no entry
-        if self._walked is not None:
-            self._walked |= _sizes(*map(str, built - self._seen))
-            self._seen |= built
-        if self._walked is None or sum(self._walked.values()) + needed > self.limit * 0.9:
-            self._walked, self._seen = _sizes(str(self._home.cache)), built
-        return needed - min(self.free(), self.limit - sum(self._walked.values()))
+        size = self._cache_size(measure_above=self.limit * _NEAR_THE_LIMIT - needed)
+        return needed - min(self.free(), self.limit - size)
 
-    def _evictions(self, as_if_gone: list[Stored] | None = None) -> Iterator[Stored]:
-        """Entries that nothing left on the shelf needs, least recently used first."""
+    def _cache_size(self, measure_above: float) -> int:
+        """The cache's size, or an upper bound of it if that is no more than `measure_above`.
+
+        Walking a large cache takes seconds, so while there is clearly room only what is new is
+        added to the last walk. Entries that have gone since only make that too high.
+        """
+        entries = set(self._home.built.glob("*"))
+        # Without hard links, what uv has unpacked since the last walk is in no entry.
+        if self._known_sizes is not None and self.has_hard_links:
+            self._known_sizes |= _sizes(*map(str, entries - self._known_entries))
+            self._known_entries |= entries
+            estimate = sum(self._known_sizes.values())
+            if estimate <= measure_above:
+                return estimate
+        self._known_sizes = _sizes(str(self._home.cache))
+        self._known_entries = entries
+        return sum(self._known_sizes.values())
+
+    def _eviction_order(self, as_if_gone: Sequence[Stored] = ()) -> Iterator[Stored]:
+        """The entries that no remaining entry needs, least recently used first.
+
+        The cache and `as_if_gone` are read anew for each, as an eviction may free other entries.
+        """
         offered: set[str] = set()
         while True:
-            gone = {stored.key for stored in as_if_gone or ()}
-            left = {
-                s: needs for s, needs in self._build_cache.contents().items() if s.key not in gone
+            gone = {stored.key for stored in as_if_gone}
+            remaining = {
+                stored: needs
+                for stored, needs in self._build_cache.contents().items()
+                if stored.key not in gone
             }
-            needed = {key for needs in left.values() for key in needs}
-            stored = next((s for s in left if s.key not in needed | offered), None)
-            if stored is None:
+            excluded = offered.union(*remaining.values())
+            candidates = [stored for stored in remaining if stored.key not in excluded]
+            if not candidates:
                 return
-            offered.add(stored.key)
-            yield stored
+            offered.add(candidates[0].key)
+            yield candidates[0]
 
-    def _evict(self, stored: Stored, dry_run: bool = False) -> bool:
+    def _evict(self, stored: Stored, *, dry_run: bool = False) -> bool:
+        """Remove an entry unless it is in use. Gives whether it could go."""
         with self._build_cache.if_idle(stored.key) as idle:
             if idle and not dry_run:
                 self._progress.status(f"Removing {stored.label}")

@@ -26,7 +26,8 @@ def has_hard_links(folder: Path) -> bool:
 
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".links-", dir=folder) as scratch:
-        first, second = Path(scratch, "first"), Path(scratch, "below", "second")
+        first = Path(scratch, "first")
+        second = Path(scratch, "below", "second")
         first.touch()
         second.parent.mkdir()
         try:
@@ -52,10 +53,13 @@ def mount_of(path: Path, table: str) -> tuple[str, list[str]]:
     found: tuple[str, list[str]] = ("", [])
     depth = 0
     for line in table.split("\n"):
-        if len(fields := line.split(" ")) < 4:
+        fields = line.split(" ")
+        if len(fields) < 4:
             continue
-        point = Path(re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), fields[1]))
-        # Of two at one place, such as autofs and what it has mounted, the later is on top.
+        _, escaped_point, kind, options = fields[:4]
+        point = Path(re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), escaped_point))
+        # Of two mounts at one place, such as autofs and what it has mounted, the later is on top.
         if path.is_relative_to(point) and len(point.parts) >= depth:
-            found, depth = (fields[2], fields[3].split(",")), len(point.parts)
+            found = (kind, options.split(","))
+            depth = len(point.parts)
     return found

@@ -1,4 +1,4 @@
-"""Where everything lives."""
+"""The folders in which envmatrix keeps its cache and its state."""
 
 from __future__ import annotations
 
@@ -14,8 +14,10 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Home:
+    """A home names every folder that envmatrix writes to. Several users may share one."""
+
     cache: Path  # can be rebuilt
-    state: Path  # cannot: locks and runs
+    state: Path  # cannot be rebuilt: locks and runs
 
     @classmethod
     def default(cls) -> Home:
@@ -34,7 +36,7 @@ class Home:
 
     @cached_property
     def _own(self) -> Path:
-        """In a shared home, one user's last run or login must not be another's."""
+        """This user's state. In a shared home, one's last run or login must not be another's."""
         with suppress(OSError):
             if _shared_mode(self.state.parent) and self.state.stat().st_uid != os.getuid():
                 return self.state / "users" / str(os.getuid())
@@ -50,14 +52,17 @@ class Home:
 
     @property
     def channels(self) -> Path:
+        """rattler's copy of conda-forge's package lists."""
         return self.cache / "channels"
 
     @property
     def archives(self) -> Path:
+        """Downloaded wheels and conda packages, until the next sweep."""
         return self.cache / "archives"
 
     @property
     def wheels(self) -> Path:
+        """Wheels that were built from source."""
         return self.cache / "wheels"
 
     @property
@@ -78,7 +83,13 @@ class Home:
 
     @property
     def resolved(self) -> Path:
+        """The resolution cache, and what is known of images."""
         return self.state / "resolved"
+
+    @property
+    def offered(self) -> Path:
+        """Which projects each extra index has had."""
+        return self.state / "offered"
 
     @property
     def runs(self) -> Path:
@@ -86,14 +97,17 @@ class Home:
 
     @property
     def synced(self) -> Path:
+        """For each pin file, where it was last synced to."""
         return self._own / "synced"
 
     @property
     def images(self) -> Path:
+        """A record of each Docker image that we made."""
         return self._own / "images"
 
     @property
     def replaced(self) -> Path:
+        """Files of the user's that a new pin took the place of."""
         return self._own / "replaced"
 
     @property
@@ -102,14 +116,17 @@ class Home:
 
     @property
     def pulled(self) -> Path:
+        """Copies of what was pulled from a registry."""
         return self._own / "pulled"
 
     @property
     def served(self) -> Path:
+        """The data of a registry that this host serves."""
         return self.state / "registry"
 
     @property
     def hosts(self) -> Path:
+        """What is known of the nodes of each cluster."""
         return self.state / "hosts"
 
     @property
@@ -122,21 +139,30 @@ class Home:
 
 
 def _shared_mode(root: Path) -> int:
-    """Its permissions, if others may write to it. A sticky folder, such as /tmp, is not shared."""
+    """A folder's permissions if others may write to it, else 0. A sticky one is not shared."""
     with suppress(OSError):
         mode = root.stat().st_mode
-        if sys.platform == "linux" and mode & 0o022 and not mode & stat.S_ISVTX:
+        others_may_write = mode & (stat.S_IWGRP | stat.S_IWOTH)
+        if sys.platform == "linux" and others_may_write and not mode & stat.S_ISVTX:
             return mode & 0o777
     return 0
 
 
 def _make_shared(folder: Path, mode: int) -> None:
     """A default ACL takes the place of each user's umask, for all that is made below it."""
-    classes = ((0x01, mode >> 6), (0x04, mode >> 3 & 7), (0x20, mode & 7))  # user, group, others
-    acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry, -1) for entry in classes)
     with suppress(OSError):  # it is there already, or the file system has no such ACLs
         folder.mkdir()
         with suppress(PermissionError):
             os.chown(folder, -1, folder.parent.stat().st_gid)
         folder.chmod(mode | stat.S_ISGID)
-        os.setxattr(folder, "system.posix_acl_default", acl)
+        os.setxattr(folder, "system.posix_acl_default", _acl(mode))
+
+
+def _acl(mode: int) -> bytes:
+    """Permission bits as a POSIX ACL, in the form that Linux stores."""
+    version = struct.pack("<I", 2)
+    entry = struct.Struct("<HHi")  # a tag, permissions, and an id that these tags do not use
+    owner = entry.pack(0x01, mode >> 6, -1)
+    group = entry.pack(0x04, mode >> 3 & 7, -1)
+    others = entry.pack(0x20, mode & 7, -1)
+    return version + owner + group + others

@@ -4,7 +4,7 @@ HOLDER.alive               touched for as long as the holding process lives
 HOLDER.NUMBER.MODE.KEY     one lease, which is `shared` or `sole`
 
 A taker writes its lease first and then looks for rivals. So of two at once, at least one sees the
-other and steps back. A lease counts only while its holder's file is fresh.
+other and backs off. A lease counts only while its holder's file is fresh.
 """
 
 from __future__ import annotations
@@ -31,7 +31,7 @@ _HEARTBEAT = Path(__file__).with_name("heartbeat.py")
 
 
 class Leases:
-    """One process's leases in a folder. Get it from `leases_in`."""
+    """One process holds all its leases in a folder through this. Get it from `leases_in`."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -43,7 +43,7 @@ class Leases:
     @contextmanager
     def attempt(self, key: str, mode: Mode) -> Iterator[bool]:
         """Whether the lease was free. If so, it is held until the block ends."""
-        self._show_life()
+        self._keep_alive()
         lease = self._folder / f"{self._holder}.{next(self._numbers)}.{mode}.{key}"
         try:
             lease.touch()
@@ -64,12 +64,12 @@ class Leases:
                     return
             if tries == 3:
                 on_wait()
-            # At random, since two that have met have both stepped back.
+            # At random, since two that have met have both backed off.
             time.sleep(random.uniform(0, min(0.2 * (tries + 1), 3)))
 
     def is_writable(self) -> bool:
         try:
-            self._show_life()
+            self._keep_alive()
         except OSError as error:
             if error.errno not in (errno.EACCES, errno.EROFS):
                 raise
@@ -92,15 +92,17 @@ class Leases:
         return False
 
     def _is_alive(self, holder: str, now: float) -> bool:
+        alive = self._folder / f"{holder}.alive"
         try:
-            with (self._folder / f"{holder}.alive").open("rb") as file:  # NFS then asks afresh
+            with alive.open("rb") as file:  # NFS then asks afresh
                 return now - os.fstat(file.fileno()).st_mtime < EXPIRY
         except FileNotFoundError:
             return False
         except PermissionError:  # another user's, under a strict umask
-            return now - (self._folder / f"{holder}.alive").stat().st_mtime < EXPIRY
+            return now - alive.stat().st_mtime < EXPIRY
 
-    def _show_life(self) -> None:
+    def _keep_alive(self) -> None:
+        """Touch this holder's file, and start the process that goes on doing so."""
         self._folder.mkdir(parents=True, exist_ok=True)
         self._alive.touch()
         if self._has_heartbeat:

@@ -7,7 +7,7 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -43,9 +43,9 @@ def copy(source: IO[bytes], path: Path) -> str:
     return checksum.hexdigest()
 
 
-def write(path: Path, record: dict[str, Any]) -> None:
+def write(path: Path, record: Mapping[str, Any]) -> None:
     with replacing(path) as draft:
-        draft.write_text(json.dumps({"format": FORMAT} | record, default=str), encoding="utf-8")
+        draft.write_text(json.dumps({"format": FORMAT, **record}, default=str), encoding="utf-8")
 
 
 def read(path: Path) -> dict[str, Any] | None:

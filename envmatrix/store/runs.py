@@ -1,4 +1,11 @@
-"""One folder for each run: its rounds as they are made, its logs and its result."""
+"""One folder for each run: its rounds as they are made, its logs and its result.
+
+run.json          the command, the run's identity, and its answer once it has one
+stacks/N.json     a `StackSummary`, and the identity of the stack's lock
+rounds/NNNN.json  a `Round`
+outcome.json      a `RunOutcome`
+result.json       the document that `--json` prints
+"""
 
 from __future__ import annotations
 
@@ -7,7 +14,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -24,7 +31,7 @@ from envmatrix.store.home import Home
 
 @dataclasses.dataclass(frozen=True)
 class RunOutcome:
-    """What a pin takes from a finished run."""
+    """An outcome is what a pin takes from a finished run. Its fields are a stored format."""
 
     time: float
     baselines: dict[str, Baseline]  # by the identity of the lock
@@ -34,15 +41,19 @@ class RunOutcome:
 
 
 class RunFolder:
+    """A run's folder stores each round at once, so that a run that is stopped can resume."""
+
     def __init__(self, path: Path, command: str, identity: str) -> None:
         self.path = path
-        self._head = {"command": command, "identity": identity}
+        self._command = command
+        self._identity = identity
 
     def log(self, stack: int, name: str) -> Path:
-        return self.path / f"{stack}-{re.sub(r'[^A-Za-z0-9.]+', '-', name)[:60]}.log"
+        safe_name = re.sub(r"[^A-Za-z0-9.]+", "-", name)[:60]
+        return self.path / f"{stack}-{safe_name}.log"
 
     def add_stack(self, number: int, identity: str, stack: StackSummary) -> None:
-        # Its name has the variables, with secrets masked.
+        # The variables may be secret. The stack's name has them too, with the secrets masked.
         record = dataclasses.asdict(dataclasses.replace(stack, variables=()))
         records.write(self.path / "stacks" / f"{number}.json", record | {"identity": identity})
 
@@ -55,26 +66,26 @@ class RunFolder:
 
     def _stacks(self) -> dict[int, dict[str, Any]]:
         paths = sorted(self.path.glob("stacks/[0-9]*.json"), key=lambda path: int(path.stem))
-        return {int(path.stem): record for path in paths if (record := records.read(path))}
+        return {int(path.stem): record for path, record in _readable(paths)}
 
     def add_round(self, measured: Round) -> None:
         number = len(list(self.path.glob("rounds/[0-9]*.json")))
         records.write(self.path / "rounds" / f"{number:04}.json", dataclasses.asdict(measured))
 
     def rounds(self) -> list[Round]:
-        found = map(records.read, sorted(self.path.glob("rounds/[0-9]*.json")))
-        return [codec.restore(Round, record) for record in found if record]
+        paths = sorted(self.path.glob("rounds/[0-9]*.json"))
+        return [codec.restore(Round, record) for _, record in _readable(paths)]
 
     def save_outcome(self, outcome: RunOutcome) -> None:
         records.write(self.path / "outcome.json", dataclasses.asdict(outcome))
 
     def save_result(self, result: dict[str, object]) -> None:
-        """The document that `--json` prints."""
-        records.write(self.path / "result.json", result | {"command": self._head["command"]})
+        records.write(self.path / "result.json", result | {"command": self._command})
 
     def save_answer(self, answer: str | None) -> None:
         """With an answer, the run is finished, and is never resumed."""
-        records.write(self.path / "run.json", self._head | {"answer": answer})
+        record = {"command": self._command, "identity": self._identity, "answer": answer}
+        records.write(self.path / "run.json", record)
 
 
 @contextmanager
@@ -83,10 +94,11 @@ def open_run(build_cache: BuildCache, command: str, identity: str) -> Iterator[R
     home = build_cache.home
     unfinished = [
         path.parent.name
-        for path in sorted(home.runs.glob("*/run.json"), reverse=True)
-        if (run := records.read(path)) and (run.get("identity"), run["answer"]) == (identity, None)
+        for path, run in _readable(sorted(home.runs.glob("*/run.json"), reverse=True))
+        if run["answer"] is None and run.get("identity") == identity
     ]
-    for name in (*unfinished, f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"):
+    new_name = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+    for name in (*unfinished, new_name):
         with build_cache.if_idle(f"run-{name}") as idle:
             if idle:
                 folder = RunFolder(home.runs / name, command, identity)
@@ -98,15 +110,23 @@ def open_run(build_cache: BuildCache, command: str, identity: str) -> Iterator[R
 
 
 def outcomes(home: Home) -> list[tuple[str, RunOutcome]]:
-    """Each with its run, the latest first."""
-    found = ((path.parent.name, records.read(path)) for path in home.runs.glob("*/outcome.json"))
-    restored = ((run, codec.restore(RunOutcome, record)) for run, record in found if record)
-    return sorted(restored, key=lambda pair: -pair[1].time)
+    """The name and the outcome of each finished run, the latest first."""
+    found = [
+        (path.parent.name, codec.restore(RunOutcome, record))
+        for path, record in _readable(home.runs.glob("*/outcome.json"))
+    ]
+    return sorted(found, key=lambda pair: -pair[1].time)
 
 
 def past_runs(home: Home) -> list[PastRun]:
     return [
         PastRun(path.parent.name, record["command"], record["answer"], str(path.parent))
-        for path in sorted(home.runs.glob("*/run.json"))
-        if (record := records.read(path))
+        for path, record in _readable(sorted(home.runs.glob("*/run.json")))
     ]
+
+
+def _readable(paths: Iterable[Path]) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """Each file with its record. A damaged one is passed over."""
+    for path in paths:
+        if record := records.read(path):
+            yield path, record

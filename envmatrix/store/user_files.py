@@ -13,7 +13,7 @@ from envmatrix.store import records
 
 
 def save(path: Path, data: bytes) -> None:
-    """Replace a file's content in one step. Its mode, its group and any link to it stay."""
+    """Replace a file's content atomically. Its mode, its group and any link to it stay."""
     path = path.resolve()
     with records.replacing(path) as draft, draft.open("wb") as file:
         if path.exists():

@@ -18,12 +18,12 @@ from support.waiting import wait_for
 LIB = "py3.10,lib=1.0"
 VERSION = "import lib; print(lib.__version__)"
 WITHOUT_LINKS = pytest.mark.parametrize("link", [errno.EPERM, "symlink"])
-SHELF = """
+BUILD_CACHE = """
 import os, sys, time
 from envmatrix.model.progress import Silent
 from envmatrix.store.home import Home
-from envmatrix.store.build_cache import Shelf
-shelf = Shelf(Home.default(), Silent())
+from envmatrix.store.build_cache import BuildCache
+cache = BuildCache(Home.default(), Silent())
 """
 
 
@@ -56,12 +56,12 @@ def python(cli, code, variables, *arguments):
 
 
 def is_idle(cli, variables):
-    code = SHELF + "with shelf.if_idle('run-1') as idle: print(idle)"
+    code = BUILD_CACHE + "with cache.if_idle('run-1') as idle: print(idle)"
     return {"True\n": True, "False\n": False}[python(cli, code, variables).communicate()[0]]
 
 
 def holding(cli, variables):
-    code = SHELF + "with shelf.if_idle('run-1') as idle: print(idle, flush=True); input()"
+    code = BUILD_CACHE + "with cache.if_idle('run-1') as idle: print(idle, flush=True); input()"
     process = python(cli, code, variables)
     assert process.stdout.readline() == "True\n"
     return process
@@ -106,7 +106,7 @@ workspace = Workspace(Silent(), "cpu")
 lock = workspace.resolver.lock(parse_stack("py3.10"))
 files = tuple(file for file in lock.interpreter if file.name == "libzlib")
 lock = replace(lock, gpu=CudaGroup("11.2", "8.1", files))
-Layers(workspace.supply, lock, "gpu").stage([Layer("cuda", "")], Path("context").resolve())
+Layers(workspace.package_sources, lock, "gpu").stage([Layer("cuda", "")], Path("context").resolve())
 """
     assert python(cli, code, preload | {"STANDIN_LINK": str(errno.EPERM)}).wait() == 0
     assert list(cli.folder.glob("context/cuda/opt/envmatrix/cuda/libzlib/lib/libz.so.1"))
@@ -177,12 +177,12 @@ def test_gc_on_one_node_spares_what_a_command_on_another_runs_in(cli, index, nod
 def test_nodes_take_turns_at_changing_the_cache(cli, node):
     code = """
 for _ in range(5):
-    with shelf.writing(), shelf.writing():
+    with cache.writing(), cache.writing():
         os.mkdir("inside")
         time.sleep(0.05)
         os.rmdir("inside")
 """
-    writers = [python(cli, SHELF + code, node) for _ in range(3)]
+    writers = [python(cli, BUILD_CACHE + code, node) for _ in range(3)]
     assert [writer.wait() for writer in writers] == [0, 0, 0]
 
 
