@@ -83,23 +83,23 @@ def overlaid(package_sources: PackageSources, stack: Stack, base: Lock) -> tuple
     """Add what the stack asks for and the environment lacks, holding what it has."""
     from packaging.requirements import Requirement
 
-    from envmatrix.locking import wishes
+    from envmatrix.locking import requirements
     from envmatrix.locking.compile import Question, ask
 
     assert base.existing
     installed, overrides = dict(base.installed), dict(stack.overrides)
     stack = replace(stack, framework=base.framework)
     interpreter = sys.executable if base.image else base.existing.python
-    wanted = wishes.gather(package_sources, stack, interpreter, overrides)
+    wanted = requirements.gather(package_sources, stack, interpreter, overrides)
     missing = [
         requirement
         for requirement in (
-            *(Requirement(wishes.pin(name, version)) for name, version in overrides.items()),
+            *(Requirement(requirements.pin(name, version)) for name, version in overrides.items()),
             *wanted.requirements,
         )
         if requirement.extras
         or requirement.url
-        or (have := installed.get(wishes.name_of(requirement))) is None
+        or (have := installed.get(requirements.name_of(requirement))) is None
         or not requirement.specifier.contains(have, prereleases=True)
     ]
     answer = ask(

@@ -10,9 +10,9 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from envmatrix.errors import Impossible, Unavailable
-from envmatrix.locking import wishes
+from envmatrix.locking import requirements
 from envmatrix.locking.compile import Answer, Question, ask
-from envmatrix.locking.wishes import name_of, pin
+from envmatrix.locking.requirements import name_of, pin
 from envmatrix.model import versions
 from envmatrix.model.stack import NIGHTLY, Release, Stack
 from envmatrix.sources.package_sources import PackageSources
@@ -79,7 +79,7 @@ class _Attempts:
         self._package_sources = package_sources
         self._overrides = dict(stack.overrides)
         companions = {n: v for n, v in _companions(release).items() if n not in self._overrides}
-        self.wanted = wishes.gather(
+        self.wanted = requirements.gather(
             package_sources, stack, blank.interpreter, companions | self._overrides
         )
         date, ceilings = _date(package_sources, stack, release)
@@ -112,7 +112,7 @@ class _Attempts:
         if self._bare.date or self._guards:
             yield self._undated(asked, held), [_NEWER]
         if tied := [r for r in asked if name_of(r) in self._tied and r.specifier]:
-            loose = [wishes.loosened(r) if r in tied else r for r in asked]
+            loose = [requirements.loosened(r) if r in tied else r for r in asked]
             notices = [f"{requirement} gives way to what the release needs" for requirement in tied]
             yield self._dated(loose), notices
             yield self._undated(loose, held), [*notices, _NEWER]

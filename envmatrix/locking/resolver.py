@@ -194,9 +194,9 @@ class Resolver:
     def _in_place(self, stack: Stack) -> Resolution:
         assert stack.existing
         if stack.existing.image:
-            from envmatrix.locking import foreign_image
+            from envmatrix.backends.containers import inspection
 
-            base = foreign_image.inspect(self._package_sources, stack.existing)
+            base = inspection.inspect(self._package_sources, stack.existing)
         else:
             base = existing.inspect(stack.existing)
         if not stack.dependencies and not stack.overrides:
@@ -233,7 +233,7 @@ class Resolver:
         bare = replace(base.lock, variables=(), kept_variables=())
 
         def amend() -> Resolution:
-            from envmatrix.locking.amending import amended
+            from envmatrix.locking.amend import amended
 
             lock, notices = amended(self, self._package_sources, bare, stack, upgrade)
             return Resolution(lock, (*base.notices, *notices))
@@ -270,13 +270,13 @@ class Resolver:
         return Resolution(lock, tuple(notices))
 
     def _cuda(self, parts: rules.CudaParts) -> CudaGroup:
-        from envmatrix.locking import wishes
+        from envmatrix.locking import requirements
         from envmatrix.locking.compile import Question, ask
         from envmatrix.sources import conda
 
         what = f"CUDA {parts.cuda}" + (f" and cuDNN {parts.cudnn}" if parts.cudnn else "")
         self._package_sources.progress.status(f"Resolving {what}")
-        pins = [wishes.pin(name, version) for name, version in parts.wheels]
+        pins = [requirements.pin(name, version) for name, version in parts.wheels]
         question = Question(what, parts.python or "3.10", sys.executable, pins, flags=["--no-deps"])
         files = list(ask(self._package_sources, question).files)
         if wanted := dict(parts.conda):

@@ -7,9 +7,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from envmatrix.backends import installed
+from envmatrix.backends.containers import inspection
 from envmatrix.backends.containers.images import editable_mounts
 from envmatrix.backends.venv import VenvBackend
-from envmatrix.locking import foreign_image
 from envmatrix.locking.resolver import Resolver
 from envmatrix.model import versions
 from envmatrix.model.image import Container, ContainerOptions, Image, Mount
@@ -42,7 +42,7 @@ class AdoptedBackend:
 
     def build(self, lock: Lock, device: Device, again: Collection[str] = ()) -> Environment:
         image, overlay = self._image(lock), self._overlay(lock)
-        facts = foreign_image.describe(self._package_sources, image)
+        facts = inspection.describe(self._package_sources, image)
         mounts = (*self._imaging.mounts, *editable_mounts(lock))
         mounts += (Mount(overlay, writable=False),) if overlay else ()
         return Environment(
@@ -62,7 +62,7 @@ class AdoptedBackend:
         )
 
     def packages(self, lock: Lock, device: Device) -> list[str]:
-        own = foreign_image.describe(self._package_sources, self._image(lock)).folders
+        own = inspection.describe(self._package_sources, self._image(lock)).folders
         return [*filter(None, [self._overlay(lock)]), *own]
 
     def _image(self, lock: Lock) -> Image:

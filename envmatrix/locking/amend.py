@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from packaging.requirements import Requirement
 
 from envmatrix.errors import Impossible
-from envmatrix.locking import wishes
+from envmatrix.locking import requirements
 from envmatrix.locking.compile import Answer, Question, ask
 from envmatrix.model import versions
 from envmatrix.model.lock import Lock
@@ -53,13 +53,13 @@ def _with_packages(
     held, overrides = {file.name: file.version for file in base.packages}, dict(stack.overrides)
     with package_sources.interpreter(lock.interpreter) as interpreter:
         own = replace(stack, framework=None if upgrade else base.framework)
-        wanted = wishes.gather(package_sources, own, interpreter, overrides)
+        wanted = requirements.gather(package_sources, own, interpreter, overrides)
         asked = [
             *wanted.requirements,
-            *(Requirement(wishes.pin(*pair)) for pair in stack.overrides),
+            *(Requirement(requirements.pin(*pair)) for pair in stack.overrides),
         ]
-        named = {*map(wishes.name_of, asked), *(source.name for source in wanted.editables)}
-        rising = {wishes.name_of(r) for r in asked if upgrade and not r.specifier}
+        named = {*map(requirements.name_of, asked), *(source.name for source in wanted.editables)}
+        rising = {requirements.name_of(r) for r in asked if upgrade and not r.specifier}
         sources = [source for source in base.sources if source.name not in named]
         question = Question(
             stack.name,
