@@ -44,7 +44,7 @@ def hybrid() -> None:
         (built,) = build(workspace, [parse_stack("tf2.14")])
         lock = workspace.resolver.lock(parse_stack("tf2.14"))
         started = time.perf_counter()
-        older = workspace.resolver.exactly(lock.python, [("six", "1.15.0")])
+        older = workspace.resolver.components.packages(lock.python, [("six", "1.15.0")])
         lock = replace(lock, packages=(*(f for f in lock.packages if f.name != "six"), *older))
         python = workspace.backend.build(lock, "cpu").python
         ready = time.perf_counter() - started

@@ -4,23 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import Protocol, TypeVar
 
-from envmatrix.model.lock import Cost, Device, Environment, Lock
+from envmatrix.model.lock import BaseLock, Cost, Device, Environment
+
+_Lock_contra = TypeVar("_Lock_contra", bound=BaseLock, contravariant=True)
 
 
-class Backend(Protocol):
-    def cost(self, locks: Sequence[Lock], device: Device) -> Cost:
+class Backend(Protocol[_Lock_contra]):
+    """A backend builds environments from the kinds of lock that its parameter names."""
+
+    def cost(self, locks: Sequence[_Lock_contra], device: Device) -> Cost:
         """What building these would download and occupy, given what is built."""
 
-    def claim(self, lock: Lock, device: Device) -> AbstractContextManager[list[int]]:
+    def claim(self, lock: _Lock_contra, device: Device) -> AbstractContextManager[list[int]]:
         """Keep an environment from eviction. Gives the descriptors that hold the claim."""
 
-    def prefetch(self, locks: Sequence[Lock], device: Device) -> None:
+    def prefetch(self, locks: Sequence[_Lock_contra], device: Device) -> None:
         """Download for several builds at once, if that is quicker."""
 
-    def build(self, lock: Lock, device: Device, again: Collection[str] = ()) -> Environment:
+    def build(self, lock: _Lock_contra, device: Device, again: Collection[str] = ()) -> Environment:
         """Build a claimed environment, unless it is whole and no package is wanted `again`."""
 
-    def packages(self, lock: Lock, device: Device) -> list[str]:
+    def packages(self, lock: _Lock_contra, device: Device) -> list[str]:
         """Folders with the records of a claimed lock's packages, in the order that Python looks."""

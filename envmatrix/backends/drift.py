@@ -11,7 +11,7 @@ from packaging.version import InvalidVersion, Version
 from envmatrix.backends import installed, standalone, toolkit
 from envmatrix.errors import Unavailable
 from envmatrix.locking import existing
-from envmatrix.model.lock import Device, Lock, LockedFile, Source
+from envmatrix.model.lock import Device, LockedFile, ManagedLock, Source
 from envmatrix.model.pin import Drift
 from envmatrix.model.stack import Existing
 
@@ -25,12 +25,15 @@ class Findings:
     without_cuda: tuple[str, ...] = ()  # CUDA files that are not there, and need not be
 
 
-def examine(lock: Lock, place: Existing, device: Device | None, since: float = 0) -> Findings:
+def examine(
+    lock: ManagedLock, place: Existing, device: Device | None, since: float = 0
+) -> Findings:
     """With no `device`, the host may supply CUDA. Only files changed `since` are hashed."""
     try:
-        python, prefix, search_path = existing.describe(place)
+        interpreter = existing.describe(place)
     except Unavailable:
         return Findings((Drift("removed", "python", lock.python),))
+    python, prefix, search_path = interpreter.version, interpreter.prefix, interpreter.search_path
     found = existing.packages(search_path)
     files = [f for f in lock.files(device or "gpu") if f.kind != "conda"]
     required = {file.qualified_name for file in lock.files(device or "cpu")}
@@ -66,14 +69,14 @@ def _is_same(first: str, second: str) -> bool:
         return first == second
 
 
-def _since_sync(lock: Lock, prefix: Path) -> Iterator[Drift]:
+def _since_sync(lock: ManagedLock, prefix: Path) -> Iterator[Drift]:
     """What versions do not show, in a folder that `sync` made: the pin may have changed since."""
     if not (marker := standalone.read_marker(prefix)):
         return
     if not marker.is_complete or standalone.is_unfinished(prefix) or marker.folder != str(prefix):
         yield Drift("changed", "python", lock.python, "a sync that was cut short, or moved")
     put = {file.qualified_name: file for file in marker.files}
-    for file in (*lock.interpreter, *lock.files(marker.device)):
+    for file in lock.all_files(marker.device):
         name = "python" if file.qualified_name == _PYTHON else file.qualified_name
         was = put.get(file.qualified_name)
         if was and was.sha256 != file.sha256:

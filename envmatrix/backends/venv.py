@@ -9,11 +9,12 @@ from pathlib import Path
 from envmatrix.backends import installed, toolkit, wheels
 from envmatrix.errors import BuildFailed
 from envmatrix.locking import existing
-from envmatrix.model.lock import Cost, Device, Environment, Lock
-from envmatrix.model.stack import Existing
+from envmatrix.model.lock import Cost, Device, Environment, ExistingLock, Lock, ManagedLock, Part
 from envmatrix.sources.package_sources import PackageSources
 from envmatrix.stacks import builds
 from envmatrix.store import records
+
+_HostLock = ManagedLock | ExistingLock
 
 _FILES = "files.json"
 
@@ -36,119 +37,149 @@ def check_has_cuda(lock: Lock, device: Device) -> None:
 
 
 def label(lock: Lock, device: Device) -> str:
-    """For `list`. Every project calls its pin the same, so a file's name does not tell enough."""
-    is_vague = lock.version and lock.version not in lock.name
-    facts = [f"{lock.framework} {lock.version}"] if is_vague else []
-    facts += ["gpu"] * (lock.has_cuda_files(device))
-    return f"{lock.name} ({', '.join(facts)})" if facts else lock.name
+    """A name for `list`. Every project calls its pin the same, so that alone tells too little."""
+    details = []
+    if lock.version and lock.version not in lock.name:
+        details.append(f"{lock.framework} {lock.version}")
+    if lock.has_cuda_files(device):
+        details.append("gpu")
+    return f"{lock.name} ({', '.join(details)})" if details else lock.name
 
 
 class VenvBackend:
+    """This backend builds a virtualenv in the build cache.
+
+    For a managed lock that is the environment. For an existing one it holds only the overlay.
+    """
+
     def __init__(self, package_sources: PackageSources) -> None:
         self._package_sources = package_sources
         self._build_cache = package_sources.build_cache
+        self._disk = package_sources.disk
 
-    def cost(self, locks: Sequence[Lock], device: Device) -> Cost:
-        unbuilt = [lock for lock in locks if not self._build_cache.is_recorded(lock.key(device))]
-        parts = {part for lock in locks for part in lock.parts(device)}
-        prefixes = [
-            f for part in parts if not self._build_cache.is_recorded(part.key) for f in part.files
-        ]
-        venvs = [[file for file in lock.files(device) if file.kind != "conda"] for lock in unbuilt]
-        have = self._unpacked() if any(venvs) else set()
-        cost = Cost.of([*(f for files in venvs for f in files if f.sha256 not in have), *prefixes])
-        if not cost.occupy or self._package_sources.disk.has_hard_links:
+    def cost(self, locks: Sequence[_HostLock], device: Device) -> Cost:
+        is_built = self._build_cache.is_recorded
+        parts = {part for lock in locks for part in _parts(lock, device)}
+        conda_files = [file for part in parts if not is_built(part.key) for file in part.files]
+        venvs = [lock.pip_files(device) for lock in locks if not is_built(lock.key(device))]
+        unpacked = self._unpacked() if any(venvs) else set()
+        pip_files = [file for files in venvs for file in files if file.sha256 not in unpacked]
+        cost = Cost.of([*pip_files, *conda_files])
+        if not cost.occupy or self._disk.has_hard_links:
             return cost
         # Beside what is unpacked, each virtualenv and each conda prefix then has its own copy.
-        copied = sum(Cost.of(files).occupy for files in (*venvs, prefixes))
+        copied = sum(Cost.of(files).occupy for files in (*venvs, conda_files))
         return Cost(cost.download, cost.occupy + copied)
 
     @contextmanager
-    def claim(self, lock: Lock, device: Device) -> Iterator[list[int]]:
-        keys = [lock.key(device), *(part.key for part in lock.parts(device))]
+    def claim(self, lock: _HostLock, device: Device) -> Iterator[list[int]]:
+        keys = [lock.key(device), *(part.key for part in _parts(lock, device))]
         with ExitStack() as claims:
             yield [claims.enter_context(self._build_cache.claim(key)) for key in keys]
 
-    def prefetch(self, locks: Sequence[Lock], device: Device) -> None:
+    def prefetch(self, locks: Sequence[_HostLock], device: Device) -> None:
         needed = self.cost(locks, device).occupy
         # Until an environment links to a wheel, making room would throw the wheel away.
-        if len(locks) > 1 and needed and self._package_sources.disk.fits(2 * needed):
-            have = self._unpacked()
-            files = [(file, lock.python) for lock in locks for file in lock.files(device)]
-            wheels.prefetch(
-                self._package_sources, [pair for pair in files if pair[0].sha256 not in have]
-            )
+        if len(locks) > 1 and needed and self._disk.fits(2 * needed):
+            unpacked = self._unpacked()
+            wanted = [
+                (file, lock.python)
+                for lock in locks
+                for file in lock.files(device)
+                if file.sha256 not in unpacked
+            ]
+            wheels.prefetch(self._package_sources, wanted)
 
-    def build(self, lock: Lock, device: Device, again: Collection[str] = ()) -> Environment:
+    def build(self, lock: _HostLock, device: Device, again: Collection[str] = ()) -> Environment:
         cuda_cache = str(self._build_cache.home.cuda_cache)
-        key = lock.key(device)
-        path = self._build_cache.path(key)
-        if lock.existing and not (lock.packages or lock.sources):
+        if isinstance(lock, ExistingLock):
+            venv = self._venv(lock, device, again) if lock.has_overlay else None
             return Environment(
-                lock.existing.python, device, cuda_cache, False, None, None, lock.variables
+                python=lock.existing.python,
+                device=device,
+                cuda_cache=cuda_cache,
+                managed=False,
+                overlay=str(installed.site_packages(venv)) if venv else None,
+                variables=lock.variables,
             )
-        check_has_cuda(lock, device)
-        prefixes = [self._package_sources.install(part) for part in lock.parts(device)]
-        if again or not self._build_cache.is_sound(key):
-            with self._build_cache.writing():
-                if again or not self._build_cache.is_sound(key):
-                    self._make(lock, device, prefixes, again)
-        self._build_cache.touch(key)
-        has_cuda = (path / "cuda").exists()
+        venv = self._venv(lock, device, again)
         return Environment(
-            python=lock.existing.python if lock.existing else str(path / "bin" / "python"),
+            python=str(venv / "bin" / "python"),
             device=device,
             cuda_cache=cuda_cache,
-            managed=not lock.existing,
-            cuda=str(path / "cuda") if has_cuda else None,
-            overlay=str(installed.site_packages(path)) if lock.existing else None,
+            managed=True,
+            cuda=str(venv / "cuda") if (venv / "cuda").exists() else None,
             variables=lock.variables,
         )
 
-    def packages(self, lock: Lock, device: Device) -> list[str]:
-        environment = self.build(lock, device)
-        if environment.managed:
-            return [str(installed.site_packages(Path(environment.python).parent.parent))]
-        own = existing.describe(Existing(environment.python, environment.python))[2]
-        return [*filter(None, [environment.overlay]), *own]
+    def packages(self, lock: _HostLock, device: Device) -> list[str]:
+        folders = []
+        if isinstance(lock, ManagedLock) or lock.has_overlay:
+            folders.append(str(installed.site_packages(self._venv(lock, device))))
+        if isinstance(lock, ExistingLock):
+            folders += existing.describe(lock.existing).search_path
+        return folders
 
-    def _make(
-        self, lock: Lock, device: Device, prefixes: list[Path], again: Collection[str]
-    ) -> None:
-        key, disk = lock.key(device), self._package_sources.disk
+    def _venv(self, lock: _HostLock, device: Device, again: Collection[str] = ()) -> Path:
+        """The folder of a lock's virtualenv, which is built if need be."""
+        check_has_cuda(lock, device)
+        key = lock.key(device)
+        for part in _parts(lock, device):
+            self._package_sources.install(part)
+        if again or not self._build_cache.is_sound(key):
+            with self._build_cache.writing():
+                if again or not self._build_cache.is_sound(key):
+                    self._make(lock, device, again)
+        self._build_cache.touch(key)
+        return self._build_cache.path(key)
+
+    def _make(self, lock: _HostLock, device: Device, again: Collection[str]) -> None:
+        key = lock.key(device)
+        progress = self._package_sources.progress
         if self._build_cache.is_recorded(key):
-            self._package_sources.progress.notice(
-                f"Files of {lock.name} have changed or gone; building it again"
-            )
+            progress.notice(f"Files of {lock.name} have changed or gone; building it again")
             self._build_cache.remove(key)
-        disk.make_room(self.cost([lock], device).occupy, lock.name)
-        self._package_sources.progress.status(f"Building {lock.name}")
-        python = Path(lock.existing.python) if lock.existing else prefixes[0] / "bin" / "python"
-        files = lock.files(device)
+        self._disk.make_room(self.cost([lock], device).occupy, lock.name)
+        progress.status(f"Building {lock.name}")
 
-        def fill(path: Path) -> None:
-            wheels.install(self._package_sources, lock, device, python, path, again=again)
-            if disk.has_hard_links:
-                installed.borrow_bytecode(
-                    installed.site_packages(path), self._build_cache.home.built
-                )
-            if lock.has_cuda_files(device):
-                toolkit.assemble(path / "cuda", installed.site_packages(path), prefixes[1:])
-            if lock.existing:
-                installed.make_overlay(installed.site_packages(path))
-            elif not (pip := path / "bin" / "pip").exists():
-                pip.write_text(_PIP)
-                pip.chmod(0o755)
-            records.write(path / _FILES, {"sha256": [file.sha256 for file in files]})
+        def fill(venv: Path) -> None:
+            python = self._base_python(lock)
+            wheels.install(self._package_sources, lock, device, python, venv, again=again)
+            site = installed.site_packages(venv)
+            if self._disk.has_hard_links:
+                installed.borrow_bytecode(site, self._build_cache.home.built)
+            if isinstance(lock, ManagedLock):
+                self._add_tools(lock, device, venv)
+            else:
+                installed.make_overlay(site)
+            records.write(venv / _FILES, {"sha256": [file.sha256 for file in lock.files(device)]})
 
-        self._build_cache.build(
-            key, label(lock, device), fill, [part.key for part in lock.parts(device)]
-        )
-        disk.make_room(0, lock.name)  # the estimate may have been low
+        needs = [part.key for part in _parts(lock, device)]
+        self._build_cache.build(key, label(lock, device), fill, needs)
+        self._disk.make_room(0, lock.name)  # the estimate may have been low
+
+    def _base_python(self, lock: _HostLock) -> Path:
+        if isinstance(lock, ExistingLock):
+            return Path(lock.existing.python)
+        return self._build_cache.path(Part.python(lock.interpreter).key) / "bin" / "python"
+
+    def _add_tools(self, lock: ManagedLock, device: Device, venv: Path) -> None:
+        """The CUDA toolkit's folder, and a `pip` that changes nothing."""
+        if lock.has_cuda_files(device):
+            prefixes = [self._build_cache.path(part.key) for part in lock.cuda_parts(device)]
+            toolkit.assemble(venv / "cuda", installed.site_packages(venv), prefixes)
+        pip = venv / "bin" / "pip"
+        if not pip.exists():
+            pip.write_text(_PIP)
+            pip.chmod(0o755)
 
     def _unpacked(self) -> set[str]:
         """The hashes of the wheels that some environment already links to."""
-        if not self._package_sources.disk.has_hard_links:
+        if not self._disk.has_hard_links:
             return set()  # nothing keeps them from the next sweep
         found = (records.read(path) for path in self._build_cache.home.built.glob(f"*/{_FILES}"))
         return {sha256 for record in found if record for sha256 in record["sha256"]}
+
+
+def _parts(lock: _HostLock, device: Device) -> tuple[Part, ...]:
+    return lock.parts(device) if isinstance(lock, ManagedLock) else ()

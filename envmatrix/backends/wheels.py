@@ -45,7 +45,7 @@ def install(
     # uv copies when a link fails, but cannot tell when it was given a symbolic link for one.
     if link_mode == "hardlink" and not package_sources.disk.has_hard_links:
         link_mode = "copy"
-    files = [file for file in lock.files(device) if file.kind != "conda"]
+    files = lock.pip_files(device)
     lines = [_exactly(file) for file in files if file.kind == "wheel"]
     lines += (
         package_sources.wheel(f, python, lock.python).as_uri() for f in files if f.kind == "sdist"

@@ -13,12 +13,12 @@ import yaml
 from envmatrix.formats import pins
 from envmatrix.model import versions
 from envmatrix.model.address import Address
-from envmatrix.model.lock import Device, Lock, LockedFile, Source
+from envmatrix.model.lock import Device, LockedFile, ManagedLock, Source
 
 _PATH_LISTS = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH")
 
 
-def requirements(lock: Lock, device: Device, folder: Path) -> str:
+def requirements(lock: ManagedLock, device: Device, folder: Path) -> str:
     """One line without a hash would make pip refuse them all, so such lines are comments."""
     hashed = [file.requirement for file in lock.files(device) if file.kind != "conda"]
     hashed += (_line(s, folder) for s in lock.sources if Address.parse(s.location).sha256)
@@ -31,7 +31,9 @@ def requirements(lock: Lock, device: Device, folder: Path) -> str:
     ) + "".join(f"{line}\n" for line in hashed)
 
 
-def pylock(lock: Lock, device: Device, folder: Path, address: Callable[[LockedFile], str]) -> str:
+def pylock(
+    lock: ManagedLock, device: Device, folder: Path, address: Callable[[LockedFile], str]
+) -> str:
     """PEP 751. Unlike a pin, it must say where each file is."""
     packages = [_source(source, folder) for source in lock.sources]
     for file in lock.files(device):
@@ -49,8 +51,8 @@ def pylock(lock: Lock, device: Device, folder: Path, address: Callable[[LockedFi
     return _comments(*left_out(lock, device, "pylock")) + tomli_w.dumps(document)
 
 
-def conda(lock: Lock, device: Device, folder: Path) -> str:
-    files = (*lock.interpreter, *lock.files(device))
+def conda(lock: ManagedLock, device: Device, folder: Path) -> str:
+    files = lock.all_files(device)
     wheels = [file for file in files if file.kind != "conda"]
     # pip takes hashes for every line, or for none.
     pip = [f"{f.name}=={f.version}" if lock.sources else f.requirement for f in wheels]
@@ -78,7 +80,7 @@ def module(title: str, variables: Mapping[str, str]) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def left_out(lock: Lock, device: Device, form: str) -> list[str]:
+def left_out(lock: ManagedLock, device: Device, form: str) -> list[str]:
     """What the user must see to, since the form cannot say it."""
     said = []
     cuda = [file for file in lock.files(device) if file not in lock.files("cpu")]

@@ -15,9 +15,9 @@ import tomli
 from envmatrix.errors import BadInput
 from envmatrix.model.address import Address
 from envmatrix.model.image import REFERENCE
-from envmatrix.model.lock import CudaGroup, Lock, LockedFile, Source
+from envmatrix.model.lock import CudaGroup, ImageLock, LockedFile, ManagedLock, PortableLock, Source
 from envmatrix.model.pin import Baseline, Pin
-from envmatrix.model.stack import PREFIXES, Existing
+from envmatrix.model.stack import PREFIXES, ForeignImage
 from envmatrix.stacks import rules
 from envmatrix.stacks.text_files import MAX_LISTING_BYTES, read_text
 from envmatrix.store import codec
@@ -120,11 +120,13 @@ def dumps(pin: Pin, folder: Path) -> str:
         env=dict(sorted(lock.variables)),
         evidence=pin.baseline,
         pushed=dict(lock.pushed),
-        image=_Image(lock.image, dict(lock.installed)) if lock.image else None,
+        image=_Image(lock.image.reference, dict(lock.installed))
+        if isinstance(lock, ImageLock)
+        else None,
         sources={source.name: _written(source, folder) for source in sorted(lock.sources)},
         packages=table(lock.packages),
         cuda_files=table(gpu.files if gpu else ()),
-        python_files=table(lock.interpreter),
+        python_files=table(lock.interpreter) if isinstance(lock, ManagedLock) else {},
     )
     document = dataclasses.asdict(layout, dict_factory=_without_blanks)
     # TOML that is cut off at the end of a line is still TOML. The last table tells.
@@ -242,22 +244,27 @@ def _pin(layout: Layout, label: str, folder: Path) -> Pin:
         gpu = CudaGroup(
             layout.cuda, layout.cudnn or "", files(layout.cuda_files), layout.minimum_driver
         )
-    lock = Lock(
-        label,
-        layout.framework,
-        layout.version,
-        layout.python,
-        files(layout.python_files),
-        files(layout.packages),
-        tuple(sorted(sources)),
-        gpu,
-        layout.driver,
-        tuple(sorted(layout.env.items())),
-        Existing(label, "", layout.image.reference) if layout.image else None,
-        tuple(sorted(layout.image.packages.items())) if layout.image else (),
-        tuple(sorted(layout.pushed.items())),
-        kept_variables=tuple(sorted(layout.env.items())),
-    )
+    variables = tuple(sorted(layout.env.items()))
+    common: dict[str, Any] = {
+        "name": label,
+        "framework": layout.framework,
+        "version": layout.version,
+        "python": layout.python,
+        "packages": files(layout.packages),
+        "sources": tuple(sorted(sources)),
+        "gpu": gpu,
+        "driver": layout.driver,
+        "variables": variables,
+        "kept_variables": variables,
+        "pushed": tuple(sorted(layout.pushed.items())),
+    }
+    lock: PortableLock
+    if layout.image:
+        image = ForeignImage(label, layout.image.reference)
+        installed = tuple(sorted(layout.image.packages.items()))
+        lock = ImageLock(**common, image=image, installed=installed)
+    else:
+        lock = ManagedLock(**common, interpreter=files(layout.python_files))
     return Pin(rules.as_built(lock), layout.evidence, layout.env_from_host)
 
 

@@ -2,83 +2,108 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from packaging.requirements import Requirement
 
 from envmatrix.errors import Impossible
 from envmatrix.locking import requirements
-from envmatrix.locking.compile import Answer, Question, ask
+from envmatrix.locking.compile import CompileRequest, CompileResult, pip_compile
+from envmatrix.locking.components import ComponentResolver
+from envmatrix.locking.resolution import Resolution
 from envmatrix.model import versions
-from envmatrix.model.lock import Lock
+from envmatrix.model.lock import CudaGroup, ManagedLock, python_version
 from envmatrix.model.stack import Stack
 from envmatrix.sources.package_sources import PackageSources
 from envmatrix.stacks import catalogue, rules
 
-if TYPE_CHECKING:
-    from envmatrix.locking.resolver import Resolver
 
-
-def amended(
-    resolver: Resolver, package_sources: PackageSources, base: Lock, stack: Stack, upgrade: bool
-) -> tuple[Lock, list[str]]:
+def amend(
+    package_sources: PackageSources,
+    components: ComponentResolver,
+    base: ManagedLock,
+    stack: Stack,
+    *,
+    upgrade: bool,
+) -> Resolution[ManagedLock]:
     """With `upgrade`, a package named without a version moves up, and the framework may move."""
-    lock, notices = base, list[str]()
-    if stack.python and not versions.matches(stack.python, base.python):
-        release = resolver.release(Stack(base.framework, base.version))
-        files = resolver.interpreter(rules.settle(Stack(python=stack.python), release).python)
-        python = next(file.version for file in files if file.name == "python")
-        lock = replace(base, python=python, interpreter=files)
-    if lock is not base or stack.overrides or stack.dependencies:
-        lock, notices = _with_packages(package_sources, base, lock, stack, upgrade)
-    is_for_other_python = lock.python != base.python and any(
-        "-cp3" in file.filename for file in (base.gpu.files if base.gpu else ())
-    )
-    if stack.cuda or stack.cudnn or lock.version != base.version or is_for_other_python:
-        release = resolver.release(Stack(lock.framework, lock.version))
-        held = base.gpu if base.gpu and lock.version == base.version else None
-        cuda, cudnn = stack.cuda or (held and held.cuda), stack.cudnn or (held and held.cudnn)
-        asked = Stack(python=lock.python, cuda=cuda or None, cudnn=cudnn or None)
-        parts = rules.settle(asked, release).gpu
-        lock = replace(lock, gpu=resolver.cuda(parts) if parts else None)
-    return lock, notices
+    amended = Resolution(base)
+    is_other_python = bool(stack.python and not versions.matches(stack.python, base.python))
+    if is_other_python:
+        release = components.release(Stack(base.framework, base.version))
+        files = components.interpreter(rules.settle(Stack(python=stack.python), release).python)
+        amended = Resolution(replace(base, python=python_version(files), interpreter=files))
+    if is_other_python or stack.overrides or stack.dependencies:
+        amended = _with_packages(package_sources, base, amended.lock, stack, upgrade=upgrade)
+    lock = amended.lock
+    if stack.cuda or stack.cudnn or _has_outgrown_cuda(base, lock):
+        lock = replace(lock, gpu=_cuda(components, base, lock, stack))
+    return Resolution(lock, amended.notices)
+
+
+def _has_outgrown_cuda(base: ManagedLock, lock: ManagedLock) -> bool:
+    """Whether the base's CUDA files are for another release, or for another Python."""
+    is_tied_to_python = any("-cp3" in file.filename for file in base.cuda_files("gpu"))
+    return lock.version != base.version or (is_tied_to_python and lock.python != base.python)
+
+
+def _cuda(
+    components: ComponentResolver, base: ManagedLock, lock: ManagedLock, stack: Stack
+) -> CudaGroup | None:
+    release = components.release(Stack(lock.framework, lock.version))
+    cuda = stack.cuda
+    cudnn = stack.cudnn
+    if base.gpu and lock.version == base.version:
+        cuda = cuda or base.gpu.cuda
+        cudnn = cudnn or base.gpu.cudnn
+    asked = Stack(python=lock.python, cuda=cuda or None, cudnn=cudnn or None)
+    parts = rules.settle(asked, release).gpu
+    return components.cuda(parts) if parts else None
 
 
 def _with_packages(
-    package_sources: PackageSources, base: Lock, lock: Lock, stack: Stack, upgrade: bool
-) -> tuple[Lock, list[str]]:
+    package_sources: PackageSources,
+    base: ManagedLock,
+    lock: ManagedLock,
+    stack: Stack,
+    *,
+    upgrade: bool,
+) -> Resolution[ManagedLock]:
+    """`lock` is the `base` with the Python that it is to have."""
     aliases = catalogue.framework(base.framework).aliases if base.framework else ()
-    held, overrides = {file.name: file.version for file in base.packages}, dict(stack.overrides)
+    held = {file.name: file.version for file in base.packages}
     with package_sources.interpreter(lock.interpreter) as interpreter:
         own = replace(stack, framework=None if upgrade else base.framework)
-        wanted = requirements.gather(package_sources, own, interpreter, overrides)
+        wanted = requirements.gather(package_sources, own, interpreter, dict(stack.overrides))
         asked = [
             *wanted.requirements,
-            *(Requirement(requirements.pin(*pair)) for pair in stack.overrides),
+            *(Requirement(requirements.pin(name, version)) for name, version in stack.overrides),
         ]
         named = {*map(requirements.name_of, asked), *(source.name for source in wanted.editables)}
         rising = {requirements.name_of(r) for r in asked if upgrade and not r.specifier}
         sources = [source for source in base.sources if source.name not in named]
-        question = Question(
-            stack.name,
-            lock.python,
-            interpreter,
-            [*map(str, asked)],
+        sources += wanted.editables
+        request = CompileRequest(
+            what=stack.name,
+            python=lock.python,
+            interpreter=interpreter,
+            requirements=[*map(str, asked)],
             constraints=[*map(str, wanted.constraints)],
             excludes=[
                 *(alias for alias in aliases if alias not in held),
-                *(source.name for source in (*sources, *wanted.editables)),
+                *(source.name for source in sources),
             ],
             preferences=[f"{n}=={v}" for n, v in held.items() if n not in rising],
         )
         others = {name: version for name, version in held.items() if name not in named}
-        answer = _first_answer(package_sources, question, others, aliases)
-    files = {file.name: file for file in answer.files}
+        result = _compile_holding(package_sources, request, others, fixed=aliases)
+    files = {file.name: file for file in result.files}
     if versions.series(lock.python) == versions.series(base.python):
-        files |= {f.name: f for f in base.packages if answer.versions.get(f.name) == f.version}
-        files |= {f.name: f for f in base.packages if f.name in others.keys() - files}
+        # A package that did not move keeps its very file, and none is dropped.
+        files |= {f.name: f for f in base.packages if result.versions.get(f.name) == f.version}
+        files |= {f.name: f for f in base.packages if f.name in others and f.name not in files}
     notices = [
         f"{name} had to move from {version} to {files[name].version}"
         for name, version in others.items()
@@ -88,36 +113,31 @@ def _with_packages(
         lock,
         version=next((files[alias].version for alias in aliases if alias in files), None),
         packages=tuple(sorted(files.values())),
-        sources=tuple(sorted([*sources, *answer.sources, *wanted.editables])),
+        sources=tuple(sorted([*sources, *result.sources])),
     )
-    return lock, wanted.notices + notices
+    return Resolution(lock, (*wanted.notices, *notices))
 
 
-def _first_answer(
+def _compile_holding(
     package_sources: PackageSources,
-    question: Question,
-    others: dict[str, str],
-    fixed: tuple[str, ...],
-) -> Answer:
-    def attempts() -> Iterator[Question]:
-        # With two equals signs, 2.3.1 would also match 2.3.1+cpu.
-        pins = [f"{name}==={version}" for name, version in others.items()]
-        yield replace(question, requirements=[*question.requirements, *pins])
-        loose = [f"{n}=={v}" if n in fixed else n for n, v in others.items()]
-        try:
-            ask(
-                package_sources,
-                replace(question, requirements=pins, constraints=(), preferences=()),
-            )
-        except Impossible:
-            # The lock is at odds with itself, as a real environment may be. That is left alone.
-            yield replace(question, requirements=[*question.requirements, *pins], overrides=pins)
-        yield replace(question, requirements=[*question.requirements, *loose])
-
-    failures = []
-    for attempt in attempts():
-        try:
-            return ask(package_sources, attempt)
-        except Impossible as error:
-            failures.append(error)
-    raise failures[-1]
+    request: CompileRequest,
+    others: Mapping[str, str],
+    fixed: Collection[str],
+) -> CompileResult:
+    """Hold all the `others` at their versions if that can be done, and else those `fixed`."""
+    # With two equals signs, 2.3.1 would also match 2.3.1+cpu.
+    pins = [f"{name}==={version}" for name, version in others.items()]
+    pinned = replace(request, requirements=[*request.requirements, *pins])
+    with suppress(Impossible):
+        return pip_compile(package_sources, pinned)
+    only_pins = replace(request, requirements=pins, constraints=(), preferences=())
+    try:
+        pip_compile(package_sources, only_pins)
+    except Impossible:
+        # The lock is at odds with itself, as a real environment may be. That is left alone.
+        with suppress(Impossible):
+            return pip_compile(package_sources, replace(pinned, overrides=pins))
+    loose = [f"{name}=={version}" if name in fixed else name for name, version in others.items()]
+    return pip_compile(
+        package_sources, replace(request, requirements=[*request.requirements, *loose])
+    )

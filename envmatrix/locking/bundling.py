@@ -12,9 +12,9 @@ from typing import Protocol
 import tomli
 
 from envmatrix.errors import BadInput
-from envmatrix.locking.compile import Question, ask
+from envmatrix.locking.compile import CompileRequest, pip_compile
 from envmatrix.model.address import Address
-from envmatrix.model.lock import Device, Lock, LockedFile, Source
+from envmatrix.model.lock import Device, Lock, LockedFile, ManagedLock, Source
 from envmatrix.sources.package_sources import PackageSources
 from envmatrix.store import records
 
@@ -40,7 +40,7 @@ class Bundle(Protocol):
 
 def gather(
     package_sources: PackageSources,
-    lock: Lock,
+    lock: ManagedLock,
     device: Device,
     without: Collection[LockedFile] = (),
 ) -> Iterator[tuple[str, str, Path]]:
@@ -49,7 +49,7 @@ def gather(
         package_sources.build_cache.writing(),
         package_sources.interpreter(lock.interpreter) as python,
     ):
-        for file in (*lock.interpreter, *lock.files(device)):
+        for file in lock.all_files(device):
             package_sources.progress.status(f"Adding {file.name} {file.version}")
             if file.kind == "sdist":
                 yield _built(file.name, package_sources.wheel(file, python, lock.python))
@@ -65,8 +65,11 @@ def gather(
         needs = [
             n for source in lock.sources if not _is_fixed(source) for n in _build_needs(source)
         ]
-        for file in ask(
-            package_sources, Question("the build tools", lock.python, python, needs)
+        for file in pip_compile(
+            package_sources,
+            CompileRequest(
+                what="the build tools", python=lock.python, interpreter=python, requirements=needs
+            ),
         ).files:
             yield f"tools/{file.sha256}/{file.filename}", file.sha256, package_sources.archive(file)
 
@@ -76,7 +79,7 @@ def supplying(
     package_sources: PackageSources, bundle: Bundle, lock: Lock, device: Device
 ) -> Iterator[None]:
     """Within the block, files come from the bundle and never from the network."""
-    files = (*lock.interpreter, *lock.files(device))
+    files = lock.all_files(device)
     if missing := [file.filename for file in files if file.filename not in bundle.members]:
         raise BadInput(
             f"{bundle.path} lacks {missing[0]}"

@@ -15,17 +15,18 @@ from envmatrix.formats.listings.conda_names import project_of
 from envmatrix.locking import existing
 from envmatrix.model.address import Address
 from envmatrix.model.listing import Entry, Listing
-from envmatrix.model.lock import Lock
+from envmatrix.model.lock import ExistingLock
 from envmatrix.model.secrets import redact
 from envmatrix.stacks.names import canonical
 
 
-def listing(lock: Lock) -> Listing:
+def listing(lock: ExistingLock) -> Listing:
     """The environment as the lock saw it, which may be before it was changed or removed."""
-    assert lock.existing
-    prefix, search_path = None, list[str]()
-    with suppress(Unavailable):
-        _, prefix, search_path = existing.describe(lock.existing)
+    try:
+        interpreter = existing.describe(lock.existing)
+    except Unavailable:
+        interpreter = None
+    search_path = interpreter.search_path if interpreter else []
     on_disk = {e.name: e for folder in reversed(search_path) for e in _entries(Path(folder))}
     found = {
         name: on_disk[name]
@@ -41,7 +42,7 @@ def listing(lock: Lock) -> Listing:
         found[source.name] = Entry(
             source.name, source.version or None, location=source.location, editable=source.editable
         )
-    records = list(conda_meta.records(Path(prefix, "conda-meta"))) if prefix else []
+    records = list(conda_meta.records(interpreter.prefix / "conda-meta")) if interpreter else []
     python = Entry("python", lock.python, is_conda=bool(records))
     conda = (
         # Only Python code that came with no metadata is left to the catalogue to name.

@@ -1,4 +1,4 @@
-"""One resolution by uv, and its answer as locked files."""
+"""One resolution by uv, and its result as locked files."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from envmatrix.sources.uv import GLIBC
 from envmatrix.sources.waiting import in_threads
 from envmatrix.stacks.names import canonical
 
-Package = dict[str, Any]
+_Package = dict[str, Any]
 """One entry of the pylock.toml that uv writes."""
 
 _REQUIREMENT = re.compile(r"\s*(?P<name>[\w.-]+)\s*(?:\[.*?\])?\s*(?P<address>@)?")
@@ -39,23 +39,27 @@ _PLATFORMS = [
 ]
 
 
-@dataclass(frozen=True)
-class Question:
-    what: str
+@dataclass(frozen=True, kw_only=True)
+class CompileRequest:
+    """The input of one `uv pip compile`."""
+
+    what: str  # for messages
     python: str
     interpreter: str | Path
-    requirements: Sequence[str]
+    requirements: Sequence[str] = ()
     constraints: Sequence[str] = ()
     overrides: Sequence[str] = ()
     excludes: Sequence[str] = ()
-    preferences: Sequence[str] = ()
+    preferences: Sequence[str] = ()  # versions to keep, where that can be done
     date: datetime.date | None = None
     undated: Sequence[str] = ()  # packages that may be newer than the date
     flags: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
-class Answer:
+class CompileResult:
+    """The packages that uv chose, each as one file or one source."""
+
     files: tuple[LockedFile, ...]
     sources: tuple[Source, ...] = ()
     undated: tuple[str, ...] = ()  # packages that could not be held to the date, for lack of one
@@ -65,25 +69,26 @@ class Answer:
         return {file.name: file.version for file in self.files}
 
 
-def ask(package_sources: PackageSources, question: Question) -> Answer:
-    if not question.requirements:
-        return Answer(())
+def pip_compile(package_sources: PackageSources, request: CompileRequest) -> CompileResult:
+    """Raises Impossible if the requirements conflict."""
+    if not request.requirements:
+        return CompileResult(())
     index = package_sources.index
-    _vet(package_sources, question.requirements)
-    packages = _compile(package_sources, question)
-    while too_late := _too_late(package_sources, question, packages):
-        question = replace(question, constraints=[*question.constraints, *too_late])
-        packages = _compile(package_sources, question)
-    index.check_dependencies([package["name"] for package in packages if _is_listed(package)])
+    _check_names(package_sources, request.requirements)
+    packages = _run_uv(package_sources, request)
+    while constraints := _constraints_against_late(package_sources, request, packages):
+        request = replace(request, constraints=[*request.constraints, *constraints])
+        packages = _run_uv(package_sources, request)
+    index.check_dependencies([package["name"] for package in packages if _is_from_index(package)])
     undated = [
         package["name"]
-        for package in _unchecked(package_sources, question, packages)
+        for package in _maybe_late(package_sources, request, packages)
         if not index.has_date(package["name"], package["version"])
     ]
-    return replace(_read(package_sources, packages, question.python), undated=tuple(undated))
+    return replace(_locked(package_sources, packages, request.python), undated=tuple(undated))
 
 
-def _vet(package_sources: PackageSources, requirements: Sequence[str]) -> None:
+def _check_names(package_sources: PackageSources, requirements: Sequence[str]) -> None:
     """Check the names before uv sees them, since resolving may run a package's code."""
     names = []
     for found in filter(None, map(_REQUIREMENT.match, requirements)):
@@ -94,80 +99,91 @@ def _vet(package_sources: PackageSources, requirements: Sequence[str]) -> None:
     package_sources.index.check_projects(names)
 
 
-def _unchecked(
-    package_sources: PackageSources, question: Question, packages: list[Package]
-) -> list[Package]:
+def _maybe_late(
+    package_sources: PackageSources, request: CompileRequest, packages: list[_Package]
+) -> list[_Package]:
     """The packages that uv may have let past the date, as their index is not held to it."""
-    if not (question.date and package_sources.index.has_extras):
+    if not (request.date and package_sources.index.has_extras):
         return []
 
-    def is_in_time(package: Package) -> bool:
+    def is_in_time(package: _Package) -> bool:
         files = (*package.get("wheels", ()), package.get("sdist", {}))
         times = [file["upload-time"] for file in files if "upload-time" in file]
-        return any(time.date() <= question.date for time in times)
+        return any(time.date() <= request.date for time in times)
 
     return [
         package
-        for package in filter(_is_listed, packages)
-        if package["name"] not in question.undated and not is_in_time(package)
+        for package in filter(_is_from_index, packages)
+        if package["name"] not in request.undated and not is_in_time(package)
     ]
 
 
-def _too_late(
-    package_sources: PackageSources, question: Question, packages: list[Package]
+def _constraints_against_late(
+    package_sources: PackageSources, request: CompileRequest, packages: list[_Package]
 ) -> list[str]:
     """Constraints against the packages that came from an undated index, and are dated later."""
-    date, unchecked = question.date, _unchecked(package_sources, question, packages)
+    date = request.date
     if not date:
         return []
+    suspects = _maybe_late(package_sources, request, packages)
     found = in_threads(
-        lambda package: package_sources.index.later_than(package["name"], date), unchecked
+        lambda package: package_sources.index.later_than(package["name"], date), suspects
     )
     constraints = [
         package["name"] + ",".join(f"!={version}" for version in sorted(later))
-        for package, later in zip(unchecked, found, strict=True)
+        for package, later in zip(suspects, found, strict=True)
         if Version(package["version"]) in later
     ]
-    return [constraint for constraint in constraints if constraint not in question.constraints]
+    return [constraint for constraint in constraints if constraint not in request.constraints]
 
 
-def _is_listed(package: Package) -> bool:
-    """Whether it is from an index, and not from an address."""
+def _is_from_index(package: _Package) -> bool:
+    """The others are from an address."""
     return package.keys().isdisjoint({"vcs", "archive", "directory"})
 
 
-def _compile(package_sources: PackageSources, question: Question) -> list[Package]:
-    with package_sources.uv.scratch() as folder:
-        arguments = [
-            *package_sources.uv.target(question.python, question.interpreter),
-            *question.flags,
-        ]
-        for option in ("constraints", "overrides", "excludes"):
-            if lines := getattr(question, option):
-                arguments += [f"--{option}", _listed(folder / f"{option}.txt", lines)]
-        if question.date:
-            arguments += ["--exclude-newer", f"{question.date}T23:59:59Z"]
-            arguments += [f"--exclude-newer-package={name}=false" for name in question.undated]
-        command = ["pip", "compile", _listed(folder / "in.txt", question.requirements), *arguments]
-        if question.preferences:
+def _run_uv(package_sources: PackageSources, request: CompileRequest) -> list[_Package]:
+    uv = package_sources.uv
+    doing = f"resolve {request.what}"
+    with uv.scratch() as folder:
+        command = ["pip", "compile", _input_file(folder / "in.txt", request.requirements)]
+        command += uv.target(request.python, request.interpreter)
+        command += request.flags
+        for option, lines in (
+            ("constraints", request.constraints),
+            ("overrides", request.overrides),
+            ("excludes", request.excludes),
+        ):
+            if lines:
+                command += [f"--{option}", _input_file(folder / f"{option}.txt", lines)]
+        if request.date:
+            command += ["--exclude-newer", f"{request.date}T23:59:59Z"]
+            command += [f"--exclude-newer-package={name}=false" for name in request.undated]
+        if request.preferences:
             # uv keeps what an earlier output has, where it can. That output then pins the lock.
-            earlier = _listed(folder / "out.txt", question.preferences)
-            package_sources.uv.run(f"resolve {question.what}", *command, "-o", earlier)
-            command += ["--constraints", earlier]
-        output = package_sources.uv.run(
-            f"resolve {question.what}", *command, "--format", "pylock.toml", "--generate-hashes"
-        )
+            earlier = folder / "out.txt"
+            _write_lines(earlier, request.preferences)
+            uv.run(doing, *command, "-o", str(earlier))
+            command += ["--constraints", str(earlier)]
+        output = uv.run(doing, *command, "--format", "pylock.toml", "--generate-hashes")
     return list(tomli.loads(output).get("packages", []))
 
 
-def _listed(path: Path, lines: Sequence[str]) -> str:
+def _input_file(path: Path, lines: Sequence[str]) -> str:
+    """Write a file, and give the argument that names it. uv would split a path at a space."""
+    _write_lines(path, lines)
+    return path.as_uri() if " " in str(path) else str(path)
+
+
+def _write_lines(path: Path, lines: Sequence[str]) -> None:
     path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
-    return path.as_uri() if " " in str(path) and path.name != "out.txt" else str(path)
 
 
-def _read(package_sources: PackageSources, packages: list[Package], python: str) -> Answer:
-    sources = [_source(package) for package in packages if not _is_listed(package)]
-    chosen = dict(_choose(package, python) for package in filter(_is_listed, packages))
+def _locked(
+    package_sources: PackageSources, packages: list[_Package], python: str
+) -> CompileResult:
+    sources = [_source(package) for package in packages if not _is_from_index(package)]
+    chosen = dict(_choose_file(package, python) for package in filter(_is_from_index, packages))
     client = package_sources.index.client
 
     def sized(file: LockedFile) -> LockedFile:
@@ -179,47 +195,47 @@ def _read(package_sources: PackageSources, packages: list[Package], python: str)
         for file, entry in chosen.items()
         if not file.sha256
     )
-    return Answer(tuple(sorted(files)), tuple(sorted(sources)))
+    return CompileResult(tuple(sorted(files)), tuple(sorted(sources)))
 
 
 def rank(wheel: str, python: str) -> int | None:
     """A wheel's place among those that fit a Python on Linux, or None if it does not fit."""
     ranks = _tag_ranks(versions.numbers(python)[:2])
     try:
-        return min(ranks[tag] for tag in parse_wheel_filename(wheel)[3] if tag in ranks)
+        *_, wheel_tags = parse_wheel_filename(wheel)
+        return min(ranks[tag] for tag in wheel_tags if tag in ranks)
     except ValueError:
         return None
 
 
-def _choose(package: dict[str, Any], python: str) -> tuple[LockedFile, dict[str, Any]]:
+def _choose_file(package: _Package, python: str) -> tuple[LockedFile, dict[str, Any]]:
     """The one file of a package to lock, and uv's entry for it."""
-    usable = [
-        (place, _filename(wheel), wheel)
-        for wheel in package.get("wheels", ())
-        if (place := rank(_filename(wheel), python)) is not None
-    ]
-    file = min(usable, key=lambda item: item[:2])[2] if usable else package.get("sdist")
-    if not file:
+    wheels = [w for w in package.get("wheels", ()) if rank(_filename(w), python) is not None]
+    if wheels:
+        entry = min(wheels, key=lambda wheel: (rank(_filename(wheel), python), _filename(wheel)))
+    else:
+        entry = package.get("sdist")
+    if not entry:
         raise BuildFailed(f"{package['name']} {package['version']} has no file for this platform")
-    locked = LockedFile(
-        package["name"],
-        package["version"],
-        "wheel" if usable else "sdist",
-        _filename(file),
-        file.get("hashes", {}).get("sha256", ""),
-        file.get("size", 0),
+    file = LockedFile(
+        name=package["name"],
+        version=package["version"],
+        kind="wheel" if wheels else "sdist",
+        filename=_filename(entry),
+        sha256=entry.get("hashes", {}).get("sha256", ""),
+        size=entry.get("size", 0),
     )
-    return locked, file
+    return file, entry
 
 
-def _source(package: dict[str, Any]) -> Source:
+def _source(package: _Package) -> Source:
     place = package.get("vcs") or package.get("archive") or package["directory"]
     address = Address(
         (place.get("url") or Path(place["path"]).as_uri()).partition("#")[0],
-        place.get("type"),
-        place.get("commit-id"),
-        place.get("subdirectory"),
-        place.get("hashes", {}).get("sha256"),
+        vcs=place.get("type"),
+        commit=place.get("commit-id"),
+        subdirectory=place.get("subdirectory"),
+        sha256=place.get("hashes", {}).get("sha256"),
     )
     return Source(package["name"], package.get("version", ""), redact(str(address)))
 

@@ -14,7 +14,7 @@ from packaging.version import InvalidVersion, Version
 
 from envmatrix.errors import BadInput
 from envmatrix.model import versions
-from envmatrix.model.lock import Device, Lock
+from envmatrix.model.lock import Device, Lock, ManagedLock
 from envmatrix.model.secrets import shown_value
 from envmatrix.model.stack import Stack, variable_key
 from envmatrix.stacks import catalogue, rules
@@ -33,7 +33,7 @@ class Differences:
         """`folders` are where each end's packages are installed."""
         self.ends = ends
         # CUDA does nothing on a CPU, and in an existing environment it is packages or the host's.
-        has_cuda = device == "gpu" and all(end.gpu and not end.existing for end in ends)
+        has_cuda = device == "gpu" and all(isinstance(end, ManagedLock) and end.gpu for end in ends)
         self._parts = [_components(end, has_cuda) for end in ends]
         self._demands = [_read(end, path) for end, path in zip(ends, folders, strict=True)]
         self._variables = {variable_key(name): name for end in ends for name, _ in end.variables}

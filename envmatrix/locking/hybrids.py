@@ -8,17 +8,17 @@ from dataclasses import replace
 from packaging.version import InvalidVersion, Version
 
 from envmatrix.errors import Impossible
+from envmatrix.locking.components import ComponentResolver
 from envmatrix.locking.differences import CUDA, CUDNN, PYTHON, Differences
-from envmatrix.locking.resolver import Resolver
 from envmatrix.model import versions
-from envmatrix.model.lock import CudaGroup, Lock
+from envmatrix.model.lock import CudaGroup, Lock, ManagedLock
 from envmatrix.model.stack import Stack, variable_key
 from envmatrix.stacks import catalogue, rules
 
 
 class Hybrids:
-    def __init__(self, resolver: Resolver, differences: Differences) -> None:
-        self._resolver = resolver
+    def __init__(self, components: ComponentResolver, differences: Differences) -> None:
+        self._components = components
         self._differences = differences
         self._ends = differences.ends
 
@@ -41,19 +41,19 @@ class Hybrids:
         base = min(
             (end for end in self._ends if end.python == side(PYTHON).python),
             key=lambda end: (
-                len(dict(end.installed).keys() - wanted),
+                len(_installed(end).keys() - wanted),
                 len(wanted.items() - end.versions.items()),
             ),
         )
         sources = [s for name in wanted for s in side(name).sources if s.name == name]
-        needed = wanted.items() - set(base.installed) - {(s.name, s.version) for s in sources}
+        needed = wanted.items() - _installed(base).items() - {(s.name, s.version) for s in sources}
         at_hand = {
             (file.name, file.version): file
             for end in self._ends
             for file in end.packages
             if versions.series(end.python) == versions.series(base.python)
         }
-        fetched = self._resolver.exactly(base.python, sorted(needed - at_hand.keys()))
+        fetched = self._components.packages(base.python, sorted(needed - at_hand.keys()))
         framework = side(self._differences.framework or "")
         variables = dict(before.variables + after.variables)
         return replace(
@@ -83,7 +83,7 @@ class Hybrids:
         elif component == CUDNN:
             known = {v for toolkit in toolkits for v in toolkit.conda_cudnn + toolkit.wheel_cudnn}
         else:
-            known = set(self._resolver.versions(component))
+            known = set(self._components.versions(component))
         try:
             low, high = sorted(map(Version, (first, last)))
         except InvalidVersion:
@@ -98,7 +98,7 @@ class Hybrids:
         if not self._differences.admits(held, name, version):
             raise Impossible(f"the other packages do not accept {name} {version}")
         others = sorted((n, v) for n, v in held.items() if n != name and "+" not in v)
-        files = self._resolver.exactly(python, [(name, version)], beside=others)
+        files = self._components.packages(python, [(name, version)], beside=others)
         return {file.name: file.version for file in files if file.name not in dict(others)}
 
     def _cuda(
@@ -106,7 +106,9 @@ class Hybrids:
     ) -> CudaGroup | None:
         # A plugin goes with the framework's release and with the Python, whatever the CUDA.
         name = framework.framework
-        has_plugins = bool(name and catalogue.framework(name).plugins and not base.existing)
+        has_plugins = bool(
+            name and catalogue.framework(name).plugins and isinstance(base, ManagedLock)
+        )
         is_changed = has_plugins or self._differences.changed.keys() & {CUDA, CUDNN}
         if not (is_changed and cuda.gpu and cudnn.gpu):
             return None
@@ -123,8 +125,13 @@ class Hybrids:
             cuda=chosen.get(CUDA, cuda.gpu.cuda) or None,
             cudnn=chosen.get(CUDNN, cudnn.gpu.cudnn) or None,
         )
-        parts = rules.settle(stack, self._resolver.release(stack)).gpu
-        return self._resolver.cuda(parts) if parts else None
+        parts = rules.settle(stack, self._components.release(stack)).gpu
+        return self._components.cuda(parts) if parts else None
+
+
+def _installed(lock: Lock) -> dict[str, str]:
+    """The packages that are there whatever the lock says."""
+    return {} if isinstance(lock, ManagedLock) else dict(lock.installed)
 
 
 def _described(swaps: Collection[str], chosen: dict[str, str]) -> str:

@@ -2,44 +2,58 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Callable
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 from envmatrix.model.lock import digest
-from envmatrix.store import codec, records
-from envmatrix.store.build_cache import BuildCache
+from envmatrix.sources.package_sources import PackageSources
+from envmatrix.store import records
 
 T = TypeVar("T")
 
 
+@dataclass(frozen=True)
+class EntryType(Generic[T]):
+    """How one type of answer is stored. `cache_entries` has them all."""
+
+    prefix: str  # of its files' names
+    dump: Callable[[T], dict[str, Any]]
+    load: Callable[[dict[str, Any]], T]
+
+
 class ResolutionCache:
-    """An answer that is found while `is_provisional` lasts for this command only."""
+    """The cache has one file for each answer. With `refresh`, each is found anew, once."""
 
-    def __init__(
-        self, build_cache: BuildCache, refresh: bool, is_provisional: Callable[[], bool]
-    ) -> None:
-        self._is_provisional = is_provisional
-        self._unsaved: dict[str, Any] = {}
-        self._build_cache = build_cache
+    def __init__(self, package_sources: PackageSources, *, refresh: bool) -> None:
+        self._package_sources = package_sources
+        self._folder = package_sources.build_cache.home.resolved
         self._refresh = refresh
-        self._fresh: set[str] = set()
+        self._refreshed: set[str] = set()
+        # Answers that were found while an index was out of reach last for this command only.
+        self._provisional: dict[str, Any] = {}
 
-    def recall(self, kind: type[T], question: object, find: Callable[[], T]) -> T:
-        name = f"{kind.__name__.lower()}-{digest(question)}.json"
-        if name in self._unsaved:
-            return self._unsaved[name]  # type: ignore[no-any-return]
-        path = self._build_cache.home.resolved / name
-        stale = self._refresh and name not in self._fresh
-        if stale or (record := records.read(path)) is None:
-            with self._build_cache.writing():
-                # Another process may have answered while we waited; both must use one answer.
-                if stale or (record := records.read(path)) is None:
-                    answer: Any = find()
-                    if self._is_provisional():
-                        self._unsaved[name] = answer
-                    else:
-                        records.write(path, dataclasses.asdict(answer))
-                        self._fresh.add(name)
-                    return answer  # type: ignore[no-any-return]
-        return codec.restore(kind, record)
+    def get(self, entry_type: EntryType[T], key: object, find: Callable[[], T]) -> T:
+        """The answer for a `key` that JSON can hold. If there is none, `find` gives it."""
+        name = f"{entry_type.prefix}-{digest(key)}.json"
+        answer: T
+        if name in self._provisional:
+            answer = self._provisional[name]
+            return answer
+        if (record := self._read(name)) is not None:
+            return entry_type.load(record)
+        with self._package_sources.build_cache.writing():
+            # Another process may have answered while we waited; both must use one answer.
+            if (record := self._read(name)) is not None:
+                return entry_type.load(record)
+            answer = find()
+            if self._package_sources.is_provisional:
+                self._provisional[name] = answer
+            else:
+                records.write(self._folder / name, entry_type.dump(answer))
+                self._refreshed.add(name)
+            return answer
+
+    def _read(self, name: str) -> dict[str, Any] | None:
+        is_stale = self._refresh and name not in self._refreshed
+        return None if is_stale else records.read(self._folder / name)

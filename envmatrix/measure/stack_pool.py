@@ -102,7 +102,7 @@ class StackPool:
         if not missing or (workspace.disk.limit is None and missing < workspace.disk.free()):
             return True
         self._disk_capacity = self._disk_capacity or workspace.disk.capacity()
-        files = (file for lock in locks for file in (*lock.interpreter, *lock.files(device)))
+        files = (file for lock in locks for file in lock.all_files(device))
         return Cost.of(files).occupy <= self._disk_capacity
 
     def build(self, numbers: Collection[int]) -> dict[int, Environment]:

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import hashlib
 import json
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeVar
 
 from envmatrix.model.image import Container
 from envmatrix.model.secrets import is_private
-from envmatrix.model.stack import Existing, Pairs, StackSummary
+from envmatrix.model.stack import Existing, ForeignImage, Pairs, StackSummary
 
 Device = Literal["cpu", "gpu"]
+
+FileKind = Literal["wheel", "sdist", "conda"]
+"""A file's format, which says how it is fetched and installed, and not what it is for."""
 
 
 def digest(*values: object) -> str:
@@ -26,27 +30,37 @@ class LockedFile:
 
     name: str
     version: str
-    kind: Literal["wheel", "sdist", "conda"]
+    kind: FileKind
     filename: str  # for conda, with its subdirectory
     sha256: str
     size: int  # 0 if the index would not tell
 
     @property
+    def is_conda(self) -> bool:
+        return self.kind == "conda"
+
+    @property
     def qualified_name(self) -> str:
         """A name that no other package has: conda's tzdata and PyPI's are different things."""
-        return f"conda-forge::{self.name}" if self.kind == "conda" else self.name
+        return f"conda-forge::{self.name}" if self.is_conda else self.name
 
     @property
     def requirement(self) -> str:
         """As pip and uv read it, or for a conda package as conda does."""
-        if self.kind != "conda":
+        if not self.is_conda:
             return f"{self.name}=={self.version} --hash=sha256:{self.sha256}"
         stem = self.filename.removesuffix(".conda").removesuffix(".tar.bz2")
         return f"{self.name}={self.version}={stem.rpartition('-')[2]}"
 
 
+def python_version(interpreter: Iterable[LockedFile]) -> str:
+    return next(file.version for file in interpreter if file.name == "python")
+
+
 @dataclass(frozen=True)
 class Cost:
+    """The bytes that building takes: to download, and then to keep on disk."""
+
     download: int
     occupy: int
 
@@ -63,7 +77,7 @@ def _growth(file: LockedFile) -> float:
     """Bytes on disk for each byte downloaded, bytecode included: TensorFlow is 2.4 to 3.3."""
     if file.name.startswith("nvidia-"):
         return 2.0
-    return 4.0 if file.kind == "conda" else 3.0
+    return 4.0 if file.is_conda else 3.0
 
 
 @dataclass(frozen=True)
@@ -76,9 +90,8 @@ class Part:
 
     @classmethod
     def python(cls, files: Sequence[LockedFile]) -> Part:
-        version = next(file.version for file in files if file.name == "python")
         key = digest([file.sha256 for file in files])
-        return cls(f"python-{key}", f"Python {version}", tuple(files))
+        return cls(f"python-{key}", f"Python {python_version(files)}", tuple(files))
 
     @classmethod
     def cuda(cls, file: LockedFile) -> Part:
@@ -101,7 +114,7 @@ class Source:
 
 @dataclass(frozen=True)
 class CudaGroup:
-    """The files that only a GPU needs."""
+    """A lock's CUDA and cuDNN, with the files that only a GPU needs, if envmatrix installs any."""
 
     cuda: str
     cudnn: str
@@ -109,29 +122,52 @@ class CudaGroup:
     minimum_driver: str | None = None
 
 
-@dataclass(frozen=True)
-class Lock:
+@dataclass(frozen=True, kw_only=True)
+class BaseLock(ABC):
+    """The fields that every kind of lock has. Take a `Lock` where any kind will do.
+
+    A file's role comes from the field that holds it, and never from its `kind`.
+    """
+
     name: str
     framework: str | None
     version: str | None
     python: str
-    interpreter: tuple[LockedFile, ...] = ()
     packages: tuple[LockedFile, ...] = ()
     sources: tuple[Source, ...] = ()
     gpu: CudaGroup | None = None
     driver: str | None = None
     variables: Pairs = ()
-    # With `existing`, the packages above are laid over what that environment has `installed`.
-    existing: Existing | None = None
-    installed: Pairs = ()
-    pushed: Pairs = ()  # images in a registry, by the identity that they were built for
     # Values that a pin holds already, or that --keep-env names. A pin may hold them as they are.
     kept_variables: Pairs = field(default=(), compare=False)
 
-    @property
-    def image(self) -> str | None:
-        """The image that it stands on, which envmatrix did not build."""
-        return self.existing.image if self.existing else None
+    @abstractmethod
+    def key(self, device: Device) -> str:
+        """The identity of the environment: the files installed, and nothing else."""
+
+    @abstractmethod
+    def identity(self, device: Device) -> str:
+        """What a measurement is of: the environment, and the variables set in it."""
+
+    def cuda_files(self, device: Device) -> tuple[LockedFile, ...]:
+        return self.gpu.files if self.gpu and device == "gpu" else ()
+
+    def files(self, device: Device) -> tuple[LockedFile, ...]:
+        """The packages and the CUDA files for a device. Of two with one name, CUDA's is taken."""
+        chosen = {file.qualified_name: file for file in (*self.packages, *self.cuda_files(device))}
+        return tuple(sorted(chosen.values()))
+
+    def pip_files(self, device: Device) -> tuple[LockedFile, ...]:
+        """The `files` that come from a Python package index, and go into site-packages."""
+        return tuple(file for file in self.files(device) if not file.is_conda)
+
+    def all_files(self, device: Device) -> tuple[LockedFile, ...]:
+        """Every file that a build needs: the `files`, and a locked interpreter's."""
+        return self.files(device)
+
+    def has_cuda_files(self, device: Device) -> bool:
+        """Whether the environment for a device has files that only a GPU needs."""
+        return self.files(device) != self.files("cpu")
 
     @property
     def private_variables(self) -> tuple[str, ...]:
@@ -142,62 +178,121 @@ class Lock:
             if is_private(name, value) and (name, value) not in self.kept_variables
         )
 
-    def files(self, device: Device) -> tuple[LockedFile, ...]:
-        """Everything to install for a device, but the interpreter."""
-        chosen = {file.qualified_name: file for file in self.packages}
-        if device == "gpu" and self.gpu:
-            chosen |= {file.qualified_name: file for file in self.gpu.files}
-        return tuple(sorted(chosen.values()))
-
-    def has_cuda_files(self, device: Device) -> bool:
-        """Whether the environment for a device has files that only a GPU needs."""
-        return self.files(device) != self.files("cpu")
-
-    def key(self, device: Device) -> str:
-        """The identity of the environment: the files installed, and nothing else."""
-        hashes = [file.sha256 for file in (*self.interpreter, *self.files(device))]
-        sources = [(source.location, source.version) for source in self.sources]
-        base = self.existing and (self.image or self.existing.python, self.python)
-        return f"env-{digest(hashes, sources, base)}"
-
-    def identity(self, device: Device) -> str:
-        """What a measurement is of: the environment, and the variables set in it."""
-        return digest(self.key(device), self.installed, self.variables)
-
-    def parts(self, device: Device) -> tuple[Part, ...]:
-        """The shared Python, and then the shared CUDA packages."""
-        cuda = [Part.cuda(file) for file in self.files(device) if file.kind == "conda"]
-        return (Part.python(self.interpreter), *cuda) if self.interpreter else ()
-
     @property
     def versions(self) -> dict[str, str]:
         locked: tuple[LockedFile | Source, ...] = (*self.packages, *self.sources)
-        return dict(self.installed) | {package.name: package.version for package in locked}
+        return {package.name: package.version for package in locked}
 
     @property
     def summary(self) -> StackSummary:
+        gpu = self.gpu
         return StackSummary(
-            self.name,
-            self.framework,
-            self.version,
-            self.python,
-            (self.gpu and self.gpu.cuda) or None,
-            (self.gpu and self.gpu.cudnn) or None,
-            self.driver,
-            tuple(sorted(self.versions.items())),
-            self.variables,
+            name=self.name,
+            framework=self.framework,
+            version=self.version,
+            python=self.python,
+            cuda=gpu.cuda if gpu and gpu.cuda else None,
+            cudnn=gpu.cudnn if gpu and gpu.cudnn else None,
+            driver=self.driver,
+            packages=tuple(sorted(self.versions.items())),
+            variables=self.variables,
         )
 
+    def _key(self, device: Device, base: tuple[str, str] | None) -> str:
+        hashes = [file.sha256 for file in self.all_files(device)]
+        sources = [(source.location, source.version) for source in self.sources]
+        return f"env-{digest(hashes, sources, base)}"
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
+class ManagedLock(BaseLock):
+    """A stack that envmatrix builds from nothing, so that every file of it is locked."""
+
+    interpreter: tuple[LockedFile, ...] = ()  # Python, and the libraries that it needs
+    pushed: Pairs = ()  # images in a registry, by the identity that they were built for
+
+    def key(self, device: Device) -> str:
+        return self._key(device, base=None)
+
+    def identity(self, device: Device) -> str:
+        return digest(self.key(device), (), self.variables)
+
+    def all_files(self, device: Device) -> tuple[LockedFile, ...]:
+        return (*self.interpreter, *self.files(device))
+
+    def cuda_parts(self, device: Device) -> tuple[Part, ...]:
+        """The CUDA files that are conda packages. The others are wheels."""
+        return tuple(Part.cuda(file) for file in sorted(self.cuda_files(device)) if file.is_conda)
+
+    def parts(self, device: Device) -> tuple[Part, ...]:
+        """All that is shared with other environments: the Python, and then the `cuda_parts`."""
+        return (Part.python(self.interpreter), *self.cuda_parts(device)) if self.interpreter else ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class OverlayLock(BaseLock):
+    """A lock on something that envmatrix did not build, and never changes.
+
+    Its `packages` and `sources` are laid over what is `installed` there.
+    """
+
+    installed: Pairs = ()
+
+    def identity(self, device: Device) -> str:
+        return digest(self.key(device), self.installed, self.variables)
+
+    @property
+    def has_overlay(self) -> bool:
+        return bool(self.packages or self.sources)
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return dict(self.installed) | super().versions
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExistingLock(OverlayLock):
+    """An environment on this host, used in place."""
+
+    existing: Existing
+
+    def key(self, device: Device) -> str:
+        return self._key(device, base=(self.existing.python, self.python))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageLock(OverlayLock):
+    """A foreign image, named by its digest."""
+
+    image: ForeignImage
+    pushed: Pairs = ()  # copies of it in a registry, by the lock's identity
+
+    def key(self, device: Device) -> str:
+        return self._key(device, base=(self.image.reference, self.python))
+
+
+Lock = ManagedLock | ExistingLock | ImageLock
+
+PortableLock = ManagedLock | ImageLock
+"""A lock that another host can use, and so one that a pin can hold."""
+
+AnyLock = TypeVar("AnyLock", bound=BaseLock)
+"""For a function that returns the kind of lock that it was given."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Environment:
-    """A lock, built for a device: all that a node needs to start a process in it."""
+    """A lock, built for a device: all that a node needs to start a process in it.
+
+    Who built it and where it runs are independent. A container may be `managed` or a foreign
+    image, and an environment that is not `managed` may be on the host.
+    """
 
     python: str
     device: Device
     cuda_cache: str
-    managed: bool  # false for an existing environment
+    managed: bool  # built from a ManagedLock
     cuda: str | None = None  # a folder laid out like a CUDA toolkit
-    overlay: str | None = None  # packages laid over an existing environment
+    overlay: str | None = None  # the site-packages that are laid over one that is not managed
     variables: Pairs = ()
     container: Container | None = None  # then `python` and `cuda` are paths inside it

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from envmatrix.model.image import Image
-from envmatrix.model.lock import Device, Lock
+from envmatrix.model.lock import Device, PortableLock
 from envmatrix.model.measurement import Command, Failure, Host
 from envmatrix.model.results import Cause, Estimate, Table
 from envmatrix.model.stack import StackSummary
@@ -48,7 +48,7 @@ class Baseline:
 
 @dataclass(frozen=True)
 class Pin:
-    lock: Lock
+    lock: PortableLock
     baseline: Baseline | None = None
     from_host: tuple[str, ...] = ()  # variables whose values a pin may not hold
 

@@ -37,11 +37,19 @@ class Dependencies:
 
 @dataclass(frozen=True)
 class Existing:
-    """An environment that envmatrix did not build, and never changes."""
+    """An environment on this host that envmatrix did not build, and never changes."""
 
     label: str  # `current`, or the folder as typed
     python: str  # its interpreter
-    image: str | None = None  # the image that it is inside; in a lock, by its digest
+
+
+@dataclass(frozen=True)
+class ForeignImage:
+    """An image that envmatrix did not build, and never changes."""
+
+    label: str  # as typed
+    reference: str  # in a lock, by its digest
+    python: str = ""  # its interpreter, once the image has been inspected
 
 
 @dataclass(frozen=True)
@@ -77,11 +85,11 @@ class Stack:
     overrides: Pairs = ()
     variables: Pairs = ()
     dependencies: Dependencies = field(default_factory=Dependencies)
-    existing: Existing | None = None
+    existing: Existing | ForeignImage | None = None
     saved: Saved | None = None
 
     @property
-    def origin(self) -> Existing | Saved | None:
+    def origin(self) -> Existing | ForeignImage | Saved | None:
         """The environment or file that it stands on. Then only its lock tells its release."""
         return self.existing or self.saved
 

@@ -14,6 +14,7 @@ from typing import IO, Any
 
 from envmatrix.errors import BadInput, Forbidden, NotFound
 from envmatrix.formats.bundle import MEMBER
+from envmatrix.model.lock import ImageLock
 from envmatrix.model.registry import (
     ROLES,
     Caller,
@@ -66,10 +67,7 @@ class RegistryRules:
         if len(push.files) > _MOST_FILES:
             raise BadInput(f"the push is over the limit of {_MOST_FILES} files")
         lock = pin.lock
-        locked = {
-            file.filename: file.sha256
-            for file in (*lock.interpreter, *lock.files("gpu"), *lock.packages)
-        }
+        locked = {file.filename: file.sha256 for file in (*lock.all_files("gpu"), *lock.packages)}
         for file in push.files:
             # A wheel that was built from a source has its hash in its name, as in a bundle.
             is_own = file.name.startswith(("built/", "tools/")) and f"/{file.sha256}/" in file.name
@@ -79,6 +77,9 @@ class RegistryRules:
                 raise BadInput(f"the pin has no file {file.name[:200]!r} with that hash")
             if self._files.size(file.sha256) != file.size:
                 raise BadInput(f"{file.name} has not been uploaded", "push again")
+        images = [image for _, image in lock.pushed]
+        if isinstance(lock, ImageLock):
+            images.append(lock.image.reference)
         draft = Version(
             name,
             0,
@@ -88,7 +89,7 @@ class RegistryRules:
             replace(intake.recorded(lock.summary), name=name),
             naming.text(push.note, "the note"),
             lock.gpu.minimum_driver if lock.gpu else None,
-            (*(image for _, image in lock.pushed), *filter(None, [lock.image])),
+            tuple(images),
         )
         files = list({file.name: file for file in push.files}.values())
         pushed = self._storage.add_version(draft, text, [*intake.of_pin(pin)], files)

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from envmatrix.model import units
 from envmatrix.model.listing import History, Imported
+from envmatrix.model.lock import ManagedLock
 from envmatrix.model.pin import (
     DEFAULT_PIN,
     Baseline,
@@ -66,7 +67,7 @@ def pinned(result: Pinned) -> str:
         layout.bullets(notes),
         evidence,
         f"Next, to rebuild it anywhere:\n  envmatrix sync{file}"
-        + " --into .venv" * (not lock.image),
+        + (" --into .venv" if isinstance(lock, ManagedLock) else ""),
     )
 
 

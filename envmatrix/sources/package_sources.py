@@ -1,4 +1,4 @@
-"""The outside world, as locking and building see it: uv, the indexes, conda-forge, an engine."""
+"""The outside world, as locking and building see it: uv, the indexes, conda-forge."""
 
 from __future__ import annotations
 
@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING
 from envmatrix.errors import WrongHash
 from envmatrix.model import units, versions
 from envmatrix.model.address import Address
-from envmatrix.model.choices import EngineName
 from envmatrix.model.lock import Cost, LockedFile, Part, Source, digest
 from envmatrix.model.progress import Progress
 from envmatrix.store import records
@@ -22,7 +21,6 @@ from envmatrix.store.build_cache import BuildCache
 from envmatrix.store.disk import Disk
 
 if TYPE_CHECKING:
-    from envmatrix.backends.containers.base import Engine
     from envmatrix.sources.index import Index
     from envmatrix.sources.settings import IndexSettings
     from envmatrix.sources.uv import Uv
@@ -35,10 +33,7 @@ _ALGORITHMS = {"md5", "sha1", "sha224", "sha384", "sha512"}
 class PackageSources:
     """Its parts are imported on first use: a stack that is built needs none of them."""
 
-    def __init__(
-        self, build_cache: BuildCache, disk: Disk, progress: Progress, engine: EngineName = "docker"
-    ) -> None:
-        self._engine = engine
+    def __init__(self, build_cache: BuildCache, disk: Disk, progress: Progress) -> None:
         self.build_cache = build_cache
         self.disk = disk
         self.progress = progress
@@ -66,12 +61,6 @@ class PackageSources:
     def is_provisional(self) -> bool:
         """Whether answers are found without an index that could change them: keep none."""
         return "index" in vars(self) and self.index.is_provisional
-
-    @cached_property
-    def engine(self) -> Engine:
-        from envmatrix.backends.containers import base
-
-        return base.named(self._engine, self.build_cache, self.progress)
 
     def install(self, part: Part) -> Path:
         """Put conda packages on the shelf. The caller holds the claim."""

@@ -20,6 +20,7 @@ from envmatrix.model.stack import (
     PREFIXES,
     REGISTRY,
     Existing,
+    ForeignImage,
     Saved,
     Stack,
     looks_like_variable,
@@ -82,7 +83,7 @@ def _of_image(head: str) -> Stack:
     reference = head.partition(":")[2].removeprefix("//")
     if not REFERENCE.fullmatch(reference):
         raise BadInput(f"cannot read the image {head[:200]!r}", "write it like docker:NAME:TAG")
-    return Stack(existing=Existing(f"docker:{reference}", "", reference))
+    return Stack(existing=ForeignImage(f"docker:{reference}", reference))
 
 
 def _with_settings(stack: Stack, settings: list[str]) -> Stack:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from envmatrix.errors import BadInput, Impossible
 from envmatrix.model import versions
-from envmatrix.model.lock import CudaGroup, Lock
+from envmatrix.model.lock import AnyLock, CudaGroup
 from envmatrix.model.stack import NIGHTLY, Pairs, Release, Stack, StackSummary
 from envmatrix.stacks import builds, catalogue
 from envmatrix.stacks.catalogue import Toolkit
@@ -67,7 +67,7 @@ def catalogued(stack: Stack) -> Release | None:
     return builds.of_release(release, builds.local(stack.version)) if release else None
 
 
-def as_built(lock: Lock) -> Lock:
+def as_built(lock: AnyLock) -> AnyLock:
     """A lock with the version and the CUDA of the build of its framework that it really has."""
     if not lock.framework:
         return lock

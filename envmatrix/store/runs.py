@@ -24,7 +24,7 @@ from envmatrix.model.measurement import Round
 from envmatrix.model.pin import Baseline
 from envmatrix.model.results import PastRun
 from envmatrix.model.stack import StackSummary
-from envmatrix.store import codec, records
+from envmatrix.store import codec, locks, records
 from envmatrix.store.build_cache import BuildCache
 from envmatrix.store.home import Home
 
@@ -77,7 +77,8 @@ class RunFolder:
         return [codec.restore(Round, record) for _, record in _readable(paths)]
 
     def save_outcome(self, outcome: RunOutcome) -> None:
-        records.write(self.path / "outcome.json", dataclasses.asdict(outcome))
+        good = locks.dump(outcome.good) if outcome.good else None
+        records.write(self.path / "outcome.json", dataclasses.asdict(outcome) | {"good": good})
 
     def save_result(self, result: dict[str, object]) -> None:
         records.write(self.path / "result.json", result | {"command": self._command})
@@ -112,10 +113,15 @@ def open_run(build_cache: BuildCache, command: str, identity: str) -> Iterator[R
 def outcomes(home: Home) -> list[tuple[str, RunOutcome]]:
     """The name and the outcome of each finished run, the latest first."""
     found = [
-        (path.parent.name, codec.restore(RunOutcome, record))
+        (path.parent.name, _outcome(record))
         for path, record in _readable(home.runs.glob("*/outcome.json"))
     ]
     return sorted(found, key=lambda pair: -pair[1].time)
+
+
+def _outcome(record: dict[str, Any]) -> RunOutcome:
+    good = locks.load(record["good"]) if record.get("good") else None
+    return dataclasses.replace(codec.restore(RunOutcome, record | {"good": None}), good=good)
 
 
 def past_runs(home: Home) -> list[PastRun]:

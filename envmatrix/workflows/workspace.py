@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
-from envmatrix.backends.base import Backend
 from envmatrix.backends.choice import Backends
 from envmatrix.host import machine
 from envmatrix.host.gpu import find_gpu
+from envmatrix.locking.components import ComponentResolver
 from envmatrix.locking.resolver import Resolver
 from envmatrix.model import units
-from envmatrix.model.choices import BackendName, EngineName
+from envmatrix.model.choices import BackendName
 from envmatrix.model.image import ContainerOptions
 from envmatrix.model.lock import Device, Lock
 from envmatrix.model.measurement import Gpu
@@ -46,11 +46,11 @@ class Workspace:
         self.home = Home.default()
         self.build_cache = BuildCache(self.home, progress)
         self.disk = Disk(self.build_cache, max_disk, progress)
-        engine: EngineName = "docker" if backend == "venv" else backend
-        self.package_sources = PackageSources(self.build_cache, self.disk, progress, engine)
-        self.resolver = Resolver(self.package_sources, refresh)
+        self.package_sources = PackageSources(self.build_cache, self.disk, progress)
+        components = ComponentResolver(self.package_sources, refresh=refresh)
         self.backend_name, self.imaging = backend, imaging or ContainerOptions()
-        self.backend: Backend = Backends(self.package_sources, self.resolver, backend, self.imaging)
+        self.backend = Backends(self.package_sources, components, backend, self.imaging)
+        self.resolver = Resolver(self.package_sources, components, self.backend.inspect_image)
         self._asked = device
         self._preferred: Device | None = None
         self._warned: set[str] = set()

@@ -7,8 +7,9 @@ from support.folders import VERSIONS
 from support.indexes import project, sdist
 
 from envmatrix.formats.listings import reader
-from envmatrix.locking.resolver import Resolution
-from envmatrix.model.lock import Lock, digest
+from envmatrix.locking import cache_entries
+from envmatrix.locking.resolution import Resolution
+from envmatrix.model.lock import ManagedLock, digest
 from envmatrix.stacks import names
 from envmatrix.store import records
 
@@ -176,9 +177,12 @@ def test_an_answer_that_the_first_release_cached_is_not_served(cli, recover, mon
     entry = ("mpi", "1.0.1", "", (), "", None, False, (), True, "openmpi")
     listing = ("conda-export", (entry,), *dataclasses.astuple(reader.parse(text, "old.txt"))[2:])
     key = digest((dataclasses.astuple(names.parse_stack("old.txt")), listing))
-    stale = Resolution(Lock("old.txt", None, None, "3.10.0"), ("from the old cache",))
+    stale = Resolution(
+        ManagedLock(name="old.txt", framework=None, version=None, python="3.10.0"),
+        ("from the old cache",),
+    )
     path = next(cli.home.rglob("resolved")) / f"resolution-{key}.json"
-    records.write(path, dataclasses.asdict(stale))
+    records.write(path, cache_entries.RESOLUTION.dump(stale))
     assert "from the old cache" not in recover(text)[1]
 
 

@@ -16,7 +16,7 @@ import time
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-from envmatrix.locking.compile import Question, ask
+from envmatrix.locking.compile import CompileRequest, pip_compile
 from envmatrix.sources.package_sources import PackageSources
 from envmatrix.store.build_cache import BuildCache
 from envmatrix.store.disk import Disk
@@ -69,8 +69,14 @@ class User:
         return PackageSources(build_cache, Disk(build_cache, None, self), self)
 
     def resolve(self, *requirements, package_sources=None, **details):
-        question = Question("a test", "3.10", sys.executable, requirements, **details)
-        return ask(package_sources or self.package_sources(), question)
+        request = CompileRequest(
+            what="a test",
+            python="3.10",
+            interpreter=sys.executable,
+            requirements=requirements,
+            **details,
+        )
+        return pip_compile(package_sources or self.package_sources(), request)
 
     def listed(self, project):
         """The versions that our own client finds."""

@@ -10,7 +10,7 @@ from envmatrix.measure.session import open_session
 from envmatrix.measure.stack_pool import StackPool
 from envmatrix.model.cluster import Site
 from envmatrix.model.image import ContainerOptions
-from envmatrix.model.lock import Cost, Environment, Lock, LockedFile, digest
+from envmatrix.model.lock import Cost, Environment, LockedFile, ManagedLock, digest
 from envmatrix.model.measurement import Gpu, Host, Measurement, Round, Workload
 from envmatrix.stacks.names import parse_stack
 from envmatrix.store.build_cache import BuildCache
@@ -42,7 +42,13 @@ class Resolver:
             raise Impossible(f"{stack.name} cannot be resolved")
         sha256 = digest(stack.version, stack.overrides)
         file = LockedFile("lib", "1", "wheel", "lib.whl", sha256, STACK_BYTES // 3)
-        return Lock(stack.name, stack.framework, stack.version, "3.10", packages=(file,))
+        return ManagedLock(
+            name=stack.name,
+            framework=stack.framework,
+            version=stack.version,
+            python="3.10",
+            packages=(file,),
+        )
 
 
 class Backend:
@@ -71,7 +77,7 @@ class Backend:
         if "unbuildable" in lock.name:
             raise BuildFailed(f"{lock.name} does not build")
         self.built.add(lock.name)
-        return Environment("python", device, "", managed=True)
+        return Environment(python="python", device=device, cuda_cache="", managed=True)
 
 
 class Executor:

@@ -6,7 +6,7 @@ from pathlib import Path
 from unittest.mock import Mock, call
 
 from envmatrix.backends.venv import label
-from envmatrix.model.lock import Lock
+from envmatrix.model.lock import ManagedLock
 from envmatrix.model.progress import Silent
 from envmatrix.store import disk
 from envmatrix.store.build_cache import BuildCache
@@ -31,6 +31,8 @@ def test_the_cache_is_not_measured_again_for_each_entry_that_frees_nothing(tmp_p
 
 
 def test_an_environment_from_a_file_is_listed_with_its_release():
-    lock = Lock("envmatrix.lock", "tensorflow", "2.14.1", "3.10.13")
+    lock = ManagedLock(
+        name="envmatrix.lock", framework="tensorflow", version="2.14.1", python="3.10.13"
+    )
     assert label(lock, "cpu") == "envmatrix.lock (tensorflow 2.14.1)"
     assert label(replace(lock, name="tf2.14.1"), "cpu") == "tf2.14.1"

@@ -1,18 +1,18 @@
 """Which components of a stack can be swapped alone."""
 
 from envmatrix.locking.differences import Differences
-from envmatrix.model.lock import CudaGroup, Lock
+from envmatrix.model.lock import CudaGroup, LockedFile, ManagedLock
 
 
 def gpu_needs(*ends):
     locks = tuple(
-        Lock(
-            "",
-            "tensorflow",
-            tf,
-            "3.10.19",
+        ManagedLock(
+            name="",
+            framework="tensorflow",
+            version=tf,
+            python="3.10.19",
             gpu=CudaGroup(cuda, cudnn, ()),
-            installed=(("tensorflow", tf),),
+            packages=(LockedFile("tensorflow", tf, "wheel", "tensorflow.whl", "", 0),),
         )
         for tf, cuda, cudnn in ends
     )

@@ -8,77 +8,89 @@ from pathlib import Path
 
 from envmatrix.backends import installed
 from envmatrix.backends.containers import inspection
+from envmatrix.backends.containers.base import Engine
 from envmatrix.backends.containers.images import editable_mounts
 from envmatrix.backends.venv import VenvBackend
-from envmatrix.locking.resolver import Resolver
+from envmatrix.locking.components import ComponentResolver
 from envmatrix.model import versions
 from envmatrix.model.image import Container, ContainerOptions, Image, Mount
-from envmatrix.model.lock import Cost, Device, Environment, Lock
+from envmatrix.model.lock import Cost, Device, Environment, ImageLock, ManagedLock, python_version
 from envmatrix.sources.package_sources import PackageSources
 
 
 class AdoptedBackend:
     def __init__(
-        self, package_sources: PackageSources, resolver: Resolver, imaging: ContainerOptions
+        self,
+        package_sources: PackageSources,
+        components: ComponentResolver,
+        engine: Engine,
+        imaging: ContainerOptions,
     ) -> None:
         self._package_sources = package_sources
-        self._resolver = resolver
+        self._components = components
+        self._engine = engine
+        self._home = package_sources.build_cache.home
         self._imaging = imaging
         self._venv = VenvBackend(package_sources)
 
-    def cost(self, locks: Sequence[Lock], device: Device) -> Cost:
+    def cost(self, locks: Sequence[ImageLock], device: Device) -> Cost:
         return self._venv.cost([*filter(None, map(self._added, locks))], "cpu")
 
     @contextmanager
-    def claim(self, lock: Lock, device: Device) -> Iterator[list[int]]:
+    def claim(self, lock: ImageLock, device: Device) -> Iterator[list[int]]:
         with ExitStack() as claims:
             added = self._added(lock)
             held = claims.enter_context(self._venv.claim(added, "cpu")) if added else []
-            key = self._package_sources.engine.key(self._image(lock))
+            key = self._engine.key(self._image(lock))
             yield [*held, claims.enter_context(self._package_sources.build_cache.claim(key))]
 
-    def prefetch(self, locks: Sequence[Lock], device: Device) -> None:
+    def prefetch(self, locks: Sequence[ImageLock], device: Device) -> None:
         pass
 
-    def build(self, lock: Lock, device: Device, again: Collection[str] = ()) -> Environment:
+    def build(self, lock: ImageLock, device: Device, again: Collection[str] = ()) -> Environment:
         image, overlay = self._image(lock), self._overlay(lock)
-        facts = inspection.describe(self._package_sources, image)
+        contents = inspection.describe(self._engine, self._home, image)
         mounts = (*self._imaging.mounts, *editable_mounts(lock))
         mounts += (Mount(overlay, writable=False),) if overlay else ()
         return Environment(
-            facts.executable,
-            device,
-            str(self._package_sources.build_cache.home.cuda_cache),
+            python=contents.executable,
+            device=device,
+            cuda_cache=str(self._home.cuda_cache),
             managed=False,
             overlay=overlay,
             variables=lock.variables,
             container=Container(
-                self._package_sources.engine.name,
+                self._engine.name,
                 image,
-                tuple(facts.paths.items()),
+                contents.paths,
                 mounts,
                 self._imaging.passed,
             ),
         )
 
-    def packages(self, lock: Lock, device: Device) -> list[str]:
-        own = inspection.describe(self._package_sources, self._image(lock)).folders
+    def packages(self, lock: ImageLock, device: Device) -> list[str]:
+        own = inspection.describe(self._engine, self._home, self._image(lock)).folders
         return [*filter(None, [self._overlay(lock)]), *own]
 
-    def _image(self, lock: Lock) -> Image:
-        assert lock.existing
-        assert lock.existing.image
-        return self._package_sources.engine.fetch(lock.existing.image)
+    def _image(self, lock: ImageLock) -> Image:
+        return self._engine.fetch(lock.image.reference)
 
-    def _added(self, lock: Lock) -> Lock | None:
+    def _added(self, lock: ImageLock) -> ManagedLock | None:
         """The image's own Python cannot run on the host, so one of its series installs them."""
-        if not (lock.packages or lock.sources):
+        if not lock.has_overlay:
             return None
-        files = self._resolver.interpreter(versions.series(lock.python))
-        python = next(file.version for file in files if file.name == "python")
-        return Lock(lock.name, None, None, python, files, lock.packages, lock.sources)
+        files = self._components.interpreter(versions.series(lock.python))
+        return ManagedLock(
+            name=lock.name,
+            framework=None,
+            version=None,
+            python=python_version(files),
+            interpreter=files,
+            packages=lock.packages,
+            sources=lock.sources,
+        )
 
-    def _overlay(self, lock: Lock) -> str | None:
+    def _overlay(self, lock: ImageLock) -> str | None:
         if not (added := self._added(lock)):
             return None
         site = installed.site_packages(Path(self._venv.build(added, "cpu").python).parent.parent)

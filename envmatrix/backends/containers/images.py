@@ -8,12 +8,13 @@ from dataclasses import replace
 
 from envmatrix.backends import venv
 from envmatrix.backends.containers import layers
+from envmatrix.backends.containers.base import Engine
 from envmatrix.backends.containers.layers import Layers
 from envmatrix.errors import Unavailable
 from envmatrix.model import units
 from envmatrix.model.address import Address
 from envmatrix.model.image import DEFAULT_BASE, Container, ContainerOptions, Image, Mount
-from envmatrix.model.lock import Cost, Device, Environment, Lock
+from envmatrix.model.lock import Cost, Device, Environment, Lock, ManagedLock
 from envmatrix.sources.package_sources import PackageSources
 
 
@@ -23,25 +24,28 @@ def editable_mounts(lock: Lock) -> tuple[Mount, ...]:
 
 
 class ImageBackend:
-    def __init__(self, package_sources: PackageSources, imaging: ContainerOptions) -> None:
+    def __init__(
+        self, package_sources: PackageSources, engine: Engine, imaging: ContainerOptions
+    ) -> None:
         self._package_sources = package_sources
+        self._engine = engine
         self._imaging = imaging
         self._venv = venv.VenvBackend(package_sources)
         self._base: Image | None = None
         self._unpullable: set[str] = set()
 
-    def cost(self, locks: Sequence[Lock], device: Device) -> Cost:
+    def cost(self, locks: Sequence[ManagedLock], device: Device) -> Cost:
         unbuilt = [
             lock
             for lock in locks
             if not self._find(Layers(self._package_sources, lock, device), lock)
         ]
-        files = (file for lock in unbuilt for file in (*lock.interpreter, *lock.files(device)))
+        files = (file for lock in unbuilt for file in lock.all_files(device))
         return Cost(self._venv.cost(unbuilt, device).download, Cost.of(files).occupy)
 
     @contextmanager
-    def claim(self, lock: Lock, device: Device) -> Iterator[list[int]]:
-        parts, engine = Layers(self._package_sources, lock, device), self._package_sources.engine
+    def claim(self, lock: ManagedLock, device: Device) -> Iterator[list[int]]:
+        parts, engine = Layers(self._package_sources, lock, device), self._engine
         key = engine.key(self._find(parts, lock) or parts.recipe(self._fetch_base()))
         with (
             self._venv.claim(lock, device) as claims,
@@ -49,10 +53,10 @@ class ImageBackend:
         ):
             yield [*claims, image]
 
-    def prefetch(self, locks: Sequence[Lock], device: Device) -> None:
+    def prefetch(self, locks: Sequence[ManagedLock], device: Device) -> None:
         self._venv.prefetch([lock for lock in locks if self.cost([lock], device).occupy], device)
 
-    def build(self, lock: Lock, device: Device, again: Collection[str] = ()) -> Environment:
+    def build(self, lock: ManagedLock, device: Device, again: Collection[str] = ()) -> Environment:
         venv.check_has_cuda(lock, device)
         parts = Layers(self._package_sources, lock, device)
         if not (image := self._find(parts, lock)):
@@ -64,41 +68,39 @@ class ImageBackend:
             cuda_cache=str(self._package_sources.build_cache.home.cuda_cache),
             variables=lock.variables,
             container=Container(
-                self._package_sources.engine.name, image, layers.PATHS, mounts, self._imaging.passed
+                self._engine.name, image, layers.PATHS, mounts, self._imaging.passed
             ),
         )
 
-    def packages(self, lock: Lock, device: Device) -> list[str]:
+    def packages(self, lock: ManagedLock, device: Device) -> list[str]:
         """The virtualenv of the same lock has the same packages, where the host can read them."""
         return self._venv.packages(lock, "cpu")
 
-    def _find(self, parts: Layers, lock: Lock) -> Image | None:
+    def _find(self, parts: Layers, lock: ManagedLock) -> Image | None:
         pushed = None if self._imaging.base else dict(lock.pushed).get(parts.identity)
         if pushed and pushed not in self._unpullable:
             try:
-                return self._package_sources.engine.fetch(pushed, parts.title)
+                return self._engine.fetch(pushed, parts.title)
             except Unavailable as error:
                 self._unpullable.add(pushed)
                 self._package_sources.progress.notice(
                     f"Building the pin's image again, as {error.message}"
                 )
-        return self._package_sources.engine.find(parts.recipe(self._fetch_base()))
+        return self._engine.find(parts.recipe(self._fetch_base()))
 
     def _fetch_base(self) -> Image:
         try:
-            self._base = self._base or self._package_sources.engine.base(
-                self._imaging.base or DEFAULT_BASE
-            )
+            self._base = self._base or self._engine.base(self._imaging.base or DEFAULT_BASE)
         except Unavailable as error:
             if not self._imaging.base and DEFAULT_BASE in error.message:
                 error.hint = "with no registry in reach, name an image that you have with --base"
             raise
         return self._base
 
-    def _make(self, parts: Layers, lock: Lock, device: Device) -> Image:
+    def _make(self, parts: Layers, lock: ManagedLock, device: Device) -> Image:
         package_sources, recipe = self._package_sources, parts.recipe(self._fetch_base())
-        missing = package_sources.engine.missing(recipe)
-        size = Cost.of((*lock.interpreter, *lock.files(device))).occupy
+        missing = self._engine.missing(recipe)
+        size = Cost.of(lock.all_files(device)).occupy
         names = ", ".join(layer.name for layer in missing)
         package_sources.progress.notice(
             f"Making an image of {lock.name}, about {units.size(size)}: {names}"
@@ -109,9 +111,9 @@ class ImageBackend:
                 f"envmatrix starts will have them: {', '.join(parts.left_out)}"
             )
         # Apptainer lays out a copy, and then compresses that, all in the cache.
-        on_shelf = size * 3 // 2 if package_sources.engine.name == "apptainer" else 0
+        on_shelf = size * 3 // 2 if self._engine.name == "apptainer" else 0
         package_sources.disk.make_room(self._venv.cost([lock], device).occupy + on_shelf, lock.name)
         with package_sources.uv.scratch() as context:
             parts.stage(missing, context)
             package_sources.progress.status(f"Writing the image of {lock.name}")
-            return package_sources.engine.build(recipe, missing, context)
+            return self._engine.build(recipe, missing, context)

@@ -14,7 +14,15 @@ from envmatrix.backends.activation import activated
 from envmatrix.formats import pins
 from envmatrix.host import processes
 from envmatrix.model.image import PIN, ROOT, Image, Layer, Recipe
-from envmatrix.model.lock import Device, Environment, Lock, LockedFile, Part, digest
+from envmatrix.model.lock import (
+    Device,
+    Environment,
+    Lock,
+    LockedFile,
+    ManagedLock,
+    Part,
+    digest,
+)
 from envmatrix.model.pin import Pin
 from envmatrix.model.secrets import has_local_path, is_credential
 from envmatrix.model.stack import PREFIXES, Pairs
@@ -33,18 +41,29 @@ exec {root}/venv/bin/python "$(echo {root}/python/lib/{python}/ensurepip/_bundle
 """
 
 
+def image_identity(lock: Lock, device: Device) -> str:
+    """The identity of a lock as an image holds it, under which a pin notes a pushed image."""
+    private = _private_variables(lock)
+    public = tuple(pair for pair in lock.variables if pair[0] not in private)
+    return replace(lock, variables=public).identity(device)
+
+
+def _private_variables(lock: Lock) -> tuple[str, ...]:
+    """Even if a pin holds it, a credential or a path of the host stays out of an image."""
+    return tuple(
+        name
+        for name, value in lock.variables
+        if name in lock.private_variables or is_credential(name, value) or has_local_path(value)
+    )
+
+
 class Layers:
-    def __init__(self, package_sources: PackageSources, lock: Lock, device: Device) -> None:
+    def __init__(self, package_sources: PackageSources, lock: ManagedLock, device: Device) -> None:
         self._package_sources = package_sources
-        # Even if a pin holds it, a credential or a path of the host stays out of an image.
-        self._private = tuple(
-            name
-            for name, value in lock.variables
-            if name in lock.private_variables or is_credential(name, value) or has_local_path(value)
-        )
+        self._private = _private_variables(lock)
         public = tuple(pair for pair in lock.variables if pair[0] not in self._private)
         self._lock = replace(lock, variables=public, pushed=())
-        self._cuda = lock.gpu.files if lock.gpu and device == "gpu" else ()
+        self._cuda = lock.cuda_files(device)
         self._device = device
         rest = [file for file in lock.files(device) if file not in self._cuda]
         # A hybrid then shares all but a few megabytes with its neighbour.
@@ -65,7 +84,13 @@ class Layers:
     def environment(self) -> Environment:
         """As it is seen from inside."""
         cuda = f"{ROOT}/cuda" if self._cuda else None
-        return Environment(f"{ROOT}/venv/bin/python", self._device, "", True, cuda)
+        return Environment(
+            python=f"{ROOT}/venv/bin/python",
+            device=self._device,
+            cuda_cache="",
+            managed=True,
+            cuda=cuda,
+        )
 
     @property
     def left_out(self) -> list[str]:

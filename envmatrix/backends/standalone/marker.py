@@ -8,7 +8,7 @@ from pathlib import Path
 
 from envmatrix.errors import BadInput
 from envmatrix.model import versions
-from envmatrix.model.lock import Device, Lock, LockedFile, Source
+from envmatrix.model.lock import Device, LockedFile, ManagedLock, Source
 from envmatrix.model.stack import Pairs
 from envmatrix.store import codec, records
 
@@ -33,13 +33,13 @@ class Marker:
     is_complete: bool = False
 
     @classmethod
-    def of(cls, lock: Lock, device: Device, folder: Path) -> Marker:
+    def of(cls, lock: ManagedLock, device: Device, folder: Path) -> Marker:
         return cls(
             folder=str(folder),
             device=device,
             framework=lock.framework,
             variables=lock.variables,
-            files=(*lock.interpreter, *lock.files(device)),
+            files=lock.all_files(device),
             sources=lock.sources,
         )
 
@@ -60,7 +60,7 @@ def read_marker(folder: Path) -> Marker | None:
         return None
 
 
-def holds(folder: Path, lock: Lock, device: Device) -> bool:
+def holds(folder: Path, lock: ManagedLock, device: Device) -> bool:
     """Whether a folder was last synced to these very files."""
     marker = read_marker(folder)
     if not marker or not marker.is_complete:

@@ -19,7 +19,7 @@ from envmatrix.backends.standalone.switch import STAGE, SwitchPlan
 from envmatrix.errors import BadInput, Unavailable
 from envmatrix.host import processes
 from envmatrix.model import units
-from envmatrix.model.lock import Cost, Lock, LockedFile, Part, Source
+from envmatrix.model.lock import Cost, LockedFile, ManagedLock, Part, Source
 from envmatrix.sources.package_sources import PackageSources
 
 _HOOK = Path(__file__).parents[2] / "probe" / "standalone.py"
@@ -36,7 +36,7 @@ class _Reusable:
 
 def stage(
     package_sources: PackageSources,
-    lock: Lock,
+    lock: ManagedLock,
     found: Marker,
     wanted: Marker,
     again: Collection[str],
@@ -71,7 +71,7 @@ def _files_of(packages: Sequence[InstalledPackage]) -> set[str]:
 
 
 def _kept(
-    lock: Lock,
+    lock: ManagedLock,
     found: Marker,
     wanted: Marker,
     present: Sequence[InstalledPackage],
@@ -107,7 +107,7 @@ def _kept(
 
 def _install(
     package_sources: PackageSources,
-    lock: Lock,
+    lock: ManagedLock,
     wanted: Marker,
     kept: _Reusable,
     again: Collection[str],

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from envmatrix.backends.standalone import ownership, staging, switch
 from envmatrix.backends.standalone.marker import MARKER, WORK, Marker, check_is_ours, read_marker
-from envmatrix.model.lock import Device, Lock
+from envmatrix.model.lock import Device, ManagedLock
 from envmatrix.sources.package_sources import PackageSources
 from envmatrix.store import user_files
 
@@ -18,7 +18,7 @@ _LOCK = f"{WORK}/lock"
 
 def sync(
     package_sources: PackageSources,
-    lock: Lock,
+    lock: ManagedLock,
     device: Device,
     folder: Path,
     again: Collection[str],

@@ -11,7 +11,7 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from envmatrix.errors import BuildFailed, Impossible
-from envmatrix.locking.compile import Answer, Question, ask
+from envmatrix.locking.compile import CompileRequest, CompileResult, pip_compile
 from envmatrix.sources.package_sources import PackageSources
 
 _FIRST_DELAY = datetime.timedelta(days=91)
@@ -21,75 +21,78 @@ _FIRST_DELAY = datetime.timedelta(days=91)
 class Dated:
     """An answer, and how far it keeps to a date."""
 
-    answer: Answer
+    result: CompileResult
     date: datetime.date | None = None
     late: tuple[str, ...] = ()  # the requirements that cannot be met as of the date
     newer: frozenset[str] = frozenset()  # the packages that passed the date for their sake
 
 
 def resolve(
-    package_sources: PackageSources, question: Question, known_good: Mapping[str, str]
+    package_sources: PackageSources, request: CompileRequest, known_good: Mapping[str, str]
 ) -> Dated:
     """Only what cannot be met as of the question's date passes it, with what that needs.
 
     `known_good` versions stand in for the date where the index gives none.
     """
-    date = question.date
-    undated = replace(question, date=None, preferences=_pins(known_good))
-    names = (Requirement(text).name for text in question.requirements)
+    date = request.date
+    undated = replace(request, date=None, preferences=_pins(known_good))
+    names = (Requirement(text).name for text in request.requirements)
     if not any(file.uploaded for name in names for file in package_sources.index.files(name)):
-        return Dated(ask(package_sources, undated))
+        return Dated(pip_compile(package_sources, undated))
     if not date:
-        return Dated(ask(package_sources, question))
+        return Dated(pip_compile(package_sources, request))
     with suppress(Impossible):
-        return Dated(ask(package_sources, question), date)
-    ask(package_sources, undated)  # a conflict that no date would mend ends here
-    timely = [text for text in question.requirements if _was_out(package_sources, question, text)]
-    kept, at_date = _resolvable(package_sources, question, [], timely)
+        return Dated(pip_compile(package_sources, request), date)
+    pip_compile(package_sources, undated)  # a conflict that no date would mend ends here
+    timely = [text for text in request.requirements if _was_out(package_sources, request, text)]
+    kept, at_date = _resolvable(package_sources, request, [], timely)
     held = at_date.versions if at_date else {}
-    answer = _soonest(package_sources, replace(question, preferences=_pins(held)), date, held)
-    late = tuple(text for text in question.requirements if text not in kept)
-    return Dated(answer, date, late, _newer(package_sources, answer, date, held))
+    result = _soonest(package_sources, replace(request, preferences=_pins(held)), date, held)
+    late = tuple(text for text in request.requirements if text not in kept)
+    return Dated(result, date, late, _newer(package_sources, result, date, held))
 
 
-def _was_out(package_sources: PackageSources, question: Question, text: str) -> bool:
+def _was_out(package_sources: PackageSources, request: CompileRequest, text: str) -> bool:
     """Whether the index had a release for a requirement by the date. It saves runs of uv."""
     requirement = Requirement(text)
-    return requirement.name in question.undated or any(
+    return requirement.name in request.undated or any(
         file.uploaded
-        and question.date
-        and file.uploaded <= question.date
+        and request.date
+        and file.uploaded <= request.date
         and requirement.specifier.contains(file.version, prereleases=True)
         for file in package_sources.index.files(requirement.name)
     )
 
 
 def _resolvable(
-    package_sources: PackageSources, question: Question, kept: Sequence[str], more: Sequence[str]
-) -> tuple[Sequence[str], Answer | None]:
+    package_sources: PackageSources,
+    request: CompileRequest,
+    kept: Sequence[str],
+    more: Sequence[str],
+) -> tuple[Sequence[str], CompileResult | None]:
     """`kept` and as many of `more` as resolve with it, by halves. The answer is None if none do."""
     with suppress(Impossible):
         both = [*kept, *more]
-        return both, ask(package_sources, replace(question, requirements=both))
+        return both, pip_compile(package_sources, replace(request, requirements=both))
     if len(more) <= 1:
         return kept, None
     middle = len(more) // 2
-    kept, first = _resolvable(package_sources, question, kept, more[:middle])
-    kept, second = _resolvable(package_sources, question, kept, more[middle:])
+    kept, first = _resolvable(package_sources, request, kept, more[:middle])
+    kept, second = _resolvable(package_sources, request, kept, more[middle:])
     return kept, second or first
 
 
 def _soonest(
     package_sources: PackageSources,
-    question: Question,
+    request: CompileRequest,
     date: datetime.date,
     held: Mapping[str, str],
-) -> Answer:
+) -> CompileResult:
     """The answer on the first of some later days that has one, or else today's."""
     for day in _days_after(date):
         with suppress(Impossible):
-            return _holding(package_sources, replace(question, date=day), held)
-    return _holding(package_sources, replace(question, date=None), held)
+            return _holding(package_sources, replace(request, date=day), held)
+    return _holding(package_sources, replace(request, date=None), held)
 
 
 def _days_after(date: datetime.date) -> Iterator[datetime.date]:
@@ -100,25 +103,28 @@ def _days_after(date: datetime.date) -> Iterator[datetime.date]:
 
 
 def _holding(
-    package_sources: PackageSources, question: Question, held: Mapping[str, str]
-) -> Answer:
+    package_sources: PackageSources, request: CompileRequest, held: Mapping[str, str]
+) -> CompileResult:
     """An answer that moves none of the `held` versions, if there is one."""
-    answer = ask(package_sources, question)
+    result = pip_compile(package_sources, request)
     # uv drops a preference as soon as the newest release of another package objects to it.
-    if any(held.get(name, version) != version for name, version in answer.versions.items()):
+    if any(held.get(name, version) != version for name, version in result.versions.items()):
         with suppress(Impossible, BuildFailed):
-            return ask(
+            return pip_compile(
                 package_sources,
-                replace(question, constraints=[*question.constraints, *_pins(held)]),
+                replace(request, constraints=[*request.constraints, *_pins(held)]),
             )
-    return answer
+    return result
 
 
 def _newer(
-    package_sources: PackageSources, answer: Answer, date: datetime.date, held: Mapping[str, str]
+    package_sources: PackageSources,
+    result: CompileResult,
+    date: datetime.date,
+    held: Mapping[str, str],
 ) -> frozenset[str]:
     moved = {
-        name: version for name, version in answer.versions.items() if held.get(name) != version
+        name: version for name, version in result.versions.items() if held.get(name) != version
     }
     package_sources.index.fetch(moved)
     return frozenset(

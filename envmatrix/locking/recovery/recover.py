@@ -7,73 +7,75 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from packaging.requirements import Requirement
 
 from envmatrix.errors import BadInput, BuildFailed, Impossible
 from envmatrix.formats.listings.contents import Contents, Notes, admits, interpret, release_of
 from envmatrix.locking import releases
-from envmatrix.locking.compile import Question, ask
+from envmatrix.locking.compile import CompileRequest, pip_compile
+from envmatrix.locking.components import ComponentResolver
 from envmatrix.locking.recovery import dating
 from envmatrix.locking.recovery.candidates import Candidates, is_on_an_index
 from envmatrix.locking.recovery.rejections import Rejections
+from envmatrix.locking.resolution import Resolution
 from envmatrix.model import versions
 from envmatrix.model.address import Address
 from envmatrix.model.listing import Entry, Listing
-from envmatrix.model.lock import CudaGroup, Lock, LockedFile, Source
+from envmatrix.model.lock import CudaGroup, LockedFile, ManagedLock, Source, python_version
 from envmatrix.model.stack import Release, Stack
 from envmatrix.sources.package_sources import PackageSources
 from envmatrix.stacks import builds, catalogue, rules
 
-if TYPE_CHECKING:
-    from envmatrix.locking.resolver import Resolver
-
 
 class Recovery:
     def __init__(
-        self, resolver: Resolver, package_sources: PackageSources, stack: Stack, listing: Listing
+        self,
+        package_sources: PackageSources,
+        components: ComponentResolver,
+        stack: Stack,
+        listing: Listing,
     ) -> None:
         """The `stack` may say what the listing leaves open: its Python, CUDA and date."""
-        self._resolver, self._package_sources, self._stack, self._listing = (
-            resolver,
-            package_sources,
-            stack,
-            listing,
-        )
+        self._package_sources = package_sources
+        self._components = components
+        self._stack = stack
+        self._listing = listing
         self._notes = Notes()
 
-    def lock(self) -> tuple[Lock, tuple[str, ...]]:
+    def resolve(self) -> Resolution[ManagedLock]:
         stack, listing = self._stack, self._listing
         self._package_sources.progress.status(f"Looking up the packages of {stack.name}")
         contents = interpret(listing, stack.name, stack.python)
         release = self._release(contents)
         interpreter = self._interpreter(contents, release)
-        python = next(file.version for file in interpreter if file.name == "python")
+        python = python_version(interpreter)
         if not admits(listing.requires_python, python):
             self._notes.add(f"It was locked for Python {listing.requires_python}, not {python}.")
         contents = interpret(listing, stack.name, python)
         release = self._release(contents)
         gpu = self._cuda(contents, release, python)
-        in_group = {file.name for file in gpu.files if file.kind != "conda"} if gpu else set()
+        in_group = {file.name for file in gpu.files if not file.is_conda} if gpu else set()
         candidates = self._candidates(contents)
         with self._package_sources.interpreter(interpreter) as program:
             chosen = [e for c in candidates if (e := self._entry(c, python, program))]
             date = stack.date or listing.date or _date(candidates, release)
-            blank = Question(stack.name, python, program, [], date=date)
-            dated, chosen = self._resolve(blank, release, chosen, in_group)
+            template = CompileRequest(
+                what=stack.name, python=python, interpreter=program, date=date
+            )
+            dated, chosen = self._resolve(template, release, chosen, in_group)
         self._account_for(dated, chosen, release)
-        lock = Lock(
-            stack.name,
-            contents.summary.framework,
-            release.version if release else None,
-            python,
-            interpreter,
-            dated.answer.files,
-            tuple(sorted(self._sources(contents))),
-            gpu,
+        lock = ManagedLock(
+            name=stack.name,
+            framework=contents.summary.framework,
+            version=release.version if release else None,
+            python=python,
+            interpreter=interpreter,
+            packages=dated.result.files,
+            sources=tuple(sorted(self._sources(contents))),
+            gpu=gpu,
         )
-        return lock, (*contents.notes, *self._notes.lines())
+        return Resolution(lock, (*contents.notes, *self._notes.lines()))
 
     def _release(self, contents: Contents) -> Release | None:
         name, entry = contents.summary.framework, contents.framework
@@ -110,7 +112,7 @@ class Recovery:
     def _interpreter(self, contents: Contents, release: Release | None) -> tuple[LockedFile, ...]:
         if self._stack.python:
             settled = rules.settle(Stack(python=self._stack.python), release)
-            return self._resolver.interpreter(settled.python)
+            return self._components.interpreter(settled.python)
         written = contents.summary.python
         known = [versions.series(python) for python in catalogue.pythons()]
         possible = release.pythons if release else known
@@ -126,10 +128,10 @@ class Recovery:
         series = versions.series(pythons[0])
         usual = versions.newest(series, catalogue.pythons()) or series
         try:
-            files = self._resolver.interpreter(usual if pythons[0] == series else pythons[0])
+            files = self._components.interpreter(usual if pythons[0] == series else pythons[0])
         except Impossible:
-            files = self._resolver.interpreter(usual)
-        python = next(file.version for file in files if file.name == "python")
+            files = self._components.interpreter(usual)
+        python = python_version(files)
         if not written:
             clue = "the wheels that its packages have"
             if self._listing.python == series:
@@ -160,7 +162,7 @@ class Recovery:
                     return None
                 own = (cuda, cudnn) == (cudas[0], cudnns[0]) and not (stack.cuda or stack.cudnn)
                 pairs = tuple((n, wheels.get(n, v) if own else v) for n, v in parts.wheels)
-                group = self._resolver.cuda(replace(parts, wheels=pairs))
+                group = self._components.cuda(replace(parts, wheels=pairs))
             except BadInput as error:
                 failure = error
                 continue
@@ -198,16 +200,20 @@ class Recovery:
         return candidates.choose(python, self._notes, from_source)
 
     def _resolve(
-        self, blank: Question, release: Release | None, chosen: list[Entry], in_group: set[str]
+        self,
+        template: CompileRequest,
+        release: Release | None,
+        chosen: list[Entry],
+        in_group: set[str],
     ) -> tuple[dating.Dated, list[Entry]]:
         """The answer, and the entries that it is for once those that uv rejects are replaced."""
-        rejections = Rejections(self._package_sources.index, blank.python, chosen)
+        rejections = Rejections(self._package_sources.index, template.python, chosen)
         is_exact = bool(release and self._is_on_the_index(release))
         while True:
-            question = _question(release, is_exact, rejections.entries, in_group, blank)
-            question = replace(question, excludes=[*question.excludes, *rejections.left_out])
+            request = _question(release, is_exact, rejections.entries, in_group, template)
+            request = replace(request, excludes=[*request.excludes, *rejections.left_out])
             try:
-                dated = self._answer(question, release)
+                dated = self._answer(request, release)
             except (Impossible, BuildFailed) as error:
                 if not rejections.learn(error.message, release.distribution if release else None):
                     raise
@@ -215,13 +221,13 @@ class Recovery:
                 rejections.explain(self._notes)
                 return dated, rejections.entries
 
-    def _answer(self, question: Question, release: Release | None) -> dating.Dated:
+    def _answer(self, request: CompileRequest, release: Release | None) -> dating.Dated:
         listing = self._listing
         if listing.is_installed and not any(entry.is_conda for entry in listing.entries):
-            whole = replace(question, date=None, flags=["--no-deps"])  # it has no gaps
-            return dating.Dated(ask(self._package_sources, whole))
+            whole = replace(request, date=None, flags=["--no-deps"])  # it has no gaps
+            return dating.Dated(pip_compile(self._package_sources, whole))
         return dating.resolve(
-            self._package_sources, question, catalogue.ceilings(release) if release else {}
+            self._package_sources, request, catalogue.ceilings(release) if release else {}
         )
 
     def _account_for(
@@ -230,7 +236,7 @@ class Recovery:
         if dated.late:
             self._notes.add(f"Taken past {dated.date}, as they do not resolve by then", *dated.late)
         entries = {entry.name: entry for entry in chosen}
-        for file in dated.answer.files:
+        for file in dated.result.files:
             entry = entries.get(file.name)
             if entry and entry.version:
                 if entry.hashes and file.sha256 not in entry.hashes:
@@ -276,8 +282,8 @@ def _question(
     is_exact: bool,
     chosen: Sequence[Entry],
     in_group: set[str],
-    blank: Question,
-) -> Question:
+    template: CompileRequest,
+) -> CompileRequest:
     """What is listed overrides what packages require: real environments are not consistent.
 
     Three equals signs keep 2.3.1+cpu from passing for 2.3.1. Unless the release `is_exact`, it may.
@@ -289,14 +295,14 @@ def _question(
         return f"{entry.name}{extras}" + (f"==={entry.version}" if entry.version else bounds)
 
     exact = [entry for entry in chosen if entry.version]
-    question = replace(
-        blank,
+    request = replace(
+        template,
         requirements=[line(entry) for entry in chosen if entry.name not in in_group],
         overrides=[*map(line, exact)],
         undated=[entry.name for entry in exact],
     )
     if not release:
-        return question
+        return request
     drift = catalogue.listing_names().drift[release.framework]
     guards = [
         bound for bound, fixed in drift.items() if not versions.at_least(release.version, fixed)
@@ -305,11 +311,11 @@ def _question(
     aliases = catalogue.framework(release.framework).aliases
     equals = "===" if is_exact else "=="
     return replace(
-        question,
-        requirements=[f"{release.distribution}{equals}{release.version}", *question.requirements],
+        request,
+        requirements=[f"{release.distribution}{equals}{release.version}", *request.requirements],
         constraints=[
             g for g in (*guards, *release.constraints) if Requirement(g).name not in decided
         ],
         excludes=[alias for alias in aliases if alias != release.distribution],
-        undated=[release.distribution, *question.undated],
+        undated=[release.distribution, *request.undated],
     )

@@ -42,7 +42,9 @@ def between(resolver: Resolver, first: Stack, last: Stack) -> ReleaseRange:
     if len(steps) == 2 and start.version == stop.version and (name := _one_package(first, last)):
         ends = [resolver.lock(stack).versions[name] for stack in (first, last)]
         inside = [
-            v for v in resolver.versions(name) if Version(ends[0]) < Version(v) < Version(ends[1])
+            v
+            for v in resolver.components.versions(name)
+            if Version(ends[0]) < Version(v) < Version(ends[1])
         ]
         steps[1:1] = [
             (intermediate.with_override(first, last, name, v), start.release) for v in inside
@@ -75,7 +77,9 @@ def _releases(resolver: Resolver, start: _End, stop: _End) -> list[tuple[Stack, 
         return []
     is_nightly = Version(low).is_devrelease and Version(high).is_devrelease
     known = (
-        resolver.nightlies(framework) if is_nightly else resolver.releases(framework, until=high)
+        resolver.components.nightlies(framework)
+        if is_nightly
+        else resolver.components.releases(framework, until=high)
     )
     return [
         (intermediate.stack_between(start.stack, stop.stack, release), release)
@@ -135,7 +139,7 @@ def _end(resolver: Resolver, stack: Stack) -> _End:
     if stack.origin:
         lock = resolver.lock(stack)
         return _End(stack, None, lock.framework, _public(lock.version), lock.python)
-    release = resolver.release(stack)
+    release = resolver.components.release(stack)
     version = _public(release.version) if release else None
     return _End(stack, release, stack.framework, version, stack.python)
 

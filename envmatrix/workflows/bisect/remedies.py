@@ -85,7 +85,9 @@ def _later(
             yield "The newest release", later
     elif name in bad.versions:
         have = versions.numbers(bad.versions[name])
-        newer = [v for v in workspace.resolver.versions(name) if versions.numbers(v) > have]
+        newer = [
+            v for v in workspace.resolver.components.versions(name) if versions.numbers(v) > have
+        ]
         for version in dict.fromkeys(newer[:1] + newer[-1:]):
             yield f"A later {name}", _with(stack, name, version)
 

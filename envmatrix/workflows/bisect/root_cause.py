@@ -140,7 +140,7 @@ class RootCauseSearch:
         locks = (pool.locks[upgrade.before], pool.locks[upgrade.after])
         folders = [self._workspace.backend.packages(lock, self._workspace.device) for lock in locks]
         differences = Differences(locks, folders, self._workspace.device)
-        hybrids = Hybrids(self._workspace.resolver, differences)
+        hybrids = Hybrids(self._workspace.resolver.components, differences)
         tried: set[int] = set()
 
         @cache

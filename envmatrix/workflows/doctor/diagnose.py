@@ -19,7 +19,7 @@ from envmatrix.measure.stack_pool import StackPool
 from envmatrix.model import versions
 from envmatrix.model.diagnosis import CheckResult, Diagnosis, NotRun, Passed, Problem
 from envmatrix.model.inspection import Inspection, Observation
-from envmatrix.model.lock import Lock
+from envmatrix.model.lock import Lock, ManagedLock
 from envmatrix.model.measurement import CONTROL, DTYPES, Gpu, Workload, has_control
 from envmatrix.model.results import Breakdown, Estimate
 from envmatrix.model.stack import PREFIXES, Stack
@@ -222,7 +222,7 @@ def _needs(lock: Lock, gpu: Gpu | None) -> setup_checks.ReleaseFacts:
     return setup_checks.ReleaseFacts(
         name,
         cuda,
-        release.cudnn if release and is_known and not lock.existing else None,
+        release.cudnn if release and is_known and isinstance(lock, ManagedLock) else None,
         catalogue.minimum_driver(cuda) if cuda else None,
         caveats.compiles_ptx(lock, gpu),
     )

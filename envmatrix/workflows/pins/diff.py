@@ -10,7 +10,15 @@ from envmatrix.formats import saved
 from envmatrix.formats.listings.conda_names import project_of
 from envmatrix.model.address import Address
 from envmatrix.model.listing import Entry, Listing
-from envmatrix.model.lock import Device, Lock, LockedFile, Source
+from envmatrix.model.lock import (
+    Device,
+    ExistingLock,
+    ImageLock,
+    Lock,
+    LockedFile,
+    ManagedLock,
+    Source,
+)
 from envmatrix.model.pin import Comparison, Pin
 from envmatrix.model.secrets import shown_value
 from envmatrix.model.stack import Stack, StackSummary, variable_key
@@ -63,11 +71,11 @@ def _of_stack(workspace: Workspace, stack: Stack) -> _Side:
 
 def _of_lock(lock: Lock, from_host: tuple[str, ...]) -> _Side:
     entries: tuple[Entry, ...] = ()
-    if lock.existing and not lock.image:
+    if isinstance(lock, ExistingLock):
         from envmatrix.locking import capture
 
         entries = capture.listing(lock).entries
-    usual = {} if lock.image else dict.fromkeys(lock.versions, _FROM_INDEX)
+    usual = {} if isinstance(lock, ImageLock) else dict.fromkeys(lock.versions, _FROM_INDEX)
     commits = {source.name: source.location for source in lock.sources if not source.version}
     summary = replace(lock.summary, packages=tuple(sorted((lock.versions | commits).items())))
     return _Side(
@@ -122,7 +130,7 @@ def _compare(first: _Side, second: _Side) -> Comparison:
 def _cuda_wheels(side: _Side) -> dict[str, str]:
     files = side.lock.gpu.files if side.lock and side.lock.gpu else ()
     listed = {n: v for n, v in side.summary.packages if n.startswith("nvidia-")}
-    found = listed | {file.name: file.version for file in files if file.kind != "conda"}
+    found = listed | {file.name: file.version for file in files if not file.is_conda}
     return {n: v for n, v in found.items() if not _has_own_row(n)}
 
 
@@ -175,15 +183,20 @@ def _other_origins(first: _Side, second: _Side) -> Iterator[_Row]:
 
 def _other_files(first: Lock, second: Lock) -> Iterator[_Row]:
     """Whatever else makes two environments differ, so that "the same" means the same files."""
-    if first.image and second.image and first.installed == second.installed:
-        yield "image", first.image, second.image
-    if first.existing or second.existing or first.python != second.python:
+    if (
+        isinstance(first, ImageLock)
+        and isinstance(second, ImageLock)
+        and first.installed == second.installed
+    ):
+        yield "image", first.image.reference, second.image.reference
+    are_managed = isinstance(first, ManagedLock) and isinstance(second, ManagedLock)
+    if not are_managed or first.python != second.python:
         return
     # With another release or another CUDA, the files that come and go are no news.
     is_same_release = _release(first) == _release(second)
     for device in _DEVICES:
         before, after = (
-            {file.qualified_name: file for file in (*lock.interpreter, *lock.files(device))}
+            {file.qualified_name: file for file in lock.all_files(device)}
             for lock in (first, second)
         )
         for name in before.keys() | after:

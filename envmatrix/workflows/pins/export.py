@@ -20,7 +20,7 @@ from envmatrix.formats import bundle, exports, pins
 from envmatrix.locking import bundling
 from envmatrix.model import units
 from envmatrix.model.image import DEFAULT_BASE, REFERENCE, Image
-from envmatrix.model.lock import Cost, Environment, Lock, LockedFile
+from envmatrix.model.lock import Cost, Environment, ImageLock, LockedFile, ManagedLock
 from envmatrix.model.pin import Exported, Pin
 from envmatrix.model.stack import Stack
 from envmatrix.store import records, user_files
@@ -43,7 +43,7 @@ def text(workspace: Workspace, stack: Stack, form: str, folder: Path, into: Path
     """Any form but the bundle. Paths of the project are given from `folder`."""
     if into and form != "module":
         raise BadInput("--into is only for --format module")
-    lock = _pin(workspace, stack, folder).lock
+    _, lock = _pin(workspace, stack, folder)
     if form == "module":
         return _module(workspace, stack, lock, into)
     device = workspace.device
@@ -54,7 +54,7 @@ def text(workspace: Workspace, stack: Stack, form: str, folder: Path, into: Path
             lock, device, folder
         )
     index = workspace.package_sources.index
-    index.fetch(file.name for file in lock.files(device) if file.kind != "conda")
+    index.fetch(file.name for file in lock.pip_files(device))
 
     def address(file: LockedFile) -> str:
         return re.sub(r"(?<=://)[^/]*@|[?#].*", "", index.locate(file).url)  # without credentials
@@ -90,27 +90,27 @@ def to_file(
     return Exported(summary, form, str(file), file.stat().st_size, use)
 
 
-def _pin(workspace: Workspace, stack: Stack, folder: Path) -> Pin:
+def _pin(workspace: Workspace, stack: Stack, folder: Path) -> tuple[Pin, ManagedLock]:
     # An export is for other hosts, so what this one has does not decide about CUDA.
     workspace.prefer("gpu")
     pin, notes = pinning.of_stack(workspace, stack, folder)
     workspace.prefer_cpu_for(pin.lock)
-    if pin.lock.image:
+    if isinstance(pin.lock, ImageLock):
         raise BadInput(
             f"{stack.name} is an image, whose files are not known by their hashes",
             "a pin holds its digest, and `docker save` copies it",
         )
     for note in notes:
         workspace.progress.notice(f"{stack.name}: {note}")
-    return pin
+    return pin, pin.lock
 
 
 def _bundle(workspace: Workspace, stack: Stack, file: Path) -> None:
     """The project's paths start from where it is synced, which is to say from the pin's folder."""
     folder = stack.saved.folder if stack.saved else Path.cwd()
-    pin = _pin(workspace, stack, folder)
-    lock, device = pin.lock, workspace.device
-    size = Cost.of((*lock.interpreter, *lock.files(device))).download
+    pin, lock = _pin(workspace, stack, folder)
+    device = workspace.device
+    size = Cost.of(lock.all_files(device)).download
     file.parent.mkdir(parents=True, exist_ok=True)
     if size > (free := shutil.disk_usage(file.parent).free):
         raise Unavailable(
@@ -128,7 +128,8 @@ def _context(workspace: Workspace, stack: Stack, folder: Path) -> Exported:
         raise BadInput("a Dockerfile comes with its files, in a folder", "name a new one after -o")
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise BadInput(f"{folder} exists, so it is left alone", "name a new or empty folder")
-    lock, package_sources = _pin(workspace, stack, Path.cwd()).lock, workspace.package_sources
+    _, lock = _pin(workspace, stack, Path.cwd())
+    package_sources = workspace.package_sources
     name = workspace.imaging.base or DEFAULT_BASE
     if not REFERENCE.fullmatch(name) or "://" in name:
         raise BadInput(f"--base: a Dockerfile cannot start from {name}", "name an image")
@@ -151,7 +152,7 @@ def _context(workspace: Workspace, stack: Stack, folder: Path) -> Exported:
     return Exported(lock.summary, "dockerfile", str(folder), usage(folder), use)
 
 
-def _module(workspace: Workspace, stack: Stack, lock: Lock, into: Path | None) -> str:
+def _module(workspace: Workspace, stack: Stack, lock: ManagedLock, into: Path | None) -> str:
     last = sync.last_folder(workspace, stack.saved) if stack.saved else None
     folder = into.expanduser().resolve() if into else last
     if folder and not into and (made := standalone.read_marker(folder)):
@@ -163,7 +164,14 @@ def _module(workspace: Workspace, stack: Stack, lock: Lock, into: Path | None) -
         for note in notes:
             workspace.progress.notice(note)
         cuda = str(folder / "cuda") if lock.has_cuda_files(device) else None
-        environment = Environment(python, device, "", True, cuda, variables=lock.variables)
+        environment = Environment(
+            python=python,
+            device=device,
+            cuda_cache="",
+            managed=True,
+            cuda=cuda,
+            variables=lock.variables,
+        )
     else:
         workspace.announce([lock])
         builder = VenvBackend(workspace.package_sources)

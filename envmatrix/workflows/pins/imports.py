@@ -11,7 +11,7 @@ from envmatrix.formats.listings import history
 from envmatrix.formats.listings.contents import Contents, interpret, release_of
 from envmatrix.model.listing import History, Imported, Listing
 from envmatrix.model.pin import Pin
-from envmatrix.model.stack import Stack
+from envmatrix.model.stack import Existing, Stack
 from envmatrix.stacks import catalogue, names
 from envmatrix.stacks.text_files import MAX_LISTING_BYTES, read_text
 
@@ -55,7 +55,7 @@ def revisions(place: str) -> History:
 def _read(stack: Stack) -> Pin | Listing:
     if stack.saved:
         return saved.read(stack.saved)
-    if not stack.existing or stack.existing.image:
+    if not isinstance(stack.existing, Existing):
         raise BadInput(
             f"{stack.name} is not a file or a folder",
             f"to pin it, use `envmatrix pin {stack.name}`",

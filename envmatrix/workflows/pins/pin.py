@@ -12,7 +12,7 @@ from pathlib import Path
 from envmatrix.errors import BadInput, Unavailable
 from envmatrix.formats import comments, pins, saved
 from envmatrix.model.address import Address
-from envmatrix.model.lock import Lock, digest
+from envmatrix.model.lock import ImageLock, Lock, digest
 from envmatrix.model.pin import Baseline, Pin, Pinned
 from envmatrix.model.progress import Progress
 from envmatrix.model.secrets import MASK, is_credential
@@ -147,17 +147,18 @@ def _portable(
             f"this machine: {', '.join(private)}. Set them yourself, or store one with "
             "`pin --keep-env NAME`."
         )
-    lock = replace(
+    portable = replace(
         resolution.lock,
         sources=tuple(source for source in resolution.lock.sources if source not in outside),
         variables=tuple(pair for pair in lock.variables if pair[0] not in private),
         kept_variables=lock.kept_variables,
     )
-    identities = (lock.identity("cpu"), lock.identity("gpu"))
-    lock = replace(lock, pushed=tuple(pair for pair in lock.pushed if pair[0] in identities))
-    if lock.image and "sha256:" not in lock.image:
+    identities = (portable.identity("cpu"), portable.identity("gpu"))
+    pushed = tuple(pair for pair in portable.pushed if pair[0] in identities)
+    portable = replace(portable, pushed=pushed)
+    if isinstance(portable, ImageLock) and "sha256:" not in portable.image.reference:
         raise BadInput(f"Apptainer gives no digest for {lock.name}", "name it as NAME@sha256:HASH")
-    if lock.image and "@" not in lock.image:
+    if isinstance(portable, ImageLock) and "@" not in portable.image.reference:
         notes.append("The image is from no registry, so only an engine that has it can sync this.")
     best = max(
         evidence, key=lambda b: (b.device == "gpu", not b.before_update, b.date), default=None
@@ -167,7 +168,7 @@ def _portable(
         notes.append(
             "The evidence is left out: its command has a secret, or a path outside the project."
         )
-    return Pin(lock, baseline, private)
+    return Pin(portable, baseline, private)
 
 
 def check_is_file(file: Path) -> None:

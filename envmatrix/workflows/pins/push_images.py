@@ -8,10 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from envmatrix.backends.containers.docker import Docker
-from envmatrix.backends.containers.layers import Layers
+from envmatrix.backends.containers.layers import image_identity
 from envmatrix.errors import BadInput
 from envmatrix.formats import comments, pins, saved
-from envmatrix.model.lock import Lock
 from envmatrix.model.pin import DEFAULT_PIN, Pin
 from envmatrix.model.results import Build
 from envmatrix.model.stack import Saved, Stack
@@ -29,7 +28,7 @@ def push(workspace: Workspace, stacks: Sequence[Stack], repository: str) -> list
         raise BadInput("--push needs a repository", "name one like registry.example.org/lab/tf")
     if named["tag"] and len(stacks) > 1:
         raise BadInput("several images cannot share one tag", "leave the tag out of --push")
-    engine = workspace.package_sources.engine
+    engine = workspace.backend.engine
     if workspace.backend_name != "docker" or not isinstance(engine, Docker):
         raise BadInput("--push needs --backend docker", "Apptainer can then run what was pushed")
     if found := next((stack for stack in stacks if stack.existing), None):
@@ -47,11 +46,8 @@ def push(workspace: Workspace, stacks: Sequence[Stack], repository: str) -> list
 
 def _record(workspace: Workspace, stack: Stack, reference: str, may_create: bool) -> Path | None:
     """In the pin that is this very stack: the one that was named, or the one in this folder."""
-
-    def identity(lock: Lock) -> str:
-        return Layers(workspace.package_sources, lock, workspace.device).identity
-
-    wanted, default = identity(workspace.resolver.lock(stack)), Saved(DEFAULT_PIN, DEFAULT_PIN)
+    wanted = image_identity(workspace.resolver.lock(stack), workspace.device)
+    default = Saved(DEFAULT_PIN, DEFAULT_PIN)
     is_pin = stack.saved and not stack.saved.is_pulled and isinstance(saved.read(stack.saved), Pin)
     if may_create and not is_pin and not Path(DEFAULT_PIN).exists():
         pinning.pin(workspace, stack, Path(DEFAULT_PIN))
@@ -59,7 +55,8 @@ def _record(workspace: Workspace, stack: Stack, reference: str, may_create: bool
     if not file.is_file():
         return None
     with pinning.editing(file, workspace.progress):
-        if identity((pin := pins.read(file)).lock) != wanted:
+        pin = pins.read(file)
+        if image_identity(pin.lock, workspace.device) != wanted:
             return None
         pushed = tuple(sorted((dict(pin.lock.pushed) | {wanted: reference}).items()))
         noted = replace(pin, lock=replace(pin.lock, pushed=pushed))

@@ -13,7 +13,7 @@ from envmatrix.errors import BadInput, Unavailable
 from envmatrix.formats import pins
 from envmatrix.model import versions
 from envmatrix.model.address import Address
-from envmatrix.model.lock import Device, Environment, Lock, digest
+from envmatrix.model.lock import Device, Environment, ImageLock, Lock, ManagedLock, digest
 from envmatrix.model.pin import Drift, Pin, Synced, Verification
 from envmatrix.model.stack import Existing, Saved
 from envmatrix.registry.hazards import hazards
@@ -40,7 +40,7 @@ def sync(
             source = stack.enter_context(opened(bundle))
         pin = read_pin(saved) if saved else source.pin(Path.cwd())
         lock, file = pin.lock, saved or Saved(str(bundle), str(bundle))
-        is_image = lock.image or workspace.backend_name != "venv"
+        is_image = workspace.backend.uses_container(lock)
         if into and is_image:
             raise BadInput("--into makes a virtualenv, and this is an image", "leave --into out")
         last = None if is_image else last_folder(workspace, file)
@@ -62,10 +62,15 @@ def sync(
         elif workspace.has_registry and workspace.backend.cost([lock], workspace.device).download:
             from envmatrix.workflows.registry import registry_cache
 
-            if not (folder and standalone.holds(folder, lock, workspace.device)):
+            is_synced = (
+                folder
+                and isinstance(lock, ManagedLock)
+                and standalone.holds(folder, lock, workspace.device)
+            )
+            if not is_synced:
                 stack.enter_context(registry_cache.supplying(workspace, file, lock))
         image, notes = None, list[str]()
-        if folder:
+        if folder and isinstance(lock, ManagedLock):
             python, repaired, notes = into_folder(workspace, lock, folder)
         else:
             built, repaired = _into_cache(workspace, lock)
@@ -87,7 +92,7 @@ def sync(
 def verify(workspace: Workspace, file: Saved, environment: str | None) -> Verification:
     """With no environment, it is the one that `sync` would repair, or else the active one."""
     lock, build_cache = read_pin(file).lock, workspace.build_cache
-    if lock.image:
+    if isinstance(lock, ImageLock):
         raise BadInput(f"{lock.name} pins an image by its digest, so it cannot drift")
     folder = None if environment else last_folder(workspace, file)
     devices: tuple[Device, ...] = ("gpu", "cpu")
@@ -136,7 +141,7 @@ def last_folder(workspace: Workspace, file: Saved) -> Path | None:
 
 
 def into_folder(
-    workspace: Workspace, lock: Lock, folder: Path
+    workspace: Workspace, lock: ManagedLock, folder: Path
 ) -> tuple[str, tuple[Drift, ...], list[str]]:
     """The folder's Python, what had to be put right, and notes on the user's own files."""
     notes = standalone.recover(workspace.package_sources, folder)
@@ -162,7 +167,7 @@ def _into_cache(workspace: Workspace, lock: Lock) -> tuple[Environment, tuple[Dr
         was_built = build_cache.is_sound(key)
         built = backend.build(lock, device)
         found: tuple[Drift, ...] = ()
-        if was_built and not built.container:
+        if was_built and isinstance(lock, ManagedLock) and not built.container:
             place = _place(build_cache.path(key))
             if found := drift.examine(lock, place, device, since=build_cache.built_at(key)).drift:
                 backend.build(lock, device, again=[item.name for item in found])
@@ -226,6 +231,7 @@ def _named(environment: str | None, lock: Lock) -> Existing:
             f"{lock.name} is not built on this machine, and no environment is active",
             "name one with --env DIR, or build it with `envmatrix sync`",
         )
-    if (place := parse_stack(environment or "current").existing) and not place.image:
+    place = parse_stack(environment or "current").existing
+    if isinstance(place, Existing):
         return place
     raise BadInput(f"--env: {environment} is not an environment", "name its folder, or current")

@@ -120,7 +120,7 @@ class _Kept:
 
 
 def _kept(registry: Registry, search: str, lock: Lock, workspace: Workspace) -> _Kept | None:
-    needed = {file.filename for file in (*lock.interpreter, *lock.files(workspace.device))}
+    needed = {file.filename for file in lock.all_files(workspace.device)}
     for version in registry.versions(search, False, None).versions:
         files = registry.show(version.reference).files
         if needed <= {file.name for file in files}:

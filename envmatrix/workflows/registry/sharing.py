@@ -9,7 +9,7 @@ from typing import Protocol, TypeVar
 from envmatrix.errors import BadInput
 from envmatrix.locking import bundling
 from envmatrix.model import versions
-from envmatrix.model.lock import Lock
+from envmatrix.model.lock import ManagedLock
 from envmatrix.model.record import Record, RecordedFinding, RecordedStack
 from envmatrix.model.registry import Flag, Flagging, Member, Pulled, Push, Pushed, Run, fingerprint
 from envmatrix.model.stack import Saved
@@ -47,15 +47,19 @@ def push(
     name, lock = naming.name(name), read_pin(saved).lock
     text = read_text(Path(saved.path), MAX_LISTING_BYTES)
     intake.read_pushed_pin(text)
-    files = tuple(_uploaded(registry, files_from, lock)) if files_from and not lock.image else ()
+    files = (
+        tuple(_uploaded(registry, files_from, lock))
+        if files_from and isinstance(lock, ManagedLock)
+        else ()
+    )
     return registry.push(name, Push(text, naming.text(note, "the note"), files))
 
 
-def _uploaded(registry: Registry, workspace: Workspace, lock: Lock) -> Iterator[Member]:
+def _uploaded(registry: Registry, workspace: Workspace, lock: ManagedLock) -> Iterator[Member]:
     workspace.prefer("gpu")  # it is for other hosts, as an export is
     there = [
         file
-        for file in (*lock.interpreter, *lock.files(workspace.device))
+        for file in lock.all_files(workspace.device)
         if registry.has_file(file.sha256) and file.size
     ]
     yield from (Member(file.filename, file.sha256, file.size) for file in there)

@@ -1,0 +1,178 @@
+"""A lock as a run's outcome and the resolution cache store it.
+
+The private classes here are that format. Their fields' names are its JSON keys, and their order
+goes into cache keys, so neither may change.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import asdict, astuple, dataclass, replace
+from typing import Any
+
+from envmatrix.model.lock import (
+    CudaGroup,
+    ExistingLock,
+    FileKind,
+    ImageLock,
+    Lock,
+    LockedFile,
+    ManagedLock,
+    Source,
+)
+from envmatrix.model.stack import Existing, ForeignImage, Pairs
+from envmatrix.store import codec
+
+
+@dataclass(frozen=True)
+class _StoredFile:
+    name: str
+    version: str
+    kind: FileKind
+    filename: str
+    sha256: str
+    size: int
+
+
+@dataclass(frozen=True)
+class _StoredSource:
+    name: str
+    version: str
+    location: str
+    editable: bool = False
+
+
+@dataclass(frozen=True)
+class _StoredCuda:
+    cuda: str
+    cudnn: str
+    files: tuple[_StoredFile, ...]
+    minimum_driver: str | None = None
+
+
+@dataclass(frozen=True)
+class _StoredBase:
+    label: str
+    python: str
+    image: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class _StoredLock:
+    """One record serves every kind of lock, and `existing` tells which."""
+
+    name: str
+    framework: str | None
+    version: str | None
+    python: str
+    interpreter: tuple[_StoredFile, ...] = ()
+    packages: tuple[_StoredFile, ...] = ()
+    sources: tuple[_StoredSource, ...] = ()
+    gpu: _StoredCuda | None = None
+    driver: str | None = None
+    variables: Pairs = ()
+    existing: _StoredBase | None = None
+    installed: Pairs = ()
+    pushed: Pairs = ()
+    kept_variables: Pairs = ()
+
+
+def dump(lock: Lock) -> dict[str, Any]:
+    return asdict(_stored(lock))
+
+
+def load(record: object) -> Lock:
+    stored = codec.restore(_StoredLock, record)
+    common: dict[str, Any] = {
+        "name": stored.name,
+        "framework": stored.framework,
+        "version": stored.version,
+        "python": stored.python,
+        "packages": _files(stored.packages),
+        "sources": tuple(Source(s.name, s.version, s.location, s.editable) for s in stored.sources),
+        "gpu": _cuda(stored.gpu) if stored.gpu else None,
+        "driver": stored.driver,
+        "variables": stored.variables,
+        "kept_variables": stored.kept_variables,
+    }
+    base = stored.existing
+    if not base:
+        return ManagedLock(**common, interpreter=_files(stored.interpreter), pushed=stored.pushed)
+    if base.image:
+        image = ForeignImage(base.label, base.image, base.python)
+        return ImageLock(**common, image=image, installed=stored.installed, pushed=stored.pushed)
+    existing = Existing(base.label, base.python)
+    return ExistingLock(**common, existing=existing, installed=stored.installed)
+
+
+def dump_files(files: Iterable[LockedFile]) -> list[dict[str, Any]]:
+    return [asdict(file) for file in _stored_files(files)]
+
+
+def load_files(record: object) -> tuple[LockedFile, ...]:
+    return _files(codec.restore(tuple[_StoredFile, ...], record))
+
+
+def dump_cuda(group: CudaGroup) -> dict[str, Any]:
+    return asdict(_stored_cuda(group))
+
+
+def load_cuda(record: object) -> CudaGroup:
+    return _cuda(codec.restore(_StoredCuda, record))
+
+
+def key_values(lock: Lock) -> tuple[object, ...]:
+    """The lock as a part of a cache key: every field but the last, `kept_variables`."""
+    return astuple(_stored(lock))[:-1]
+
+
+def existing_key_values(existing: Existing | ForeignImage) -> tuple[object, ...]:
+    return astuple(_stored_base(existing))
+
+
+def _stored(lock: Lock) -> _StoredLock:
+    stored = _StoredLock(
+        name=lock.name,
+        framework=lock.framework,
+        version=lock.version,
+        python=lock.python,
+        packages=_stored_files(lock.packages),
+        sources=tuple(
+            _StoredSource(s.name, s.version, s.location, s.editable) for s in lock.sources
+        ),
+        gpu=_stored_cuda(lock.gpu) if lock.gpu else None,
+        driver=lock.driver,
+        variables=lock.variables,
+        kept_variables=lock.kept_variables,
+    )
+    if isinstance(lock, ManagedLock):
+        return replace(stored, interpreter=_stored_files(lock.interpreter), pushed=lock.pushed)
+    stored = replace(stored, installed=lock.installed)
+    if isinstance(lock, ImageLock):
+        return replace(stored, existing=_stored_base(lock.image), pushed=lock.pushed)
+    return replace(stored, existing=_stored_base(lock.existing))
+
+
+def _stored_base(base: Existing | ForeignImage) -> _StoredBase:
+    image = base.reference if isinstance(base, ForeignImage) else None
+    return _StoredBase(base.label, base.python, image)
+
+
+def _stored_cuda(group: CudaGroup) -> _StoredCuda:
+    return _StoredCuda(group.cuda, group.cudnn, _stored_files(group.files), group.minimum_driver)
+
+
+def _cuda(stored: _StoredCuda) -> CudaGroup:
+    return CudaGroup(stored.cuda, stored.cudnn, _files(stored.files), stored.minimum_driver)
+
+
+def _stored_files(files: Iterable[LockedFile]) -> tuple[_StoredFile, ...]:
+    return tuple(
+        _StoredFile(f.name, f.version, f.kind, f.filename, f.sha256, f.size) for f in files
+    )
+
+
+def _files(stored: Iterable[_StoredFile]) -> tuple[LockedFile, ...]:
+    return tuple(
+        LockedFile(f.name, f.version, f.kind, f.filename, f.sha256, f.size) for f in stored
+    )
