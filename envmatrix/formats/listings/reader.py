@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from envmatrix.errors import BadInput
-from envmatrix.formats.listings import environment_yaml, history, lockfiles, pasted, structured
+from envmatrix.formats.listings import data_files, environment_yaml, history, pasted, unsupported
 from envmatrix.model import versions
 from envmatrix.model.listing import Listing
 
@@ -30,9 +30,9 @@ def parse(text: str, label: str, revision: int | None = None) -> Listing:
             f"{label} is code, not a stack",
             f"use -- python {label} for a script, or --workload {label} if it only defines a model",
         )
-    listing = listing or lockfiles.find(text, label) or _in_text(text, label)
+    listing = listing or data_files.find(text, label) or _in_text(text, label)
     if not listing or not listing.entries:
-        raise BadInput(f"{label} lists no packages", f"give {structured.EXPECTED}")
+        raise BadInput(f"{label} lists no packages", f"give {unsupported.EXPECTED}")
     if len(listing.entries) > MAX_ENTRIES:
         raise BadInput(f"{label} is over the limit of {MAX_ENTRIES} packages")
     if versions.is_outsized(repr(listing)):
@@ -46,5 +46,5 @@ def parse(text: str, label: str, revision: int | None = None) -> Listing:
 
 def _in_text(text: str, label: str) -> Listing | None:
     """These readers skip the lines that they do not know, so no other format may reach them."""
-    structured.refuse(text, label)
+    unsupported.refuse(text, label)
     return environment_yaml.find(text, label) or pasted.find(text, label)

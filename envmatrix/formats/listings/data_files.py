@@ -11,7 +11,7 @@ from typing import Any
 import tomli
 
 from envmatrix.errors import BadInput
-from envmatrix.formats.listings import entries, poetry, structured
+from envmatrix.formats.listings import entries, poetry, unsupported
 from envmatrix.model.listing import Entry, Listing
 from envmatrix.model.secrets import redact
 from envmatrix.stacks.names import canonical
@@ -35,7 +35,7 @@ def find(text: str, label: str) -> Listing | None:
         why = "a package lacks its name, or a value is of the wrong kind"
     else:
         if not listing:
-            raise structured.unknown(label, "JSON" if is_json else "TOML")
+            raise unsupported.unknown(label, "JSON" if is_json else "TOML")
         return listing
     raise BadInput(f"{label} is damaged: {why}", "restore it, or export it again")
 
