@@ -25,12 +25,12 @@ from envmatrix.stacks.text_files import MAX_LISTING_BYTES
 from envmatrix.store import records
 
 MEMBER = re.compile(r"\w[\w.!+-]*(?:/\w[\w.!+-]*){0,3}", re.A)
-_MOST_MEMBERS = 20_000
-_AGAIN = "copy it again, or export it again"
+_MAX_MEMBERS = 20_000
+_RETRY_HINT = "copy it again, or export it again"
 
 
 def write(path: Path, pin: str, files: Iterable[tuple[str, Path]]) -> None:
-    """The same files give the same bytes."""
+    """Write a pin's text and its named files. The same input gives the same bytes."""
     with records.replacing(path) as draft, tarfile.open(draft, "w", copybufsize=1 << 20) as tar:  # type: ignore[call-overload]
         head = tarfile.TarInfo(DEFAULT_PIN)
         head.size = len(pin.encode())
@@ -49,28 +49,32 @@ def is_bundle(path: Path) -> bool:
 
 
 class BundleReader:
+    """A reader gives the pin and the files of an open bundle, whose paths it has checked."""
+
     def __init__(self, path: Path, tar: tarfile.TarFile) -> None:
         self.path = path
         self.members: dict[str, tarfile.TarInfo] = {}
         self._tar = tar
         for member in tar:
             name = member.name.removeprefix("./").rstrip("/")
-            if not (
-                (member.isfile() or member.isdir()) and (name == "." or MEMBER.fullmatch(name))
-            ):
+            is_plain = member.isfile() or member.isdir()
+            is_inside = name == "." or MEMBER.fullmatch(name)
+            if not (is_plain and is_inside):
                 raise BadInput(
                     f"{path} has {member.name[:200]!r}, a link or a path outside the bundle",
                     "envmatrix writes no such thing, so do not trust this file",
                 )
             if member.isfile():
                 self.members[name] = member
-            if len(tar.members) > _MOST_MEMBERS:  # type: ignore[attr-defined]
-                raise BadInput(f"{path} is over the limit of {_MOST_MEMBERS} files")
+            if len(tar.members) > _MAX_MEMBERS:  # type: ignore[attr-defined]
+                raise BadInput(f"{path} is over the limit of {_MAX_MEMBERS} files")
 
     def pin(self, folder: Path) -> Pin:
-        """Its relative paths start from `folder`."""
+        """The bundle's pin, whose relative paths start from `folder`."""
         member = self.members.get(DEFAULT_PIN)
-        source = member and member.size <= MAX_LISTING_BYTES and self._tar.extractfile(member)
+        source = None
+        if member and member.size <= MAX_LISTING_BYTES:
+            source = self._tar.extractfile(member)
         if not source:
             raise BadInput(f"{self.path} is not a bundle: it has no {DEFAULT_PIN}")
         return pins.loads(source.read().decode(errors="replace"), str(self.path), folder)
@@ -80,7 +84,7 @@ class BundleReader:
         assert source
         with records.replacing(target) as draft:
             if records.copy(source, draft) != sha256:
-                raise BadInput(f"{name} in {self.path} does not have the locked hash", _AGAIN)
+                raise BadInput(f"{name} in {self.path} does not have the locked hash", _RETRY_HINT)
 
 
 @contextmanager
@@ -93,5 +97,5 @@ def opened(path: Path) -> Iterator[BundleReader]:
     except tarfile.TarError as error:
         raise BadInput(
             f"{path} is not a bundle, or is cut short: {error}",
-            f"{_AGAIN}; decompress it first if it is compressed",
+            f"{_RETRY_HINT}; decompress it first if it is compressed",
         ) from None

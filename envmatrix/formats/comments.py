@@ -16,6 +16,8 @@ _Place = tuple[str, str, int]
 
 @dataclass(frozen=True)
 class _TomlLine:
+    """A line of TOML, split at its comment. A string of several lines counts as one."""
+
     code: str
     comment: str
     place: _Place | None  # None on a line with no code
@@ -33,12 +35,14 @@ def carried_over(old: str, new: str) -> str:
     beside: dict[_Place | None, str] = {}
     waiting: list[str] = []
     for line in _lines(old):
-        own = [] if not line.comment or line.comment in generated else [line.comment]
+        is_users = bool(line.comment) and line.comment not in generated
         if line.place and line.place in places:
-            above[line.place], waiting = waiting, []
-            beside[line.place] = "".join(f"  {comment}" for comment in own)
-        else:
-            waiting += own
+            above[line.place] = waiting
+            waiting = []
+            if is_users:
+                beside[line.place] = f"  {line.comment}"
+        elif is_users:
+            waiting.append(line.comment)
     merged = []
     for line in lines:
         merged += [*above[line.place], line.code + line.comment + beside.get(line.place, "")]
@@ -49,11 +53,15 @@ def _lines(text: str) -> Iterator[_TomlLine]:
     table = ""
     seen: Counter[tuple[str, str]] = Counter()
     for found in _LINE.finditer(text.replace("\r\n", "\n").removesuffix("\n") + "\n"):
-        code, comment = found["code"], (found["comment"] or "").rstrip()
+        code = found["code"]
+        comment = (found["comment"] or "").rstrip()
         if code.lstrip().startswith("["):
-            table, key = code.strip(), ""
+            table = code.strip()
+            key = ""
         else:
             key = code.partition("=")[0].strip().removesuffix(",")
-        place = (table, key, seen[table, key]) if code.strip() else None
-        seen[table, key] += place is not None
+        place = None
+        if code.strip():
+            place = (table, key, seen[table, key])
+            seen[table, key] += 1
         yield _TomlLine(code, comment, place)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 from envmatrix.model.pin import Pinned
 from envmatrix.model.stack import StackSummary
@@ -11,10 +11,11 @@ from envmatrix.model.stack import StackSummary
 
 @dataclass(frozen=True)
 class Entry:
-    """One package, as it is written."""
+    """An entry is one package of a listing, as it is written there."""
 
     name: str  # canonical
     version: str | None = None
+    _: KW_ONLY
     bounds: str = ""  # a range, where the version is not exact
     extras: tuple[str, ...] = ()
     marker: str = ""
@@ -32,8 +33,11 @@ class Entry:
 
 @dataclass(frozen=True)
 class Listing:
-    shape: str
+    """A listing is the packages that a file or an environment names, in whichever format."""
+
+    shape: str  # the name of its format, as `import` shows it
     entries: tuple[Entry, ...]
+    _: KW_ONLY
     notes: tuple[str, ...] = ()
     python: str | None = None  # one that its text mentions
     requires_python: str = ""
@@ -41,9 +45,9 @@ class Listing:
     is_installed: bool = False  # read from an environment, so the user has vetted its addresses
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Revision:
-    """One state of a conda environment."""
+    """A revision is one change that conda made to an environment."""
 
     number: int
     date: datetime.date | None

@@ -19,7 +19,7 @@ _METADATA = re.compile(r"([^-]+)(?:-.*)?\.(?:dist|egg)-info")
 
 @dataclass(frozen=True)
 class CondaRecord:
-    """One installed conda package."""
+    """A record is the JSON file that conda keeps for one installed package."""
 
     entry: Entry
     projects: tuple[str, ...]  # those whose dist-info or egg-info it installed

@@ -5,40 +5,35 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-
 from envmatrix.formats.listings.conda_names import is_library, project_of
+from envmatrix.formats.listings.notes import Notes
+from envmatrix.formats.listings.ranges import admits
 from envmatrix.model import versions
 from envmatrix.model.listing import Entry, Listing
 from envmatrix.model.stack import PREFIXES, Pairs, Release, StackSummary
 from envmatrix.stacks import builds, catalogue, rules
 
 _PYTHON_TAG = re.compile(r"(?:py|-cp)3(\d\d?)(?!\d)")
-_CUDA = {"cuda": ("cudatoolkit", "cuda-version"), "cudnn": ("cudnn",)}
+_CONDA_NAMES = {"cuda": ("cudatoolkit", "cuda-version"), "cudnn": ("cudnn",)}
+_WHEEL_NAMES = {"cuda": rules.RUNTIME_WHEEL, "cudnn": rules.CUDNN_WHEEL}
+_PLATFORM = {
+    "sys_platform": "linux",
+    "platform_system": "Linux",
+    "os_name": "posix",
+    "platform_machine": "x86_64",
+}
 _UNMAPPED = (
     "Left out, as no project on PyPI is known to be the same as these conda packages; "
     "add any that you know there with --with NAME==VERSION"
 )
 
 
-class Notes:
-    """Remarks on packages, with those of one kind gathered into one sentence."""
-
-    def __init__(self, said: Iterable[str] = ()) -> None:
-        self._items: dict[str, dict[str, None]] = {text: {} for text in said}
-
-    def add(self, text: str, *items: object) -> None:
-        self._items.setdefault(text, {}).update(dict.fromkeys(map(str, items)))
-
-    def lines(self) -> tuple[str, ...]:
-        return tuple(f"{k}: {', '.join(v)}." if v else k for k, v in self._items.items())
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Contents:
+    """The contents of a listing are its entries, sorted by the part that each plays in a stack."""
+
     summary: StackSummary  # only what is written
     framework: Entry | None
     packages: tuple[Entry, ...]  # the others that PyPI may have, by its names
@@ -47,28 +42,36 @@ class Contents:
 
 
 def interpret(listing: Listing, label: str, python: str | None = None) -> Contents:
-    """`python` decides between entries that have conditions."""
+    """What a listing holds. `python` decides between entries that have conditions."""
     notes = Notes(listing.notes)
-    written = next((e for e in listing.entries if e.name == "python"), Entry("python"))
-    pythons = _pythons(listing, written)
-    if not written.version:
+    python_entry = next((e for e in listing.entries if e.name == "python"), Entry("python"))
+    pythons = _pythons(listing, python_entry)
+    if not python_entry.version:
         pythons.sort(key=lambda python: not _framework_runs_on(listing, python))
     applying = _applying(listing.entries, python or pythons[0], notes)
     name, framework = _framework(applying, notes)
     release = release_of(name, framework) if name and framework else None
-    has_torch = any(entry.name in ("torch", "pytorch") for entry in applying)
     summary = StackSummary(
-        label,
-        name,
-        framework.version if framework else None,
-        written.version,
-        _component("cuda", rules.RUNTIME_WHEEL, applying, release, has_torch),
-        _component("cudnn", rules.CUDNN_WHEEL, applying, release, has_torch),
+        name=label,
+        framework=name,
+        version=framework.version if framework else None,
+        python=python_entry.version,
+        cuda=_component("cuda", applying, release.cuda if release else None),
+        cudnn=_component("cudnn", applying, release.cudnn if release else None),
         packages=_as_written(listing.entries, applying),
     )
-    own = {"python", *_CUDA["cuda"], *_CUDA["cudnn"], *(_aliases(name) if name else ())}
-    packages = _one_each(_on_pypi((e for e in applying if e.name not in own), notes), notes)
-    return Contents(summary, framework, tuple(packages), tuple(pythons), notes.lines())
+    components = {"python", *_CONDA_NAMES["cuda"], *_CONDA_NAMES["cudnn"]}
+    if name:
+        components.update(_aliases(name))
+    others = [entry for entry in applying if entry.name not in components]
+    packages = _one_each(_on_pypi(others, notes), notes)
+    return Contents(
+        summary=summary,
+        framework=framework,
+        packages=tuple(packages),
+        pythons=tuple(pythons),
+        notes=notes.lines(),
+    )
 
 
 def release_of(name: str, entry: Entry) -> Release | None:
@@ -80,21 +83,16 @@ def release_of(name: str, entry: Entry) -> Release | None:
     return next((r for r in reversed(known.releases) if admits(entry.bounds, r.version)), None)
 
 
-def admits(bounds: str, version: str) -> bool:
-    """A range that cannot be read admits anything."""
-    with suppress(InvalidSpecifier):
-        return any(SpecifierSet(part).contains(version) for part in bounds.split("|"))
-    return True
-
-
 def _pythons(listing: Listing, written: Entry) -> list[str]:
+    """The Pythons that a listing may be for. One that its builds or its text hint at is first."""
     if written.version and versions.numbers(written.version)[:2] >= (3, 0):
         return [written.version]
     tags = (_PYTHON_TAG.search(e.build or e.location or "") for e in listing.entries)
     hint = next((f"3.{tag[1]}" for tag in tags if tag), listing.python)
     bounds = written.bounds or listing.requires_python
     known = sorted(catalogue.pythons(), key=lambda python: versions.series(python) != hint)
-    fitting = [found for python in known if (found := _within(bounds, python))]
+    candidates = [_within(bounds, python) for python in known]
+    fitting = [python for python in candidates if python]
     return fitting or [versions.series(known[0])]
 
 
@@ -108,7 +106,7 @@ def _within(bounds: str, usual: str) -> str | None:
 
 
 def _framework_runs_on(listing: Listing, python: str) -> bool:
-    """Markers may give each Python another release of the framework."""
+    """Whether the framework has a wheel for a Python. Markers may give each its own release."""
     name, entry = _framework(_applying(listing.entries, python, Notes()), Notes())
     release = release_of(name, entry) if name and entry else None
     return release is not None and versions.series(python) in release.pythons
@@ -128,9 +126,10 @@ def _as_written(entries: Sequence[Entry], applying: Sequence[Entry]) -> Pairs:
 
 
 def _applying(entries: Sequence[Entry], python: str, notes: Notes) -> list[Entry]:
-    markers = {entry.marker for entry in entries} - {""}
-    false = {marker for marker in markers if not _holds(marker, python)}
-    applying = [entry for entry in entries if entry.marker not in false]
+    """The entries whose markers hold on Linux with this Python."""
+    markers = {entry.marker for entry in entries if entry.marker}
+    failing = {marker for marker in markers if not _holds(marker, python)}
+    applying = [entry for entry in entries if entry.marker not in failing]
     packages = {(entry.is_conda, entry.name) for entry in applying}
     for entry in entries:
         if (entry.is_conda, entry.name) not in packages:
@@ -139,14 +138,17 @@ def _applying(entries: Sequence[Entry], python: str, notes: Notes) -> list[Entry
 
 
 def _holds(marker: str, python: str) -> bool:
+    """A marker that cannot be read holds."""
     from packaging.markers import Marker
 
-    linux = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix"}
-    full = versions.newest(python, catalogue.pythons()) or python
-    here = {"python_version": versions.series(python), "python_full_version": full}
-    with suppress(ValueError, KeyError, RecursionError):
-        return Marker(marker).evaluate(linux | here | {"platform_machine": "x86_64"})
-    return True
+    environment = _PLATFORM | {
+        "python_version": versions.series(python),
+        "python_full_version": versions.newest(python, catalogue.pythons()) or python,
+    }
+    try:
+        return Marker(marker).evaluate(environment)
+    except (ValueError, KeyError, RecursionError):
+        return True
 
 
 def _aliases(framework: str) -> tuple[str, ...]:
@@ -154,48 +156,55 @@ def _aliases(framework: str) -> tuple[str, ...]:
 
 
 def _framework(entries: Sequence[Entry], notes: Notes) -> tuple[str | None, Entry | None]:
-    def rank(entry: Entry) -> tuple[bool, bool, bool, bool, bool]:
-        # pip installs over conda. From 2.12, tensorflow-gpu is an empty stub.
-        is_gpu = entry.name.endswith("-gpu") and not entry.is_conda
-        is_stub = is_gpu and versions.numbers(entry.version or "") >= (2, 12)
-        is_code = entry.name.endswith("-base") or is_gpu
-        return (
-            not is_stub,
-            bool(entry.version),
-            not entry.is_conda,
-            "nightly" not in entry.name,
-            is_code,
-        )
-
+    """The framework's name in the catalogue, and the entry that gives its release."""
     for name in PREFIXES:
         aliases = _aliases(name)
-        if found := [entry for entry in entries if entry.name in aliases]:
-            chosen = max(reversed(found), key=rank)
-            for entry in found:
-                if entry.version not in (None, chosen.version):
-                    notes.add(f"{chosen} is taken as the framework, and not", entry)
-            return name, chosen
+        found = [entry for entry in entries if entry.name in aliases]
+        if not found:
+            continue
+        chosen = max(reversed(found), key=_framework_rank)
+        for entry in found:
+            if entry.version not in (None, chosen.version):
+                notes.add(f"{chosen} is taken as the framework, and not", entry)
+        return name, chosen
     return None, None
 
 
-def _component(
-    key: str,
-    wheel: re.Pattern[str],
-    entries: Sequence[Entry],
-    release: Release | None,
-    has_torch: bool,
-) -> str | None:
+def _framework_rank(entry: Entry) -> tuple[bool, ...]:
+    """Among a framework's names, the highest in rank is the likeliest to be what was imported."""
+    is_gpu_wheel = entry.name.endswith("-gpu") and not entry.is_conda
+    # From 2.12, tensorflow-gpu is an empty stub.
+    is_stub = is_gpu_wheel and versions.numbers(entry.version or "") >= (2, 12)
+    has_the_code = entry.name.endswith("-base") or is_gpu_wheel
+    return (
+        not is_stub,
+        bool(entry.version),
+        not entry.is_conda,  # pip installs over conda
+        "nightly" not in entry.name,
+        has_the_code,
+    )
+
+
+def _component(component: str, entries: Sequence[Entry], built_against: str | None) -> str | None:
     """CUDA's or cuDNN's version. Of several, the framework loads that of its own major."""
-    listed = [e.version for e in entries if wheel.fullmatch(e.name)]
-    listed += [e.version for name in _CUDA[key] for e in entries if e.name == name]
-    found, built = list(filter(None, listed)), getattr(release, key, None)
-    fitting = [v for v in found if not built or versions.matches(built.partition(".")[0], v)]
-    return next(iter(fitting if has_torch else fitting or found), None)
+    listed = [entry for entry in entries if _WHEEL_NAMES[component].fullmatch(entry.name)]
+    for name in _CONDA_NAMES[component]:
+        listed += [entry for entry in entries if entry.name == name]
+    found = [entry.version for entry in listed if entry.version]
+    major = (built_against or "").partition(".")[0]
+    fitting = [version for version in found if versions.matches(major, version)]
+    if fitting:
+        return fitting[0]
+    # One of another major may be there only for PyTorch.
+    has_torch = any(entry.name in ("torch", "pytorch") for entry in entries)
+    return found[0] if found and not has_torch else None
 
 
 def _on_pypi(entries: Iterable[Entry], notes: Notes) -> list[Entry]:
     """The entries that stand for projects on PyPI, under the names of those projects."""
-    known, found, conda_only = catalogue.listing_names(), [], []
+    known = catalogue.listing_names()
+    found = []
+    conda_only = []
     for entry in entries:
         if known.other_platforms.fullmatch(entry.name):
             notes.add("Left out, as they are for Windows or macOS", entry.name)
@@ -211,7 +220,7 @@ def _on_pypi(entries: Iterable[Entry], notes: Notes) -> list[Entry]:
     for entry in conda_only:
         if project_of(replace(entry, project=None)) in kept:
             continue  # an empty package that pulls in the real one, as matplotlib does
-        name = re.sub("^-", "_", entry.name)
+        name = re.sub("^-", "_", entry.name)  # as conda spells `_openmp_mutex`
         if is_library(entry):
             notes.add("Left out, as Python and the wheels bring their own libraries", name)
         else:
@@ -220,13 +229,15 @@ def _on_pypi(entries: Iterable[Entry], notes: Notes) -> list[Entry]:
 
 
 def _one_each(entries: Iterable[Entry], notes: Notes) -> list[Entry]:
+    """One entry for each name."""
     groups = defaultdict(list)
     for entry in entries:
         groups[entry.name].append(entry)
     chosen = []
     for group in groups.values():
         # What pip installed lies over conda's, and a later line over an earlier one.
-        chosen.append(best := max(reversed(group), key=lambda e: (bool(e.version), not e.is_conda)))
+        best = max(reversed(group), key=lambda entry: (bool(entry.version), not entry.is_conda))
+        chosen.append(best)
         for entry in group:
             if entry.version not in (None, best.version):
                 notes.add("Listed twice", f"{best} is taken and not {entry.version}")

@@ -35,7 +35,7 @@ def is_python_build(build: str) -> bool:
 
 def requirement(line: str) -> Entry | None:
     """A line of `pip freeze`, or of a requirements file."""
-    hashes = tuple(filter(None, _HASH.findall(line)))
+    hashes = tuple(sha256 for sha256 in _HASH.findall(line) if sha256)
     line = _HASH.sub("", line)
     if pinned := _PINNED.fullmatch(line):
         return Entry(canonical(pinned["name"]), pinned["version"], hashes=hashes)
@@ -48,9 +48,10 @@ def requirement(line: str) -> Entry | None:
 
 def pip_row(line: str) -> Entry | None:
     """A row of `pip list`."""
-    if not (row := _PIP_LIST.fullmatch(line)):
+    row = _PIP_LIST.fullmatch(line)
+    if not row:
         return None
-    path = row["path"] and row["path"].removesuffix(")")
+    path = row["path"].removesuffix(")") if row["path"] else None
     if path and "-packages" in path:  # `pip list -v` gives every package's place
         path = None
     return Entry(canonical(row["name"]), row["version"], location=path, editable=bool(path))
@@ -59,17 +60,20 @@ def pip_row(line: str) -> Entry | None:
 def conda_row(line: str) -> Entry | None:
     """A row of `conda list`."""
     row = _CONDA_LIST.fullmatch(line)
-    return row and from_conda(row["name"], row["version"], row["build"])
+    return from_conda(row["name"], row["version"], row["build"]) if row else None
 
 
 def conda_spec(line: str) -> Entry | None:
     """`numpy=1.18.1=py37_0` as conda exports it, or `numpy=1.18` and `numpy<2` as people write."""
-    if not (spec := _CONDA_SPEC.fullmatch(line)):
+    spec = _CONDA_SPEC.fullmatch(line)
+    if not spec:
         return None
-    version, bounds = spec["version"], (spec["bounds"] or "").replace(" ", "")
+    version = spec["version"]
+    bounds = (spec["bounds"] or "").replace(" ", "")
     if version and "*" in version:
         stem = version.rstrip(".*")
-        version, bounds = None, f"=={stem}.*" if stem else ""
+        version = None
+        bounds = f"=={stem}.*" if stem else ""
     elif version and spec["equals"] == "=" and not spec["build"]:
         bounds = f"=={version}.*"
     return replace(from_conda(spec["name"], version, spec["build"] or ""), bounds=bounds)
@@ -83,7 +87,7 @@ def conda_file(address: str) -> Entry | None:
 
 
 def from_conda(name: str, version: str | None, build: str) -> Entry:
-    """conda also lists what pip installed, under builds of its own."""
+    """The entry for a package that conda lists. Two special builds mean that pip installed it."""
     build = build.lower()
     if build in ("pypi_0", "dev_0"):
         location = "a folder that conda does not name" if build == "dev_0" else None
@@ -92,6 +96,7 @@ def from_conda(name: str, version: str | None, build: str) -> Entry:
 
 
 def _located(location: str) -> Entry:
+    """The entry for a bare address or path, whose name has to be taken from it."""
     egg = re.search(r"[#&]egg=([\w.-]+)", location)
     last = re.split(r"[/\\]", location.partition("#")[0].rstrip("/\\"))[-1]
     stem = re.split(r"-\d|\.git\b|\.zip|\.tar|[@\[]", last)[0].strip(".")
@@ -110,9 +115,9 @@ def _pep_508(line: str, hashes: tuple[str, ...]) -> Entry | None:
     return Entry(
         canonical(parsed.name),
         version,
-        "" if version else str(parsed.specifier),
-        tuple(sorted(parsed.extras)),
-        str(parsed.marker or ""),
-        parsed.url and redact(parsed.url),
+        bounds="" if version else str(parsed.specifier),
+        extras=tuple(sorted(parsed.extras)),
+        marker=str(parsed.marker or ""),
+        location=redact(parsed.url) if parsed.url else None,
         hashes=hashes,
     )

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 from envmatrix.formats.listings import entries, pasted
 from envmatrix.model.listing import Entry, Listing
@@ -11,40 +13,61 @@ from envmatrix.stacks.requirements import logical_lines
 _START = re.compile(r"^[ \t]*dependencies[ \t]*:(.*)", re.M | re.I)
 
 
+@dataclass(frozen=True)
+class _Item:
+    """An item is one line of the list under `dependencies:`, without its dash and its quotes."""
+
+    line: int
+    indent: int
+    text: str
+
+
 def find(text: str, label: str) -> Listing | None:
-    if not (start := _START.search(text)):
-        return None
-    first = text.count("\n", 0, start.start()) + 1
-    lines = _unfolded(text[start.start(1) :], label).split("\n")
-    found: list[Entry] = []
+    found = []
     notes = []
-    pip_indent, is_nested = None, False
-    for offset, line in logical_lines("\n".join(lines)):
-        if not line.startswith(("-", "*")) or line == "---":
-            break
-        raw, number = lines[min(offset, len(lines)) - 1], first + offset - 1
-        indent, item = len(raw) - len(raw.lstrip()), " ".join(line[1:].split())
-        item = item[1:-1] if item[:1] == item[-1:] in ("'", '"') else item
-        if re.fullmatch(r"pip ?:", item, re.I):
-            pip_indent = indent
+    pip_indent = None  # that of `- pip:`, while its items last
+    is_nested = False  # whether pip's items have kept their deeper indentation
+    for item in _items(text, label):
+        if re.fullmatch(r"pip ?:", item.text, re.I):
+            pip_indent = item.indent
             continue
         if pip_indent is not None:
-            is_nested |= indent > pip_indent
-            if is_nested and indent <= pip_indent:
+            if item.indent > pip_indent:
+                is_nested = True
+            elif is_nested:
                 pip_indent = None
-        if entry := _entry(item, after_pip=pip_indent is not None, is_nested=is_nested):
+        if entry := _entry(item.text, after_pip=pip_indent is not None, is_nested=is_nested):
             found.append(entry)
-        elif item.startswith("-"):
-            notes.append(pasted.not_followed(number, item))
-        elif item:
-            notes.append(f"Not read as a package: line {number}.")
+        elif item.text.startswith("-"):
+            notes.append(pasted.not_followed(item.line, item.text))
+        elif item.text:
+            notes.append(f"Not read as a package: line {item.line}.")
     if not found:
         return None
     if re.search(r"^variables[ \t]*:", text, re.M | re.I):
         notes.append(
             "Its variables are not carried over. Add those you trust, as in FILE,MY_NAME=1."
         )
-    return Listing("conda-yaml", tuple(found), tuple(notes))
+    return Listing("conda-yaml", tuple(found), notes=tuple(notes))
+
+
+def _items(text: str, label: str) -> Iterator[_Item]:
+    start = _START.search(text)
+    if not start:
+        return
+    lines_before = text.count("\n", 0, start.start())
+    lines = _unfolded(text[start.start(1) :], label).split("\n")
+    for number, line in logical_lines("\n".join(lines)):
+        if not line.startswith(("-", "*")) or line == "---":
+            return
+        raw = lines[min(number, len(lines)) - 1]
+        words = " ".join(line[1:].split())
+        is_quoted = words.startswith(("'", '"')) and words[-1] == words[0]
+        yield _Item(
+            line=lines_before + number,
+            indent=len(raw) - len(raw.lstrip()),
+            text=words[1:-1] if is_quoted else words,
+        )
 
 
 def _entry(item: str, *, after_pip: bool, is_nested: bool) -> Entry | None:
@@ -74,5 +97,6 @@ def _unfolded(text: str, label: str) -> str:
 
 
 def _pip_block(found: re.Match[str]) -> str:
+    """`- pip: [six, tqdm]` with one item a line."""
     items = re.findall(r""""[^"]*"|'[^']*'|[^,\s][^,]*""", found[2])
     return found[1] + "".join(f"\n{' ' * len(found[1])}- {item}" for item in items)

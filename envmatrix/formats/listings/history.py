@@ -24,20 +24,30 @@ _HEADING = re.compile(r"^==> *(\d{4}-\d\d-\d\d)\b.*<==", re.M)
 def revisions(text: str) -> list[Revision]:
     """Numbered as `conda list --revisions` numbers them."""
     parts = _HEADING.split(text)[1:]
-    found = []
-    for number, (day, body) in enumerate(zip(parts[::2], parts[1::2], strict=True)):
-        date = None
-        with suppress(ValueError):
-            date = datetime.date.fromisoformat(day)
-        command = re.search(r"^# cmd: *(?:\S*[/\\])?(.*)", body, re.M)
-        changes: dict[bool, list[Entry]] = {True: [], False: []}
-        for line in map(str.strip, body.splitlines()):
-            # The oldest condas list a first state with no signs.
-            if not line.startswith("#") and (entry := entries.conda_file(line.lstrip("+-"))):
-                changes[not line.startswith("-")].append(entry)
-        said = redact(command[1].strip()) if command else ""
-        found.append(Revision(number, date, said, tuple(changes[True]), tuple(changes[False])))
-    return found
+    sections = zip(parts[::2], parts[1::2], strict=True)
+    return [_revision(number, day, body) for number, (day, body) in enumerate(sections)]
+
+
+def _revision(number: int, day: str, body: str) -> Revision:
+    date = None
+    with suppress(ValueError):
+        date = datetime.date.fromisoformat(day)
+    command = re.search(r"^# cmd: *(?:\S*[/\\])?(.*)", body, re.M)
+    added = []
+    removed = []
+    for line in map(str.strip, body.splitlines()):
+        entry = None if line.startswith("#") else entries.conda_file(line.lstrip("+-"))
+        if entry and line.startswith("-"):
+            removed.append(entry)
+        elif entry:  # the oldest condas list a first state with no signs
+            added.append(entry)
+    return Revision(
+        number=number,
+        date=date,
+        command=redact(command[1].strip()) if command else "",
+        added=tuple(added),
+        removed=tuple(removed),
+    )
 
 
 def states(history: Sequence[Revision]) -> Iterator[Collection[Entry]]:
@@ -55,20 +65,29 @@ def states(history: Sequence[Revision]) -> Iterator[Collection[Entry]]:
         yield installed.values()
 
 
-def find(text: str, label: str, number: int | None) -> Listing | None:
-    """The state after a revision, or after the last."""
-    if not (history := revisions(text)):
-        return None
-    number = len(history) - 1 if number is None else number
+def find(text: str, label: str) -> Listing | None:
+    """What was installed after the last revision."""
+    history = revisions(text)
+    return _listing(history, label) if history else None
+
+
+def at_revision(text: str, label: str, number: int) -> Listing:
+    history = revisions(text)
+    if not history:
+        raise BadInput(f"{label} has no revisions", "name a conda environment's folder")
     if number >= len(history):
         raise BadInput(
             f"there is no {label}: the last revision is {len(history) - 1}",
             f"list them with `envmatrix import {label.rpartition('@')[0]} --revisions`",
         )
-    *_, installed = states(history[: number + 1])
+    return _listing(history[: number + 1], label)
+
+
+def _listing(history: Sequence[Revision], label: str) -> Listing:
+    *_, installed = states(history)
     records = _records_beside(label)
     found = (_with_project(entry, records.get(entry.name)) for entry in installed)
-    return Listing("conda-history", tuple(found), (NO_PIP,), date=history[number].date)
+    return Listing("conda-history", tuple(found), notes=(NO_PIP,), date=history[-1].date)
 
 
 def _records_beside(label: str) -> dict[str, conda_meta.CondaRecord]:

@@ -11,20 +11,25 @@ from envmatrix.errors import BadInput
 from envmatrix.formats.listings import entries
 from envmatrix.model.listing import Entry, Listing
 from envmatrix.model.secrets import redact
+from envmatrix.stacks.names import canonical
 from envmatrix.stacks.requirements import logical_lines
 
-_FEWEST = 3  # lines of another shape that are more than a sentence's accident
+_MIN_LINES = 3  # a shorter block of another shape may be a sentence that happens to parse
+_MAX_SHOWN = 20  # places in one note
 _HEADER = re.compile(r"(?:package|name) version\b.*|@explicit", re.I)
-_RULE = re.compile(r"[-─=.…_ :]*")
+_SEPARATOR = re.compile(r"[-─=.…_ :]*")
 _OPTION = re.compile(r"(?:--(?!editable)[a-z][a-z-]+|-[cfir])(?:[ =].*)?", re.I)
 _CONDA_FILE = re.compile(r"\S+\.(?:conda|tar\.bz2)(?:#\S*)?")
 _CONDA_BANNER = re.compile(r"^ *# \$ conda create .*--file", re.M | re.I)
 _BARE = "bare"  # a word alone, which is a package only among requirements
+# Shapes of one family may be mixed in one listing.
 _FAMILIES = {"pip-list": "columns", "conda-list": "columns", _BARE: "requirements"}
 
 
 @dataclass(frozen=True)
 class _PackageLine:
+    """A line that reads as a package, and the shape of listing that writes it that way."""
+
     number: int
     text: str
     shape: str
@@ -33,7 +38,7 @@ class _PackageLine:
 
 @dataclass
 class _Block:
-    """Lines that name packages, with nothing but comments and blanks between them."""
+    """A block is a row of package lines with nothing but comments and blanks between them."""
 
     lines: list[_PackageLine] = field(default_factory=list)
 
@@ -44,7 +49,7 @@ class _Block:
 
     @property
     def versions(self) -> dict[tuple[bool, str], str]:
-        """By whether the package is conda's, and its name."""
+        """Each package's version, by whether it is conda's and by its name."""
         listed = (line.entry for line in self.lines)
         return {(entry.is_conda, entry.name): entry.version for entry in listed if entry.version}
 
@@ -54,42 +59,56 @@ class _Block:
 
 
 def find(text: str, label: str) -> Listing | None:
-    runs, others, notes = [_Block()], [], []
+    blocks = [_Block()]
+    prose = []  # the numbers of the lines that are no packages
+    notes = []
     for number, raw in logical_lines(text):
         words = _plain(raw)
-        if _RULE.fullmatch(words):
+        if _SEPARATOR.fullmatch(words):
             continue
         if _OPTION.fullmatch(words):
             notes.append(not_followed(number, words))
         elif _HEADER.fullmatch(words):
-            runs.append(_Block())
+            blocks.append(_Block())
         elif line := _read(number, words):
-            runs[-1].lines.append(line)
+            blocks[-1].lines.append(line)
         else:
-            others.append(number)
-            runs.append(_Block())
-    is_from_conda = _CONDA_BANNER.search(text) is not None
-    runs = [_in_condas_terms(run, is_from_conda) for run in runs if run.lines]
-    kept = _belonging(runs, label, has_prose=bool(others))
+            prose.append(number)
+            blocks.append(_Block())
+    has_banner = _CONDA_BANNER.search(text) is not None
+    blocks = [_as_conda(block, has_conda_banner=has_banner) for block in blocks if block.lines]
+    kept = _listing_lines(blocks, label, has_prose=bool(prose))
     if not kept:
         return None
+    if prose:
+        notes.append(f"Not read as packages: {_line_numbers(prose)}.")
     used = {line.number for line in kept}
-    strays = [line for run in runs for line in run.lines if line.number not in used]
-    if others:
-        notes.append(f"Not read as packages: {_numbers(others)}.")
+    strays = [line for block in blocks for line in block.lines if line.number not in used]
     if strays:
-        shown = ", ".join(f"{line.text[:60]} (line {line.number})" for line in strays[:20])
-        more = f", and {len(strays) - 20} more" if len(strays) > 20 else ""
-        notes.append(f"Not taken as part of the listing: {redact(shown)}{more}.")
+        notes.append(_note_on_strays(strays))
     shape = _Block(kept).shape
     found = _with_editables_named(text, [line.entry for line in kept])
-    is_frozen = all((e.version or e.location) and not (e.marker or e.extras) for e in found)
     if _family(shape) == "requirements":
-        shape = "pip-freeze" if is_frozen else "requirements"
-    return Listing(shape, found, tuple(notes))
+        shape = "pip-freeze" if all(map(_is_frozen, found)) else "requirements"
+    return Listing(shape, found, notes=tuple(notes))
+
+
+def _is_frozen(entry: Entry) -> bool:
+    """Whether `pip freeze` could have written an entry."""
+    return bool(entry.version or entry.location) and not (entry.marker or entry.extras)
+
+
+def _note_on_strays(strays: Sequence[_PackageLine]) -> str:
+    shown = redact(
+        ", ".join(f"{line.text[:60]} (line {line.number})" for line in strays[:_MAX_SHOWN])
+    )
+    if len(strays) > _MAX_SHOWN:
+        shown += f", and {len(strays) - _MAX_SHOWN} more"
+    return f"Not taken as part of the listing: {shown}."
 
 
 def not_followed(number: int, option: str) -> str:
+    """The note on a line that holds one of pip's options."""
     return (
         f"Line {number}, {redact(option)[:200]}, is not followed. Indexes come from your own pip "
         "or uv settings; pass further files after -r on the command line."
@@ -97,7 +116,7 @@ def not_followed(number: int, option: str) -> str:
 
 
 def _plain(line: str) -> str:
-    """Without what Markdown adds, and with single spaces."""
+    """A line without what Markdown adds, and with single spaces."""
     if line.startswith("|"):
         line = line.replace("|", " ")
     return " ".join(re.sub(r"^[-*] ", "", line).strip("`").split()) or line
@@ -119,64 +138,80 @@ def _read(number: int, text: str) -> _PackageLine | None:
     return None
 
 
-def _in_condas_terms(run: _Block, is_from_conda: bool) -> _Block:
+def _as_conda(block: _Block, *, has_conda_banner: bool) -> _Block:
     """Among conda's lines, `mpi>=1` and `mpi 1.0` name conda's package, and not PyPI's."""
-    shapes = Counter(line.shape for line in run.lines)
-    pips_own = sum(line.shape == "requirements" and not line.entry.bounds for line in run.lines)
-    if run.shape == "conda-list":
-        shape, doubtful = "conda-list", "pip-list"
-    elif shapes["conda-export"] > pips_own or (is_from_conda and run.shape == "requirements"):
-        shape, doubtful = "conda-export", "requirements"
-    else:
-        return run
+    conda_lines = [line for line in block.lines if line.shape == "conda-export"]
+    pip_lines = [
+        line for line in block.lines if line.shape == "requirements" and not line.entry.bounds
+    ]
+    if block.shape == "conda-list":
+        return _reread(block, misread_as="pip-list", shape="conda-list")
+    if len(conda_lines) > len(pip_lines) or (has_conda_banner and block.shape == "requirements"):
+        return _reread(block, misread_as="requirements", shape="conda-export")
+    return block
 
-    def reread(line: _PackageLine) -> _PackageLine:
-        entry = entries.conda_spec(line.text) if line.shape == doubtful else None
-        return replace(line, shape=shape, entry=entry) if entry else line
 
-    return _Block([reread(line) for line in run.lines])
+def _reread(block: _Block, *, misread_as: str, shape: str) -> _Block:
+    """The block, with its lines of one of pip's shapes read as conda's instead."""
+    lines = []
+    for line in block.lines:
+        entry = entries.conda_spec(line.text) if line.shape == misread_as else None
+        lines.append(replace(line, shape=shape, entry=entry) if entry else line)
+    return _Block(lines)
 
 
 def _family(shape: str) -> str:
     return _FAMILIES.get(shape, shape)
 
 
-def _belonging(runs: list[_Block], label: str, has_prose: bool) -> list[_PackageLine]:
-    """The lines of the longest run, and of those that go on from it."""
-    main = max(runs, key=lambda run: (run.shape != _BARE, len(run.lines)), default=None)
+def _listing_lines(blocks: list[_Block], label: str, *, has_prose: bool) -> list[_PackageLine]:
+    """The lines of the longest block, and of the blocks that continue it."""
+    main = max(blocks, key=lambda block: (block.shape != _BARE, len(block.lines)), default=None)
     if not main:
         return []
-    is_weak = main.shape == _BARE or (_family(main.shape) == "columns" and len(main.lines) < 2)
-    if is_weak and has_prose:
+    main_shape = main.shape
+    main_versions = main.versions
+    is_columns = _family(main_shape) == "columns"
+    could_be_prose = main_shape == _BARE or (is_columns and len(main.lines) < 2)
+    if could_be_prose and has_prose:
         return []
-    shape, known, kept = main.shape, main.versions, []
-    for run in runs:
-        own, its_shape = run.versions, run.shape
-        shared = own.keys() & known if run is not main else set()
-        is_long, differs = len(run.lines) >= _FEWEST, any(own[n] != known[n] for n in shared)
-        if is_long and differs and its_shape == shape and len(shared) > len(own) / 2:
+    kept = []
+    for block in blocks:
+        if block is main:
+            kept += _trimmed(block, has_prose=has_prose)
+            continue
+        versions = block.versions
+        shared = versions.keys() & main_versions.keys()
+        disagrees = any(versions[package] != main_versions[package] for package in shared)
+        is_long = len(block.lines) >= _MIN_LINES
+        is_same_shape = block.shape == main_shape
+        if is_long and disagrees and is_same_shape and len(shared) > len(versions) / 2:
             raise BadInput(
-                f"{label} holds two listings that disagree, on lines {main.span} and {run.span}",
+                f"{label} holds two listings that disagree, on lines {main.span} and {block.span}",
                 "save the one that you mean in a file of its own",
             )
-        goes_on = its_shape == shape and _family(shape) != "columns" and not differs
-        if run is main or goes_on or (is_long and its_shape != _BARE):
-            kept += _trimmed(run, has_prose)
+        continues = is_same_shape and not is_columns and not disagrees
+        if continues or (is_long and block.shape != _BARE):
+            kept += _trimmed(block, has_prose=has_prose)
     return kept
 
 
-def _trimmed(run: _Block, has_prose: bool) -> list[_PackageLine]:
+def _trimmed(block: _Block, *, has_prose: bool) -> list[_PackageLine]:
     """A word alone at either end may be a title or a greeting, and must not be installed."""
-    family = _family(run.shape)
-    lines = [line for line in run.lines if _family(line.shape) == family]
-    solid = [line.number for line in lines if line.shape != _BARE]
-    if not solid or not all(line.entry.version or line.shape == _BARE for line in lines):
+    family = _family(block.shape)
+    lines = [line for line in block.lines if _family(line.shape) == family]
+    certain = [line for line in lines if line.shape != _BARE]
+    if not certain or not all(line.entry.version for line in certain):
         return lines
+    first = certain[0].number
+    last = certain[-1].number
 
     def is_doubtful(line: _PackageLine) -> bool:
+        if first <= line.number <= last:
+            return False
         is_title = line is lines[0] and line.text.istitle()
-        is_apart = has_prose and (line.text.istitle() or line.number < solid[0] - 1)
-        return not solid[0] <= line.number <= solid[-1] and (is_title or is_apart)
+        is_apart = has_prose and (line.text.istitle() or line.number < first - 1)
+        return is_title or is_apart
 
     return [line for line in lines if not is_doubtful(line)]
 
@@ -184,19 +219,24 @@ def _trimmed(run: _Block, has_prose: bool) -> list[_PackageLine]:
 def _with_editables_named(text: str, found: list[Entry]) -> tuple[Entry, ...]:
     """pip names an editable folder only in a comment above it."""
     comments = re.findall(r"^#.{0,80}?\(([\w.-]+)==\S+\)\s*\n-e (.+)", text, re.M)
-    names = {
-        location.strip(): entries.from_conda(name, None, "").name for name, location in comments
-    }
+    names = {location.strip(): canonical(name) for name, location in comments}
     return tuple(replace(e, name=names[e.location]) if e.location in names else e for e in found)
 
 
-def _numbers(numbers: Sequence[int]) -> str:
-    spans = [str(a) if a == b else f"{a} to {b}" for a, b in _spans(numbers)]
-    more = f", and {len(spans) - 20} more places" if len(spans) > 20 else ""
-    return f"line{'s' * (len(numbers) > 1)} {', '.join(spans[:20])}{more}"
+def _line_numbers(numbers: Sequence[int]) -> str:
+    """[1, 2, 3, 7] as "lines 1 to 3, 7"."""
+    spans = [
+        str(first) if first == last else f"{first} to {last}" for first, last in _spans(numbers)
+    ]
+    shown = ", ".join(spans[:_MAX_SHOWN])
+    if len(spans) > _MAX_SHOWN:
+        shown += f", and {len(spans) - _MAX_SHOWN} more places"
+    return f"lines {shown}" if len(numbers) > 1 else f"line {shown}"
 
 
 def _spans(numbers: Iterable[int]) -> Iterator[tuple[int, int]]:
+    """The first and the last of each row of consecutive numbers."""
     present = set(numbers)
-    firsts = sorted(n for n in present if n - 1 not in present)
-    return zip(firsts, sorted(n for n in present if n + 1 not in present), strict=True)
+    firsts = sorted(number for number in present if number - 1 not in present)
+    lasts = sorted(number for number in present if number + 1 not in present)
+    return zip(firsts, lasts, strict=True)

@@ -1,4 +1,4 @@
-"""What is particular to poetry.lock: its version ranges, and when each of its packages applies.
+"""poetry.lock, with its own syntax for ranges and its own ways to say when a package applies.
 
 pdm.lock has the same layout, with other names for the keys.
 """
@@ -8,33 +8,65 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from typing import Any
+from dataclasses import replace
+from typing import NamedTuple
 
-from envmatrix.formats.listings.contents import admits
+from envmatrix.formats.listings import data_files, uv_lock
+from envmatrix.formats.listings.data_files import Table
+from envmatrix.formats.listings.ranges import admits
 from envmatrix.model import versions
+from envmatrix.model.listing import Listing
 from envmatrix.stacks import catalogue
 from envmatrix.stacks.names import canonical
-
-Table = dict[str, Any]
 
 _OWN_KEYS = {"content-hash", "content_hash", "lock-version", "lock_version", "python-versions"}
 _BOUND = re.compile(r"(\^|~=?|[<>]=?|[!=]=|=)?\s*(\d[\w.*+!]*)")
 
 
-def is_lock(data: Table) -> bool:
+class _Requirement(NamedTuple):
+    """A requirement is a range that one package asks of another, under a marker."""
+
+    bounds: str
+    marker: str
+
+
+def find(text: str, label: str) -> Listing | None:
+    with data_files.reporting_damage(label):
+        lock = data_files.toml_lock(text)
+        if not lock.get("package") or not _is_poetry_lock(lock):
+            return None
+        found = tuple(
+            replace(uv_lock.entry(package), marker=marker)
+            for package, marker in zip(lock["package"], _markers(lock), strict=True)
+        )
+        notes = _notes_on_indexes(lock["package"])
+        return Listing("poetry-lock", found, notes=notes, requires_python=_requires_python(lock))
+
+
+def _is_poetry_lock(lock: Table) -> bool:
     """Whether a TOML file with `[[package]]` tables is Poetry's or pdm's."""
-    keys = {*data.get("metadata", ()), *data["package"][0]}
+    keys = {*lock.get("metadata", ()), *lock["package"][0]}
     return bool(keys & _OWN_KEYS)
 
 
-def requires_python(lock: Table) -> str:
+def _notes_on_indexes(packages: list[Table]) -> tuple[str, ...]:
+    names = [p["name"] for p in packages if p.get("source", {}).get("type") == "legacy"]
+    if not names:
+        return ()
+    return (
+        "The lock takes these from an index of its own. They are looked up in yours, where "
+        f"the same name may be another project: {', '.join(names)}.",
+    )
+
+
+def _requires_python(lock: Table) -> str:
     """The Pythons that the project was locked for."""
     metadata = lock.get("metadata", {})
     targets = [target.get("requires_python", "") for target in metadata.get("targets", ())]
-    return bounds(metadata.get("python-versions") or "||".join(targets))
+    return _bounds(metadata.get("python-versions") or "||".join(targets))
 
 
-def bounds(constraint: str) -> str:
+def _bounds(constraint: str) -> str:
     """A Poetry range, such as `^3.9 || ~2.7`, in PEP 440's terms with `|` between alternatives."""
     alternatives = [
         ",".join(_specifier(*bound) for bound in _BOUND.findall(alternative))
@@ -43,25 +75,27 @@ def bounds(constraint: str) -> str:
     return "|".join(alternatives) if all(alternatives) else ""
 
 
-def markers(lock: Table) -> list[str]:
+def _markers(lock: Table) -> list[str]:
     """For each of the lock's packages, the marker under which it is installed."""
     packages = lock["package"]
     counts = Counter(canonical(package["name"]) for package in packages)
     wanted = _requirements(packages)
-    allowed = requires_python(lock)
+    allowed = _requires_python(lock)
     pythons = [python for python in catalogue.pythons() if admits(allowed, python)]
     found = []
     for package in packages:
-        name, marker = canonical(package["name"]), _own_marker(package)
+        name = canonical(package["name"])
+        marker = _own_marker(package)
         # Before lock-version 2.1, only its dependents say which of several versions applies.
         if counts[name] > 1 and not marker:
             version = str(package["version"])
-            marker = _any_of(when for needed, when in wanted[name] if admits(needed, version))
+            marker = _any_of(r.marker for r in wanted[name] if admits(r.bounds, version))
         found.append(_all_of([marker, _python_marker(package, pythons)]))
     return found
 
 
 def _specifier(operator: str, version: str) -> str:
+    """One of Poetry's bounds in PEP 440's terms: `^3.9` is `>=3.9,<4`."""
     numbers = versions.numbers(version)
     if operator in ("^", "~"):
         fixed = min(len(numbers), 2)
@@ -84,7 +118,7 @@ def _own_marker(package: Table) -> str:
     return _any_of(written.get(group, "") for group in groups)
 
 
-def _requirements(packages: Iterable[Table]) -> dict[str, list[tuple[str, str]]]:
+def _requirements(packages: Iterable[Table]) -> dict[str, list[_Requirement]]:
     """Each range that some package asks of a name, with the marker under which it does."""
     found = defaultdict(list)
     for package in packages:
@@ -94,14 +128,14 @@ def _requirements(packages: Iterable[Table]) -> dict[str, list[tuple[str, str]]]
         for name, written in dependencies.items():
             for choice in written if isinstance(written, list) else [written]:
                 table = {"version": choice} if isinstance(choice, str) else choice
-                needed = bounds(table.get("version", ""))
-                found[canonical(name)].append((needed, table.get("markers", "")))
+                needed = _bounds(table.get("version", ""))
+                found[canonical(name)].append(_Requirement(needed, table.get("markers", "")))
     return found
 
 
 def _python_marker(package: Table, pythons: Iterable[str]) -> str:
     """The package's own range of Pythons, if that rules out any that the project allows."""
-    own = bounds(package.get("python-versions") or package.get("requires_python", ""))
+    own = _bounds(package.get("python-versions") or package.get("requires_python", ""))
     if all(admits(own, python) for python in pythons):
         return ""
     return _any_of(
@@ -111,7 +145,7 @@ def _python_marker(package: Table, pythons: Iterable[str]) -> str:
 
 
 def _any_of(conditions: Iterable[str]) -> str:
-    """An empty marker always holds, and so then does the result."""
+    """Markers joined by `or`. An empty one always holds, which makes the result empty too."""
     distinct = dict.fromkeys(conditions)
     return "" if "" in distinct else " or ".join(f"({condition})" for condition in distinct)
 

@@ -1,28 +1,95 @@
-"""Reading whatever describes an environment, told apart by its content."""
+"""Reading whatever describes an environment. Its format is told by its content.
+
+To add a format, write a module with a function `find(text, label)`, and give it a line in
+`FORMATS`. If `unsupported.py` refuses that format today, take it out of the table there.
+"""
 
 from __future__ import annotations
 
 import re
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from envmatrix.errors import BadInput
-from envmatrix.formats.listings import data_files, environment_yaml, history, pasted, unsupported
+from envmatrix.formats.listings import (
+    environment_yaml,
+    history,
+    json_lists,
+    pasted,
+    poetry,
+    pylock,
+    unsupported,
+    uv_lock,
+)
 from envmatrix.model import versions
 from envmatrix.model.listing import Listing
 
 MAX_ENTRIES = 20_000
 
+
+@dataclass(frozen=True)
+class ListingFormat:
+    """A format is known by its reader, which is given a file's text and its name for messages.
+
+    The reader returns None for a text of another format, and raises BadInput for a damaged one.
+    """
+
+    find: Callable[[str, str], Listing | None]
+    # A lock file names Pythons in its conditions, so none of them is the one that was used.
+    is_lock_file: bool = False
+
+
+# They are tried in this order, and the first that returns a listing wins.
+FORMATS = (
+    ListingFormat(history.find),  # conda-meta/history
+    ListingFormat(json_lists.find),  # `pip list --format json` and `conda list --json`
+    ListingFormat(pylock.find, is_lock_file=True),  # pylock.toml
+    ListingFormat(poetry.find, is_lock_file=True),  # poetry.lock and pdm.lock
+    ListingFormat(uv_lock.find, is_lock_file=True),  # uv.lock
+    # A new format goes above this line. The readers below skip the lines that they do not know,
+    # so every other JSON, TOML or YAML document is refused before it reaches them.
+    ListingFormat(unsupported.refuse),
+    ListingFormat(environment_yaml.find),  # `conda env export`
+    ListingFormat(pasted.find),  # `pip freeze`, `pip list`, `conda list` and requirements files
+)
+
 # Colours, invisible characters, and the quoting of a reply.
-_DRESSING = re.compile(r"\x1b\[[0-9;]*m|[\ufeff\u200b]|^(?:> ?)+", re.M)
+_DECORATION = re.compile(r"\x1b\[[0-9;]*m|[\ufeff\u200b]|^(?:> ?)+", re.M)
 _PYTHON = re.compile(r"(?<![\w-])python[ -]?3\.?([6-9]|1\d)\b", re.I)
 
 
 def parse(text: str, label: str, revision: int | None = None) -> Listing:
-    text = _DRESSING.sub("", "\n".join(text.splitlines())).replace("\N{NO-BREAK SPACE}", " ")
-    listing = history.find(text, label, revision)
-    if revision is not None and not listing:
-        raise BadInput(f"{label} has no revisions", "name a conda environment's folder")
+    """The listing in a text. With a `revision`, the text must be conda's history."""
+    text = _DECORATION.sub("", "\n".join(text.splitlines())).replace("\N{NO-BREAK SPACE}", " ")
+    if revision is None:
+        _refuse_other_inputs(text, label)
+        listing = _detect(text, label)
+    else:
+        listing = _with_mentioned_python(history.at_revision(text, label, revision), text)
+    if not listing or not listing.entries:
+        raise BadInput(f"{label} lists no packages", f"give {unsupported.EXPECTED}")
+    _check(listing, label)
+    return listing
+
+
+def _detect(text: str, label: str) -> Listing | None:
+    for format in FORMATS:
+        if listing := format.find(text, label):
+            return listing if format.is_lock_file else _with_mentioned_python(listing, text)
+    return None
+
+
+def _with_mentioned_python(listing: Listing, text: str) -> Listing:
+    """A banner or a path may tell the Python, where the format has no place for it."""
+    mention = _PYTHON.search(text)
+    if listing.python or not mention:
+        return listing
+    return replace(listing, python=f"3.{mention[1]}")
+
+
+def _refuse_other_inputs(text: str, label: str) -> None:
+    """A matrix and a script are inputs of envmatrix too, which belong after other options."""
     if re.search(r"^axes\s*:", text, re.M | re.I):
         raise BadInput(f"{label} is a matrix, not a stack", f"use --matrix {label}")
     if Path(label).suffix in (".py", ".ipynb"):
@@ -30,21 +97,13 @@ def parse(text: str, label: str, revision: int | None = None) -> Listing:
             f"{label} is code, not a stack",
             f"use -- python {label} for a script, or --workload {label} if it only defines a model",
         )
-    listing = listing or data_files.find(text, label) or _in_text(text, label)
-    if not listing or not listing.entries:
-        raise BadInput(f"{label} lists no packages", f"give {unsupported.EXPECTED}")
+
+
+def _check(listing: Listing, label: str) -> None:
     if len(listing.entries) > MAX_ENTRIES:
         raise BadInput(f"{label} is over the limit of {MAX_ENTRIES} packages")
     if versions.is_outsized(repr(listing)):
         raise BadInput(f"{label} is damaged: it has a number that is too long")
-    if odd := next((e for e in listing.entries if not str(e).isprintable()), None):
-        raise BadInput(f"{label} is damaged: {str(odd)[:80]!r} cannot be a package")
-    # A lock file names Pythons in its conditions, and not as the one that was used.
-    mention = None if listing.shape.endswith("lock") else _PYTHON.search(text)
-    return replace(listing, python=mention and f"3.{mention[1]}")
-
-
-def _in_text(text: str, label: str) -> Listing | None:
-    """These readers skip the lines that they do not know, so no other format may reach them."""
-    unsupported.refuse(text, label)
-    return environment_yaml.find(text, label) or pasted.find(text, label)
+    for entry in listing.entries:
+        if not str(entry).isprintable():
+            raise BadInput(f"{label} is damaged: {str(entry)[:80]!r} cannot be a package")

@@ -1,4 +1,4 @@
-"""Structured files that are not read. Some of their lines would pass for requirements."""
+"""Refusing the structured files that are not read, whose lines could pass for requirements."""
 
 from __future__ import annotations
 
@@ -10,70 +10,75 @@ from pathlib import Path
 import tomli
 
 from envmatrix.errors import BadInput
+from envmatrix.formats.listings import data_files
 
 EXPECTED = "a pin, or the output of `pip freeze`, `pip list`, `conda list` or `conda env export`"
 
 
 @dataclass(frozen=True)
-class _Format:
+class _KnownFormat:
+    """A format that is recognised only to tell the user what to give instead."""
+
     title: str
     syntax: str
-    sign: str  # a pattern that tells it from other files of that syntax
-    instead: str
+    pattern: str  # tells it from other files of that syntax
+    hint: str
     is_unmistakable: bool = False  # then it is refused in the middle of a message too
 
 
 _PIXI = "run `pixi install` beside it, then `envmatrix import .pixi/envs/default`"
 _PIPENV = "`pipenv requirements > requirements.txt` beside it, and import that file"
 _FORMATS = (
-    _Format(
+    _KnownFormat(
         "a pixi.lock",
         "YAML",
         r"^ *- (?:conda|pypi): \S+\.(?:conda|tar\.bz2|whl|tar\.gz)$",
         _PIXI,
         is_unmistakable=True,
     ),
-    _Format(
+    _KnownFormat(
         "a conda-lock.yml",
         "YAML",
         r"^[ -]*manager: (?:conda|pip) *$",
         "run `conda-lock render -p linux-64` beside it, and import conda-linux-64.lock",
         is_unmistakable=True,
     ),
-    _Format(
+    _KnownFormat(
         "a conda recipe",
         "YAML",
         r"^requirements: *\n(?:.*\n){0,50}? +(?:host|run): *$",
         "install its package, and import the output of `conda list`",
     ),
-    _Format("a Pipfile.lock", "JSON", r'"pipfile-spec"', f"run {_PIPENV}"),
-    _Format("a Pipfile", "TOML", r"^ *\[(?:dev-)?packages\]", f"run `pipenv lock` and {_PIPENV}"),
-    _Format("a pixi manifest", "TOML", r"^ *\[tool\.pixi\b|^ *channels *= *\[", _PIXI),
-    _Format(
+    _KnownFormat("a Pipfile.lock", "JSON", r'"pipfile-spec"', f"run {_PIPENV}"),
+    _KnownFormat(
+        "a Pipfile", "TOML", r"^ *\[(?:dev-)?packages\]", f"run `pipenv lock` and {_PIPENV}"
+    ),
+    _KnownFormat("a pixi manifest", "TOML", r"^ *\[tool\.pixi\b|^ *channels *= *\[", _PIXI),
+    _KnownFormat(
         "a Poetry project's pyproject.toml",
         "TOML",
         r"^ *\[tool\.poetry\b",
         "import the poetry.lock beside it, which `poetry lock` writes",
     ),
-    _Format(
+    _KnownFormat(
         "a pyproject.toml",
         "TOML",
         r"^ *\[(?:project|build-system|dependency-groups)[.\]]",
         "import its uv.lock, or the output of `uv pip compile pyproject.toml`",
     ),
-    _Format(
+    _KnownFormat(
         "a setup.cfg",
         "INI",
         r"^ *\[options[.\]]|^ *install_requires *=",
         "import the output of `uv pip compile setup.cfg`",
     ),
-    _Format(
+    _KnownFormat(
         "an Apptainer definition",
         "container",
         r"^ *bootstrap:",
         "build it, and import the output of `apptainer exec IMAGE.sif pip freeze`",
     ),
-    _Format(
+    _KnownFormat(
         "a Dockerfile",
         "container",
         r"^ *FROM \S",
@@ -106,24 +111,26 @@ _ENVIRONMENT_KEYS = {"name", "channels", "dependencies", "pip", "prefix"}
 
 def refuse(text: str, label: str) -> None:
     """Raise an error that names the file's format, unless it may be a listing."""
+    if data_files.JSON_ROWS.match(text):
+        raise _unknown(label, "JSON")
+    if data_files.TOML_PACKAGES.search(text):
+        raise _unknown(label, "TOML")
     body = _body(text)
     syntax = _syntax(body, label)
     for known in _FORMATS:
         # A damaged TOML file is told only by its sections, as an INI file is.
         fits = known.syntax == syntax or {known.syntax, syntax} == {"TOML", "INI"}
-        if (fits or known.is_unmistakable) and re.search(known.sign, body, re.M | re.I):
-            raise _refusal(label, known.title, known.instead)
+        if (fits or known.is_unmistakable) and re.search(known.pattern, body, re.M | re.I):
+            raise BadInput(f"{label} is {known.title}, which envmatrix does not read", known.hint)
     if syntax and not (syntax == "YAML" and _is_conda_environment(body)):
-        raise unknown(label, syntax)
+        raise _unknown(label, syntax)
 
 
-def unknown(label: str, syntax: str) -> BadInput:
+def _unknown(label: str, syntax: str) -> BadInput:
     """The error for a document of which only the syntax is known."""
-    return _refusal(label, f"{_TITLES[syntax]} of a kind", f"give {EXPECTED}", joint=" that")
-
-
-def _refusal(label: str, title: str, instead: str, joint: str = ", which") -> BadInput:
-    return BadInput(f"{label} is {title}{joint} envmatrix does not read", instead)
+    return BadInput(
+        f"{label} is {_TITLES[syntax]} of a kind that envmatrix does not read", f"give {EXPECTED}"
+    )
 
 
 def _body(text: str) -> str:
@@ -136,7 +143,8 @@ def _body(text: str) -> str:
 def _syntax(body: str, label: str) -> str | None:
     if _JSON.match(body):
         return "JSON"
-    if (xml := _XML.match(body)) and (xml["root"] or "").lower() not in _PASTING_TAGS:
+    xml = _XML.match(body)
+    if xml and (xml["root"] or "").lower() not in _PASTING_TAGS:
         return "XML"
     if _CONTAINER.match(body):
         return "container"
@@ -157,9 +165,8 @@ def _is_toml(body: str) -> bool:
 
 
 def _is_yaml(body: str, label: str) -> bool:
-    """Told by its lines, since a file that is cut short or is a template does not parse."""
+    """YAML is told by its lines, since a template or a file that is cut short does not parse."""
     lines = body.split("\n")
-    keys = [key for line in lines if (key := _KEY.match(line))]
     if not all(_KEY.match(line) or _YAML_MARKUP.match(line) for line in lines):
         return False
     if Path(label).suffix.lower() in (".yaml", ".yml") and body:
@@ -167,11 +174,16 @@ def _is_yaml(body: str, label: str) -> bool:
     if all(_KEY.match(line) and line[0].isalnum() for line in lines):
         return False  # a report of versions has only such lines
     # "Environment:" above a list is how a message starts, and not how a document does.
-    return any(key["lead"] or not key["key"][0].isupper() for key in keys)
+    return any(key["lead"] or not key["key"][0].isupper() for key in _keys(body))
+
+
+def _keys(body: str) -> list[re.Match[str]]:
+    matches = map(_KEY.match, body.split("\n"))
+    return [match for match in matches if match]
 
 
 def _is_conda_environment(body: str) -> bool:
-    keys = [key for line in body.lower().split("\n") if (key := _KEY.match(line))]
+    keys = _keys(body.lower())
     names = {key["key"] for key in keys}
     if "dependencies" not in names:
         return False

@@ -13,7 +13,8 @@ from typing import Literal
 
 from packaging.version import InvalidVersion, Version
 
-from envmatrix.formats.listings.contents import Notes, admits
+from envmatrix.formats.listings.notes import Notes
+from envmatrix.formats.listings.ranges import admits
 from envmatrix.locking.compile import rank
 from envmatrix.model import versions
 from envmatrix.model.listing import Entry

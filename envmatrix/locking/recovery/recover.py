@@ -11,7 +11,9 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from envmatrix.errors import BadInput, BuildFailed, Impossible
-from envmatrix.formats.listings.contents import Contents, Notes, admits, interpret, release_of
+from envmatrix.formats.listings.contents import Contents, interpret, release_of
+from envmatrix.formats.listings.notes import Notes
+from envmatrix.formats.listings.ranges import admits
 from envmatrix.locking import releases
 from envmatrix.locking.compile import CompileRequest, pip_compile
 from envmatrix.locking.components import ComponentResolver

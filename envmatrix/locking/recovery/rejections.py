@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 
 from packaging.version import Version
 
-from envmatrix.formats.listings.contents import Notes, admits
+from envmatrix.formats.listings.notes import Notes
+from envmatrix.formats.listings.ranges import admits
 from envmatrix.locking.recovery.candidates import Candidates
 from envmatrix.model.listing import Entry
 from envmatrix.sources.index import Index

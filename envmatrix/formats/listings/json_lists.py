@@ -1,0 +1,37 @@
+"""The output of `pip list --format json` and of `conda list --json`."""
+
+from __future__ import annotations
+
+from envmatrix.formats.listings import data_files, entries
+from envmatrix.formats.listings.data_files import Table
+from envmatrix.model.listing import Entry, Listing
+
+_PIP_KEYS = {
+    "name",
+    "version",
+    "location",
+    "installer",
+    "editable_project_location",
+    "latest_version",
+    "latest_filetype",
+}
+
+
+def find(text: str, label: str) -> Listing | None:
+    with data_files.reporting_damage(label):
+        rows = data_files.json_rows(text)
+        if not rows:
+            return None
+        if "build_string" in rows[0]:
+            return Listing("conda-list", tuple(map(_conda_entry, rows)))
+        if "version" in rows[0] and rows[0].keys() <= _PIP_KEYS:
+            return Listing("pip-list", tuple(map(_pip_entry, rows)))
+        return None
+
+
+def _conda_entry(row: Table) -> Entry:
+    return entries.from_conda(row["name"], str(row["version"]), row["build_string"])
+
+
+def _pip_entry(row: Table) -> Entry:
+    return data_files.entry(row, row.get("editable_project_location"))
