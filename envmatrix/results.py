@@ -8,7 +8,7 @@ from typing import Literal
 from typing_extensions import NotRequired, TypedDict
 
 _Interval = list[float] | None  # 95%: its low end and its high end
-_Precision = Literal["fp16", "bf16", "fp32"] | None  # None for a command that reads none
+Precision = Literal["fp16", "bf16", "fp32"] | None  # None for a command that reads none
 _Device = Literal["cpu", "gpu"]
 
 
@@ -58,7 +58,7 @@ class Result(TypedDict):
 
     stack: str
     workload: str
-    precision: _Precision
+    precision: Precision
     seconds: NotRequired[float | None]
     peak_bytes: NotRequired[float | None]
     interval: _Interval
@@ -85,7 +85,7 @@ class Run(TypedDict):
     run: str
     device: _Device
     gpu: Gpu | None
-    precision: _Precision
+    precision: Precision
     metric: Literal["time", "memory"]
     workloads: list[str]
     rounds: int
@@ -97,14 +97,14 @@ class Run(TypedDict):
 
 class _Ratio(TypedDict):
     workload: str
-    precision: _Precision
+    precision: Precision
     ratio: float | None
     interval: _Interval
     rounds: int
 
 
 class Step(_Ratio):
-    """From one stack to a later one, by their names. The ratio is after over before."""
+    """An upgrade from one stack to a later one, by name. The ratio is after over before."""
 
     before: str
     after: str
@@ -127,7 +127,7 @@ class Remedy(TypedDict):
     what: str
     works: bool
     stack: Stack
-    precision: _Precision
+    precision: Precision
     ratio: float | None
     interval: _Interval
     failure: Failure | None

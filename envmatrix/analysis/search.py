@@ -99,14 +99,16 @@ class _Review:
         elif question.find == "regression" and is_clear:
             last_good = working[-1]
         return Verdict(
-            question.find if self.findings else "none" if is_clear else "inconclusive",
-            tuple(self.findings),
-            tuple(self._upgrades),
-            tuple(undecided),
-            tuple(self._asides),
-            tuple(judged.upgrade for judged in self._judged if judged.unconfirmed),
-            max((math.exp(change.mean + change.margin()) for change in cleared), default=None),
-            last_good,
+            answer=question.find if self.findings else "none" if is_clear else "inconclusive",
+            findings=tuple(self.findings),
+            upgrades=tuple(self._upgrades),
+            undecided=tuple(undecided),
+            asides=tuple(self._asides),
+            unconfirmed=tuple(judged.upgrade for judged in self._judged if judged.unconfirmed),
+            ruled_out=max(
+                (math.exp(change.mean + change.margin()) for change in cleared), default=None
+            ),
+            last_good=last_good,
         )
 
     def _examine(self, case: Case) -> None:
@@ -217,7 +219,7 @@ class _Review:
         later = (stack for stack in self._path if stack > upgrade.after)
         recovered = next((stack for stack in later if self._is_as_before(upgrade, stack)), None)
         return self._judge.with_control(
-            Finding(upgrade, upgrade.kind, gradual=gradual, recovered=recovered)
+            Finding(upgrade=upgrade, kind=upgrade.kind, gradual=gradual, recovered=recovered)
         )
 
     def _is_as_before(self, upgrade: Upgrade, stack: int) -> bool:

@@ -47,11 +47,12 @@ def timings(
             gain = evidence.quotient(stack, Case(case.workload, CONTROL), case)
             found.append(
                 Timing(
-                    stack,
-                    case,
+                    stack=stack,
+                    case=case,
                     latest=next((m for m in reversed(seen) if not m.failure), seen[-1]),
                     amount=time.estimate if time else None,
                     speedup=gain.estimate if gain and has_control(case.precision) else None,
+                    rounds=time.rounds if time else 0,
                     failure=next((m.failure for m in reversed(seen) if m.failure), None),
                     nodes=tuple(sorted({m.node for m in seen if m.node})),
                     drivers=tuple(sorted(filter(None, set(map(_driver, seen))))),

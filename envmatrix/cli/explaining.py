@@ -38,7 +38,7 @@ def doctor(name: str | None, log: Path | None, steps: int | None, **options: Any
       envmatrix doctor -- python train.py
       envmatrix doctor --log slurm-1234.out
     """
-    from envmatrix.report import diagnosis
+    from envmatrix.report import diagnosis, documents
     from envmatrix.workflows.doctor import diagnose
 
     has_work = options["workloads"] or options["command"]
@@ -53,7 +53,7 @@ def doctor(name: str | None, log: Path | None, steps: int | None, **options: Any
         stack, method = request.stack(name or "current"), request.method(standard=False)
         with request.measuring() as workspace:
             result = diagnose.doctor(workspace, stack, method, steps, request.line)
-    TERMINAL.show(result, options["as_json"], diagnosis.document, diagnosis.render)
+    TERMINAL.show(result, options["as_json"], documents.diagnosis, diagnosis.render)
     return FAULT if result.faults else UNAVAILABLE if result.obstacle else 0
 
 

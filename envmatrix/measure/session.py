@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 import math
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, astuple, replace
 from pathlib import Path
@@ -175,10 +175,10 @@ class Session:
         self.conditions += filter(None, [exam.conditions])
         return exam
 
-    def finish(self, answer: str, document: dict[str, object]) -> None:
+    def finish(self, answer: str, document: Mapping[str, object]) -> None:
         """Keep the result, for reports. After this the run is never resumed."""
         host = asdict(self._workspace.site.host)
-        self.folder.save_result(document | {"host": host, "date": datetime.date.today()})
+        self.folder.save_result({**document, "host": host, "date": datetime.date.today()})
         self.folder.save_answer(answer)
 
     def table(self, stacks: Iterable[int], notes: Iterable[str] = ()) -> Table:
@@ -187,18 +187,18 @@ class Session:
         found = timings(self.evidence, summaries, method.names, method.precision)
         general = caveats.of_run(summaries, found, method, workspace.gpu)
         return Table(
-            self.folder.path.name,
-            str(self.folder.path),
-            workspace.device,
-            workspace.gpu,
-            method.precision,
-            method.metric,
-            method.names,
-            summaries,
-            tuple(found),
-            self._played,
-            time.monotonic() - self._started,
-            (*notes, *self._scheduler.notes, *self.plans.warnings, *self._warnings, *general),
+            run=self.folder.path.name,
+            folder=str(self.folder.path),
+            device=workspace.device,
+            gpu=workspace.gpu,
+            precision=method.precision,
+            metric=method.metric,
+            workloads=method.names,
+            stacks=summaries,
+            timings=tuple(found),
+            rounds=self._played,
+            seconds=time.monotonic() - self._started,
+            notes=(*notes, *self._scheduler.notes, *self.plans.warnings, *self._warnings, *general),
         )
 
     def _play(self, groups: list[Group], built: dict[int, Environment], rounds_left: float) -> None:

@@ -11,6 +11,8 @@ from envmatrix.model.stack import StackSummary
 
 @dataclass(frozen=True)
 class Problem:
+    """A problem is what a check found. A fault fails the command, and a hint does not."""
+
     id: str
     severity: Literal["fault", "hint"]
     evidence: str
@@ -20,6 +22,8 @@ class Problem:
 
 @dataclass(frozen=True)
 class NotRun:
+    """These checks could not run, so they say nothing either way."""
+
     ids: tuple[str, ...]
     reason: str
     workload: str | None = None
@@ -27,6 +31,8 @@ class NotRun:
 
 @dataclass(frozen=True)
 class Passed:
+    """These checks ran, and found nothing."""
+
     ids: tuple[str, ...]
     evidence: str | None = None  # what an all-clear must say, such as how many steps it covers
     workload: str | None = None
@@ -44,8 +50,10 @@ class Harmless:
     count: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Diagnosis:
+    """The result of `doctor`. That of a log has no stack and no table."""
+
     subject: str  # a stack's name, or a log's
     problems: tuple[Problem, ...]  # the worst first
     not_run: tuple[NotRun, ...] = ()

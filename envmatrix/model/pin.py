@@ -1,4 +1,4 @@
-"""A pin: a lock, with the evidence that it was good. And what the commands on pins return."""
+"""Pins, and what the commands on pins return."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from envmatrix.model.stack import StackSummary
 DEFAULT_PIN = "envmatrix.lock"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Gain:
     """One workload's speed-up over fp32."""
 
@@ -28,9 +28,9 @@ class Gain:
     sha256: str | None = None  # of that file
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Baseline:
-    """What was measured in a stack, and all that it takes to measure that again."""
+    """A baseline is a pin's evidence: what was measured, and all it takes to measure it again."""
 
     date: datetime.date
     device: Device
@@ -48,6 +48,8 @@ class Baseline:
 
 @dataclass(frozen=True)
 class Pin:
+    """A pin is a lock saved as a file, with the evidence that it was good."""
+
     lock: PortableLock
     baseline: Baseline | None = None
     from_host: tuple[str, ...] = ()  # variables whose values a pin may not hold
@@ -72,7 +74,7 @@ class Comparison:
     changes: tuple[Change, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Pinned:
     """The result of `pin`."""
 
@@ -94,7 +96,7 @@ class Drift:
     files: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Verification:
     """The result of `verify`."""
 
@@ -107,7 +109,7 @@ class Verification:
     notes: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Synced:
     """The result of `sync`."""
 
@@ -126,13 +128,15 @@ Holding = Literal["holds", "lost", "inconclusive"]
 
 @dataclass(frozen=True)
 class Recheck:
+    """A recheck is a pinned speed-up that was measured again."""
+
     gain: Gain
     state: Holding
     speedup: Estimate | None
     failure: Failure | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Checked:
     """The result of `check`."""
 
@@ -147,16 +151,22 @@ class Checked:
     is_own_stack: bool = True  # the pin's own, so that only the host can have changed
 
     @property
+    def all_notes(self) -> tuple[str, ...]:
+        return (*self.notes, *self.table.notes) if self.table else self.notes
+
+    @property
     def causes(self) -> tuple[Cause, ...]:
         """A new driver is to blame for a lost speed-up, as far as nothing else changed with it."""
-        moved = {change.component: change for change in self.host_changes}
-        is_same = self.is_own_stack and not self.baseline.before_update
-        if not (self.verdict == "lost" and is_same and (driver := moved.pop("driver", None))):
+        if self.verdict != "lost" or not self.is_own_stack or self.baseline.before_update:
             return ()
-        return (Cause("driver", driver.before, driver.after, 1.0, tuple(moved)),)
+        changed = {change.component: change for change in self.host_changes}
+        driver = changed.pop("driver", None)
+        if not driver:
+            return ()
+        return (Cause("driver", driver.before, driver.after, 1.0, inseparable=tuple(changed)),)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Exported:
     """The result of `export` to a file."""
 

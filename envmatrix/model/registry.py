@@ -8,10 +8,46 @@ from typing import Literal
 
 from envmatrix.model import versions
 from envmatrix.model.lock import digest
-from envmatrix.model.record import RecordedStack
+from envmatrix.model.stack import StackSummary
 
 Role = Literal["reader", "writer", "admin"]
 ROLES: tuple[Role, ...] = ("reader", "writer", "admin")
+
+
+@dataclass(frozen=True)
+class RecordedStack:
+    """A registry stores and serves a stack in this form."""
+
+    name: str
+    framework: str | None = None
+    version: str | None = None
+    python: str | None = None
+    cuda: str | None = None
+    cudnn: str | None = None
+    driver: str | None = None
+    packages: dict[str, str | None] = field(default_factory=dict)
+    env: dict[str, str] = field(default_factory=dict)
+
+    @staticmethod
+    def of(stack: StackSummary) -> RecordedStack:
+        """For a stack of a run's record, whose secrets are masked already."""
+        return RecordedStack(
+            name=stack.name,
+            framework=stack.framework,
+            version=stack.version,
+            python=stack.python,
+            cuda=stack.cuda,
+            cudnn=stack.cudnn,
+            driver=stack.driver,
+            packages=dict(stack.packages),
+            env=dict(stack.variables),
+        )
+
+    @property
+    def components(self) -> dict[str, str]:
+        own = {"python": self.python, "cuda": self.cuda, "cudnn": self.cudnn, "driver": self.driver}
+        every = {**self.packages, **self.env, **own, self.framework or "": self.version}
+        return {name: version for name, version in every.items() if name and version}
 
 
 def fingerprint(stack: RecordedStack) -> str:

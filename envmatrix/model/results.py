@@ -1,4 +1,4 @@
-"""What the workflows return."""
+"""What the workflows return. Every form of a result, from JSON to HTML, is rendered from these."""
 
 from __future__ import annotations
 
@@ -26,15 +26,16 @@ class Estimate:
     rounds: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Timing:
-    """One case in one stack, over all rounds."""
+    """A timing sums up one case in one stack, over all rounds."""
 
     stack: int
     case: Case
     latest: Measurement  # for what was loaded and computed
     amount: Estimate | None = None  # seconds for each step, or peak bytes
     speedup: Estimate | None = None  # over the fp32 control
+    rounds: int = 0  # in which it was timed
     failure: Failure | None = None
     nodes: tuple[str, ...] = ()
     drivers: tuple[str, ...] = ()  # as they were really seen
@@ -42,7 +43,7 @@ class Timing:
 
 @dataclass(frozen=True)
 class Upgrade:
-    """One case, from one stack to a later one."""
+    """An upgrade takes one case from one stack to a later one. The ratio is after over before."""
 
     case: Case
     before: int
@@ -64,9 +65,9 @@ class Cause:
     only_with: tuple[str, ...] = ()  # other causes, without which it does nothing
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Remedy:
-    """A way out that was tried."""
+    """A remedy is a way round a finding that was measured, whether or not it works."""
 
     what: str
     stack: StackSummary
@@ -75,6 +76,11 @@ class Remedy:
     ratio: Estimate | None = None  # over the last good stack
     failure: Failure | None = None
     edit: str | None = None  # what it takes in the user's code
+
+    @property
+    def is_pinnable(self) -> bool:
+        """Whether its stack alone is enough, with no change to the user's code."""
+        return self.works and not self.edit
 
 
 @dataclass(frozen=True)
@@ -97,11 +103,13 @@ class Breakdown:
     phases: tuple[Share, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Finding:
+    """A finding is an upgrade that changed something, with its causes and remedies."""
+
     upgrade: Upgrade
     kind: Kind
-    control: Estimate | None = None  # the same step at fp32
+    control: Estimate | None = None  # the same upgrade at fp32
     precision_specific: bool | None = None  # None if the control could not run
     gradual: bool = False  # spread over several releases, none of which is over the threshold
     recovered: int | None = None  # the first later stack that is as good as before
@@ -113,32 +121,36 @@ class Finding:
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
     """Failures, and then the largest changes. Among equals, the earliest."""
-    return sorted(
-        findings,
-        key=lambda f: -abs(math.log(f.upgrade.ratio.value)) if f.upgrade.ratio else -math.inf,
-    )
+
+    def size(finding: Finding) -> float:
+        ratio = finding.upgrade.ratio
+        return abs(math.log(ratio.value)) if ratio else math.inf
+
+    return sorted(findings, key=size, reverse=True)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Verdict:
+    """A verdict is what a search found, and what it ruled out. Stacks are given by number."""
+
     answer: Literal["regression", "fix", "none", "inconclusive"]
     findings: tuple[Finding, ...]
     upgrades: tuple[Upgrade, ...]  # between neighbours, at every precision
     undecided: tuple[Upgrade, ...]
-    asides: tuple[Upgrade, ...]  # found, but in the control alone or in the other direction
-    unconfirmed: tuple[Upgrade, ...]  # seen on a shared GPU, but not with the workers alone
-    ruled_out: float | None  # no cleared step is beyond this ratio, at 95%
+    asides: tuple[Upgrade, ...] = ()  # found, but in the control alone or in the other direction
+    unconfirmed: tuple[Upgrade, ...] = ()  # seen on a shared GPU, but not with workers alone
+    ruled_out: float | None  # no cleared upgrade is beyond this ratio, at 95%
     last_good: int | None
 
     @property
     def best(self) -> int | None:
         """The stack to work in: the last good one, or the one with the fix."""
-        return (
-            worst_first(self.findings)[0].upgrade.after if self.answer == "fix" else self.last_good
-        )
+        if self.answer == "fix":
+            return worst_first(self.findings)[0].upgrade.after
+        return self.last_good
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Table:
     """The result of `run`, and the evidence under a verdict."""
 
@@ -163,6 +175,11 @@ class Table:
         return {(timing.stack, timing.case): timing for timing in self.timings}
 
     @cached_property
+    def tried(self) -> list[int]:
+        """The stacks that gave a time or a failure."""
+        return list(dict.fromkeys(timing.stack for timing in self.timings))
+
+    @cached_property
     def unmeasured(self) -> list[int]:
         """The stacks that gave no time at all."""
         timed = {timing.stack for timing in self.timings if timing.amount}
@@ -171,6 +188,8 @@ class Table:
 
 @dataclass(frozen=True)
 class Exclusion:
+    """An exclusion is a stack that was left out of a matrix or a range."""
+
     stack: StackSummary
     reason: str
 
@@ -184,18 +203,20 @@ class MatrixStacks:
     excluded: tuple[Exclusion, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Bisection:
+    """The result of `bisect`."""
+
     verdict: Verdict
     table: Table
     find: Direction
     threshold: float
-    excluded: tuple[Exclusion, ...]
-    is_cut_short: bool  # by the budget
-    path: tuple[int, ...]  # the stacks of the search, without those that only narrowed a step
+    excluded: tuple[Exclusion, ...] = ()
+    is_cut_short: bool = False  # by the budget
+    path: tuple[int, ...]  # the stacks of the search, without those that only narrowed a finding
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Build:
     """The result of `build` for one stack."""
 
@@ -212,7 +233,7 @@ class Build:
     pin: str | None = None  # the file that records that
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Stored:
     """A built environment or image, or a Python or CUDA that they share."""
 
@@ -227,6 +248,8 @@ class Stored:
 
 @dataclass(frozen=True)
 class PastRun:
+    """A past run is one whose folder is on this machine."""
+
     run: str
     command: str
     answer: str | None  # None if it never finished
@@ -243,7 +266,7 @@ class Inventory:
     folder: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Collection:
     """The result of `gc`."""
 

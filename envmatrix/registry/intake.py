@@ -6,29 +6,29 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import tomli
 
 from envmatrix.errors import BadInput
-from envmatrix.formats import pins
+from envmatrix.formats import pins, run_records
 from envmatrix.model import units
-from envmatrix.model.measurement import has_control
+from envmatrix.model.diagnosis import Diagnosis
+from envmatrix.model.measurement import Case, has_control
 from envmatrix.model.pin import Pin
-from envmatrix.model.record import Record, RecordedStack
-from envmatrix.model.registry import Result, fingerprint, title
+from envmatrix.model.record import RunRecord
+from envmatrix.model.registry import RecordedStack, Result, fingerprint, title
+from envmatrix.model.results import Estimate
 from envmatrix.model.secrets import is_credential, redact, shown_value
 from envmatrix.model.stack import StackSummary
 from envmatrix.registry import naming
-from envmatrix.store import codec
 
 MOST_PIN_BYTES = 1_000_000
 MOST_RUN_BYTES = 10_000_000
 
 _MOST_CELLS = 20_000
-_POSITIVE = re.compile(r"seconds|peak_bytes|speedup|(control_)?ratio|(\w+_)?interval")
 
 
 def read_pin(text: str, folder: Path = Path("/")) -> Pin:
@@ -59,117 +59,101 @@ def content(text: str) -> str:
 
 
 def recorded(stack: StackSummary) -> RecordedStack:
-    own = {key: getattr(stack, key) for key in ("framework", "version", "python", "cuda", "cudnn")}
+    """A pin's stack, with its secrets masked. A driver is the host's, so it is left out."""
     variables = {name: shown_value(name, value) for name, value in stack.variables}
-    return RecordedStack(stack.name, **own, packages=dict(stack.packages), env=variables)
+    return replace(RecordedStack.of(stack), driver=None, env=variables)
 
 
 def of_pin(pin: Pin) -> Iterator[Result]:
     """Evidence from before the pin was last changed is of another stack."""
-    stack, evidence = recorded(pin.lock.summary), pin.baseline
-    if evidence and not evidence.before_update:
-        host = evidence.host
-        for gain in evidence.results:
-            _check_numbers({"interval": [gain.low, gain.high]})
-            yield _result(
-                stack,
-                host.hardware,
-                host.driver,
-                gain.workload,
-                evidence.precision,
-                gain.rounds,
-                gain.speedup,
-                (gain.low, gain.high),
-            )
+    evidence = pin.baseline
+    if not evidence or evidence.before_update:
+        return
+    for gain in evidence.results:
+        for end in (gain.low, gain.high):
+            if not 0 < end < 1e100:  # they are drawn and averaged as logarithms
+                raise BadInput(f"interval cannot be {end!r:.40}")
+        yield _result(
+            recorded(pin.lock.summary),
+            Case(gain.workload, evidence.precision),
+            hardware=evidence.host.hardware,
+            driver=evidence.host.driver,
+            rounds=gain.rounds,
+            speedup=Estimate(gain.speedup, (gain.low, gain.high), gain.rounds),
+        )
 
 
-def read_run(document: dict[str, Any]) -> tuple[Record, str]:
+def read_run(document: dict[str, Any]) -> tuple[RunRecord, str]:
     """The run, and its text to keep."""
     try:
         text = redact(json.dumps(document, allow_nan=False, sort_keys=True))
-        record = codec.restore(Record, document)
-        json.dumps(asdict(record), ensure_ascii=False).encode()
+        record = run_records.read(document)
+        _check_size(record, text)
+        json.dumps(asdict(record), ensure_ascii=False).encode()  # a lone surrogate cannot be shown
     except (ValueError, RecursionError) as error:
         raise BadInput(f"this is not the result of a run: {error}") from None
-    cells = len({result.stack for result in record.results}) * len(record.workloads)
-    if len(text) > MOST_RUN_BYTES or max(cells, len(record.findings)) > _MOST_CELLS:
-        limit = f"{units.size(MOST_RUN_BYTES)} or {_MOST_CELLS:,} results"
-        raise BadInput(f"the run is over the limit of {limit}")
     if document.get("format") != 1 or not record.host:
         raise BadInput("the run is not of format 1, or does not say which hardware it was on")
-    _check_numbers(asdict(record))
     return record, text
 
 
-def of_run(record: Record, run: str) -> Iterator[Result]:
+def _check_size(record: RunRecord, text: str) -> None:
+    cells = len(record.table.tried) * len(record.table.workloads)
+    findings = len(record.findings)
+    if isinstance(record.result, Diagnosis):
+        findings = len(record.result.problems)
+    if len(text) > MOST_RUN_BYTES or max(cells, findings) > _MOST_CELLS:
+        limit = f"{units.size(MOST_RUN_BYTES)} or {_MOST_CELLS:,} results"
+        raise BadInput(f"the run is over the limit of {limit}")
+
+
+def of_run(record: RunRecord, run: str) -> Iterator[Result]:
+    """The speed-ups of a run that have an interval, and its failures."""
     assert record.host
-    stacks, host = {stack.name: stack for stack in record.stacks}, record.host
-    for found in record.results if record.metric == "time" else ():
+    if record.table.metric != "time":
+        return
+    stacks = {number: RecordedStack.of(stack) for number, stack in record.table.stacks.items()}
+    for timing in record.table.timings:
+        stack = stacks[timing.stack]
         # A stack that was never built, or had no host, says nothing of this GPU.
-        has_failed = (
-            found.failure and not found.amount and found.failure.kind not in ("build", "driver")
-        )
-        is_telling = has_failed or (found.speedup and found.speedup_interval)
-        if (
-            is_telling
-            and found.stack in stacks
-            and found.precision
-            and has_control(found.precision)
-        ):
+        has_failed = timing.failure and not timing.amount and not timing.failure.untried
+        has_interval = timing.speedup and timing.speedup.interval
+        if (has_failed or has_interval) and has_control(timing.case.precision) and stack.components:
             yield _result(
-                stacks[found.stack],
-                host.hardware,
-                found.driver or host.driver,
-                found.workload,
-                found.precision,
-                found.rounds,
-                found.speedup,
-                found.speedup_interval,
-                run,
+                stack,
+                timing.case,
+                hardware=record.host.hardware,
+                driver=", ".join(timing.drivers) or record.host.driver,
+                rounds=timing.rounds,
+                speedup=timing.speedup,
+                run=run,
             )
 
 
 def _result(
     stack: RecordedStack,
+    case: Case,
+    *,
     hardware: str,
     driver: str | None,
-    workload: str,
-    precision: str,
     rounds: int,
-    speedup: float | None,
-    interval: tuple[float, ...] | None,
+    speedup: Estimate | None,
     run: str | None = None,
 ) -> Result:
-    texts = (title(stack), hardware, driver or "", Path(workload).name, precision)
-    label, hardware, driver, workload, precision = (naming.text(t, "a result") for t in texts)
-    low, high = interval if speedup and interval else (None, None)
-    rounds = min(max(rounds, 0), 1000)
+    def checked(text: str) -> str:
+        return naming.text(text, "a result")
+
+    low, high = speedup.interval if speedup and speedup.interval else (None, None)
     return Result(
-        fingerprint(stack),
-        label,
-        hardware,
-        driver or None,
-        workload,
-        precision,
-        rounds,
-        speedup,
-        low,
-        high,
-        run,
+        fingerprint=fingerprint(stack),
+        title=checked(title(stack)),
+        hardware=checked(hardware),
+        driver=checked(driver or "") or None,
+        workload=checked(Path(case.workload).name),
+        precision=checked(case.precision),
+        rounds=min(max(rounds, 0), 1000),
+        speedup=speedup.value if speedup else None,
+        low=low,
+        high=high,
+        run=run,
     )
-
-
-def _check_numbers(value: Any, key: str = "") -> None:
-    """Times and ratios are drawn and averaged as logarithms."""
-    if isinstance(value, dict) and key not in ("packages", "env"):
-        for name, item in value.items():
-            _check_numbers(item, name)
-    elif isinstance(value, (list, tuple)):
-        if key.endswith("interval") and len(value) != 2:
-            raise BadInput(f"{key} needs two ends")
-        for item in value:
-            _check_numbers(item, key)
-    elif isinstance(value, (int, float)):
-        is_low = value <= 0 if _POSITIVE.fullmatch(key) else value < 0
-        if is_low or not value < 1e100:
-            raise BadInput(f"{key} cannot be {value!r:.40}")

@@ -1,1 +1,1 @@
-"""From results to text and JSON."""
+"""A result as JSON, terminal text, Markdown and HTML."""

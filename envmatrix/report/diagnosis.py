@@ -1,105 +1,115 @@
-"""A diagnosis as text and as JSON."""
+"""A diagnosis in words, which Markdown and HTML use too, and as terminal text."""
 
 from __future__ import annotations
 
-import dataclasses
 import textwrap
 from collections.abc import Iterator
 
-from envmatrix.model.diagnosis import Diagnosis, Problem
-from envmatrix.report import documents, layout
+from envmatrix.model.diagnosis import Diagnosis, Harmless, Problem
+from envmatrix.model.results import Breakdown, Estimate
+from envmatrix.report import layout
 from envmatrix.report import table as table_text
 
 _OPS_SHOWN = 5
 
 
-def answer(result: Diagnosis) -> str:
-    faults, hints = result.faults, len(result.problems) - len(result.faults)
-    where = result.subject
-    if result.table:
-        where += f" on the {result.table.gpu.name if result.table.gpu else 'CPU'}"
-    if faults:
-        ids = layout.listed(list(dict.fromkeys(fault.id for fault in faults)))
-        return f"{layout.counted(len(faults), 'fault')} in {where}: {ids}."
-    if result.obstacle:
-        return f"No answer: the script was not watched in {where}, as {result.obstacle}"
-    but = f", but {layout.counted(hints, 'hint')}" * bool(hints)
-    return f"No {'fault' if result.stack else 'known fault'} in {where}{but}."
-
-
 def render(result: Diagnosis) -> str:
     table = result.table
-    slow = {problem.workload for problem in result.problems if problem.id == "slow-op"}
-    harmless = (
-        f'"{textwrap.shorten(line.line, 100, placeholder=" ...")}"'
-        f"{f' ({line.count} times)' * (line.count > 1)}: {line.meaning}."
-        for line in result.harmless
-    )
+    with_slow_ops = {problem.workload for problem in result.problems if problem.id == "slow-op"}
     return layout.sections(
         layout.paragraph(answer(result)),
         *map(_problem, result.problems),
-        *(layout.breakdown(b, _OPS_SHOWN) for b in result.breakdowns if b.workload in slow),
-        layout.bullets(_seen(result)),
-        _titled("Not checked", layout.bullets(_not_run(result))),
-        _titled("Harmless", layout.bullets(harmless)),
-        table_text.method(table) if table and table.rounds else "",
+        *(_ops(found) for found in result.breakdowns if found.workload in with_slow_ops),
+        layout.bullets(_evidence(result)),
+        _titled("Not checked", layout.bullets(not_checked(result))),
+        _titled("Harmless", layout.bullets(map(_harmless, result.harmless))),
+        table_text.summary(table) if table and table.rounds else "",
     )
 
 
-def document(result: Diagnosis) -> documents.Document:
-    return {
-        **(documents.table(result.table) if result.table else documents.HEAD),
-        "answer": answer(result),
-        "stack": result.stack and documents.stack(result.stack),
-        "findings": [dataclasses.asdict(problem) for problem in result.problems],
-        "not_run": [
-            {"id": name, "workload": skipped.workload, "reason": skipped.reason}
-            for skipped in result.not_run
-            for name in skipped.ids
-        ],
-        "passed": [
-            {"id": name, "workload": passed.workload, "evidence": passed.evidence}
-            for passed in result.passed
-            for name in passed.ids
-        ],
-        "harmless": [dataclasses.asdict(line) for line in result.harmless],
-        "ops": [dataclasses.asdict(found) for found in result.breakdowns],
-    }
+def answer(result: Diagnosis) -> str:
+    where = result.subject
+    if result.table:
+        where += f" on the {result.table.gpu.name if result.table.gpu else 'CPU'}"
+    if result.faults:
+        ids = layout.listed(list(dict.fromkeys(fault.id for fault in result.faults)))
+        return f"{layout.counted(len(result.faults), 'fault')} in {where}: {ids}."
+    if result.obstacle:
+        return f"No answer: the script was not watched in {where}, as {result.obstacle}"
+    text = f"No fault in {where}" if result.stack else f"No known fault in {where}"
+    if result.problems:
+        text += f", but {layout.counted(len(result.problems), 'hint')}"
+    return f"{text}."
+
+
+def problem_title(problem: Problem) -> str:
+    return f"{problem.id} in {problem.workload}" if problem.workload else problem.id
+
+
+def problem_paragraphs(problem: Problem) -> list[str]:
+    return [problem.evidence, f"Try: {problem.remedy}"]
+
+
+def not_checked(result: Diagnosis) -> Iterator[str]:
+    """The checks that did not run, and why. Workloads are named unless all of them are meant."""
+    alike: dict[tuple[tuple[str, ...], str], list[str]] = {}
+    for skipped in result.not_run:
+        workloads = alike.setdefault((skipped.ids, skipped.reason), [])
+        if skipped.workload:
+            workloads.append(skipped.workload)
+    total = len(result.table.workloads) if result.table else 0
+    for (ids, reason), workloads in alike.items():
+        checks = ", ".join(ids)
+        if 0 < len(workloads) < total:
+            checks += f" in {layout.listed(workloads)}"
+        yield f"{checks}: {reason}."
 
 
 def _problem(problem: Problem) -> str:
-    title = f"{problem.severity}: {problem.id}" + f" in {problem.workload}" * bool(problem.workload)
-    lines = (layout.paragraph(text, "  ") for text in (problem.evidence, f"Try: {problem.remedy}"))
-    return "\n".join([title, *lines])
+    paragraphs = (layout.paragraph(text, "  ") for text in problem_paragraphs(problem))
+    return "\n".join([f"{problem.severity}: {problem_title(problem)}", *paragraphs])
 
 
-def _seen(result: Diagnosis) -> Iterator[str]:
+def _ops(found: Breakdown) -> str:
+    """The ops that changed most, and then the phases."""
+    named = [(f"  {op.name}", op) for op in found.ops[:_OPS_SHOWN]]
+    named += [(f"{phase.name} phase", phase) for phase in found.phases]
+    rows = [[f"{found.workload}, ms a step in one profile", found.before, found.after]]
+    for name, share in named:
+        rows.append([name, layout.milliseconds(share.before), layout.milliseconds(share.after)])
+    return layout.columns(rows)
+
+
+def _evidence(result: Diagnosis) -> Iterator[str]:
     """What an all-clear rests on, by workload."""
-    said: dict[str | None, list[str]] = {}
+    by_workload: dict[str | None, list[str]] = {}
     for timing in result.table.timings if result.table else ():
         if timing.speedup:
-            gain = layout.spread(timing.speedup, unit="x")
-            text = f"{timing.case.precision} runs at {gain} the speed of fp32."
-            low, high = timing.speedup.interval or (0, 2)
-            is_vague = low < 0.8 and high > 1.25
-            said[timing.case.workload] = [text, *["That is too noisy to judge."] * is_vague]
+            by_workload[timing.case.workload] = [_speedup(timing.case.precision, timing.speedup)]
     for passed in result.passed:
-        said.setdefault(passed.workload, []).extend(filter(None, [passed.evidence]))
-    for workload, texts in said.items():
-        if texts:
-            yield f"{workload}: " * bool(workload) + " ".join(texts)
+        sentences = by_workload.setdefault(passed.workload, [])
+        if passed.evidence:
+            sentences.append(passed.evidence)
+    for workload, sentences in by_workload.items():
+        if sentences:
+            text = " ".join(sentences)
+            yield f"{workload}: {text}" if workload else text
 
 
-def _not_run(result: Diagnosis) -> Iterator[str]:
-    alike: dict[tuple[tuple[str, ...], str], list[str | None]] = {}
-    for skipped in result.not_run:
-        alike.setdefault((skipped.ids, skipped.reason), []).append(skipped.workload)
-    everything = len(result.table.workloads) if result.table else 0
-    for (ids, reason), workloads in alike.items():
-        named = list(filter(None, workloads))
-        where = f" in {layout.listed(named)}" * (0 < len(named) < everything)
-        yield f"{', '.join(ids)}{where}: {reason}."
+def _speedup(precision: str, speedup: Estimate) -> str:
+    text = f"{precision} runs at {layout.spread(speedup, unit='x')} the speed of fp32."
+    low, high = speedup.interval or (0, 2)
+    if low < 0.8 and high > 1.25:
+        text += " That is too noisy to judge."
+    return text
+
+
+def _harmless(harmless: Harmless) -> str:
+    text = f'"{textwrap.shorten(harmless.line, 100, placeholder=" ...")}"'
+    if harmless.count > 1:
+        text += f" ({harmless.count} times)"
+    return f"{text}: {harmless.meaning}."
 
 
 def _titled(title: str, text: str) -> str:
-    return text and f"{title}\n{text}"
+    return f"{title}\n{text}" if text else ""

@@ -1,14 +1,21 @@
-"""Results as JSON. The keys are a public interface: add to them, and never change one."""
+"""The results of runs and of the cache's commands as JSON, which `formats/run_records.py` reads.
+
+The keys are a public interface: add to them, and never change one. Where `envmatrix.results` has
+the type of a document, mypy holds its function to that.
+"""
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Sequence
-from typing import Any
 
-from envmatrix.model.measurement import AS_IS, Failure, Runtime
+from typing_extensions import TypedDict
+
+from envmatrix import results
+from envmatrix.model.diagnosis import Diagnosis, Problem
+from envmatrix.model.measurement import AS_IS, Failure, Gpu, Host, Runtime
 from envmatrix.model.results import (
     Bisection,
+    Breakdown,
     Build,
     Cause,
     Collection,
@@ -18,6 +25,7 @@ from envmatrix.model.results import (
     Inventory,
     MatrixStacks,
     Remedy,
+    Share,
     Stored,
     Table,
     Timing,
@@ -25,53 +33,41 @@ from envmatrix.model.results import (
 )
 from envmatrix.model.secrets import shown_value
 from envmatrix.model.stack import StackSummary
+from envmatrix.report import diagnosis as diagnosis_text
 from envmatrix.report import findings
 from envmatrix.report import table as table_text
 from envmatrix.report import verdict as verdict_text
 
-Document = dict[str, Any]
+Document = dict[str, object]
+"""The JSON of a command that the Python API does not have."""
 
-HEAD = {"format": 1}
+HEAD: Document = {"format": 1}
 
-
-def listing(result: MatrixStacks) -> Document:
-    return HEAD | {
-        "name": result.name,
-        "stacks": [stack(summary) for summary in result.stacks],
-        "excluded": [_exclusion(exclusion) for exclusion in result.excluded],
-    }
-
-
-def builds(results: Sequence[Build]) -> Document:
-    return HEAD | {
-        "stacks": [stack(build.stack) for build in results],
-        "builds": [
-            {
-                "stack": build.stack.name,
-                "device": build.device,
-                "python": build.python,
-                "image": build.image and build.image.name,
-                "pushed": build.pushed,
-                "pin": build.pin,
-                "loaded": _runtime(build.runtime),
-                "ptxas": build.ptxas,
-                "libdevice": build.libdevice,
-                "quirks": list(build.quirks),
-                "failure": failure(build.failure),
-            }
-            for build in results
-        ],
-    }
+_PRECISIONS: dict[str, results.Precision] = {
+    "fp16": "fp16",
+    "bf16": "bf16",
+    "fp32": "fp32",
+    AS_IS: None,
+}
 
 
-def table(result: Table) -> Document:
-    gpu = result.gpu
-    return HEAD | {
+class _Amount(TypedDict, total=False):
+    seconds: float | None
+    peak_bytes: float | None
+
+
+class _DiagnosedRun(results.Run, results.Diagnosis):
+    pass
+
+
+def table(result: Table) -> results.Run:
+    return {
+        "format": 1,
         "answer": table_text.answer(result),
         "run": result.run,
         "device": result.device,
-        "gpu": gpu and {"name": gpu.name, "capability": gpu.capability, "driver": gpu.driver},
-        "precision": _precision(result.precision),
+        "gpu": _gpu(result.gpu),
+        "precision": _PRECISIONS[result.precision],
         "metric": result.metric,
         "workloads": list(result.workloads),
         "rounds": result.rounds,
@@ -82,16 +78,16 @@ def table(result: Table) -> Document:
     }
 
 
-def bisection(result: Bisection) -> Document:
-    verdict, measured = result.verdict, result.table
-    last_good = verdict.last_good
+def bisection(result: Bisection) -> results.Bisection:
+    verdict = result.verdict
+    measured = result.table
     return {
-        **HEAD,
+        "format": 1,
         "verdict": verdict.answer,
         "find": result.find,
         "threshold": result.threshold,
         "findings": [_finding(finding, measured) for finding in verdict.findings],
-        "last_good": None if last_good is None else stack(measured.stacks[last_good]),
+        "last_good": _numbered(verdict.last_good, measured),
         "ruled_out": verdict.ruled_out,
         "steps": [_upgrade(upgrade, measured) for upgrade in verdict.upgrades],
         "undecided": [_upgrade(upgrade, measured) for upgrade in verdict.undecided],
@@ -102,12 +98,73 @@ def bisection(result: Bisection) -> Document:
     }
 
 
+def diagnosis(result: Diagnosis) -> results.Diagnosis:
+    document: results.Diagnosis = {
+        "format": 1,
+        "answer": diagnosis_text.answer(result),
+        "stack": stack(result.stack) if result.stack else None,
+        "findings": [_problem(problem) for problem in result.problems],
+        "not_run": [
+            {"id": name, "workload": skipped.workload, "reason": skipped.reason}
+            for skipped in result.not_run
+            for name in skipped.ids
+        ],
+        "passed": [
+            {"id": name, "workload": passed.workload, "evidence": passed.evidence}
+            for passed in result.passed
+            for name in passed.ids
+        ],
+        "harmless": [
+            {"line": harmless.line, "meaning": harmless.meaning, "count": harmless.count}
+            for harmless in result.harmless
+        ],
+        "ops": [_breakdown(found) for found in result.breakdowns],
+    }
+    if not result.table:
+        return document
+    with_run: _DiagnosedRun = {**table(result.table), **document}
+    return with_run
+
+
+def listing(result: MatrixStacks) -> Document:
+    return HEAD | {
+        "name": result.name,
+        "stacks": [stack(summary) for summary in result.stacks],
+        "excluded": [_exclusion(exclusion) for exclusion in result.excluded],
+    }
+
+
+def builds(built: Sequence[Build]) -> Document:
+    return HEAD | {
+        "stacks": [stack(build.stack) for build in built],
+        "builds": [
+            {
+                "stack": build.stack.name,
+                "device": build.device,
+                "python": build.python,
+                "image": build.image.name if build.image else None,
+                "pushed": build.pushed,
+                "pin": build.pin,
+                "loaded": _runtime(build.runtime),
+                "ptxas": build.ptxas,
+                "libdevice": build.libdevice,
+                "quirks": list(build.quirks),
+                "failure": failure(build.failure),
+            }
+            for build in built
+        ],
+    }
+
+
 def inventory(result: Inventory) -> Document:
     return HEAD | {
         "environments": [_stored(stored) for stored in result.stored if stored.kind == "env"],
         "images": [_stored(stored) for stored in result.stored if stored.kind in ("image", "sif")],
         "shared": [_stored(s) for s in result.stored if s.kind not in ("env", "image", "sif")],
-        "runs": [dataclasses.asdict(run) for run in result.runs],
+        "runs": [
+            {"run": run.run, "command": run.command, "answer": run.answer, "path": run.path}
+            for run in result.runs
+        ],
         "size": result.size,
         "folder": result.folder,
     }
@@ -123,7 +180,7 @@ def collection(result: Collection) -> Document:
     }
 
 
-def stack(summary: StackSummary) -> Document:
+def stack(summary: StackSummary) -> results.Stack:
     return {
         "name": summary.name,
         "framework": summary.framework,
@@ -137,67 +194,30 @@ def stack(summary: StackSummary) -> Document:
     }
 
 
-def _exclusion(exclusion: Exclusion) -> Document:
-    return stack(exclusion.stack) | {"reason": exclusion.reason}
-
-
-def estimate(key: str, found: Estimate | None, interval: str = "interval") -> Document:
-    return {key: found and found.value, interval: found and found.interval}
-
-
-def _timing(timing: Timing, measured: Table) -> Document:
-    seen = timing.latest
+def host(found: Host) -> results.Host:
     return {
-        "stack": measured.stacks[timing.stack].name,
-        "workload": timing.case.workload,
-        "precision": _precision(timing.case.precision),
-        **estimate("seconds" if measured.metric == "time" else "peak_bytes", timing.amount),
-        **estimate("speedup", timing.speedup, "speedup_interval"),
-        "rounds": timing.amount.rounds if timing.amount else 0,
-        "warmup_seconds": seen.warmup_seconds,
-        "device": seen.device or (seen.runtime and seen.runtime.device),
-        "dtype": seen.dtype,
-        "loss_finite": seen.loss_finite,
-        "xla": seen.xla,
-        "tf32": seen.tf32,
-        "driver": ", ".join(timing.drivers) or None,
-        "nodes": list(timing.nodes),
-        "loaded": _runtime(seen.runtime),
-        "failure": failure(timing.failure),
+        "cpu": found.cpu,
+        "cores": found.cores,
+        "kernel": found.kernel,
+        "libc": found.libc,
+        "gpu": found.gpu,
+        "driver": found.driver,
     }
 
 
-def _upgrade(upgrade: Upgrade, measured: Table) -> Document:
-    return {
-        "workload": upgrade.case.workload,
-        "precision": _precision(upgrade.case.precision),
-        "before": measured.stacks[upgrade.before].name,
-        "after": measured.stacks[upgrade.after].name,
-        **estimate("ratio", upgrade.ratio),
-        "rounds": upgrade.ratio.rounds if upgrade.ratio else 0,
-    }
+def value(estimate: Estimate | None) -> float | None:
+    return estimate.value if estimate else None
 
 
-def _finding(finding: Finding, measured: Table) -> Document:
-    upgrade, recovered = finding.upgrade, finding.recovered
-    return {
-        "kind": finding.kind,
-        **_upgrade(upgrade, measured),
-        "before": stack(measured.stacks[upgrade.before]),
-        "after": stack(measured.stacks[upgrade.after]),
-        "precision_specific": finding.precision_specific,
-        **estimate("control_ratio", finding.control, "control_interval"),
-        "gradual": finding.gradual,
-        "until": None if recovered is None else stack(measured.stacks[recovered]),
-        "failure": failure(upgrade.failure),
-        "causes": [cause(found) for found in finding.causes],
-        "hybrids": finding.hybrids,
-        "ops": finding.breakdown and dataclasses.asdict(finding.breakdown),
-        "remedies": [_remedy(remedy) for remedy in finding.remedies],
-    }
+def interval(estimate: Estimate | None) -> list[float] | None:
+    return list(estimate.interval) if estimate and estimate.interval else None
 
 
-def cause(found: Cause) -> Document:
+def failure(found: Failure | None) -> results.Failure | None:
+    return {"kind": found.kind, "reason": found.reason, "log": found.log} if found else None
+
+
+def cause(found: Cause) -> results.Cause:
     return {
         "component": found.component,
         "before": found.before,
@@ -208,24 +228,123 @@ def cause(found: Cause) -> Document:
     }
 
 
-def _remedy(remedy: Remedy) -> Document:
+def _numbered(number: int | None, measured: Table) -> results.Stack | None:
+    return None if number is None else stack(measured.stacks[number])
+
+
+def _exclusion(exclusion: Exclusion) -> results.Excluded:
+    return {**stack(exclusion.stack), "reason": exclusion.reason}
+
+
+def _gpu(gpu: Gpu | None) -> results.Gpu | None:
+    return {"name": gpu.name, "capability": gpu.capability, "driver": gpu.driver} if gpu else None
+
+
+def _timing(timing: Timing, measured: Table) -> results.Result:
+    latest = timing.latest
+    runtime_device = latest.runtime.device if latest.runtime else None
+    amount: _Amount
+    if measured.metric == "time":
+        amount = {"seconds": value(timing.amount)}
+    else:
+        amount = {"peak_bytes": value(timing.amount)}
+    return {
+        "stack": measured.stacks[timing.stack].name,
+        "workload": timing.case.workload,
+        "precision": _PRECISIONS[timing.case.precision],
+        **amount,
+        "interval": interval(timing.amount),
+        "speedup": value(timing.speedup),
+        "speedup_interval": interval(timing.speedup),
+        "rounds": timing.rounds,
+        "warmup_seconds": latest.warmup_seconds,
+        "device": latest.device or runtime_device,
+        "dtype": latest.dtype,
+        "loss_finite": latest.loss_finite,
+        "xla": latest.xla,
+        "tf32": latest.tf32,
+        "driver": ", ".join(timing.drivers) or None,
+        "nodes": list(timing.nodes),
+        "loaded": _runtime(latest.runtime),
+        "failure": failure(timing.failure),
+    }
+
+
+def _upgrade(upgrade: Upgrade, measured: Table) -> results.Step:
+    return {
+        "workload": upgrade.case.workload,
+        "precision": _PRECISIONS[upgrade.case.precision],
+        "before": measured.stacks[upgrade.before].name,
+        "after": measured.stacks[upgrade.after].name,
+        "ratio": value(upgrade.ratio),
+        "interval": interval(upgrade.ratio),
+        "rounds": upgrade.ratio.rounds if upgrade.ratio else 0,
+    }
+
+
+def _finding(finding: Finding, measured: Table) -> results.Finding:
+    upgrade = finding.upgrade
+    return {
+        "kind": finding.kind,
+        "workload": upgrade.case.workload,
+        "precision": _PRECISIONS[upgrade.case.precision],
+        "before": stack(measured.stacks[upgrade.before]),
+        "after": stack(measured.stacks[upgrade.after]),
+        "ratio": value(upgrade.ratio),
+        "interval": interval(upgrade.ratio),
+        "rounds": upgrade.ratio.rounds if upgrade.ratio else 0,
+        "precision_specific": finding.precision_specific,
+        "control_ratio": value(finding.control),
+        "control_interval": interval(finding.control),
+        "gradual": finding.gradual,
+        "until": _numbered(finding.recovered, measured),
+        "failure": failure(upgrade.failure),
+        "causes": [cause(found) for found in finding.causes],
+        "hybrids": finding.hybrids,
+        "ops": _breakdown(finding.breakdown) if finding.breakdown else None,
+        "remedies": [_remedy(remedy) for remedy in finding.remedies],
+    }
+
+
+def _remedy(remedy: Remedy) -> results.Remedy:
     return {
         "what": remedy.what,
         "works": remedy.works,
         "stack": stack(remedy.stack),
-        "precision": _precision(remedy.precision),
-        **estimate("ratio", remedy.ratio),
+        "precision": _PRECISIONS[remedy.precision],
+        "ratio": value(remedy.ratio),
+        "interval": interval(remedy.ratio),
         "failure": failure(remedy.failure),
         "edit": remedy.edit,
-        "command": findings.use(remedy.stack) if remedy.works else None,
+        "command": findings.exec_command(remedy.stack) if remedy.works else None,
     }
 
 
-def _precision(precision: str) -> str | None:
-    return None if precision == AS_IS else precision
+def _problem(problem: Problem) -> results.Problem:
+    return {
+        "id": problem.id,
+        "severity": problem.severity,
+        "evidence": problem.evidence,
+        "remedy": problem.remedy,
+        "workload": problem.workload,
+    }
 
 
-def _runtime(runtime: Runtime | None) -> Document | None:
+def _breakdown(found: Breakdown) -> results.Ops:
+    return {
+        "workload": found.workload,
+        "before": found.before,
+        "after": found.after,
+        "ops": [_share(share) for share in found.ops],
+        "phases": [_share(share) for share in found.phases],
+    }
+
+
+def _share(share: Share) -> results.Share:
+    return {"name": share.name, "before": share.before, "after": share.after}
+
+
+def _runtime(runtime: Runtime | None) -> results.Loaded | None:
     if not runtime:
         return None
     return {
@@ -238,10 +357,6 @@ def _runtime(runtime: Runtime | None) -> Document | None:
         "libraries": list(runtime.libraries),
         "foreign": list(runtime.foreign),
     }
-
-
-def failure(found: Failure | None) -> Document | None:
-    return dataclasses.asdict(found) if found else None
 
 
 def _stored(stored: Stored) -> Document:

@@ -1,15 +1,17 @@
-"""Findings in words: what changed, what caused it, and the ways out."""
+"""The wording of a bisect's findings, which the terminal, Markdown and HTML all use."""
 
 from __future__ import annotations
 
 import math
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
-from envmatrix.model.measurement import has_control
-from envmatrix.model.results import Bisection, Cause, Finding, Remedy, Table, Upgrade
+from envmatrix.model.measurement import Metric, has_control
+from envmatrix.model.results import Cause, Estimate, Finding, Remedy, Table, Upgrade
 from envmatrix.model.stack import StackSummary
 from envmatrix.report import layout
+from envmatrix.report.metrics import words_for
 
 _VERBS = {
     "fails": "starts to fail",
@@ -17,116 +19,132 @@ _VERBS = {
     "numerics": "starts to give a wrong loss",
     "cpu-fallback": "falls back to the CPU",
 }
+_NOTABLE_SHARE = 0.25  # of a change, if fp32 has it too
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A factor is a ratio in words, and reads as `2.70x slower (2.41 to 3.10)`."""
+
+    size: str
+    interval: str
+
+    def __str__(self) -> str:
+        return f"{self.size} ({self.interval})"
+
+
+def factor(ratio: Estimate, metric: Metric) -> Factor:
+    words = words_for(metric)
+    is_worse = ratio.value >= 1
+    power = 1 if is_worse else -1
+    size = f"{layout.figure(ratio.value**power)}x {words.worse if is_worse else words.better}"
+    if not ratio.interval:
+        return Factor(size, "one round")
+    low, high = sorted(end**power for end in ratio.interval)
+    return Factor(size, layout.between(low, high))
+
+
+def title(workloads: Sequence[str], upgrade: Upgrade, table: Table) -> str:
+    before = table.stacks[upgrade.before].name
+    after = table.stacks[upgrade.after].name
+    return f"{', '.join(workloads)}, from {before} to {after}"
 
 
 def change(upgrade: Upgrade, table: Table) -> str:
-    subject = upgrade.case.workload + layout.at(upgrade.case.precision)
-    if upgrade.ratio:
-        size, _, interval = layout.factor(upgrade.ratio, table.metric).partition(" (")
-        return f"{subject} is {size} than in {table.stacks[upgrade.before].name} ({interval}"
-    return f"{subject} {_VERBS[upgrade.kind or 'fails']}"
+    """A clause that says what an upgrade did, such as `conv in fp16 starts to fail`."""
+    subject = upgrade.case.workload + layout.in_precision(upgrade.case.precision)
+    if not upgrade.ratio:
+        return f"{subject} {_verb(upgrade.kind)}"
+    found = factor(upgrade.ratio, table.metric)
+    before = table.stacks[upgrade.before].name
+    return f"{subject} is {found.size} than in {before} ({found.interval})"
 
 
-def release(cause: Cause) -> str:
+def blamed(cause: Cause) -> str:
+    """What follows `because of`."""
     if "node" in cause.inseparable:
         return f"driver {cause.after} or else of the node"
     return f"{cause.component} {cause.after}" if cause.after else f"the loss of {cause.component}"
 
 
-def use(stack: StackSummary, options: Sequence[str] = ()) -> str:
-    return layout.command("envmatrix", "exec", stack.name, *options, "--", "python", "train.py")
-
-
-def details(result: Bisection) -> Iterator[str]:
-    verdict, table = result.verdict, result.table
-    # A broken import is the same finding for every workload.
-    alike: dict[str, list[str]] = {}
-    for finding in verdict.findings:
-        alike.setdefault(" ".join(_evidence(finding, table)), []).append(
-            finding.upgrade.case.workload
-        )
-    for text, workloads in alike.items():
-        yield f"{', '.join(workloads)}, {text}"
-    for upgrade in verdict.undecided[:6]:
-        seen = (
-            f"{layout.factor(upgrade.ratio, table.metric)} so far"
-            if upgrade.ratio
-            else "not measured yet"
-        )
-        yield f"{upgrade.case.workload}, {_span(upgrade, table)}: undecided, {seen}."
-    if verdict.findings and verdict.last_good is not None:
-        yield f"The last good stack is {table.stacks[verdict.last_good].name}."
-
-
-def remedies(finding: Finding, table: Table, options: Sequence[str]) -> str:
-    if not finding.remedies:
-        return ""
+def sentences(finding: Finding, table: Table) -> Iterator[str]:
+    """What changed, how fp32 fared, and the causes. The workload is left to the title."""
     upgrade = finding.upgrade
-    lines = [
-        layout.paragraph(
-            f"Ways out for {upgrade.case.workload}, against {table.stacks[upgrade.before].name}"
-        )
-    ]
-    for remedy in finding.remedies:
-        lines.append(layout.paragraph(_outcome(remedy, table), "- "))
-        if remedy.works:
-            lines.append(f"    {use(remedy.stack, options)}")
-    return "\n".join(lines)
-
-
-def _outcome(remedy: Remedy, table: Table) -> str:
-    if remedy.failure or not remedy.ratio:
-        return f"{remedy.what} ({shlex.quote(remedy.stack.name)}) fails too."
-    measured = layout.factor(remedy.ratio, table.metric)
-    if remedy.works:
-        return f"{remedy.what} works: {measured}." + (
-            f" In your code, {remedy.edit}." * bool(remedy.edit)
-        )
-    is_worse = (remedy.ratio.interval or (0,))[0] > 1
-    judged = "is not enough" if is_worse else "was not shown to be enough"
-    return f"{remedy.what} ({shlex.quote(remedy.stack.name)}) {judged}: {measured}."
-
-
-def _span(upgrade: Upgrade, table: Table) -> str:
-    return f"{table.stacks[upgrade.before].name} to {table.stacks[upgrade.after].name}"
-
-
-def _evidence(finding: Finding, table: Table) -> Iterator[str]:
-    upgrade = finding.upgrade
-    text = layout.factor(upgrade.ratio, table.metric) if upgrade.ratio else _VERBS[finding.kind]
-    yield f"{_span(upgrade, table)}: {text}{', in small upgrades' * finding.gradual}."
+    what = f"is {factor(upgrade.ratio, table.metric)}" if upgrade.ratio else _verb(finding.kind)
+    what += layout.in_precision(table.precision)
+    if finding.gradual:
+        what += ", a little with each upgrade"
+    yield f"It {what}."
     if upgrade.failure and finding.kind == "numerics":
         yield f"{upgrade.failure.reason.capitalize()}."
     if has_control(table.precision):
-        lead = (
-            f"This is {'' if finding.precision_specific else 'not '}specific to {table.precision}:"
-        )
-        if finding.control and upgrade.ratio:
-            if (
-                finding.precision_specific
-                and math.log(finding.control.value, upgrade.ratio.value) > 0.25
-            ):
-                lead = f"Only part of this is specific to {table.precision}:"
-            yield f"{lead} fp32 is {layout.factor(finding.control, table.metric)}."
-        elif not upgrade.ratio:
-            yield f"{lead} fp32 runs." if finding.precision_specific else "So does fp32."
+        yield from _control_sentences(finding, table)
     if finding.recovered is not None:
-        again = "lost" if finding.kind in ("faster", "fixed") else "good"
-        yield f"It is {again} again in {table.stacks[finding.recovered].name}."
-    if finding.breakdown:
+        state = "lost" if finding.kind in ("faster", "fixed") else "good"
+        yield f"It is {state} again in {table.stacks[finding.recovered].name}."
+    if finding.breakdown and finding.breakdown.ops:
         op = finding.breakdown.ops[0]
-        before, after = (layout.figure(seconds * 1000) for seconds in (op.before, op.after))
-        yield f"The op that changed most is {op.name}, from {before} to {after} ms a step."
+        times = layout.between(op.before * 1000, op.after * 1000)
+        yield f"The op that changed most is {op.name}, from {times} ms a step."
     for cause in finding.causes:
-        yield _cause(cause)
+        yield from _cause_sentences(cause)
 
 
-def _cause(cause: Cause) -> str:
+def undecided(upgrade: Upgrade, table: Table) -> str:
+    seen = f"{factor(upgrade.ratio, table.metric)} so far" if upgrade.ratio else "not measured yet"
+    return f"{title([upgrade.case.workload], upgrade, table)}: undecided, {seen}."
+
+
+def remedies_title(finding: Finding, table: Table) -> str:
+    upgrade = finding.upgrade
+    return f"Remedies for {upgrade.case.workload}, against {table.stacks[upgrade.before].name}"
+
+
+def remedy_outcome(remedy: Remedy, table: Table) -> str:
+    """It names the stack unless the remedy works, since the command to use it then follows."""
+    tried = f"{remedy.what} ({shlex.quote(remedy.stack.name)})"
+    if remedy.failure or not remedy.ratio:
+        return f"{tried} fails too."
+    measured = factor(remedy.ratio, table.metric)
+    if remedy.works:
+        text = f"{remedy.what} works: {measured}."
+        if remedy.edit:
+            text += f" In your code, {remedy.edit}."
+        return text
+    if remedy.ratio.interval and remedy.ratio.interval[0] > 1:
+        return f"{tried} is not enough: {measured}."
+    return f"{tried} was not shown to be enough: {measured}."
+
+
+def exec_command(stack: StackSummary, options: Sequence[str] = ()) -> str:
+    return layout.command("envmatrix", "exec", stack.name, *options, "--", "python", "train.py")
+
+
+def _verb(kind: str | None) -> str:
+    return _VERBS.get(kind or "fails", "changes")
+
+
+def _control_sentences(finding: Finding, table: Table) -> Iterator[str]:
+    ratio = finding.upgrade.ratio
+    specific = f"specific to {table.precision}"
+    if not ratio:
+        yield f"This is {specific}: fp32 runs." if finding.precision_specific else "So does fp32."
+    elif finding.control:
+        if not finding.precision_specific:
+            lead = f"This is not {specific}"
+        elif ratio.value != 1 and math.log(finding.control.value, ratio.value) > _NOTABLE_SHARE:
+            lead = f"Only part of this is {specific}"
+        else:
+            lead = f"This is {specific}"
+        yield f"{lead}: fp32 is {factor(finding.control, table.metric)}."
+
+
+def _cause_sentences(cause: Cause) -> Iterator[str]:
     text = f"Cause: {cause.component} from {cause.before or 'absent'} to {cause.after or 'absent'}"
-    if cause.inseparable == ("node",):
-        text += ", or the node itself"
-    elif cause.inseparable:
-        text += f", which cannot be parted from {layout.listed(cause.inseparable)}"
     if cause.only_with:
         text += f", only together with {layout.listed(cause.only_with)}"
-    return text + (f" ({cause.share:.0%} of the change)." if cause.share < 1 else ".")
+    if cause.share < 1:
+        text += f" ({cause.share:.0%} of the change)"
+    yield f"{text}."
+    if cause.inseparable:
+        yield f"{cause.component} cannot be told apart from {layout.listed(cause.inseparable)}."

@@ -8,15 +8,15 @@ import shlex
 import textwrap
 from collections.abc import Iterable, Sequence
 
-from envmatrix.model.measurement import AS_IS, Metric
-from envmatrix.model.results import Breakdown, Estimate
+from envmatrix.model.measurement import AS_IS
+from envmatrix.model.results import Estimate
 from envmatrix.model.secrets import MASK
 
 WIDTH = 80
-WORDS = {"time": ("slower", "faster"), "memory": ("larger in memory", "smaller in memory")}
 
 
 def paragraph(text: str, first: str = "", rest: str | None = None) -> str:
+    """`first` starts the first line, and `rest` the others, which otherwise line up under it."""
     return textwrap.fill(
         text,
         WIDTH,
@@ -32,7 +32,8 @@ def bullets(items: Iterable[str]) -> str:
 
 
 def sections(*parts: str) -> str:
-    return "\n\n".join(filter(None, parts))
+    """The parts that are not empty, with blank lines between them."""
+    return "\n\n".join(part for part in parts if part)
 
 
 def columns(rows: Sequence[Sequence[str]], left: int = 1) -> str:
@@ -48,36 +49,54 @@ def columns(rows: Sequence[Sequence[str]], left: int = 1) -> str:
 
 
 def listed(words: Sequence[str], last: str = "and") -> str:
-    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+    if len(words) < 2:
+        return "".join(words)
+    return f"{', '.join(words[:-1])} {last} {words[-1]}"
 
 
 def command(*words: str) -> str:
     """A command to paste. A stack's secret is taken from the shell, which stops if it has none."""
+    return " ".join(map(_quoted, words))
 
-    def quoted(word: str) -> str:
-        masked = re.fullmatch(rf"(.*?,(?:env\.)?(\w+)=)[^,]*{re.escape(MASK)}[^,]*(.*)", word, re.S)
-        if not masked:
-            return shlex.quote(word)
-        before, name, after = masked.groups()
-        return f'{shlex.quote(before)}"${{{name}:?}}"{quoted(after) if after else ""}'
 
-    return " ".join(map(quoted, words))
+def _quoted(word: str) -> str:
+    masked = re.fullmatch(rf"(.*?,(?:env\.)?(\w+)=)[^,]*{re.escape(MASK)}[^,]*(.*)", word, re.S)
+    if not masked:
+        return shlex.quote(word)
+    before, name, after = masked.groups()
+    rest = _quoted(after) if after else ""
+    return f'{shlex.quote(before)}"${{{name}:?}}"{rest}'
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
 
 
-def at(precision: str) -> str:
+def in_precision(precision: str) -> str:
     """` in fp16`, or nothing for a command that has no precision."""
     return "" if precision == AS_IS else f" in {precision}"
 
 
+def with_driver(hardware: str, driver: str | None) -> str:
+    return f"{hardware} (driver {driver})" if driver else hardware
+
+
 def figure(value: float) -> str:
     """Two or three significant digits, with no exponent."""
+    if value >= 99.95:
+        return f"{value:.0f}"
     if value >= 10:
-        return f"{value:.0f}" if value >= 99.95 else f"{value:.1f}"
-    return f"{value:.{max(2, 1 - math.floor(math.log10(max(value, 1e-9))))}f}"
+        return f"{value:.1f}"
+    decimals = max(2, 1 - math.floor(math.log10(max(value, 1e-9))))
+    return f"{value:.{decimals}f}"
+
+
+def between(low: float, high: float) -> str:
+    return f"{figure(low)} to {figure(high)}"
+
+
+def milliseconds(seconds: float) -> str:
+    return figure(seconds * 1000) if seconds else "-"
 
 
 def spread(estimate: Estimate, scale: float = 1, unit: str = "") -> str:
@@ -87,27 +106,3 @@ def spread(estimate: Estimate, scale: float = 1, unit: str = "") -> str:
         return text
     reach = estimate.interval[1] / estimate.value - 1
     return f"{text} ±{max(reach, 0.01):.0%}" if reach < 0.995 else f"{text} ±?"
-
-
-def breakdown(found: Breakdown, most: int) -> str:
-    """The ops that changed most, and then the phases."""
-    rows = [[f"{found.workload}, ms a step in one profile", found.before, found.after]]
-    rows += (
-        [
-            f"  {share.name}" if share in found.ops else f"{share.name} phase",
-            *(figure(s * 1000) if s else "-" for s in (share.before, share.after)),
-        ]
-        for share in (*found.ops[:most], *found.phases)
-    )
-    return columns(rows)
-
-
-def factor(estimate: Estimate, metric: Metric) -> str:
-    """A ratio of times in words: 2.70x slower (2.41 to 3.10)."""
-    is_slower = estimate.value >= 1
-    power = 1 if is_slower else -1
-    text = f"{figure(estimate.value**power)}x {WORDS[metric][not is_slower]}"
-    if not estimate.interval:
-        return f"{text} (one round)"
-    low, high = sorted(end**power for end in estimate.interval)
-    return f"{text} ({figure(low)} to {figure(high)})"

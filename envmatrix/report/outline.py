@@ -1,25 +1,36 @@
-"""A report's content, as sections of text and tables that any format can show."""
+"""A report's content, as sections of text and tables that Markdown and HTML both show."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 from envmatrix.analysis.changes import changes
-from envmatrix.model.measurement import CONTROL, Metric
-from envmatrix.model.record import Record, RecordedFinding, RecordedResult, RecordedStack
-from envmatrix.model.results import Breakdown, Estimate
-from envmatrix.report import layout
+from envmatrix.model.diagnosis import Diagnosis
+from envmatrix.model.measurement import AS_IS, CONTROL, Case
+from envmatrix.model.record import RunRecord
+from envmatrix.model.registry import RecordedStack
+from envmatrix.model.results import Breakdown, Estimate, Finding, Share, Table, Timing
+from envmatrix.report import diagnosis, findings, layout
+from envmatrix.report.metrics import words_for
 
 _OPS_SHOWN = 10
+_ROWS_UNFOLDED = 12
 
 
 @dataclass(frozen=True)
 class Cell:
+    """One cell of a grid."""
+
     text: str
+    _: KW_ONLY
+    remark: str | None = None  # such as an interval; it follows in brackets
     is_number: bool = False
     heat: float = 0  # from -1, much worse, to 1, much better
+
+    def __str__(self) -> str:
+        return f"{self.text} ({self.remark})" if self.remark else self.text
 
 
 @dataclass(frozen=True)
@@ -30,68 +41,69 @@ class Grid:
 
 @dataclass(frozen=True)
 class Section:
+    """A section shows its title, and then whichever of its parts it has, in this order."""
+
     title: str
+    _: KW_ONLY
     paragraphs: Sequence[str] = ()
     grid: Grid | None = None
     bullets: Sequence[str] = ()
-    tag: str | None = None
+    tag: str | None = None  # a finding's kind or severity, beside the title
     has_charts: bool = False
     is_detail: bool = False  # folded away at first
 
 
-def sections(record: Record) -> Iterator[Section]:
+def sections(record: RunRecord) -> Iterator[Section]:
+    result = record.result
+    table = record.table
+    breakdowns = [finding.breakdown for finding in record.findings if finding.breakdown]
+    not_checked: list[str] = []
     for finding in record.findings:
-        yield from _problem(finding) if finding.id else _step(finding, record)
-    if record.results:
-        yield from _measurements(record)
-    yield from map(_ops, (*(f.ops for f in record.findings if f.ops), *record.ops))
-    pairs = {
-        (f.before.name, f.after.name): (f.before, f.after)
-        for f in record.findings
-        if f.before and f.after
-    }
-    if not pairs and len(record.stacks) > 1:
-        yield difference(record.stacks[0], record.stacks[-1])
-    yield from (difference(*pair) for pair in pairs.values())
-    versions = [
-        _cells(s.name, *(value or "-" for value in (s.version, s.python, s.cuda, s.cudnn)))
-        for s in record.stacks
-    ]
-    yield Section("Stacks", grid=Grid(["Stack", "Framework", "Python", "CUDA", "cuDNN"], versions))
-    gaps: dict[str, dict[str, None]] = {}
-    for gap in record.not_run:
-        gaps.setdefault(gap.reason, {})[gap.id] = None
-    if gaps:
-        yield Section("Not checked", bullets=[f"{', '.join(i)}: {why}." for why, i in gaps.items()])
-    if record.notes:
-        yield Section("Notes", bullets=record.notes)
+        yield from _finding(finding, table)
+    if isinstance(result, Diagnosis):
+        yield from _problems(result)
+        breakdowns += result.breakdowns
+        not_checked += diagnosis.not_checked(result)
+    if table.timings:
+        yield from _measurements(table)
+    yield from map(_ops, breakdowns)
+    yield from _differences(record.findings, table)
+    yield _stacks(table)
+    if not_checked:
+        yield Section("Not checked", bullets=not_checked)
+    if table.notes:
+        yield Section("Notes", bullets=table.notes)
 
 
-def setting(record: Record) -> str:
-    host, parts = record.host, [record.date]
-    if host:
-        parts += [host.hardware, host.driver and f"driver {host.driver}", f"Linux {host.kernel}"]
-    parts += [layout.counted(record.rounds, "round"), "95% intervals"] if record.rounds else []
-    return " · ".join(filter(None, parts))
+def setting(record: RunRecord) -> str:
+    """When and where the run was, and how long."""
+    parts = []
+    if record.date:
+        parts.append(record.date)
+    if host := record.host:
+        parts.append(host.hardware)
+        if host.driver:
+            parts.append(f"driver {host.driver}")
+        parts.append(f"Linux {host.kernel}")
+    if record.table.rounds:
+        parts += [layout.counted(record.table.rounds, "round"), "95% intervals"]
+    return " · ".join(parts)
 
 
 def difference(before: RecordedStack, after: RecordedStack) -> Section:
+    title = f"What differs from {before.name} to {after.name}"
     rows = [
         _cells(change.component, change.before or "-", change.after or "-", change.matters or "")
         for change in changes(before.components, after.components)
     ]
-    title = f"What differs from {before.name} to {after.name}"
     if not rows:
-        return Section(title, ["Nothing."])
+        return Section(title, paragraphs=["Nothing."])
     head = ["Component", before.name, after.name, "Why it may matter"]
-    return Section(title, grid=Grid(head, rows), is_detail=len(rows) > 12)
+    return Section(title, grid=Grid(head, rows), is_detail=len(rows) > _ROWS_UNFOLDED)
 
 
-def ranged(
-    value: float, interval: Sequence[float] | None, scale: float = 1, unit: str = "x"
-) -> str:
-    ends = " to ".join(layout.figure(end * scale) for end in interval or ())
-    return f"{layout.figure(value * scale)}{unit}" + f" ({ends})" * bool(ends)
+def ranged(speedup: float, interval: tuple[float, float]) -> str:
+    return f"{layout.figure(speedup)}x ({layout.between(*interval)})"
 
 
 def heat(speedup: float) -> float:
@@ -103,115 +115,140 @@ def _cells(*texts: str) -> list[Cell]:
     return [Cell(text) for text in texts]
 
 
-def _factor(ratio: float, interval: Sequence[float] | None, record: Record) -> str:
-    ends = (min(interval), max(interval)) if interval else None
-    metric: Metric = "time" if record.metric == "time" else "memory"
-    return layout.factor(Estimate(ratio, ends, record.rounds), metric)
+def _number(text: str) -> Cell:
+    return Cell(text, is_number=True)
 
 
-def _problem(finding: RecordedFinding) -> Iterator[Section]:
-    title = str(finding.id) + f" in {finding.workload}" * bool(finding.workload)
-    yield Section(title, [finding.evidence or "", f"Try: {finding.remedy}"], tag=finding.severity)
+def _problems(result: Diagnosis) -> Iterator[Section]:
+    for problem in result.problems:
+        yield Section(
+            diagnosis.problem_title(problem),
+            paragraphs=diagnosis.problem_paragraphs(problem),
+            tag=problem.severity,
+        )
 
 
-def _step(finding: RecordedFinding, record: Record) -> Iterator[Section]:
-    if not (finding.before and finding.after):
-        return
-    said = [finding.failure.reason] if finding.failure else []
-    if finding.ratio:
-        text = f"It is {_factor(finding.ratio, finding.interval, record)}"
-        text += f" in {record.precision}" * bool(record.precision)
-        if control := finding.control_ratio:
-            text += f", and {_factor(control, finding.control_interval, record)} in fp32"
-        said.append(f"{text}.")
-    for cause in finding.causes:
-        if cause.with_:
-            said.append(
-                f"{cause.component} cannot be told apart from {layout.listed(cause.with_)}."
-            )
-        if cause.only_with:
-            said.append(f"{cause.component} matters only with {layout.listed(cause.only_with)}.")
-    causes = [
-        [
-            *_cells(c.component, c.before or "absent", c.after or "absent"),
-            Cell(f"{c.share:.0%}", True),
-        ]
-        for c in finding.causes
-    ]
+def _finding(finding: Finding, table: Table) -> Iterator[Section]:
+    upgrade = finding.upgrade
+    paragraphs = [" ".join(findings.sentences(finding, table))]
+    if upgrade.failure and finding.kind != "numerics":  # that reason is one of the sentences
+        paragraphs.append(upgrade.failure.reason)
     yield Section(
-        f"{finding.workload}, from {finding.before.name} to {finding.after.name}",
-        said,
-        Grid(["Cause", "Before", "After", "Share of the change"], causes) if causes else None,
+        findings.title([upgrade.case.workload], upgrade, table),
+        paragraphs=paragraphs,
+        grid=_causes(finding) if finding.causes else None,
         tag=finding.kind,
     )
     if finding.remedies:
-        rows = [
-            [
-                *_cells(
-                    r.what + f": {r.edit}" * bool(r.edit), r.stack.name, "yes" if r.works else "no"
-                ),
-                Cell(_factor(r.ratio, r.interval, record) if r.ratio else "fails", True),
-            ]
-            for r in finding.remedies
+        yield _remedies(finding, table)
+
+
+def _causes(finding: Finding) -> Grid:
+    rows = [
+        [
+            *_cells(cause.component, cause.before or "absent", cause.after or "absent"),
+            _number(f"{cause.share:.0%}"),
         ]
-        head = ["Remedy", "Stack", "Works", f"Against {finding.before.name}"]
-        yield Section(f"Ways out for {finding.workload}", grid=Grid(head, rows))
+        for cause in finding.causes
+    ]
+    return Grid(["Cause", "Before", "After", "Share of the change"], rows)
+
+
+def _remedies(finding: Finding, table: Table) -> Section:
+    outcomes = []
+    for remedy in finding.remedies:
+        text = findings.remedy_outcome(remedy, table)
+        if remedy.works:
+            text += f" The stack is {remedy.stack.name}."
+        outcomes.append(text)
+    return Section(findings.remedies_title(finding, table), bullets=outcomes)
 
 
 def _ops(found: Breakdown) -> Section:
+    rows = [_share_row(op.name, op) for op in found.ops[:_OPS_SHOWN]]
+    rows += [_share_row(f"all of the {phase.name} phase", phase) for phase in found.phases]
+    legend = "Milliseconds a step, from one profile of each, with the largest change first."
+    grid = Grid(["Op", found.before, found.after, "Ratio"], rows)
+    return Section(f"Ops of {found.workload}", paragraphs=[legend], grid=grid)
+
+
+def _share_row(name: str, share: Share) -> list[Cell]:
+    has_ratio = share.before and share.after
+    return [
+        Cell(name),
+        _number(layout.milliseconds(share.before)),
+        _number(layout.milliseconds(share.after)),
+        _number(f"{layout.figure(share.after / share.before)}x" if has_ratio else "-"),
+    ]
+
+
+def _differences(found: Sequence[Finding], table: Table) -> Iterator[Section]:
+    """Between the two stacks of each finding or, with none, between the first and the last."""
+    pairs = [(finding.upgrade.before, finding.upgrade.after) for finding in found]
+    numbers = list(table.stacks)
+    if not pairs and len(numbers) > 1:
+        pairs.append((numbers[0], numbers[-1]))
+    for before, after in dict.fromkeys(pairs):
+        yield difference(
+            RecordedStack.of(table.stacks[before]), RecordedStack.of(table.stacks[after])
+        )
+
+
+def _stacks(table: Table) -> Section:
+    rows = []
+    for stack in table.stacks.values():
+        versions = (stack.version, stack.python, stack.cuda, stack.cudnn)
+        rows.append(_cells(stack.name, *(version or "-" for version in versions)))
+    return Section("Stacks", grid=Grid(["Stack", "Framework", "Python", "CUDA", "cuDNN"], rows))
+
+
+def _measurements(table: Table) -> Iterator[Section]:
+    words = words_for(table.metric)
+    title = words.amount.capitalize()
+    yield Section(f"{title} by stack", has_charts=True)
+    if any(timing.speedup for timing in table.timings):
+        gain = f"{words.gain.capitalize()} of {table.precision} over {CONTROL}"
+        yield Section(gain, grid=_heat_map(table))
+    precisions = list(dict.fromkeys(timing.case.precision for timing in table.timings))
     rows = [
         [
-            Cell(share.name if share in found.ops else f"all of the {share.name} phase"),
-            *(
-                Cell(layout.figure(s * 1000) if s else "-", True)
-                for s in (share.before, share.after)
-            ),
-            Cell(
-                f"{layout.figure(share.after / share.before)}x"
-                if share.before and share.after
-                else "-",
-                True,
-            ),
+            *_cells(workload, table.stacks[stack].name),
+            *(_amount(table.timing(stack, Case(workload, p)), table) for p in precisions),
         ]
-        for share in (*found.ops[:_OPS_SHOWN], *found.phases)
+        for workload in table.workloads
+        for stack in table.tried
     ]
-    return Section(
-        f"Ops of {found.workload}",
-        ["Milliseconds a step, from one profile of each, with the largest change first."],
-        Grid(["Op", found.before, found.after, "Ratio"], rows),
-    )
+    head = ["Workload", "Stack", *(title if p == AS_IS else p for p in precisions)]
+    is_long = len(rows) > _ROWS_UNFOLDED
+    yield Section(f"{title}, in figures", grid=Grid(head, rows), is_detail=is_long)
 
 
-def _measurements(record: Record) -> Iterator[Section]:
-    found = {(r.stack, r.workload, r.precision): r for r in record.results}
-    names = list(dict.fromkeys(result.stack for result in record.results))
-    precisions = list(dict.fromkeys(result.precision for result in record.results))
-    scale, unit = (1000, " ms") if record.metric == "time" else (1e-6, " MB")
-
-    def gain(result: RecordedResult | None) -> Cell:
-        if result and result.speedup:
-            return Cell(ranged(result.speedup, result.speedup_interval), True, heat(result.speedup))
-        return Cell("fails" if result and result.failure else "-", True)
-
-    def amount(result: RecordedResult | None) -> Cell:
-        if result and result.amount:
-            return Cell(ranged(result.amount, result.interval, scale, unit), True)
-        return Cell(f"fails: {result.failure.reason}" if result and result.failure else "-")
-
-    title = "Step time" if record.metric == "time" else "Peak memory"
-    yield Section(f"{title} by stack", has_charts=True)
-    if any(result.speedup for result in record.results):
-        rows = [
-            [Cell(name), *(gain(found.get((name, w, record.precision))) for w in record.workloads)]
-            for name in names
-        ]
-        what = "Speed-up" if record.metric == "time" else "Saving"
-        grid = Grid(["Stack", *record.workloads], rows)
-        yield Section(f"{what} of {record.precision} over {CONTROL}", grid=grid)
+def _heat_map(table: Table) -> Grid:
+    cases = [Case(workload, table.precision) for workload in table.workloads]
     rows = [
-        [*_cells(workload, name), *(amount(found.get((name, workload, p))) for p in precisions)]
-        for workload in record.workloads
-        for name in names
+        [Cell(table.stacks[stack].name), *(_gain(table.timing(stack, case)) for case in cases)]
+        for stack in table.tried
     ]
-    head = ["Workload", "Stack", *(precision or title for precision in precisions)]
-    yield Section(f"{title}, in figures", grid=Grid(head, rows), is_detail=len(rows) > 12)
+    return Grid(["Stack", *table.workloads], rows)
+
+
+def _gain(timing: Timing | None) -> Cell:
+    if timing and timing.speedup:
+        return _estimate(timing.speedup, unit="x", heat=heat(timing.speedup.value))
+    return _number("fails" if timing and timing.failure else "-")
+
+
+def _amount(timing: Timing | None, table: Table) -> Cell:
+    if timing and timing.amount:
+        words = words_for(table.metric)
+        return _estimate(timing.amount, scale=words.scale, unit=f" {words.unit}")
+    return Cell(f"fails: {timing.failure.reason}" if timing and timing.failure else "-")
+
+
+def _estimate(estimate: Estimate, *, unit: str, scale: float = 1, heat: float = 0) -> Cell:
+    remark = None
+    if estimate.interval:
+        low, high = estimate.interval
+        remark = layout.between(low * scale, high * scale)
+    text = layout.figure(estimate.value * scale) + unit
+    return Cell(text, remark=remark, is_number=True, heat=heat)

@@ -8,8 +8,8 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from envmatrix.model.record import Record
-from envmatrix.report import outline
+from envmatrix.model.record import RunRecord
+from envmatrix.report import layout, outline
 
 
 @cache
@@ -23,39 +23,54 @@ def templates() -> Environment:
     )
 
 
-def content(record: Record) -> dict[str, object]:
+def content(record: RunRecord) -> dict[str, object]:
     """What `report.html.j2` needs."""
-    from envmatrix.report.charts import charts
+    from envmatrix.report.charts import charts  # matplotlib is slow to import
 
     return {
         "record": record,
         "setting": outline.setting(record),
         "sections": list(outline.sections(record)),
-        "charts": charts(record),
+        "charts": charts(record.table),
     }
 
 
-def html(record: Record) -> str:
+def html(record: RunRecord) -> str:
     return templates().get_template("standalone.html.j2").render(content(record))
 
 
-def markdown(record: Record) -> str:
-    command = f"envmatrix {record.command}"
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", command))])
-    parts = [f"**{_plain(record.answer)}**", _plain(outline.setting(record))]
-    parts += [f"To reproduce it:\n\n{fence}sh\n{command}\n{fence}"]
-    parts += ["\n\n".join(_section(s)) for s in outline.sections(record) if not s.has_charts]
-    return "\n\n".join(filter(None, parts)) + "\n"
+def markdown(record: RunRecord) -> str:
+    blocks = [
+        f"**{_plain(record.answer)}**",
+        _plain(outline.setting(record)),
+        "To reproduce it:",
+        _fenced(f"envmatrix {record.command}"),
+    ]
+    for section in outline.sections(record):
+        if not section.has_charts:
+            blocks += _section(section)
+    return layout.sections(*blocks) + "\n"
+
+
+def _fenced(command: str) -> str:
+    """The fence is longer than any backticks in the command."""
+    longest = max(map(len, re.findall("`+", command)), default=0)
+    fence = "`" * max(3, longest + 1)
+    return f"{fence}sh\n{command}\n{fence}"
 
 
 def _section(section: outline.Section) -> Iterator[str]:
-    yield f"### {_plain(section.title)}" + f" ({_plain(section.tag or '')})" * bool(section.tag)
+    heading = f"### {_plain(section.title)}"
+    if section.tag:
+        heading += f" ({_plain(section.tag)})"
+    yield heading
     yield from map(_plain, section.paragraphs)
     if grid := section.grid:
-        rows = [_row([cell.text for cell in row]) for row in grid.rows]
+        rows = [_row([str(cell) for cell in row]) for row in grid.rows]
         table = "\n".join([_row(grid.head), "|-" * len(grid.head) + "|", *rows])
-        folded = f"<details><summary>{len(rows)} rows</summary>\n\n{table}\n\n</details>"
-        yield folded if section.is_detail else table
+        if section.is_detail:
+            table = f"<details><summary>{len(rows)} rows</summary>\n\n{table}\n\n</details>"
+        yield table
     if section.bullets:
         yield "\n".join(f"- {_plain(bullet)}" for bullet in section.bullets)
 

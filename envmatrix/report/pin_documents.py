@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Iterable
 
+from envmatrix import results
 from envmatrix.model.listing import History, Imported
-from envmatrix.model.measurement import Host
 from envmatrix.model.pin import (
     Baseline,
     Change,
@@ -22,26 +21,28 @@ from envmatrix.report import documents, pins
 from envmatrix.report.documents import HEAD, Document
 
 
-def pinned(result: Pinned) -> Document:
+def pinned(result: Pinned) -> results.Pinned:
     lock = result.pin.lock
-    return HEAD | {
+    return {
+        "format": 1,
         "file": result.file,
         "stack": documents.stack(lock.summary),
-        "minimum_driver": lock.gpu and lock.gpu.minimum_driver,
-        "evidence": result.pin.baseline and _evidence(result.pin.baseline),
+        "minimum_driver": lock.gpu.minimum_driver if lock.gpu else None,
+        "evidence": _evidence(result.pin.baseline) if result.pin.baseline else None,
         "changes": None if result.changes is None else _changes(result.changes),
         "replaced": result.kept,
         "notes": list(result.notes),
     }
 
 
-def synced(result: Synced) -> Document:
-    return HEAD | {
+def synced(result: Synced) -> results.Synced:
+    return {
+        "format": 1,
         "stack": documents.stack(result.stack),
         "device": result.device,
         "python": result.python,
         "folder": result.folder,
-        "image": result.image and result.image.name,
+        "image": result.image.name if result.image else None,
         "repaired": _drift(result.repaired),
         "notes": list(result.notes),
     }
@@ -58,14 +59,14 @@ def verification(result: Verification) -> Document:
     }
 
 
-def checked(result: Checked) -> Document:
-    table = result.table
-    return HEAD | {
+def checked(result: Checked) -> results.Checked:
+    return {
+        "format": 1,
         "verdict": result.verdict,
         "answer": pins.check_answer(result),
         "stack": documents.stack(result.stack),
         "evidence": _evidence(result.baseline),
-        "host": _host(result.host),
+        "host": documents.host(result.host),
         "host_changes": _changes(result.host_changes),
         "causes": [documents.cause(found) for found in result.causes],
         "checks": [
@@ -73,13 +74,14 @@ def checked(result: Checked) -> Document:
                 "workload": recheck.gain.workload,
                 "verdict": recheck.state,
                 "pinned": recheck.gain.speedup,
-                **documents.estimate("speedup", recheck.speedup),
+                "speedup": documents.value(recheck.speedup),
+                "interval": documents.interval(recheck.speedup),
                 "failure": documents.failure(recheck.failure),
             }
             for recheck in result.rechecks
         ],
-        "run": table and table.run,
-        "notes": [*result.notes, *(table.notes if table else ())],
+        "run": result.table.run if result.table else None,
+        "notes": list(result.all_notes),
     }
 
 
@@ -102,7 +104,7 @@ def exported(result: Exported) -> Document:
 
 def imported(result: Imported) -> Document:
     likely = result.likely
-    return HEAD | {
+    document = HEAD | {
         "stack": documents.stack(result.stack),
         "shape": result.shape,
         "entries": result.entries,
@@ -111,11 +113,13 @@ def imported(result: Imported) -> Document:
             "python": likely.python,
             "cuda": likely.cuda,
             "cudnn": likely.cudnn,
-            "date": result.date and str(result.date),
+            "date": str(result.date) if result.date else None,
         },
         "notes": list(result.notes),
-        **(pinned(result.pinned) if result.pinned else {}),
     }
+    if result.pinned:
+        document.update(pinned(result.pinned))
+    return document
 
 
 def revisions(result: History) -> Document:
@@ -123,7 +127,7 @@ def revisions(result: History) -> Document:
         "revisions": [
             {
                 "revision": revision.number,
-                "date": revision.date and str(revision.date),
+                "date": str(revision.date) if revision.date else None,
                 "command": revision.command,
                 "added": {entry.name: entry.version for entry in revision.added},
                 "removed": {entry.name: entry.version for entry in revision.removed},
@@ -135,40 +139,45 @@ def revisions(result: History) -> Document:
     }
 
 
-def _evidence(baseline: Baseline) -> Document:
+def _evidence(baseline: Baseline) -> results.Evidence:
     return {
         "date": str(baseline.date),
         "device": baseline.device,
         "precision": baseline.precision,
-        "host": _host(baseline.host),
+        "host": documents.host(baseline.host),
         "before_update": baseline.before_update,
         "results": [
             {
-                "workload": g.workload,
-                "speedup": g.speedup,
-                "interval": [g.low, g.high],
-                "rounds": g.rounds,
+                "workload": gain.workload,
+                "speedup": gain.speedup,
+                "interval": [gain.low, gain.high],
+                "rounds": gain.rounds,
             }
-            for g in baseline.results
+            for gain in baseline.results
         ],
     }
 
 
-def _host(host: Host) -> Document:
-    return dataclasses.asdict(host)
-
-
-def _changes(changes: Iterable[Change]) -> list[Document]:
+def _changes(changes: Iterable[Change]) -> list[results.Change]:
     return [
         {
-            "component": c.component,
-            "before": c.before or None,
-            "after": c.after or None,
-            "matters": c.matters,
+            "component": change.component,
+            "before": change.before or None,
+            "after": change.after or None,
+            "matters": change.matters,
         }
-        for c in changes
+        for change in changes
     ]
 
 
-def _drift(drift: Iterable[Drift]) -> list[Document]:
-    return [dataclasses.asdict(item) for item in drift]
+def _drift(drift: Iterable[Drift]) -> list[results.Drift]:
+    return [
+        {
+            "kind": item.kind,
+            "name": item.name,
+            "pinned": item.pinned,
+            "found": item.found,
+            "files": list(item.files),
+        }
+        for item in drift
+    ]

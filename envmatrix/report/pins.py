@@ -161,9 +161,11 @@ def checked(result: Checked) -> str:
         layout.paragraph(check_answer(result)),
         layout.columns(rows, left=2) if table else "",
         "" if is_said else _changes(result.host_changes, "this host was", "now"),
-        "\n".join(table_text.failures(table)) if table else "",
-        layout.bullets([*result.notes, *(table.notes if table else ())]),
-        table_text.method(table) if table else f"Next, to measure it here:\n  envmatrix run {name}",
+        table_text.failures(table) if table else "",
+        layout.bullets(result.all_notes),
+        table_text.summary(table)
+        if table
+        else f"Next, to measure it here:\n  envmatrix run {name}",
     )
 
 

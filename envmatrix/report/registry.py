@@ -8,8 +8,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from envmatrix.model import units
-from envmatrix.model.record import RecordedStack
-from envmatrix.model.registry import Details, Event, Flag, Move, Recommendation, Run, Version, title
+from envmatrix.model.registry import (
+    Details,
+    Event,
+    Flag,
+    Move,
+    Recommendation,
+    RecordedStack,
+    Run,
+    Version,
+    title,
+)
 from envmatrix.model.stack import PREFIXES
 from envmatrix.model.versions import series
 from envmatrix.report import documents, layout

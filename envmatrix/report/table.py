@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
+from envmatrix.analysis.timings import cases_of
 from envmatrix.model import units
 from envmatrix.model.measurement import CONTROL, Case, Failure, has_control
 from envmatrix.model.results import Table, Timing
 from envmatrix.report import layout
+from envmatrix.report.metrics import words_for
 
-TITLES = {"time": ("step time", "speed-up"), "memory": ("peak memory", "saving")}
-
+_NODES_NAMED = 6
 _FAILURES = {
     "build": "cannot be built",
     "driver": "was not measured",
@@ -20,61 +19,13 @@ _FAILURES = {
 
 
 def render(table: Table) -> str:
-    has_gain = has_control(table.precision)
-    precisions = [CONTROL] * has_gain + [table.precision]
-    amount, saving = TITLES[table.metric]
-    rows = [
-        ["", *(amount + layout.at(precision) for precision in precisions), *[saving] * has_gain]
-    ]
-    for number, stack in table.stacks.items():
-        if number in table.unmeasured:
-            continue
-        rows.append([stack.name, *[""] * (len(rows[0]) - 1)])
-        for workload in table.workloads:
-            found = [table.timing(number, Case(workload, precision)) for precision in precisions]
-            gain = found[-1] and found[-1].speedup
-            cells = [layout.spread(gain, unit="x") if gain else "-"] * has_gain
-            rows.append([f"  {workload}", *(_amount(timing, table) for timing in found), *cells])
     return layout.sections(
         layout.paragraph(answer(table)),
-        layout.columns(rows) if len(rows) > 1 else "",
-        "\n".join(failures(table)),
+        _figures(table),
+        failures(table),
         layout.bullets(table.notes),
-        method(table),
+        summary(table),
     )
-
-
-def method(table: Table) -> str:
-    gpu = table.gpu
-    nodes = sorted({node for timing in table.timings for node in timing.nodes})
-    drivers = sorted({driver for timing in table.timings for driver in timing.drivers})
-    where = f"the {gpu.name}" if gpu else "the CPU"
-    where += f" (driver {layout.listed(drivers)})" * bool(gpu and drivers)
-    where += f" of {layout.listed(nodes) if len(nodes) < 7 else f'{len(nodes)} nodes'}" * bool(
-        nodes
-    )
-    return layout.paragraph(
-        f"{layout.counted(table.rounds, 'round')} on {where}, in {units.duration(table.seconds)}. "
-        f"{'Intervals are 95%. ' * (table.rounds > 1)}Run {table.run}."
-    )
-
-
-def failures(table: Table) -> Iterator[str]:
-    """Each failure once, with every case that it hit."""
-    hit: dict[tuple[int, Failure], list[Case]] = {}
-    for timing in table.timings:
-        if timing.failure and not timing.amount:
-            hit.setdefault((timing.stack, timing.failure), []).append(timing.case)
-    for (stack, failure), cases in hit.items():
-        is_total = len(cases) == sum(timing.stack == stack for timing in table.timings)
-        which = ", ".join(case.workload + layout.at(case.precision) for case in cases)
-        verb = _FAILURES.get(failure.kind, "fails") if is_total else f"fails at {which}"
-        yield explained(f"{table.stacks[stack].name} {verb}", failure)
-
-
-def explained(what: str, failure: Failure) -> str:
-    text = layout.paragraph(f"{what}: {failure.reason}", rest="  ")
-    return text + (f"\n  log: {failure.log}" if failure.log else "")
 
 
 def answer(table: Table) -> str:
@@ -86,13 +37,80 @@ def answer(table: Table) -> str:
     text = f"Measured {count}." if measured == total else f"Measured {measured} of {count}."
     gains = [timing.speedup.value for timing in table.timings if timing.speedup]
     if gains and table.metric == "time":
-        span = " to ".join(dict.fromkeys(f"{layout.figure(g)}x" for g in (min(gains), max(gains))))
+        least = f"{layout.figure(min(gains))}x"
+        most = f"{layout.figure(max(gains))}x"
+        span = least if least == most else f"{least} to {most}"
         text += f" {table.precision} runs at {span} the speed of fp32."
     return text
 
 
+def summary(table: Table) -> str:
+    """How much was measured, where, and under which name."""
+    nodes = sorted({node for timing in table.timings for node in timing.nodes})
+    drivers = sorted({driver for timing in table.timings for driver in timing.drivers})
+    where = layout.with_driver(table.gpu.name, layout.listed(drivers)) if table.gpu else "CPU"
+    if len(nodes) > _NODES_NAMED:
+        where += f" of {len(nodes)} nodes"
+    elif nodes:
+        where += f" of {layout.listed(nodes)}"
+    rounds = layout.counted(table.rounds, "round")
+    text = f"{rounds} on the {where}, in {units.duration(table.seconds)}."
+    if table.rounds > 1:
+        text += " Intervals are 95%."
+    return layout.paragraph(f"{text} Run {table.run}.")
+
+
+def failures(table: Table) -> str:
+    """Each failure once, with every case that it hit."""
+    hit: dict[tuple[int, Failure], list[Case]] = {}
+    for timing in table.timings:
+        if timing.failure and not timing.amount:
+            hit.setdefault((timing.stack, timing.failure), []).append(timing.case)
+    lines = []
+    for (stack, failure), cases in hit.items():
+        tried = [timing.case for timing in table.timings if timing.stack == stack]
+        if cases == tried:
+            verb = _FAILURES.get(failure.kind, "fails")
+        else:
+            names = (case.workload + layout.in_precision(case.precision) for case in cases)
+            verb = f"fails at {', '.join(names)}"
+        lines.append(explained(f"{table.stacks[stack].name} {verb}", failure))
+    return "\n".join(lines)
+
+
+def explained(what: str, failure: Failure) -> str:
+    text = layout.paragraph(f"{what}: {failure.reason}", rest="  ")
+    if failure.log:
+        text += f"\n  log: {failure.log}"
+    return text
+
+
+def _figures(table: Table) -> str:
+    words = words_for(table.metric)
+    head = [words.amount + layout.in_precision(table.precision)]
+    if has_control(table.precision):
+        head = [words.amount + layout.in_precision(CONTROL), *head, words.gain]
+    rows = []
+    for number, stack in table.stacks.items():
+        if number not in table.unmeasured:
+            rows.append([stack.name, *("" for _ in head)])
+            rows += (_row(table, number, workload) for workload in table.workloads)
+    return layout.columns([["", *head], *rows]) if rows else ""
+
+
+def _row(table: Table, stack: int, workload: str) -> list[str]:
+    timings = [table.timing(stack, case) for case in cases_of(workload, table.precision)]
+    row = [f"  {workload}", *(_amount(timing, table) for timing in timings)]
+    if has_control(table.precision):
+        lower = timings[-1]
+        row.append(layout.spread(lower.speedup, unit="x") if lower and lower.speedup else "-")
+    return row
+
+
 def _amount(timing: Timing | None, table: Table) -> str:
-    if timing and timing.amount:
-        scale, unit = (1000, " ms") if table.metric == "time" else (1e-6, " MB")
-        return layout.spread(timing.amount, scale, unit)
-    return "fails" if timing else "-"
+    if not timing:
+        return "-"
+    if not timing.amount:
+        return "fails"
+    words = words_for(table.metric)
+    return layout.spread(timing.amount, words.scale, f" {words.unit}")

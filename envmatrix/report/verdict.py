@@ -3,109 +3,162 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from envmatrix.model.choices import BUILT_IN
 from envmatrix.model.measurement import CONTROL, Case
-from envmatrix.model.results import Bisection, Table, worst_first
+from envmatrix.model.results import Bisection, Finding, Table, Upgrade, worst_first
 from envmatrix.report import findings, layout
 from envmatrix.report import table as table_text
+from envmatrix.report.metrics import words_for
+
+_UNDECIDED_SHOWN = 6
+_EXCLUDED_SHOWN = 12
+
+_CellText = Callable[[int, str], str]
+"""The text for a stack and a workload."""
 
 
 def render(result: Bisection, options: Sequence[str] = ()) -> str:
     """`options` are the user's own that a further command needs too."""
     table = result.table
-    amount, saving = table_text.TITLES[table.metric]
+    words = words_for(table.metric)
+    amount = words.amount.capitalize() + layout.in_precision(table.precision)
+    gain = f"{words.gain.capitalize()} of {table.precision} over fp32"
     return layout.sections(
         layout.paragraph(answer(result)),
-        layout.bullets(findings.details(result)),
-        *(findings.remedies(finding, table, options) for finding in result.verdict.findings),
-        _grid(
-            result,
-            f"{amount.capitalize()}{layout.at(table.precision)}, over the row above",
-            _changes(result),
-        ),
-        _grid(result, f"{saving.capitalize()} of {table.precision} over fp32", _gains(table)),
-        "\n".join(table_text.failures(table)),
+        layout.bullets(_details(result)),
+        *(_remedies(finding, table, options) for finding in result.verdict.findings),
+        _grid(result, f"{amount}, as a multiple of the stack before", _ratio_cells(result)),
+        _grid(result, gain, _gain_cells(result)),
+        table_text.failures(table),
         layout.bullets(notes(result)),
-        table_text.method(table),
-        _next(result, options),
+        table_text.summary(table),
+        _next_command(result, options),
     )
 
 
 def answer(result: Bisection) -> str:
-    verdict, table = result.verdict, result.table
+    verdict = result.verdict
+    table = result.table
+    if verdict.findings:
+        return _answer_with_findings(result)
     names = [stack.name for stack in table.stacks.values()]
     span = f"from {names[0]} to {names[-1]}"
-    if verdict.findings:
-        main = worst_first(verdict.findings)[0]
-        more = len({(f.upgrade.before, f.upgrade.after) for f in verdict.findings}) - 1
-        others = f", and {layout.counted(more, 'more upgrade')} changed too" if more else ""
-        where = table.stacks[main.upgrade.after].name
-        change = findings.change(main.upgrade, table)
-        blamed = [findings.release(cause) for cause in main.causes]
-        because = f", because of {layout.listed(blamed)}" if blamed else ""
-        return f"{verdict.answer.capitalize()} in {where}: {change}{because}{others}."
+    in_precision = layout.in_precision(table.precision)
     if not any(t.amount for t in table.timings if t.case.precision == table.precision):
-        return f"No answer: nothing ran{layout.at(table.precision)} in any stack {span}."
-    sign = 1 if result.find == "regression" else -1
-    for upgrade in verdict.undecided:
-        ends = upgrade.ratio and upgrade.ratio.interval
-        if ends and min(end**sign for end in ends) > 1:
-            return (
-                f"Inconclusive: so far, in {table.stacks[upgrade.after].name}, "
-                f"{findings.change(upgrade, table)}, "
-                "but a finding takes more rounds than there were."
-            )
+        return f"No answer: nothing ran{in_precision} in any stack {span}."
+    if suspect := _first_suspect(result):
+        return (
+            f"Inconclusive: so far, in {_located(suspect, table)}, "
+            "but a finding takes more rounds than there were."
+        )
     if verdict.answer == "inconclusive":
         if verdict.undecided:
             why = f"{layout.counted(len(verdict.undecided), 'comparison')} could not be decided"
         else:
             why = "some stacks could not be measured"
         return f"Inconclusive: no {result.find} was found {span}, but {why}."
-    compared = [s.case.workload for s in verdict.upgrades if s.case.precision == table.precision]
+    compared = [u.case.workload for u in verdict.upgrades if u.case.precision == table.precision]
     if not compared or verdict.ruled_out is None:
         return f"No {result.find} {span}: only one stack runs, so no times were compared."
-    bound = max(math.ceil((verdict.ruled_out - 1) * 100), 0)
     workloads = layout.listed(list(dict.fromkeys(compared)), "or")
+    percent = max(math.ceil((verdict.ruled_out - 1) * 100), 0)
+    words = words_for(table.metric)
+    direction = words.better if result.find == "fix" else words.worse
     return (
-        f"No {result.find} {span}: no step makes {workloads} "
-        f"more than {bound}% {layout.WORDS[table.metric][result.find == 'fix']}"
-        f"{layout.at(table.precision)}."
+        f"No {result.find} {span}: "
+        f"no upgrade makes {workloads} more than {percent}% {direction}{in_precision}."
     )
 
 
 def notes(result: Bisection) -> list[str]:
-    verdict, table = result.verdict, result.table
+    table = result.table
     found = []
-    for upgrade in verdict.asides:
-        is_control = upgrade.case.precision == CONTROL != table.precision
+    for upgrade in result.verdict.asides:
+        is_control = upgrade.case.precision == CONTROL and table.precision != CONTROL
         lead = "In the fp32 control alone, at" if is_control else "At"
+        found.append(f"{lead} {_located(upgrade, table)}.")
+    for upgrade in result.verdict.unconfirmed:
         found.append(
-            f"{lead} {table.stacks[upgrade.after].name}, {findings.change(upgrade, table)}."
+            f"At {_located(upgrade, table)} on a shared GPU, but not with each worker alone."
         )
-    found += (
-        f"At {table.stacks[upgrade.after].name}, {findings.change(upgrade, table)} "
-        "on a shared GPU, "
-        "but not with each worker alone."
-        for upgrade in verdict.unconfirmed
-    )
-    found += (f"{left.stack.name} was left out: {left.reason}." for left in result.excluded[:12])
+    for exclusion in result.excluded[:_EXCLUDED_SHOWN]:
+        found.append(f"{exclusion.stack.name} was left out: {exclusion.reason}.")
     return [*found, *table.notes]
 
 
-Cells = Callable[[int, str], str]
+def _answer_with_findings(result: Bisection) -> str:
+    verdict = result.verdict
+    worst = worst_first(verdict.findings)[0]
+    where = result.table.stacks[worst.upgrade.after].name
+    text = f"{verdict.answer.capitalize()} in {where}: "
+    text += findings.change(worst.upgrade, result.table)
+    if worst.causes:
+        text += f", because of {layout.listed([findings.blamed(c) for c in worst.causes])}"
+    others = len({(f.upgrade.before, f.upgrade.after) for f in verdict.findings}) - 1
+    if others:
+        text += f", and {layout.counted(others, 'more upgrade')} made a difference too"
+    return f"{text}."
 
 
-def _changes(result: Bisection) -> Cells:
+def _first_suspect(result: Bisection) -> Upgrade | None:
+    """The first undecided upgrade whose whole interval lies in the sought direction."""
+    sign = 1 if result.find == "regression" else -1
+    for upgrade in result.verdict.undecided:
+        interval = upgrade.ratio.interval if upgrade.ratio else None
+        if interval and min(end**sign for end in interval) > 1:
+            return upgrade
+    return None
+
+
+def _located(upgrade: Upgrade, table: Table) -> str:
+    return f"{table.stacks[upgrade.after].name}, {findings.change(upgrade, table)}"
+
+
+def _details(result: Bisection) -> Iterator[str]:
+    verdict = result.verdict
+    table = result.table
+    # A broken import is the same finding for every workload, so it is told once.
+    alike: dict[tuple[int, int, str], list[Upgrade]] = {}
+    for finding in verdict.findings:
+        upgrade = finding.upgrade
+        text = " ".join(findings.sentences(finding, table))
+        alike.setdefault((upgrade.before, upgrade.after, text), []).append(upgrade)
+    for (_, _, text), upgrades in alike.items():
+        workloads = [upgrade.case.workload for upgrade in upgrades]
+        yield f"{findings.title(workloads, upgrades[0], table)}. {text}"
+    for upgrade in verdict.undecided[:_UNDECIDED_SHOWN]:
+        yield findings.undecided(upgrade, table)
+    if verdict.findings and verdict.last_good is not None:
+        yield f"The last good stack is {table.stacks[verdict.last_good].name}."
+
+
+def _remedies(finding: Finding, table: Table, options: Sequence[str]) -> str:
+    if not finding.remedies:
+        return ""
+    lines = [layout.paragraph(findings.remedies_title(finding, table))]
+    for remedy in finding.remedies:
+        lines.append(layout.paragraph(findings.remedy_outcome(remedy, table), "- "))
+        if remedy.works:
+            lines.append(f"    {findings.exec_command(remedy.stack, options)}")
+    return "\n".join(lines)
+
+
+def _ratio_cells(result: Bisection) -> _CellText | None:
+    """None if there is no ratio to show."""
     table = result.table
     upgrades = {(upgrade.after, upgrade.case): upgrade for upgrade in result.verdict.upgrades}
+    if not any(u.ratio for u in upgrades.values() if u.case.precision == table.precision):
+        return None
 
     def cell(stack: int, workload: str) -> str:
         case = Case(workload, table.precision)
-        upgrade, timing = upgrades.get((stack, case)), table.timing(stack, case)
+        upgrade = upgrades.get((stack, case))
         if upgrade and upgrade.ratio:
-            return layout.spread(upgrade.ratio) + ("*" if upgrade.kind else "")
+            ratio = layout.spread(upgrade.ratio)
+            return f"{ratio}*" if upgrade.kind else ratio
+        timing = table.timing(stack, case)
         if timing and timing.amount:
             return "base"
         return "fails" if timing and timing.failure and not timing.failure.untried else "-"
@@ -113,7 +166,12 @@ def _changes(result: Bisection) -> Cells:
     return cell
 
 
-def _gains(table: Table) -> Cells:
+def _gain_cells(result: Bisection) -> _CellText | None:
+    """None if there is no speed-up to show."""
+    table = result.table
+    if not any(timing.speedup for timing in table.timings if timing.stack in result.path):
+        return None
+
     def cell(stack: int, workload: str) -> str:
         timing = table.timing(stack, Case(workload, table.precision))
         return layout.spread(timing.speedup) if timing and timing.speedup else "-"
@@ -121,43 +179,53 @@ def _gains(table: Table) -> Cells:
     return cell
 
 
-def _grid(result: Bisection, title: str, cell: Cells) -> str:
+def _grid(result: Bisection, title: str, cell: _CellText | None) -> str:
     """Stacks down and workloads across, in as many blocks as the width takes."""
-    table = result.table
-    body = {w: [cell(stack, w) for stack in result.path] for w in table.workloads}
-    if not any(text[0].isdigit() for texts in body.values() for text in texts):
+    if not cell:
         return ""
-    names = ["", *(table.stacks[stack].name for stack in result.path)]
-    blocks, room = [[names]], layout.WIDTH - max(map(len, names))
-    for workload, texts in body.items():
-        column = [workload, *texts]
-        used = sum(max(map(len, other)) + 2 for other in (*blocks[-1][1:], column))
-        if used > room and len(blocks[-1]) > 1:
-            blocks.append([names])
+    names = ["", *(result.table.stacks[stack].name for stack in result.path)]
+    room = layout.WIDTH - max(map(len, names))
+    blocks: list[list[list[str]]] = [[]]
+    for workload in result.table.workloads:
+        column = [workload, *(cell(stack, workload) for stack in result.path)]
+        width = sum(max(map(len, other)) + 2 for other in (*blocks[-1], column))
+        if width > room and blocks[-1]:
+            blocks.append([])
         blocks[-1].append(column)
-    return f"{title}\n" + "\n".join(layout.columns(list(zip(*b, strict=True))) for b in blocks)
+    tables = (layout.columns(list(zip(names, *block, strict=True))) for block in blocks)
+    return "\n".join([title, *tables])
 
 
-def _next(result: Bisection, options: Sequence[str]) -> str:
-    verdict, table = result.verdict, result.table
-    names = [stack.name for stack in table.stacks.values()]
-
+def _next_command(result: Bisection, options: Sequence[str]) -> str:
+    verdict = result.verdict
+    table = result.table
     if verdict.findings:
-        assert verdict.best is not None
-        which = "the stack with the fix" if verdict.answer == "fix" else "the last good stack"
-        use = findings.use(table.stacks[verdict.best], options)
-        text = f"Next, to work in {which}, and to keep it:\n  {use}\n  envmatrix pin --last-good"
-        ways = (r for f in verdict.findings for r in f.remedies if r.works and not r.edit)
-        if way := next(ways, None):
-            keep = layout.command("envmatrix", "pin", way.stack.name, *options)
-            text += f"\nOr, to keep a way out:\n  {keep}"
-        return text
+        return _next_after_findings(result, options)
     if verdict.undecided:
         return "Next: run it again with a larger --budget, or on a quieter machine."
-    if verdict.answer == "none" and set(table.workloads) <= set(BUILT_IN):
-        ends = ("--from", names[0], "--to", names[-1])
-        extra = ("--precision", table.precision) * (table.precision != "fp16")
-        extra += ("--find", "fix") * (result.find == "fix")
-        words = ["envmatrix", "bisect", *ends, *extra, *options, "--workload", "model.py"]
-        return f"Next, to try your own model:\n  {layout.command(*words)}"
-    return ""
+    if verdict.answer != "none" or not set(table.workloads) <= set(BUILT_IN):
+        return ""
+    names = [stack.name for stack in table.stacks.values()]
+    words = ["envmatrix", "bisect", "--from", names[0], "--to", names[-1]]
+    if table.precision != "fp16":
+        words += ["--precision", table.precision]
+    if result.find == "fix":
+        words += ["--find", "fix"]
+    words += [*options, "--workload", "model.py"]
+    return f"Next, to try your own model:\n  {layout.command(*words)}"
+
+
+def _next_after_findings(result: Bisection, options: Sequence[str]) -> str:
+    verdict = result.verdict
+    assert verdict.best is not None
+    which = "the stack with the fix" if verdict.answer == "fix" else "the last good stack"
+    lines = [
+        f"Next, to work in {which}, and to keep it:",
+        f"  {findings.exec_command(result.table.stacks[verdict.best], options)}",
+        "  envmatrix pin --last-good",
+    ]
+    pinnable = [r for finding in verdict.findings for r in finding.remedies if r.is_pinnable]
+    if pinnable:
+        lines.append("Or, to keep a remedy:")
+        lines.append(f"  {layout.command('envmatrix', 'pin', pinnable[0].stack.name, *options)}")
+    return "\n".join(lines)

@@ -19,7 +19,9 @@ _TIMEOUT = 600
 def check_build(lock: Lock, environment: Environment, gpu: Gpu | None, log: Path) -> Build:
     """This also writes the bytecode of what the framework imports, and of nothing else."""
     image = environment.container.image if environment.container else None
-    build = Build(lock.summary, environment.device, environment.python, image=image)
+    build = Build(
+        stack=lock.summary, device=environment.device, python=environment.python, image=image
+    )
     variables = runtime.worker_variables(gpu, threads=None)
     try:
         with closing(Worker(environment, str(log), str(log.parent), variables)) as worker:

@@ -9,14 +9,13 @@ from urllib.parse import parse_qs
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
-from envmatrix.model.record import Record
+from envmatrix.formats import run_records
 from envmatrix.model.registry import Tally
 from envmatrix.registry.rules import PAGE
 from envmatrix.report import layout, outline, page
 from envmatrix.server.api import Registry
 from envmatrix.server.middleware import COOKIE
 from envmatrix.server.rendering import rendered
-from envmatrix.store import codec
 
 router = APIRouter(include_in_schema=False)
 
@@ -58,9 +57,7 @@ def runs(
 
 @router.get("/runs/{id}")
 def report(registry: Registry, request: Request, id: str) -> Response:
-    return rendered(
-        request, "run", 200, None, **page.content(codec.restore(Record, registry.run(id)))
-    )
+    return rendered(request, "run", 200, None, **page.content(run_records.read(registry.run(id))))
 
 
 @router.get("/flags")
@@ -117,12 +114,11 @@ def logout() -> Response:
 
 def _cell(tally: Tally | None) -> outline.Cell:
     if not tally:
-        return outline.Cell("", True)
-    basis = [
-        layout.counted(tally.rounds, "round"),
-        *[f"{tally.failures} failed"] * bool(tally.failures),
-    ]
+        return outline.Cell("", is_number=True)
     if not tally.speedup:
-        return outline.Cell("fails", True, -1)
-    text = f"{layout.figure(tally.speedup)}x ({', '.join(basis)})"
-    return outline.Cell(text, True, outline.heat(tally.speedup))
+        return outline.Cell("fails", is_number=True, heat=-1)
+    basis = layout.counted(tally.rounds, "round")
+    if tally.failures:
+        basis += f", {tally.failures} failed"
+    text = f"{layout.figure(tally.speedup)}x"
+    return outline.Cell(text, remark=basis, is_number=True, heat=outline.heat(tally.speedup))

@@ -29,13 +29,13 @@ def build(workspace: Workspace, stacks: Sequence[Stack]) -> list[Build]:
     builds = []
     for stack, lock in zip(stacks, resolved, strict=True):
         if isinstance(lock, Failure):
-            builds.append(Build(rules.as_asked(stack), device, failure=lock))
+            builds.append(Build(stack=rules.as_asked(stack), device=device, failure=lock))
             continue
         with workspace.backend.claim(lock, device):
             try:
                 environment = workspace.backend.build(lock, device)
             except BuildFailed as error:
-                builds.append(Build(lock.summary, device, failure=as_failure(error)))
+                builds.append(Build(stack=lock.summary, device=device, failure=as_failure(error)))
                 continue
             checked = _checked(workspace, lock, environment)
             release = rules.catalogued(stack)

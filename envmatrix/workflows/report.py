@@ -9,12 +9,12 @@ from typing import Any
 from envmatrix.analysis.evidence import Evidence
 from envmatrix.analysis.timings import timings
 from envmatrix.errors import BadInput
+from envmatrix.formats import run_records
 from envmatrix.model.measurement import CONTROL
-from envmatrix.model.record import Record
 from envmatrix.model.results import PastRun, Table
 from envmatrix.report import documents, page
 from envmatrix.report.anonymous import anonymous
-from envmatrix.store import codec, records, user_files
+from envmatrix.store import records, user_files
 from envmatrix.store.home import Home
 from envmatrix.store.runs import RunFolder, past_runs
 
@@ -32,7 +32,7 @@ def write(home: Home, run: str | None, file: Path | None) -> tuple[str, Path]:
 
 
 def text(home: Home, run: str | None, form: str) -> str:
-    record = codec.restore(Record, document(find(home, run)))
+    record = run_records.read(document(find(home, run)))
     return page.html(record) if form == "html" else page.markdown(record)
 
 
@@ -70,18 +70,18 @@ def _from_rounds(run: PastRun) -> dict[str, Any]:
     workloads = tuple(dict.fromkeys(m.case.workload for m in seen))
     precision = next((m.case.precision for m in seen if m.case.precision != CONTROL), CONTROL)
     table = Table(
-        run.run,
-        run.path,
-        "gpu" if any(m.runtime and m.runtime.device == "gpu" for m in seen) else "cpu",
-        None,
-        precision,
-        "memory" if any(m.peak_bytes for m in seen) else "time",
-        workloads,
-        stacks,
-        tuple(timings(Evidence(rounds), stacks, workloads, precision)),
-        len(rounds),
-        sum(measured.seconds for measured in rounds),
-        (f"Only its times are on record. Its answer: {run.answer or 'none yet'}.",),
+        run=run.run,
+        folder=run.path,
+        device="gpu" if any(m.runtime and m.runtime.device == "gpu" for m in seen) else "cpu",
+        gpu=None,
+        precision=precision,
+        metric="memory" if any(m.peak_bytes for m in seen) else "time",
+        workloads=workloads,
+        stacks=stacks,
+        timings=tuple(timings(Evidence(rounds), stacks, workloads, precision)),
+        rounds=len(rounds),
+        seconds=sum(measured.seconds for measured in rounds),
+        notes=(f"Only its times are on record. Its answer: {run.answer or 'none yet'}.",),
     )
     plain: dict[str, Any] = json.loads(json.dumps(documents.table(table)))
     return plain | {"command": run.command}

@@ -103,7 +103,7 @@ def test_no_regression_says_what_it_ruled_out_and_that_fp16_never_paid(cli, work
     found = cli.json("bisect", *ends, *workload("spend(0.02 * (precision == 'fp16'))"))
     assert (found["verdict"], found["findings"]) == ("none", [])
     assert found["ruled_out"] < 1.2
-    assert "no step makes work.py more than" in found["answer"]
+    assert "no upgrade makes work.py more than" in found["answer"]
     assert any("slower than fp32 all along" in note for note in found["notes"])
 
 

@@ -1,15 +1,19 @@
 """The registry's rules for names, flags and warnings."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import results
 from support.registries import pin
 
 from envmatrix.errors import BadInput
-from envmatrix.model.record import RecordedFinding, RecordedStack
-from envmatrix.model.registry import Flag
+from envmatrix.model.measurement import Case
+from envmatrix.model.registry import Flag, RecordedStack
+from envmatrix.model.results import Finding, Upgrade
+from envmatrix.model.stack import StackSummary
 from envmatrix.registry import intake, naming
 from envmatrix.registry.client import is_in_the_clear
 from envmatrix.registry.hazards import hazards
@@ -52,9 +56,13 @@ def test_a_flag_covers_the_patches_that_stayed_bad_and_spares_its_own_way_out():
     def stack(version, **more):
         return RecordedStack("", "tensorflow", version, "3.10.19", **more)
 
-    finding = RecordedFinding(before=stack("2.15.1"), after=stack("2.16.1"))
-    assert sharing._blamed(finding, stack("2.16.1")) == "tensorflow=2.16.1"
-    assert sharing._blamed(finding, stack("2.16.2")) == "tensorflow=2.16"
+    def table(*versions):
+        stacks = (StackSummary(name="", framework="tensorflow", version=v) for v in versions)
+        return replace(results.table(), stacks=dict(enumerate(stacks)))
+
+    finding = Finding(upgrade=Upgrade(Case("dense", "fp16"), 0, 1), kind="slower")
+    assert sharing._blamed(finding, table("2.15.1", "2.16.1")) == "tensorflow=2.16.1"
+    assert sharing._blamed(finding, table("2.15.1", "2.16.1", "2.16.2")) == "tensorflow=2.16"
     flag = Flag(1, "tensorflow=2.16", "", "", "", "tf2.16.1,tf-keras=2.16.0,TF_USE_LEGACY_KERAS=1")
     legacy = stack("2.16.1", packages={"tf-keras": "2.16.0"}, env={"TF_USE_LEGACY_KERAS": "1"})
     assert [flag.hits(s) for s in (stack("2.16.2"), legacy, stack("2.15.1"))] == [

@@ -199,7 +199,15 @@ class Docker:
             record = records.read(path)
             if record and (found := self._inspect(record["name"])):
                 used, size = path.stat().st_mtime, found["Size"]
-                yield Stored(path.stem, record["label"], "image", record["name"], used, size, size)
+                yield Stored(
+                    key=path.stem,
+                    label=record["label"],
+                    kind="image",
+                    path=record["name"],
+                    last_used=used,
+                    size=size,
+                    own_size=size,
+                )
 
     def _used(self, image: Image, label: str) -> Image:
         path = self._build_cache.home.images / f"{self.key(image)}.json"

@@ -164,7 +164,7 @@ class DriverSearch:
         is_lone = any(len({s.measurement.node for s in own}) < 2 for own in seen)
         was, now = (", ".join(sorted({s.measurement.driver or "?" for s in own})) for own in seen)
         cause = Cause("driver", was, now, 1.0, ("node",) * is_lone)
-        return Finding(upgrade, kind, precision_specific=is_specific, causes=(cause,))
+        return Finding(upgrade=upgrade, kind=kind, precision_specific=is_specific, causes=(cause,))
 
     def _verdict(self) -> Verdict:
         found, find = self._assess(), self._question.find
@@ -173,12 +173,12 @@ class DriverSearch:
         )
         first_bad = min((finding.upgrade.before for finding in found.findings), default=None)
         return Verdict(
-            find if found.findings else "inconclusive" if is_open else "none",
-            tuple(found.findings),
-            tuple(found.upgrades),
-            tuple(found.undecided),
-            tuple(found.asides),
-            (),
-            max(found.bounds, default=None),
-            first_bad if find == "regression" else None,
+            answer=find if found.findings else "inconclusive" if is_open else "none",
+            findings=tuple(found.findings),
+            upgrades=tuple(found.upgrades),
+            undecided=tuple(found.undecided),
+            asides=tuple(found.asides),
+            unconfirmed=(),
+            ruled_out=max(found.bounds, default=None),
+            last_good=first_bad if find == "regression" else None,
         )

@@ -182,7 +182,17 @@ class RootCauseSearch:
             if outcome.ratio or (outcome.failure and not outcome.failure.untried):
                 stack = replace(pool.summary(number), name=way.shown.name)
                 works, ratio, failure = outcome.works, outcome.ratio, outcome.failure
-                tried.append(Remedy(way.what, stack, precision, works, ratio, failure, way.edit))
+                tried.append(
+                    Remedy(
+                        what=way.what,
+                        stack=stack,
+                        precision=precision,
+                        works=works,
+                        ratio=ratio,
+                        failure=failure,
+                        edit=way.edit,
+                    )
+                )
         return replace(finding, remedies=tuple(sorted(tried, key=lambda remedy: not remedy.works)))
 
 

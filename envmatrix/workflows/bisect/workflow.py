@@ -77,13 +77,13 @@ def bisect(
         table = session.table(order, notes)
         baselines.record(workspace, session, verdict)
         result = Bisection(
-            verdict,
-            replace(table, notes=(*caveats.slower_all_along(table), *table.notes)),
-            goal.find,
-            goal.threshold,
-            route.excluded,
-            is_cut_short,
-            path,
+            verdict=verdict,
+            table=replace(table, notes=(*caveats.slower_all_along(table), *table.notes)),
+            find=goal.find,
+            threshold=goal.threshold,
+            excluded=route.excluded,
+            is_cut_short=is_cut_short,
+            path=path,
         )
         session.finish(verdict.answer, documents.bisection(result))
     return result

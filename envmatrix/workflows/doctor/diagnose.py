@@ -23,8 +23,7 @@ from envmatrix.model.lock import Lock, ManagedLock
 from envmatrix.model.measurement import CONTROL, DTYPES, Gpu, Workload, has_control
 from envmatrix.model.results import Breakdown, Estimate
 from envmatrix.model.stack import PREFIXES, Stack
-from envmatrix.report import diagnosis as reporting
-from envmatrix.report import layout
+from envmatrix.report import documents, layout
 from envmatrix.stacks import builds, catalogue
 from envmatrix.workflows.workspace import Workspace
 
@@ -71,7 +70,7 @@ def doctor(
             obstacle=visit.obstacle,
         )
         answer = "no answer" if result.obstacle else layout.counted(len(result.faults), "fault")
-        session.finish(answer, reporting.document(result))
+        session.finish(answer, documents.diagnosis(result))
     return result
 
 
@@ -245,8 +244,8 @@ def _gathered(subject: str, outcomes: Iterable[CheckResult]) -> Diagnosis:
                 rest.append(replace(outcome, ids=ids))
     ranked = sorted(problems.values(), key=lambda p: (p.severity, _WORST_FIRST.index(p.id)))
     return Diagnosis(
-        subject,
-        tuple(ranked),
-        tuple(outcome for outcome in rest if isinstance(outcome, NotRun)),
-        tuple(outcome for outcome in rest if isinstance(outcome, Passed)),
+        subject=subject,
+        problems=tuple(ranked),
+        not_run=tuple(outcome for outcome in rest if isinstance(outcome, NotRun)),
+        passed=tuple(outcome for outcome in rest if isinstance(outcome, Passed)),
     )

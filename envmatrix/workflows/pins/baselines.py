@@ -89,21 +89,31 @@ def _of_stack(workspace: Workspace, session: Session, number: int) -> Baseline |
         if speedup and speedup.interval:
             value, low, high = (float(f"{x:.3g}") for x in (speedup.value, *speedup.interval))
             sha256 = records.sha256(Path(file)) if file and Path(file).exists() else None
-            gains.append(Gain(timing.case.workload, value, low, high, speedup.rounds, file, sha256))
+            gains.append(
+                Gain(
+                    workload=timing.case.workload,
+                    speedup=value,
+                    low=low,
+                    high=high,
+                    rounds=speedup.rounds,
+                    file=file,
+                    sha256=sha256,
+                )
+            )
             runtime = timing.latest.runtime
     if not gains or method.metric != "time":
         return None
     command, host = method.workloads[0].command, workspace.site.host
     return Baseline(
-        datetime.date.today(),
-        workspace.device,
-        "bf16" if method.precision == "bf16" else "fp16",
-        replace(host, driver=runtime.driver or host.driver) if runtime and host.gpu else host,
-        tuple(gains),
-        str(Path.cwd()),
-        method.threads,
-        command and replace(command, arguments=tuple(redact_command(command.arguments))),
-        runtime.cuda if runtime else None,
-        runtime.cudnn if runtime else None,
+        date=datetime.date.today(),
+        device=workspace.device,
+        precision="bf16" if method.precision == "bf16" else "fp16",
+        host=replace(host, driver=runtime.driver or host.driver) if runtime and host.gpu else host,
+        results=tuple(gains),
+        folder=str(Path.cwd()),
+        threads=method.threads,
+        command=command and replace(command, arguments=tuple(redact_command(command.arguments))),
+        cuda=runtime.cuda if runtime else None,
+        cudnn=runtime.cudnn if runtime else None,
         batch_size=method.batch_size,
     )

@@ -49,7 +49,13 @@ def check(
     host = workspace.site.host
     moved = changes(_facts(baseline.host), _facts(host))
     if host.hardware != baseline.host.hardware:
-        return Checked("not-applicable", pin.lock.summary, baseline, host, moved)
+        return Checked(
+            verdict="not-applicable",
+            stack=pin.lock.summary,
+            baseline=baseline,
+            host=host,
+            host_changes=moved,
+        )
     home, known = saved.folder, {Path(gain.file).name for gain in baseline.results if gain.file}
     chosen = tuple(_workload(baseline, gain, home, files) for gain in baseline.results)
     changed = [
@@ -93,7 +99,15 @@ def check(
                 host = replace(host, driver=", ".join(sorted(seen)))
                 moved = changes(_facts(baseline.host), _facts(host))
             result = Checked(
-                verdict, stack, baseline, host, moved, rechecks, table, tuple(notes), other is None
+                verdict=verdict,
+                stack=stack,
+                baseline=baseline,
+                host=host,
+                host_changes=moved,
+                rechecks=rechecks,
+                table=table,
+                notes=tuple(notes),
+                is_own_stack=other is None,
             )
             session.finish(verdict, documents.table(table) | {"answer": pins.check_answer(result)})
     finally:

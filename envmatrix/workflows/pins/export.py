@@ -87,7 +87,7 @@ def to_file(
         user_files.save(file, content.encode())
     use = _USES[form].format(shlex.quote(str(file.absolute() if form == "module" else file)))
     summary = workspace.resolver.resolution(stack).lock.summary
-    return Exported(summary, form, str(file), file.stat().st_size, use)
+    return Exported(stack=summary, form=form, file=str(file), size=file.stat().st_size, use=use)
 
 
 def _pin(workspace: Workspace, stack: Stack, folder: Path) -> tuple[Pin, ManagedLock]:
@@ -149,7 +149,9 @@ def _context(workspace: Workspace, stack: Stack, folder: Path) -> Exported:
         with records.replacing(folder.resolve()) as draft:
             context.copy(staged, draft)
     use = _USES["dockerfile"].format(shlex.quote(str(folder)))
-    return Exported(lock.summary, "dockerfile", str(folder), usage(folder), use)
+    return Exported(
+        stack=lock.summary, form="dockerfile", file=str(folder), size=usage(folder), use=use
+    )
 
 
 def _module(workspace: Workspace, stack: Stack, lock: ManagedLock, into: Path | None) -> str:

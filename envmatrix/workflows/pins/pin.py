@@ -231,4 +231,10 @@ def _write(
             notes = [*_weakened(was.baseline, made.baseline), *notes]
     kept = keep(workspace.home, file, text)
     user_files.save(file, text)
-    return Pinned(str(file), made, changes, str(kept) if kept else None, tuple(notes))
+    return Pinned(
+        file=str(file),
+        pin=made,
+        changes=changes,
+        kept=str(kept) if kept else None,
+        notes=tuple(notes),
+    )

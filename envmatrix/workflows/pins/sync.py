@@ -78,14 +78,14 @@ def sync(
     if folder:
         records.write(_memory(workspace, file), {"folder": str(folder)})
     return Synced(
-        lock.summary,
-        workspace.device,
-        python,
-        str(folder) if folder else None,
-        repaired,
-        (*notes, *_notes(workspace, pin)),
-        saved.label if saved else None,
-        image,
+        stack=lock.summary,
+        device=workspace.device,
+        python=python,
+        folder=str(folder) if folder else None,
+        repaired=repaired,
+        notes=(*notes, *_notes(workspace, pin)),
+        pin=saved.label if saved else None,
+        image=image,
     )
 
 
@@ -121,13 +121,13 @@ def verify(workspace: Workspace, file: Saved, environment: str | None) -> Verifi
         )
     is_ours = bool(made or device)
     return Verification(
-        lock.summary,
-        place.label,
-        found.drift,
-        found.hashed,
-        is_ours,
-        str(folder) if folder else None,
-        tuple(notes),
+        stack=lock.summary,
+        environment=place.label,
+        drift=found.drift,
+        files=found.hashed,
+        is_ours=is_ours,
+        folder=str(folder) if folder else None,
+        notes=tuple(notes),
     )
 
 

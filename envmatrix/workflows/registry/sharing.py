@@ -7,17 +7,28 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from envmatrix.errors import BadInput
+from envmatrix.formats import run_records
 from envmatrix.locking import bundling
 from envmatrix.model import versions
 from envmatrix.model.lock import ManagedLock
-from envmatrix.model.record import Record, RecordedFinding, RecordedStack
-from envmatrix.model.registry import Flag, Flagging, Member, Pulled, Push, Pushed, Run, fingerprint
+from envmatrix.model.registry import (
+    Flag,
+    Flagging,
+    Member,
+    Pulled,
+    Push,
+    Pushed,
+    RecordedStack,
+    Run,
+    fingerprint,
+)
+from envmatrix.model.results import Finding, Table
 from envmatrix.model.stack import Saved
 from envmatrix.registry import intake, naming
 from envmatrix.registry.base import Registry
 from envmatrix.stacks.names import canonical, parse_stack
 from envmatrix.stacks.text_files import MAX_LISTING_BYTES, read_text
-from envmatrix.store import codec, user_files
+from envmatrix.store import user_files
 from envmatrix.store.home import Home
 from envmatrix.workflows import report
 from envmatrix.workflows.pins import pin as pinning
@@ -101,19 +112,20 @@ def flag(
         return registry.flag(Flagging(target, reason, use))
     past = report.find(Home.default(), run, "bisect")
     document = report.document(past)
-    record = codec.restore(Record, document)
-    findings = [f for f in record.findings if f.after and record.verdict == "regression"]
+    record = run_records.read(document)
+    table = record.table
+    findings = record.findings if record.verdict == "regression" else ()
     if not target and findings:
-        target = _blamed(findings[0], record.stacks[-1])
-    finding = next((f for f in findings if target and _is_about(registry, target, f)), None)
+        target = _blamed(findings[0], table)
+    finding = next((f for f in findings if target and _is_about(registry, target, f, table)), None)
     if not target or not (finding or reason):
         raise BadInput(
             f"the run {past.run} found no regression" + f" in {target}" * bool(target),
             "name the bisect that did with --run, or name a target and say why with --reason",
         )
     if finding and not use:
-        working = (remedy.stack for remedy in finding.remedies if remedy.works and not remedy.edit)
-        use = next((stack.name for stack in (*working, finding.before) if stack), None)
+        working = (remedy.stack for remedy in finding.remedies if remedy.is_pinnable)
+        use = next(working, table.stacks[finding.upgrade.before]).name
     own = naming.reference(target)[0].partition("/")[0] if "=" not in target else None
     group = group or own or (registry.whoami().groups or ("lab",))[0]
     evidence = registry.add_run(group, document)
@@ -136,31 +148,36 @@ def _target(text: str) -> str:
     return f"{stack.framework}={stack.version}"
 
 
-def _blamed(finding: RecordedFinding, last: RecordedStack) -> str | None:
+def _ends(finding: Finding, table: Table) -> tuple[RecordedStack, RecordedStack]:
+    before = RecordedStack.of(table.stacks[finding.upgrade.before])
+    after = RecordedStack.of(table.stacks[finding.upgrade.after])
+    return before, after
+
+
+def _blamed(finding: Finding, table: Table) -> str | None:
     """The first bad release, or its whole series if the range ends in a later patch, still bad."""
-    assert finding.before
-    assert finding.after
+    before, after = _ends(finding, table)
+    last = RecordedStack.of(list(table.stacks.values())[-1])
     blamed = [(c.component, c.before, c.after) for c in finding.causes]
-    blamed = blamed or [
-        (str(finding.after.framework), finding.before.version, finding.after.version)
-    ]
+    blamed = blamed or [(str(after.framework), before.version, after.version)]
     for component, good, bad in blamed:
-        if bad and bad != good and component not in finding.after.env:
+        if bad and bad != good and component not in after.env:
             series, latest = versions.series(bad), last.components.get(component, bad)
-            goes_on = latest != bad and versions.matches(series, latest) and not finding.until
+            goes_on = (
+                latest != bad and versions.matches(series, latest) and finding.recovered is None
+            )
             is_whole = goes_on and not versions.matches(series, good or "")
             return f"{component}={series if is_whole else bad}"
     return None
 
 
-def _is_about(registry: Registry, target: str, finding: RecordedFinding) -> bool:
+def _is_about(registry: Registry, target: str, finding: Finding, table: Table) -> bool:
     """A component that is merely in the slow stack, or is in the good one too, is innocent."""
-    assert finding.before
-    assert finding.after
+    before, after = _ends(finding, table)
     component, is_release, wanted = target.partition("=")
     if not is_release:
-        return fingerprint(registry.pull(target).version.stack) == fingerprint(finding.after)
+        return fingerprint(registry.pull(target).version.stack) == fingerprint(after)
     blamed = {cause.component: cause.after for cause in finding.causes}
-    was, now = (stack.components.get(component) for stack in (finding.before, finding.after))
+    was, now = (stack.components.get(component) for stack in (before, after))
     found = blamed.get(component) if blamed else now if was != now else None
     return bool(found and (found == wanted or versions.matches(wanted, found)))
