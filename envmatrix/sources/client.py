@@ -16,15 +16,15 @@ import urllib3
 
 from envmatrix.errors import Unavailable, in_words
 from envmatrix.model.progress import Progress
-from envmatrix.model.secrets import redact
 from envmatrix.sources import transport
 from envmatrix.sources.connection import STALL_HINT, ConnectionSettings
-from envmatrix.sources.settings import IndexEntry, local_path, without_credentials
+from envmatrix.sources.settings import IndexEntry
+from envmatrix.sources.urls import local_path, shown, without_credentials
 from envmatrix.sources.waiting import reminding
 
 T = TypeVar("T")
 
-MOST_WAITING = 120
+_MOST_WAITING = 120
 """The seconds that one request may spend waiting for a busy server."""
 
 _BUSY = (408, 429, 500, 502, 503, 504)
@@ -54,13 +54,8 @@ class FetchedPage:
     content: bytes
 
 
-def shown(url: str) -> str:
-    """An address as a message may have it."""
-    return redact(without_credentials(url).partition("?")[0])
-
-
 class HttpClient:
-    """Fetches pages and files. `entries` are the places whose credentials it may use."""
+    """The client fetches pages and files, with the credentials of the `entries` on their hosts."""
 
     def __init__(
         self,
@@ -72,25 +67,28 @@ class HttpClient:
         self._timeout = connection.timeout
         self._session = transport.session(connection, entries, keyring)
         self._progress = progress
-        self._last_said: dict[str, float] = {}
+        self._last_noticed: dict[str, float] = {}
 
     def page(self, url: str, accept: str = "*/*") -> FetchedPage:
         def read(response: requests.Response) -> FetchedPage:
-            deadline = time.monotonic() + _PAGE_TIMEOUTS * self._timeout
+            seconds = _PAGE_TIMEOUTS * self._timeout
+            deadline = time.monotonic() + seconds
             blocks = []
             while block := response.raw.read1(1 << 20, decode_content=True):
                 blocks.append(block)
                 if time.monotonic() > deadline:
-                    why = f"a page was not complete after {_PAGE_TIMEOUTS * self._timeout:.0f} s"
+                    why = f"a page was not complete after {seconds:.0f} s"
                     raise NotServed(url, why, STALL_HINT)
-            return FetchedPage(
-                response.url, response.headers.get("content-type", ""), b"".join(blocks)
-            )
+            content_type = response.headers.get("content-type", "")
+            return FetchedPage(response.url, content_type, b"".join(blocks))
 
-        with reminding(lambda _: self._say(f"Still waiting for {_host(url)}"), self._timeout / 2):
+        def remind(_seconds: float) -> None:
+            self._notice(f"Still waiting for {_host(url)}")
+
+        with reminding(remind, self._timeout / 2):
             return self._request(url, read, {"Accept": accept})
 
-    def download(self, url: str, path: Path, may_compress: bool = False) -> None:
+    def download(self, url: str, path: Path, *, may_compress: bool = False) -> None:
         """Save a file. An archive is taken as it is sent, since its hash is of those bytes."""
 
         def save(response: requests.Response) -> None:
@@ -112,15 +110,15 @@ class HttpClient:
             return int(head.headers.get("content-length", 0)) if head.ok else 0
         return 0
 
-    def touch(self, url: str) -> None:
+    def check_served(self, url: str) -> None:
         """Raise an error unless an address is served. Its content is not read."""
         self._request(url, lambda _: None, {})
 
     def wait_until_served(self, url: str) -> None:
         """Wait for a server that told uv or rattler that it is busy. They ignore Retry-After."""
-        self._say(f"{_host(url)} is busy; trying again")
+        self._notice(f"{_host(url)} is busy; trying again")
         try:
-            self.touch(url)
+            self.check_served(url)
         except NotServed as error:
             if error.status in _BUSY:
                 raise
@@ -128,7 +126,8 @@ class HttpClient:
     def _request(
         self, url: str, use: Callable[[requests.Response], T], headers: Mapping[str, str]
     ) -> T:
-        attempt, waited = 0, 0.0
+        attempt = 0
+        waited = 0.0
         while True:
             attempt += 1
             pause = 0.25 * 2**attempt
@@ -139,14 +138,16 @@ class HttpClient:
                     if response.ok:
                         return use(response)
                     pause = max(pause, _retry_after(response))
-                    self._bear_with(url, response, attempt, waited, pause)
+                    self._raise_unless_busy(
+                        url, response, attempt=attempt, waited=waited, pause=pause
+                    )
             except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
-                self._bear_with_error(url, error, attempt)
+                self._raise_unless_transient(url, error, attempt)
             time.sleep(pause)
             waited += pause
 
-    def _bear_with(
-        self, url: str, response: requests.Response, attempt: int, waited: float, pause: float
+    def _raise_unless_busy(
+        self, url: str, response: requests.Response, *, attempt: int, waited: float, pause: float
     ) -> None:
         """Raise the error for a response, unless it is worth another try after the pause."""
         status = response.status_code
@@ -154,14 +155,14 @@ class HttpClient:
         if status not in _BUSY:
             hint = _LOGIN_HINT if status in (401, 403) else _NETWORK_HINT
             raise NotServed(url, f"it {answer}", hint, status)
-        if waited + pause > MOST_WAITING:
+        if waited + pause > _MOST_WAITING:
             why = f"it {answer}, and asks for a wait of {pause:.0f} s"
             raise NotServed(url, why, "try again after that", status)
         if attempt >= _BUSY_TRIES:
             raise NotServed(url, f"it {answer}, {attempt} times", "try again later", status)
-        self._say(f"{_host(url)} {answer}; trying again in {pause:g} s")
+        self._notice(f"{_host(url)} {answer}; trying again in {pause:g} s")
 
-    def _bear_with_error(self, url: str, error: Exception, attempt: int) -> None:
+    def _raise_unless_transient(self, url: str, error: Exception, attempt: int) -> None:
         """Raise the error for a request that got no whole response, unless it is worth another."""
         if isinstance(error, requests.exceptions.SSLError | urllib3.exceptions.SSLError):
             is_untrusted = "CERTIFICATE_VERIFY_FAILED" in str(error)
@@ -171,15 +172,15 @@ class HttpClient:
             silence = f"sent nothing for {self._timeout:.0f} s"
             if attempt >= _STALLED_TRIES:
                 raise NotServed(url, f"it {silence}", STALL_HINT) from None
-            self._say(f"{_host(url)} {silence}; trying again")
+            self._notice(f"{_host(url)} {silence}; trying again")
         elif attempt >= _BROKEN_TRIES or isinstance(error, ValueError):
             raise NotServed(url, in_words(error)) from None
 
-    def _say(self, text: str) -> None:
-        """Requests run side by side, and would all say the same."""
+    def _notice(self, text: str) -> None:
+        """Give a notice at most once in a timeout, as many requests at once would all give it."""
         now = time.monotonic()
-        if text not in self._last_said or now - self._last_said[text] > self._timeout:
-            self._last_said[text] = now
+        if text not in self._last_noticed or now - self._last_noticed[text] > self._timeout:
+            self._last_noticed[text] = now
             self._progress.notice(text)
 
 

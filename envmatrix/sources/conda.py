@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
 import shutil
 import sys
@@ -15,37 +14,47 @@ from typing import TYPE_CHECKING, Any
 from envmatrix.host import processes
 from envmatrix.model.lock import LockedFile, Part
 from envmatrix.model.progress import Progress, Silent
-from envmatrix.sources import condarc, faults, settings
+from envmatrix.sources import faults, retry
+from envmatrix.sources.channel import Channel, conda_forge
 from envmatrix.sources.connection import ConnectionSettings
-from envmatrix.sources.waiting import in_threads, patiently
+from envmatrix.sources.settings import IndexEntry
+from envmatrix.sources.user_settings import package_indexes
+from envmatrix.sources.waiting import in_threads
 from envmatrix.store import filesystem
 from envmatrix.store.home import Home
 
 if TYPE_CHECKING:
     from envmatrix.sources.client import HttpClient
+    from envmatrix.sources.rattler_job import (
+        ChannelAccess,
+        DownloadJob,
+        InstallJob,
+        Job,
+        SolveJob,
+    )
 
-_PLATFORMS = ("linux-64", "noarch")
-_SAID: dict[str, Progress] = {}  # to whom each notice was last given
+_PLATFORMS = ["linux-64", "noarch"]
+_NOTIFIED: dict[str, Progress] = {}  # to whom each notice was last given
 
 
 def solve(
     home: Home, specs: Sequence[str], what: str, progress: Progress | None = None
 ) -> tuple[LockedFile, ...]:
-    found = _Forge(home, progress).run(
-        f"find {what} on conda-forge",
-        {"task": "solve", "specs": specs, "platforms": _PLATFORMS, "cache": str(home.channels)},
-        reads=[f"{platform}/repodata.json" for platform in _PLATFORMS],
-    )
-    return tuple(sorted(LockedFile(**file) for file in found))
+    job: SolveJob = {
+        "task": "solve",
+        "specs": list(specs),
+        "platforms": _PLATFORMS,
+        "cache": str(home.channels),
+    }
+    reads = [f"{platform}/repodata.json" for platform in _PLATFORMS]
+    found = _Rattler(home, progress).run(f"find {what} on conda-forge", job, reads)
+    return tuple(sorted(LockedFile(kind="conda", **package) for package in found))
 
 
 def download(home: Home, file: LockedFile, path: Path, progress: Progress) -> None:
     """Save a package's archive. rattler does it, since it may know a login that we do not."""
-    _Forge(home, progress).run(
-        f"download {file.filename}",
-        {"task": "download", "filename": file.filename, "path": str(path)},
-        reads=[file.filename],
-    )
+    job: DownloadJob = {"task": "download", "filename": file.filename, "path": str(path)}
+    _Rattler(home, progress).run(f"download {file.filename}", job, reads=[file.filename])
 
 
 def install(
@@ -53,72 +62,91 @@ def install(
     part: Part,
     prefix: Path,
     mirror: Path | None,
+    *,
     copy_of: Path | None = None,
     seen_as: str | None = None,
-    *,
     progress: Progress | None = None,
 ) -> None:
-    """A prefix keeps its packages as they came, hard-linked, for `copy_of` to install again.
+    """Install packages into a prefix, which is to be used there or at the path `seen_as`.
 
-    It cannot simply be copied: its own path is written into its files.
+    A prefix cannot simply be copied, since its own path is written into its files. So each keeps
+    its packages as they came, hard-linked, and `copy_of` names one to install from again.
     """
-    job = {
+    job: InstallJob = {
         "task": "install",
-        "files": [dataclasses.asdict(file) for file in part.files],
+        "packages": [
+            {
+                "name": file.name,
+                "version": file.version,
+                "filename": file.filename,
+                "sha256": file.sha256,
+                "size": file.size,
+            }
+            for file in part.files
+        ],
         "prefix": str(prefix),
         "cache": str((copy_of or prefix) / ".packages"),
         "link": not copy_of and filesystem.has_hard_links(home.cache),
         "seen_as": seen_as,
     }
     reads = [] if copy_of else [file.filename for file in part.files]
-    _Forge(home, progress, mirror).run(f"install {part.label}", job, reads)
+    _Rattler(home, progress, mirror).run(f"install {part.label}", job, reads)
     # These records hold the channel's address, with any credentials.
     shutil.rmtree(prefix / "conda-meta")
 
 
-class _Forge:
-    """conda-forge, as the user's settings lead to it, or a folder in its place."""
+class _Rattler:
+    """This runs rattler on conda-forge as the user's settings lead to it, or on a local mirror."""
 
     def __init__(self, home: Home, progress: Progress | None, mirror: Path | None = None) -> None:
         self._home = home
         self._progress = progress or Silent()
         if mirror:
-            self._channel = condarc.Channel(mirror.as_uri(), ConnectionSettings())
+            self._channel = Channel(mirror.as_uri(), ConnectionSettings())
         else:
-            self._channel = condarc.conda_forge(settings.package_indexes())
+            self._channel = conda_forge(package_indexes())
 
-    def run(self, doing: str, job: dict[str, Any], reads: Sequence[str]) -> Any:
+    def run(self, doing: str, job: Job, reads: Sequence[str]) -> Any:
         """Have rattler do a job, for which it `reads` these files of the channel."""
-        channel, connection = self._channel, self._channel.connection
-        if channel.notice and _SAID.get(channel.notice) is not self._progress:
-            _SAID[channel.notice] = self._progress
-            self._progress.notice(channel.notice)
+        self._give_notice()
         with self._scratch() as folder:
-            location = channel.location
-            if self._needs_copy:
-                location = self._copy(reads, Path(folder, "channel"))
-            job = job | {
-                "channel": location,
-                "verify": not (connection.insecure_hosts and connection.is_insecure(channel.url)),
-                "timeout": connection.timeout,
-            }
-            done = patiently(
+            access = self._access(reads, Path(folder))
+            done = retry.while_busy(
                 lambda: processes.run(
                     [sys.executable, "-m", "envmatrix.sources.rattler_job"],
                     # Not the user's folder, whose modules come first.
-                    folder=Path(__file__).parent.parent.parent,
-                    environ=connection.environ(Path(folder)),
-                    stdin=json.dumps(job),
+                    folder=Path(__file__).parents[2],
+                    environ=self._channel.connection.environ(Path(folder)),
+                    stdin=json.dumps([job, access]),
                 ),
-                doing,
-                self._progress,
-                lambda: self._client,
+                doing=doing,
+                progress=self._progress,
+                wait_until_served=lambda url: self._client.wait_until_served(url),
             )
         if done.returncode:
-            output = done.stderr or f"error: the installer {processes.ending(done.returncode)}"
-            target = Path(job["prefix"]) if "prefix" in job else None
-            raise faults.classify(self._home, doing, output, "channel in your conda", target=target)
+            raise faults.classify(
+                done.stderr or f"error: the installer {processes.ending(done.returncode)}",
+                home=self._home,
+                doing=doing,
+                settings="the channel in your conda settings",
+                target=Path(job["prefix"]) if job["task"] == "install" else None,
+            )
         return json.loads(done.stdout)
+
+    def _give_notice(self) -> None:
+        notice = self._channel.notice
+        if notice and _NOTIFIED.get(notice) is not self._progress:
+            _NOTIFIED[notice] = self._progress
+            self._progress.notice(notice)
+
+    def _access(self, reads: Sequence[str], scratch: Path) -> ChannelAccess:
+        connection = self._channel.connection
+        location = self._channel.location
+        if self._needs_copy:
+            location = self._copy(reads, scratch / "channel")
+        # The public channel's address takes a slow import, so it is asked for only if it counts.
+        is_insecure = connection.insecure_hosts and connection.is_insecure(self._channel.url)
+        return {"location": location, "verify": not is_insecure, "timeout": connection.timeout}
 
     def _scratch(self) -> tempfile.TemporaryDirectory[str]:
         """A copy of the channel's files can be too large for /tmp, and goes in the cache."""
@@ -137,16 +165,17 @@ class _Forge:
     def _client(self) -> HttpClient:
         from envmatrix.sources.client import HttpClient
 
-        entries = [settings.IndexEntry(self._channel.url)]
-        return HttpClient(self._channel.connection, entries, self._progress)
+        return HttpClient(self._channel.connection, [IndexEntry(self._channel.url)], self._progress)
 
     def _copy(self, names: Sequence[str], folder: Path) -> str:
         """Make a local channel with these files, and give its address."""
         client = self._client
 
         def fetch(name: str) -> None:
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            client.download(f"{self._channel.url}/{name}", folder / name, name.endswith(".json"))
+            path = folder / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            url = f"{self._channel.url}/{name}"
+            client.download(url, path, may_compress=name.endswith(".json"))
 
         in_threads(fetch, names)
         return folder.as_uri()

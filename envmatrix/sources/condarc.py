@@ -1,12 +1,13 @@
-"""Where conda-forge is for this user, read from their conda and mamba settings."""
+"""Reading the user's conda and mamba settings, from the files and variables that those read."""
 
 from __future__ import annotations
 
 import os
 import re
 import shutil
+import typing
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -14,24 +15,29 @@ from urllib.parse import urlsplit
 import yaml
 
 from envmatrix.errors import BadInput
-from envmatrix.model.secrets import redact
-from envmatrix.sources.connection import ConnectionSettings, Proxies
-from envmatrix.sources.settings import IndexSettings, config_home, with_scheme, without_credentials
+from envmatrix.sources.user_settings import config_home
 from envmatrix.stacks.text_files import read_text
 
-PUBLIC = "conda-forge"
 
-_KINDS: dict[str, type] = {
-    "channels": list,
-    "default_channels": list,
-    "custom_channels": dict,
-    "custom_multichannels": dict,
-    "mirrored_channels": dict,
-    "proxy_servers": dict,
-    "channel_alias": str,
-    "ssl_verify": str,
-    "client_ssl_cert": str,
-    "client_ssl_cert_key": str,
+@dataclass(frozen=True, kw_only=True)
+class CondaSettings:
+    """These settings decide where conda finds a channel. The fields have conda's own names."""
+
+    channels: list[str]
+    default_channels: list[str]
+    custom_channels: dict[str, str]
+    custom_multichannels: dict[str, list[str]]
+    mirrored_channels: dict[str, list[str]]
+    proxy_servers: dict[str, str]
+    channel_alias: str
+    ssl_verify: str
+    client_ssl_cert: str
+    client_ssl_cert_key: str
+
+
+_KINDS: dict[str, type] = {  # list, dict or str
+    key: typing.get_origin(hint) or hint
+    for key, hint in typing.get_type_hints(CondaSettings).items()
 }
 _ALIASES = {
     "channel": "channels",
@@ -40,153 +46,25 @@ _ALIASES = {
     "client_cert_key": "client_ssl_cert_key",
 }
 _FINAL = re.compile(r"^(\w+):.*#!final\s*$", re.M)
-_NAMED_AFTER_IT = re.compile(r"conda[-_]?forge", re.I)
-_MIRROR_NAME = re.compile(r"conda[-_]?forge([-_](remote|mirror|proxy|cache|virtual|group))*", re.I)
-_HOW_TO_NAME = "to use a mirror, list its address under mirrored_channels: conda-forge: in .condarc"
 
 
-@dataclass(frozen=True)
-class Channel:
-    location: str  # an address, which may hold credentials, or `PUBLIC`
-    connection: ConnectionSettings
-    notice: str | None = None  # what the user should know about this choice
-
-    @property
-    def url(self) -> str:
-        return _public_url() if self.location == PUBLIC else self.location
-
-
-def conda_forge(indexes: IndexSettings) -> Channel:
-    """conda-forge, or the user's mirror. What conda's settings leave open is as for `indexes`."""
-    settings = _merged()
-    location, notice = _choose(settings)
-    return Channel(location, _connection(settings, indexes, location), notice)
-
-
-def _choose(settings: dict[str, Any]) -> tuple[str, str | None]:
-    """The channel's location, and a notice if it is a guess."""
-    listed = [*settings["channels"], *settings["default_channels"]]
-    addresses = [address for name in listed if (address := _address(name, settings))]
-    declared = [
-        *settings["mirrored_channels"].get(PUBLIC, ()),
-        *settings["custom_multichannels"].get(PUBLIC, ()),
-    ]
-    mirrors = [address for name in declared if (address := _address(name, settings))]
-    by_name = _address(PUBLIC, settings)
-    is_listed = any(_last_part(name) == PUBLIC for name in (*listed, *declared))
-    # Miniforge's own file has the public server as the first mirror, which must not hide the lab's.
-    if mirrors and not _is_public(mirrors[0]):
-        return mirrors[0], None
-    if by_name and (PUBLIC in listed or PUBLIC in settings["custom_channels"]):
-        return by_name, None
-    for address in addresses:
-        if _last_part(address) == PUBLIC and not _is_public(address):
-            return address, None
-    # Beside conda-forge itself, a channel such as conda-forge-extras is something else.
-    is_alike = _MIRROR_NAME.fullmatch if is_listed else _NAMED_AFTER_IT.search
-    for address in addresses:
-        if is_alike(_last_part(address)) and not _is_public(address):
-            return address, f"Taking {_shown(address)} to be a mirror of conda-forge"
-    if known := by_name or next(iter(mirrors), None):
-        return known, None
-    if public := [address for address in addresses if _last_part(address) == PUBLIC]:
-        return public[0], None
-    if unknown := [name for name in listed if not (is_listed and _is_public_name(name))]:
-        return PUBLIC, (
-            f"Using the public conda-forge, as none of your conda channels "
-            f"({', '.join(map(_shown, unknown))}) is known to be a mirror of it; {_HOW_TO_NAME}"
-        )
-    return PUBLIC, None
-
-
-def _address(channel: str, settings: dict[str, Any]) -> str | None:
-    """A channel's address, or None for a name that stands for a public channel."""
-    if "://" in channel:
-        return channel.rstrip("/")
-    if channel.startswith(("/", "~/")):
-        return _path(channel).as_uri()
-    base = settings["custom_channels"].get(channel) or settings["channel_alias"]
-    if not base:
-        return None
-    return f"{_address(base, settings) if base.startswith('/') else base.rstrip('/')}/{channel}"
-
-
-def _last_part(channel: str) -> str:
-    return channel.rstrip("/").rpartition("/")[2]
-
-
-def _is_public(address: str) -> bool:
-    """Whether it is on the public server, where anyone can make a channel of any name."""
-    return urlsplit(address).hostname == urlsplit(_public_url()).hostname
-
-
-def _public_url() -> str:
-    import rattler  # slow, and most users have no channel to compare
-
-    return rattler.Channel(PUBLIC).base_url.rstrip("/")
-
-
-def _is_public_name(channel: str) -> bool:
-    return "://" not in channel or _is_public(channel)
-
-
-def _shown(channel: str) -> str:
-    return redact(without_credentials(channel))
-
-
-def _connection(
-    settings: dict[str, Any], indexes: IndexSettings, location: str
-) -> ConnectionSettings:
-    connection = replace(indexes.connection, proxies=_proxies(settings, indexes.connection))
-    verify = settings["ssl_verify"]
-    if verify.lower() in ("false", "no", "off", "0"):
-        connection = replace(connection, insecure_hosts=("*",))
-    elif verify.lower() not in ("", "true", "yes", "on", "1", "truststore"):
-        connection = replace(connection, authorities=(_path(verify), *connection.authorities))
-    if settings["client_ssl_cert"]:
-        key = settings["client_ssl_cert_key"]
-        certificate = _path(settings["client_ssl_cert"])
-        return replace(
-            connection, client_certificate=certificate, client_key=_path(key) if key else None
-        )
-    # The certificate for the package indexes is shown only to their hosts.
-    entries = (indexes.default, *indexes.extra, *indexes.find_links)
-    hosts = {urlsplit(entry.url).hostname for entry in entries if entry} - {None}
-    if urlsplit(location).hostname in hosts:
-        return connection
-    return replace(connection, client_certificate=None)
-
-
-def _proxies(settings: dict[str, Any], for_indexes: ConnectionSettings) -> Proxies:
-    """conda's own, or else those of the environment, or else pip's or uv's."""
-    own, usual = settings["proxy_servers"], Proxies.from_environment()
-    return Proxies(
-        http=with_scheme(own.get("http") or usual.http or for_indexes.proxies.http),
-        https=with_scheme(own.get("https") or usual.https or for_indexes.proxies.https),
-        bypass=usual.bypass or for_indexes.proxies.bypass,
-    )
-
-
-def _path(text: str) -> Path:
-    return Path(os.path.expanduser(text)).absolute()  # noqa: PTH111  (pathlib raises at ~nobody)
-
-
-def _merged() -> dict[str, Any]:
+def read() -> CondaSettings:
     """As conda merges: a later source's values win, and its lists come first, up to `#!final`."""
     merged = {key: kind() for key, kind in _KINDS.items()}
     closed: set[str] = set()
-    sources = [_read(path) for path in _files()]
+    sources = [_read_file(path) for path in _files()]
     sources += ((_variables(prefix), []) for prefix in ("CONDA", "MAMBA"))
     for values, final in sources:
         for key in values.keys() - closed:
             if _KINDS[key] is list:
-                merged[key] = list(dict.fromkeys([*values[key], *merged[key]]))
+                without_repeats = dict.fromkeys([*values[key], *merged[key]])
+                merged[key] = list(without_repeats)
             elif _KINDS[key] is dict:
                 merged[key] |= values[key]
             else:
                 merged[key] = values[key]
         closed.update(final)
-    return merged
+    return CondaSettings(**merged)
 
 
 def _variables(prefix: str) -> dict[str, Any]:
@@ -200,7 +78,7 @@ def _variables(prefix: str) -> dict[str, Any]:
     return found
 
 
-def _read(path: Path) -> tuple[dict[str, Any], list[str]]:
+def _read_file(path: Path) -> tuple[dict[str, Any], list[str]]:
     """A file's settings, and the keys that it marks as final."""
     text = read_text(path)
     try:
@@ -249,14 +127,14 @@ def _files() -> list[Path]:
             found += sorted(path for path in place.glob("*") if path.suffix in (".yml", ".yaml"))
         else:
             found.append(place)
-    return [path for path in dict.fromkeys(found) if os.access(path, os.R_OK) and path.is_file()]
+    without_repeats = dict.fromkeys(found)
+    return [path for path in without_repeats if os.access(path, os.R_OK) and path.is_file()]
 
 
 def _search_path() -> Iterator[Path]:
     def inside(*folders: str | Path | None) -> Iterator[Path]:
-        for folder in filter(None, folders):
-            for name in (".condarc", "condarc", "condarc.d", ".mambarc"):
-                yield Path(folder, name)
+        names = (".condarc", "condarc", "condarc.d", ".mambarc")
+        return (Path(folder, name) for folder in folders if folder for name in names)
 
     home = Path.home()
     yield from inside("/etc/conda", "/var/lib/conda")

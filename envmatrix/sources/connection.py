@@ -1,6 +1,6 @@
 """How to reach a server: which certificates to trust and to show, and through which proxy.
 
-uv, rattler and our own client are all set up from one `Connection`, so that they agree.
+uv, rattler and our own client are all set up from these settings, so that they agree.
 """
 
 from __future__ import annotations
@@ -8,7 +8,6 @@ from __future__ import annotations
 import os
 import re
 import ssl
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -33,7 +32,7 @@ _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 
 @dataclass(frozen=True, kw_only=True)
 class Proxies:
-    """Proxy addresses by scheme, and the hosts that are reached without them."""
+    """This holds a proxy's address for each scheme, and the hosts that are reached without one."""
 
     http: str = ""
     https: str = ""
@@ -49,6 +48,8 @@ class Proxies:
 
 @dataclass(frozen=True, kw_only=True)
 class ConnectionSettings:
+    """These settings hold for every request to an index or a channel, whichever tool makes it."""
+
     authorities: tuple[Path, ...] = ()  # files or folders, trusted beside the usual ones
     client_certificate: Path | None = None
     client_key: Path | None = None  # None if it is in the certificate's file
@@ -63,7 +64,7 @@ class ConnectionSettings:
         hosts = (host.rpartition("://")[2].rstrip("/").lower() for host in self.insecure_hosts)
         return not names.isdisjoint(hosts)
 
-    def tls_context(self, verify: bool) -> ssl.SSLContext:
+    def tls_context(self, *, verify: bool) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # as uv and pip have it
         if not verify:
@@ -75,7 +76,7 @@ class ConnectionSettings:
             except ssl.SSLError:
                 places = ", ".join(map(str, (*self.authorities, *_usual_authorities())))
                 raise BadInput(f"one of the certificates in {places} is damaged") from None
-        self._show_certificate(context)
+        self._load_client_certificate(context)
         return context
 
     def environ(self, folder: Path) -> dict[str, str]:
@@ -87,7 +88,7 @@ class ConnectionSettings:
         environ["SSL_CERT_FILE"] = str(bundle)
         if self.client_certificate:
             # uv would go on without a certificate that it cannot read.
-            self._show_certificate(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+            self._load_client_certificate(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
             environ["SSL_CLIENT_CERT"] = str(self.client_certificate)
         for name, value in (
             ("http_proxy", self.proxies.http),
@@ -101,7 +102,7 @@ class ConnectionSettings:
     def _trusted(self) -> str:
         return _bundle((*self.authorities, *_usual_authorities()))
 
-    def _show_certificate(self, context: ssl.SSLContext) -> None:
+    def _load_client_certificate(self, context: ssl.SSLContext) -> None:
         if not self.client_certificate:
             return
         try:
@@ -124,11 +125,13 @@ def _usual_authorities() -> list[Path]:
 
 
 @cache
-def _bundle(places: Iterable[Path]) -> str:
+def _bundle(places: tuple[Path, ...]) -> str:
     """Every certificate in these files and folders, once, as PEM."""
     found: list[bytes] = []
     for place in places:
-        for path in sorted(place.glob("*")) if place.is_dir() else [place]:
+        paths = sorted(place.glob("*")) if place.is_dir() else [place]
+        for path in paths:
             if os.access(path, os.R_OK) and path.is_file():
                 found += _CERTIFICATE.findall(path.read_bytes())
-    return "".join(f"{certificate.decode()}\n" for certificate in dict.fromkeys(found))
+    without_repeats = dict.fromkeys(found)
+    return "".join(f"{certificate.decode()}\n" for certificate in without_repeats)

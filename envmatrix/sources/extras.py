@@ -10,22 +10,20 @@ published under its name. So a name is looked up elsewhere only if
 
 from __future__ import annotations
 
-import re
 import threading
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 from envmatrix.errors import Unavailable
 from envmatrix.model.lock import digest
 from envmatrix.model.progress import Progress
-from envmatrix.model.stack import PREFIXES
-from envmatrix.sources.client import HttpClient, NotServed, shown
+from envmatrix.sources.client import HttpClient, NotServed
 from envmatrix.sources.pages import IndexFile, ProjectPages
+from envmatrix.sources.public_names import is_public
 from envmatrix.sources.settings import IndexEntry, IndexSettings
-from envmatrix.stacks import catalogue
+from envmatrix.sources.urls import shown
 from envmatrix.store import records
 from envmatrix.store.home import Home
 
@@ -40,7 +38,7 @@ _IF_IT_HIDES = (
 
 
 class ExtraIndexes:
-    """Reads the pages of the indexes, and keeps track of those that could not be asked.
+    """This reads the pages of the indexes, and keeps track of those that could not be asked.
 
     `optional` are the indexes that may be passed over: all but the default one.
     """
@@ -49,12 +47,13 @@ class ExtraIndexes:
         self,
         settings: IndexSettings,
         optional: Sequence[IndexEntry],
+        *,
         client: HttpClient,
         home: Home | None,
         progress: Progress,
     ) -> None:
         self.pages = ProjectPages(client)
-        self.is_provisional = False  # an answer may differ once every index is back
+        self.is_provisional = False  # whether an answer may differ once every index is back
         self._settings = settings
         self._optional = optional
         self._client = client
@@ -62,10 +61,10 @@ class ExtraIndexes:
         self._progress = progress
         self._down: dict[IndexEntry, NotServed] = {}
         self._forbidden: dict[tuple[IndexEntry, str], NotServed] = {}
-        self._hides: dict[IndexEntry, bool] = {}
-        self._open: dict[IndexEntry, bool] = {}
-        self._gave_no_dates: set[IndexEntry] = set()
-        self._told: set[tuple[IndexEntry, str]] = set()
+        self._answers_403_for_404: dict[IndexEntry, bool] = {}
+        self._serves_anything: dict[IndexEntry, bool] = {}
+        self._failed_for_dates: set[IndexEntry] = set()
+        self._reported: set[tuple[IndexEntry, str]] = set()
         self._locks: dict[IndexEntry, threading.RLock] = {}
 
     def files(self, entry: IndexEntry, project: str) -> list[IndexFile]:
@@ -85,12 +84,12 @@ class ExtraIndexes:
 
     def files_for_dates(self, entry: IndexEntry, project: str) -> list[IndexFile]:
         """Like `files`, but even the default index may fail: a full mirror before it is enough."""
-        if entry in self._gave_no_dates:
+        if entry in self._failed_for_dates:
             return []
         try:
             return self.files(entry, project)
         except NotServed as error:
-            self._gave_no_dates.add(entry)
+            self._failed_for_dates.add(entry)
             self._notice_once(
                 entry, f"Going on without the dates on {shown(entry.url)}: {error.why}"
             )
@@ -102,29 +101,29 @@ class ExtraIndexes:
 
     def answers(self, entry: IndexEntry) -> bool:
         """Whether an index is up, and does not answer 403 to all that we ask."""
-        return self.is_up(entry) and (not self._hides[entry] or self._is_open(entry))
+        return self.is_up(entry) and (not self._answers_403_for_404[entry] or self._is_open(entry))
 
     def for_uv(self, entry: IndexEntry) -> IndexEntry:
         """An index with what we have learnt of its answers."""
-        if self._hides.get(entry):
+        if self._answers_403_for_404.get(entry):
             return replace(entry, ignored_statuses=(*entry.ignored_statuses, _FORBIDDEN))
         return entry
 
-    def _doubts(self, project: str, entries: Iterable[IndexEntry]) -> dict[IndexEntry, NotServed]:
-        """Those of these indexes that may have a project which they did not list, and why."""
+    def _may_have(self, project: str, entries: Iterable[IndexEntry]) -> dict[IndexEntry, NotServed]:
+        """The indexes that may have a project although they did not list it, each with why."""
         found = {}
         for entry in entries:
             if entry in self._down:
                 found[entry] = self._down[entry]
-            elif (error := self._forbidden.get((entry, project))) and (
-                self._has_had(entry, project) or not self._is_open(entry)
-            ):
+                continue
+            error = self._forbidden.get((entry, project))
+            if error and (self._has_had(entry, project) or not self._is_open(entry)):
                 found[entry] = error
         return found
 
-    def allow(self, project: str, entries: Iterable[IndexEntry]) -> None:
+    def check_substitution(self, project: str, entries: Iterable[IndexEntry]) -> None:
         """Raise an error unless a project may be taken from the indexes that did answer."""
-        for entry, error in self._doubts(project, entries).items():
+        for entry, error in self._may_have(project, entries).items():
             has_had = self._has_had(entry, project)
             if entry not in self._optional and not self._is_open(entry):
                 raise error
@@ -132,13 +131,14 @@ class ExtraIndexes:
                 self._notice_once(entry, f"Going on without {shown(entry.url)}: {error.why}")
                 continue
             if not is_public(project) and (has_had or self._is_guarded(entry, error)):
+                verb = "has had" if has_had else "may have"
                 raise Unavailable(
-                    f"{error.message}. It {'has had' if has_had else 'may have'} {project}, "
+                    f"{error.message}. It {verb} {project}, "
                     "and a package of that name on another index could be a stranger's",
                     self._hint(entry, error),
                 )
             self.is_provisional = True
-            if self._is_news(entry, project):
+            if self._is_first_report(entry, project):
                 self._progress.warning(
                     f"looking for {project} without {shown(entry.url)} ({error.why}); "
                     "if it is kept there, what is found elsewhere is another package or build"
@@ -146,24 +146,26 @@ class ExtraIndexes:
 
     def explain_absence(self, project: str, wanted: str, entries: Iterable[IndexEntry]) -> None:
         """Raise an error if what no index listed may be on one that could not be asked."""
-        for entry, error in self._doubts(project, entries).items():
+        for entry, error in self._may_have(project, entries).items():
             others = f", and no other has {wanted}" if self._optional else ""
             raise Unavailable(error.message + others, self._hint(entry, error))
 
     def remember(self, entry: IndexEntry, project: str) -> None:
         """Note that an index has a project, for the day when it does not answer."""
-        if (path := self._record(entry, project)) and not path.exists():
+        path = self._offer_record(entry, project)
+        if path and not path.exists():
             with suppress(OSError):  # a read-only home
                 records.write(path, {})
 
     def _has_had(self, entry: IndexEntry, project: str) -> bool:
-        path = self._record(entry, project)
+        path = self._offer_record(entry, project)
         return path is not None and path.exists()
 
-    def _record(self, entry: IndexEntry, project: str) -> Path | None:
+    def _offer_record(self, entry: IndexEntry, project: str) -> Path | None:
+        """The empty record that stands for an extra index having had a project."""
         if self._home is None or entry not in self._optional:
             return None
-        return self._home.state / "offered" / f"{digest(shown(entry.address), project)}.json"
+        return self._home.offered / f"{digest(shown(entry.address), project)}.json"
 
     def _is_guarded(self, entry: IndexEntry, error: NotServed) -> bool:
         """Whether the index is private, or uv's settings have it hide the others."""
@@ -182,7 +184,7 @@ class ExtraIndexes:
         This is the first request to an extra index, so it also shows whether that is up.
         """
         with self._locks.setdefault(entry, threading.RLock()):
-            if entry not in self._hides:
+            if entry not in self._answers_403_for_404:
                 hides = False
                 try:
                     self.pages.files(entry, _NO_SUCH_PROJECT)
@@ -190,20 +192,22 @@ class ExtraIndexes:
                     hides = error.status == _FORBIDDEN and not entry.is_flat
                     if not hides and entry in self._optional:
                         self._pass_over(entry, error)
-                self._hides[entry] = hides
-            return self._hides[entry]
+                self._answers_403_for_404[entry] = hides
+            return self._answers_403_for_404[entry]
 
     def _is_open(self, entry: IndexEntry) -> bool:
         """Whether an index serves us anything. If not, its 403 may be meant for us."""
         with self._locks.setdefault(entry, threading.RLock()):
-            if entry not in self._open:
+            if entry not in self._serves_anything:
                 # A copy of PyTorch's index may lack the list of projects.
-                self._open[entry] = any(self._serves(entry, page) for page in ("", "torch/"))
-        return self._open[entry] or bool(self.pages.seen(entry))
+                self._serves_anything[entry] = any(
+                    self._serves(entry, page) for page in ("", "torch/")
+                )
+        return self._serves_anything[entry] or bool(self.pages.seen(entry))
 
     def _serves(self, entry: IndexEntry, page: str) -> bool:
         try:
-            self._client.touch(f"{entry.address}/{page}")
+            self._client.check_served(f"{entry.address}/{page}")
         except NotServed:
             return False
         return True
@@ -213,36 +217,11 @@ class ExtraIndexes:
         self._notice_once(entry, f"Going on without {shown(entry.url)}: {error.why}")
 
     def _notice_once(self, entry: IndexEntry, text: str) -> None:
-        if self._is_news(entry, project=""):
+        if self._is_first_report(entry, project=""):
             self._progress.notice(text)
 
-    def _is_news(self, entry: IndexEntry, project: str) -> bool:
+    def _is_first_report(self, entry: IndexEntry, project: str) -> bool:
         """Whether the user has yet to be told that this index is left out for this project."""
-        is_news = (entry, project) not in self._told
-        self._told.add((entry, project))
-        return is_news
-
-
-def is_public(project: str) -> bool:
-    """Whether the catalogue knows a name as a framework, one of its needs, or a part of CUDA."""
-    return _without_cuda_version(project) in _public_names()
-
-
-def _without_cuda_version(project: str) -> str:
-    if not project.startswith(("nvidia-", "jax-cuda")):
-        return project
-    return re.sub(r"-cu\d+$|(?<=-cuda)\d+(?=-)", "", project)
-
-
-@cache
-def _public_names() -> set[str]:
-    names = {name for toolkit in catalogue.toolkits() for name, _ in toolkit.wheels}
-    for framework in map(catalogue.framework, PREFIXES):
-        names.update(framework.aliases, framework.binaries, framework.plugins)
-        names.update(framework.same_series, framework.tied, framework.needs)
-        names.update(filter(None, [framework.nightly]))
-        newest = {release.version.rpartition(".")[0]: release for release in framework.releases}
-        for release in newest.values():
-            names.update(dict(release.companions), dict(release.cuda_wheels))
-            names.update([release.distribution], catalogue.ceilings(release))
-    return set(map(_without_cuda_version, names))
+        is_first = (entry, project) not in self._reported
+        self._reported.add((entry, project))
+        return is_first

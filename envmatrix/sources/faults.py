@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from envmatrix.errors import BuildFailed, EnvmatrixError, Impossible, Unavailable, WrongHash
@@ -22,41 +21,36 @@ _NETWORK = re.compile(
     r"|could not find subdir|received fatal alert|tunnel error",
     re.I,
 )
-_BUSY = re.compile(r"HTTP status \w+ error \((?:408|429|50[0234])\b[^)]*\) for url \((\S+)\)")
 _HASH = re.compile(r"hash mismatch|checksum", re.I)
 _HASH_HINT = "restore the pin if it was edited; otherwise do not trust that index or mirror"
 _CONFLICT = re.compile(r"No solution found|Cannot solve the request")
 
 
 def classify(
+    output: str,
+    *,
     home: Home,
     doing: str,
-    output: str,
-    source: str,
-    logged: bool = True,
+    settings: str,
     target: Path | None = None,
+    keep_log: bool = True,
 ) -> EnvmatrixError:
-    """The error for a failed job, with its whole output in a log.
+    """The error for a job that failed with this output.
 
-    `target` is a folder that the job writes to beside the cache.
+    `settings` tells the user where the server's address comes from. `target` is a folder that the
+    job writes to beside the cache.
     """
     if _FULL.search(output):
         full = _written_to(output, home.cache, target or home.cache)
         return no_space(home, full, f"it filled up while trying to {doing}")
     output = Mask(os.environ).text(output)  # a package's build may print its variables
-    path = home.logs / f"{time.strftime('%Y%m%d-%H%M%S')}-{digest(output)[:6]}.log"
-    log = None
-    if logged:
-        with suppress(OSError):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(output, encoding="utf-8")
-            log = str(path)
+    log = _write_log(home, output) if keep_log else None
     causes = _causes(output)
     if _HASH.search(output):
         reason = f"a file does not have the locked hash: {causes[-1]}"
         return WrongHash(f"cannot {doing}, as {reason}", _HASH_HINT, log=log)
     if _NETWORK.search(output):
-        hint = f"check the network, your proxy, and the {source} settings"
+        hint = f"check the network, your proxy, and {settings}"
         if "timed out" in output:
             hint += "; if the server is only slow, set UV_HTTP_TIMEOUT to more seconds"
         where = re.search(r"https?://[^\s/)`'\"]+", output)
@@ -68,23 +62,29 @@ def classify(
     return BuildFailed(f"cannot {doing}: {': '.join(causes[:2])}", log=log)
 
 
-def busy_address(output: str) -> str | None:
-    """The address at which uv or rattler gave up on a server that may only be busy."""
-    found = _BUSY.search(output)
-    return found[1] if found else None
-
-
 def wrong_hash(filename: str, where: str) -> WrongHash:
     return WrongHash(f"{filename} {where} does not have the locked hash", _HASH_HINT)
 
 
+def _write_log(home: Home, output: str) -> str | None:
+    """Gives the log's path, or None if it cannot be written."""
+    path = home.logs / f"{time.strftime('%Y%m%d-%H%M%S')}-{digest(output)[:6]}.log"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(output, encoding="utf-8")
+    except OSError:
+        return None
+    return str(path)
+
+
 def _written_to(output: str, cache: Path, target: Path) -> Path:
-    """Of the two, the one that the error names last, as in "failed to copy from A to B"."""
+    """The folder that the error names last, as in "failed to copy from A to B"."""
     return cache if output.rfind(str(cache)) > output.rfind(str(target)) else target
 
 
 def _causes(output: str) -> list[str]:
     """The error and its chain of causes, without warnings and hints."""
-    report = output[max(output.find("error: "), 0) :].partition("\n\n")[0]
+    start = max(output.find("error: "), 0)
+    report = output[start:].partition("\n\n")[0]
     parts = re.split(r"^\s*(?:error|cause): ", report, flags=re.M)
     return [" ".join(part.split())[:600] for part in parts if part.strip()] or ["no reason given"]

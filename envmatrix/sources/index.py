@@ -15,9 +15,10 @@ from envmatrix.model.lock import LockedFile
 from envmatrix.model.progress import Progress, Silent
 from envmatrix.sources import upload_dates
 from envmatrix.sources.client import HttpClient
-from envmatrix.sources.extras import ExtraIndexes, is_public
+from envmatrix.sources.extras import ExtraIndexes
 from envmatrix.sources.faults import wrong_hash
 from envmatrix.sources.pages import IndexFile
+from envmatrix.sources.public_names import is_public
 from envmatrix.sources.settings import IndexEntry, IndexSettings
 from envmatrix.sources.waiting import in_threads
 from envmatrix.store.home import Home
@@ -31,13 +32,18 @@ _COMMON_PROJECT = "six"  # its page is short, and every mirror has it
 def nearest(version: str, releases: Iterable[Version]) -> Version | None:
     """The next release on either side: the one that shares more of its numbers, else the later."""
     own = versions.numbers(version)
-    final = sorted(r for r in releases if not r.is_prerelease)
-    sides = [r for r in final if r.release >= own][:1] + [r for r in final if r.release < own][-1:]
-    return max(sides, key=lambda r: [r.release[:n] == own[:n] for n in (1, 2, 3)], default=None)
+
+    def shared_numbers(release: Version) -> list[bool]:
+        return [release.release[:count] == own[:count] for count in (1, 2, 3)]
+
+    final = sorted(release for release in releases if not release.is_prerelease)
+    later = [release for release in final if release.release >= own]
+    earlier = [release for release in final if release.release < own]
+    return max(later[:1] + earlier[-1:], key=shared_numbers, default=None)
 
 
 class Index:
-    """All of the user's indexes, searched as uv searches them."""
+    """This is all of the user's indexes as one, searched as uv searches them."""
 
     def __init__(
         self, settings: IndexSettings, progress: Progress | None = None, home: Home | None = None
@@ -49,7 +55,9 @@ class Index:
         self._optional = [*settings.find_links, *self._indexes[:-1]]
         own = [entry for entry in (*settings.find_links, *self._indexes) if entry != _PYPI]
         self.client = HttpClient(settings.connection, own, progress, settings.keyring)
-        self._extras = ExtraIndexes(settings, self._optional, self.client, home, progress)
+        self._extras = ExtraIndexes(
+            settings, self._optional, client=self.client, home=home, progress=progress
+        )
         self._files: dict[str, list[IndexFile]] = {}
 
     @property
@@ -86,35 +94,26 @@ class Index:
         self._extras.explain_absence(file.name, file.filename, asked)
         if listed:
             raise wrong_hash(file.filename, "on the package index")
-        others = [version for version in self.dates(file.name) if str(version) != file.version]
-        near = nearest(file.version, others)
-        raise BuildFailed(
-            f"{file.name} {file.version} ({file.filename}) is gone from the package index"
-            + (f"; the nearest release is {near}" if near else ", and so is every other release"),
-            f"use a bundle, or move on with `envmatrix pin --update --with {file.name}=={near}`"
-            if near
-            else "check your index settings, or use a bundle",
-        )
+        raise self._gone(file)
 
     def dates(self, project: str) -> dict[Version, datetime.date | None]:
         """Every release that was not withdrawn, oldest first, with the day that it came out."""
         found: dict[Version, datetime.date | None] = {}
         for file in sorted(self.files(project), key=lambda file: file.version):
             if not file.yanked:
-                found[file.version] = min(
-                    filter(None, (file.uploaded, found.get(file.version))), default=None
-                )
+                days = [day for day in (file.uploaded, found.get(file.version)) if day]
+                found[file.version] = min(days, default=None)
         return found
 
     def later_than(self, project: str, date: datetime.date) -> set[Version]:
         """The releases that came out after a day, as far as any index can tell."""
-        return upload_dates.later_than(date, self._listed(project)[0], self._everywhere(project))
+        files, _ = self._listed(project)
+        return upload_dates.later_than(date, files, self._everywhere(project))
 
     def has_date(self, project: str, version: str) -> bool:
         """Whether any index can tell when a release came out."""
-        return Version(Version(version).public) in upload_dates.release_dates(
-            self._everywhere(project)
-        )
+        dates = upload_dates.release_dates(self._everywhere(project))
+        return Version(Version(version).public) in dates
 
     def check_projects(self, projects: Iterable[str]) -> None:
         """Raise an error if uv would take one of these from the wrong index, for want of another.
@@ -128,13 +127,16 @@ class Index:
                 self._checked(project)
 
     def check_unnamed(self, what: str) -> None:
-        """Like `vet`, for projects whose names only uv will learn."""
+        """Like `check_projects`, for projects whose names only uv will learn."""
         if self._settings.may_pass_over:
             in_threads(self._extras.is_up, self._optional)
-            self._extras.allow(what, self._optional)
+            self._extras.check_substitution(what, self._optional)
 
     def check_dependencies(self, projects: Sequence[str]) -> None:
-        """Like `vet`, for a whole answer. Only a lab's own package can need a private name."""
+        """Like `check_projects`, for all that uv has resolved.
+
+        Only a lab's own package can need a private name, so without one less is checked.
+        """
         if not self._settings.may_pass_over:
             return
         answering = [entry for entry in self._optional if self._extras.answers(entry)]
@@ -144,13 +146,14 @@ class Index:
         for (entry, project), files in zip(pairs, listings, strict=True):
             if files:
                 self._extras.remember(entry, project)
-                has_own_package |= not is_public(project)
+                if not is_public(project):
+                    has_own_package = True
             else:
-                self._extras.allow(project, [entry])
+                self._extras.check_substitution(project, [entry])
         if has_own_package and answering != self._optional:
             self.check_projects(projects)
 
-    def for_uv(self, is_dated: bool = False) -> IndexSettings:
+    def for_uv(self, *, is_dated: bool = False) -> IndexSettings:
         """The settings for a run of uv: without what is down, and with what we know of the rest."""
         if self._settings.is_offline:
             return self._settings
@@ -165,6 +168,19 @@ class Index:
             default=described(self._default) if self._indexes else None,
             extra=tuple(map(described, filter(self._extras.is_up, self._indexes[:-1]))),
             find_links=tuple(filter(self._extras.is_up, self._settings.find_links)),
+        )
+
+    def _gone(self, file: LockedFile) -> BuildFailed:
+        gone = f"{file.name} {file.version} ({file.filename}) is gone from the package index"
+        others = [version for version in self.dates(file.name) if str(version) != file.version]
+        if near := nearest(file.version, others):
+            return BuildFailed(
+                f"{gone}; the nearest release is {near}",
+                "use a bundle, or move on with "
+                f"`envmatrix pin --update --with {file.name}=={near}`",
+            )
+        return BuildFailed(
+            f"{gone}, and so is every other release", "check your index settings, or use a bundle"
         )
 
     def _gives_dates(self, entry: IndexEntry) -> bool:
@@ -193,7 +209,7 @@ class Index:
         files, asked = self._listed(project)
         if not files:
             self._extras.explain_absence(project, project, asked)
-        self._extras.allow(project, asked)
+        self._extras.check_substitution(project, asked)
         for entry in asked:
             if self._extras.files(entry, project):
                 self._extras.remember(entry, project)

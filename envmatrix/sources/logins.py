@@ -23,6 +23,13 @@ def basic(user: str, password: str) -> str:
 
 def stored(entry: IndexEntry, keyring: str) -> str | None:
     """The Authorization header from `uv auth login`, or from the keyring if uv is to use it."""
+    header = _from_uv(entry)
+    if header is not None or keyring != "subprocess":
+        return header
+    return _from_keyring(entry)
+
+
+def _from_uv(entry: IndexEntry) -> str | None:
     user, _ = entry.login
     address = entry.address
     if user:
@@ -31,14 +38,19 @@ def stored(entry: IndexEntry, keyring: str) -> str | None:
     with suppress(ValueError, LookupError):
         answer = json.loads(_output(helper, json.dumps({"uri": address})))
         return str(answer["headers"]["Authorization"][0])
-    if keyring != "subprocess" or not (user or entry.authenticate == "always"):
-        return None
+    return None
+
+
+def _from_keyring(entry: IndexEntry) -> str | None:
+    user, _ = entry.login
     for service in (entry.address, urlsplit(entry.address).netloc):
-        if user and (password := _output(["keyring", "get", service, user]).strip()):
-            return basic(user, password)
-        lines = [] if user else _output(["keyring", "get", service, "--mode", "creds"]).splitlines()
-        if len(lines) == 2:
-            return basic(*lines)
+        if user:
+            if password := _output(["keyring", "get", service, user]).strip():
+                return basic(user, password)
+        elif entry.authenticate == "always":
+            lines = _output(["keyring", "get", service, "--mode", "creds"]).splitlines()
+            if len(lines) == 2:
+                return basic(*lines)
     return None
 
 

@@ -41,9 +41,9 @@ class PackageSources:
 
     @cached_property
     def _indexes(self) -> IndexSettings:
-        from envmatrix.sources import settings
+        from envmatrix.sources import settings, user_settings
 
-        return settings.only(self.mirror) if self.mirror else settings.package_indexes()
+        return settings.only(self.mirror) if self.mirror else user_settings.package_indexes()
 
     @cached_property
     def uv(self) -> Uv:
@@ -85,7 +85,14 @@ class PackageSources:
         """Install conda packages apart from the cache, for use there or at another path."""
         from envmatrix.sources import conda
 
-        conda.install(self.build_cache.home, part, prefix, self.mirror, self.install(part), seen_as)
+        conda.install(
+            self.build_cache.home,
+            part,
+            prefix,
+            self.mirror,
+            copy_of=self.install(part),
+            seen_as=seen_as,
+        )
 
     @contextmanager
     def interpreter(self, files: Sequence[LockedFile]) -> Iterator[Path]:

@@ -14,12 +14,15 @@ from packaging.version import InvalidVersion, Version
 from pypi_simple import DistributionPackage, Link, ProjectPage, RepositoryPage
 
 from envmatrix.sources.client import HttpClient, NotServed
-from envmatrix.sources.settings import IndexEntry, local_path
+from envmatrix.sources.settings import IndexEntry
+from envmatrix.sources.urls import local_path
 from envmatrix.stacks.names import canonical
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class IndexFile:
+    """An index file is a wheel or a source archive, as an index lists it."""
+
     filename: str
     url: str
     sha256: str | None
@@ -31,7 +34,7 @@ class IndexFile:
 
 
 class ProjectPages:
-    """Reads each page once. A page that cannot be read raises `NotServed`, each time."""
+    """This reads each page once. A page that cannot be read raises `NotServed`, each time."""
 
     def __init__(self, client: HttpClient) -> None:
         self._client = client

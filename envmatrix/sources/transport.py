@@ -1,4 +1,4 @@
-"""A `Connection` and the indexes' credentials, applied to each request of a requests session."""
+"""A requests session that applies the connection settings and the indexes' credentials."""
 
 from __future__ import annotations
 
@@ -18,7 +18,8 @@ from urllib3.exceptions import InsecureRequestWarning
 
 from envmatrix.sources import logins
 from envmatrix.sources.connection import ConnectionSettings
-from envmatrix.sources.settings import IndexEntry, without_credentials
+from envmatrix.sources.settings import IndexEntry
+from envmatrix.sources.urls import without_credentials
 
 
 def session(
@@ -34,7 +35,7 @@ def session(
 
 
 class _Transport(HTTPAdapter):
-    """Decides for each request, so that a redirect to another host gets what that host is due."""
+    """The transport decides for each request, so a redirect gets only what its new host is due."""
 
     def __init__(
         self, connection: ConnectionSettings, entries: Sequence[IndexEntry], keyring: str
@@ -62,7 +63,8 @@ class _Transport(HTTPAdapter):
             with self._lock:
                 if entry not in self._stored:
                     self._stored[entry] = logins.stored(entry, self._keyring)
-            if (stored := self._stored[entry]) and stored != header:
+            stored = self._stored[entry]
+            if stored and stored != header:
                 response.close()
                 request.headers["Authorization"] = stored
                 return super().send(request, **options)
@@ -73,21 +75,23 @@ class _Transport(HTTPAdapter):
     ) -> Any:
         host, pool = super().build_connection_pool_key_attributes(request, verify, cert)
         if host["scheme"] == "https":
-            pool["ssl_context"] = self._context(verify)
+            pool["ssl_context"] = self._context(verify=verify)
         return host, pool
 
     def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
         if proxy.startswith("https:"):
-            options["proxy_ssl_context"] = self._context(not self._connection.is_insecure(proxy))
+            options["proxy_ssl_context"] = self._context(
+                verify=not self._connection.is_insecure(proxy)
+            )
         return super().proxy_manager_for(proxy, **options)
 
     def cert_verify(self, conn: Any, url: Any, verify: Any, cert: Any) -> None:
         """The context has all that is trusted, to which requests would add its own bundle."""
 
-    def _context(self, verify: bool) -> ssl.SSLContext:
+    def _context(self, *, verify: bool) -> ssl.SSLContext:
         with self._lock:
             if verify not in self._contexts:
-                self._contexts[verify] = self._connection.tls_context(verify)
+                self._contexts[verify] = self._connection.tls_context(verify=verify)
             return self._contexts[verify]
 
     def _proxies(self, url: str) -> dict[str, str]:
@@ -105,8 +109,8 @@ class _Transport(HTTPAdapter):
         )
 
     def _authorization(self, url: str, entry: IndexEntry | None) -> str | None:
-        if entry and (stored := self._stored.get(entry)):
-            return stored
+        if entry and self._stored.get(entry):
+            return self._stored[entry]
         login = entry.login if entry else ("", "")
         if not any(login):
             # As in uv, credentials for one index serve the others on its server that have none.
@@ -123,7 +127,10 @@ def _is_listed(url: str, hosts: str) -> bool:
     requests has such a function, but it changes the environment, which threads cannot share.
     """
     _, host, port = _origin(url)
-    for item in filter(None, (item.strip().lstrip(".").lower() for item in hosts.split(","))):
+    for text in hosts.split(","):
+        item = text.strip().lstrip(".").lower()
+        if not item:
+            continue
         if item in ("*", host, f"{host}:{port}") or str(host).endswith(f".{item}"):
             return True
         with suppress(ValueError):
@@ -133,10 +140,12 @@ def _is_listed(url: str, hosts: str) -> bool:
 
 
 def _shared_folders(first: str, second: str) -> int:
+    """How many leading parts the paths of two addresses have in common."""
     pairs = zip(urlsplit(first).path.split("/"), urlsplit(second).path.split("/"), strict=False)
     return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
 
 def _origin(url: str) -> tuple[str, str | None, int]:
     parts = urlsplit(url)
-    return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
+    usual_port = 443 if parts.scheme == "https" else 80
+    return parts.scheme, parts.hostname, parts.port or usual_port

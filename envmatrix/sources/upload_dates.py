@@ -35,7 +35,8 @@ def later_than(
         return dates[before] if before else None
 
     releases = {file.version: _public(file) for file in files}
-    return {version for version, public in releases.items() if (earliest(public) or day) > day}
+    earliest_days = {version: earliest(public) for version, public in releases.items()}
+    return {version for version, first in earliest_days.items() if first and first > day}
 
 
 def release_dates(files: Sequence[IndexFile]) -> dict[Version, datetime.date]:

@@ -17,9 +17,9 @@ from uv import find_uv_bin
 
 from envmatrix.host import processes
 from envmatrix.model.progress import Progress
-from envmatrix.sources import faults
-from envmatrix.sources.settings import IndexEntry, IndexSettings, local_path, without_credentials
-from envmatrix.sources.waiting import patiently
+from envmatrix.sources import faults, retry
+from envmatrix.sources.settings import IndexEntry, IndexSettings
+from envmatrix.sources.urls import local_path, without_credentials
 from envmatrix.store.build_cache import BuildCache
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ GLIBC = 28
 """Fixed, so that a lock does not depend on the host that made it."""
 
 # uv's other variables could change what is resolved, or where it goes.
-_KEPT = re.compile(
+_PASSED_ON = re.compile(
     r"UV_(INDEX_.+_(USERNAME|PASSWORD)|HTTP_.+|CONCURRENT_.+|OFFLINE|CREDENTIALS_DIR)"
     r"|(?!UV_|PYTHON|VIRTUAL_ENV|CONDA_).*"
 )
@@ -37,7 +37,11 @@ _OWN_PROJECT = re.compile(r"^-e\b| @ ", re.M)
 
 
 class Uv:
-    """`index` gives our own view of the indexes, which a run with no network does not need."""
+    """This runs uv on the cache, and turns its failures into our errors.
+
+    `index` gives our own view of the indexes. It is called only when that is needed, since it is
+    slow to import and a run with no network does without it.
+    """
 
     def __init__(
         self,
@@ -62,14 +66,10 @@ class Uv:
 
     def target(self, python: str, interpreter: str | Path = sys.executable) -> list[str]:
         """The options that choose wheels for a Python, whatever this host has."""
-        platform = f"x86_64-manylinux_2_{GLIBC}"
         return [
-            "--python",
-            str(interpreter),
-            "--python-version",
-            python,
-            "--python-platform",
-            platform,
+            *("--python", str(interpreter)),
+            *("--python-version", python),
+            *("--python-platform", f"x86_64-manylinux_2_{GLIBC}"),
         ]
 
     def run(
@@ -80,41 +80,41 @@ class Uv:
         stdin: str = "",
         target: Path | None = None,
     ) -> str:
-        """`target` is the folder that it installs into, in case that disk fills up."""
+        """Give uv's output. `target` is the folder it installs into, in case that disk fills up."""
+        is_offline = "--offline" in arguments
         uses_indexes = arguments[0] in ("pip", "build")
         if self._indexes.no_index and uses_indexes:
             arguments = (*arguments, "--no-index")
         indexes = self._indexes
-        if uses_indexes and "--offline" not in arguments:
-            indexes = self._usable(arguments, stdin)
-        done = patiently(
-            lambda: self._start(indexes, arguments, variables or {}, stdin),
-            doing,
-            self._progress,
-            lambda: self._index().client,
+        if uses_indexes and not is_offline:
+            indexes = self._usable_indexes(arguments, stdin)
+        done = retry.while_busy(
+            lambda: self._run_once(indexes, arguments, variables or {}, stdin),
+            doing=doing,
+            progress=self._progress,
+            wait_until_served=lambda url: self._index().client.wait_until_served(url),
         )
         if done.returncode:
-            output = done.stderr or f"error: uv {processes.ending(done.returncode)}"
             raise faults.classify(
-                self._build_cache.home,
-                doing,
-                output,
-                "index in your pip or uv",
-                logged="--offline" not in arguments,
+                done.stderr or f"error: uv {processes.ending(done.returncode)}",
+                home=self._build_cache.home,
+                doing=doing,
+                settings="the index in your pip or uv settings",
+                keep_log=not is_offline,
                 target=target,
             )
         return done.stdout
 
-    def _usable(self, arguments: Sequence[str | Path], stdin: str) -> IndexSettings:
+    def _usable_indexes(self, arguments: Sequence[str | Path], stdin: str) -> IndexSettings:
         """The indexes for a command that uses the network."""
         is_dated = "--exclude-newer" in arguments
         if not (is_dated or self._indexes.may_pass_over):
             return self._indexes
         if "-e" in arguments or _OWN_PROJECT.search(stdin):
             self._index().check_unnamed("what your projects need in order to be built")
-        return self._index().for_uv(is_dated)
+        return self._index().for_uv(is_dated=is_dated)
 
-    def _start(
+    def _run_once(
         self,
         indexes: IndexSettings,
         arguments: Sequence[str | Path],
@@ -128,11 +128,6 @@ class Uv:
             )
 
     def _environ(self, indexes: IndexSettings, folder: Path) -> dict[str, str]:
-        # uv would split a path at a comma, which an address has as %2C.
-        links = [
-            path.as_uri() if (path := local_path(link.url)) else link.url
-            for link in indexes.find_links
-        ]
         ours = {
             "UV_NO_CONFIG": "1",
             "UV_CACHE_DIR": str(self._build_cache.home.uv),
@@ -142,36 +137,43 @@ class Uv:
             "UV_NO_WRAP": "1",
             "NO_COLOR": "1",
             "TMPDIR": str(folder),
-            "UV_FIND_LINKS": ",".join(links),
+            "UV_FIND_LINKS": ",".join(map(_find_link, indexes.find_links)),
             "UV_INDEX_STRATEGY": indexes.strategy,
             "UV_KEYRING_PROVIDER": indexes.keyring,
             "UV_INSECURE_HOST": " ".join(indexes.connection.insecure_hosts),
             **_configure(indexes, folder / "indexes.toml"),
         }
         environ = indexes.connection.environ(folder)
-        kept = {key: value for key, value in environ.items() if _KEPT.fullmatch(key)}
+        kept = {key: value for key, value in environ.items() if _PASSED_ON.fullmatch(key)}
         return kept | {key: value for key, value in ours.items() if value}
 
 
-def _configure(indexes: IndexSettings, path: Path) -> dict[str, str]:
-    """Describe the indexes in a file, as variables cannot. Gives those that go with the file.
+def _find_link(entry: IndexEntry) -> str:
+    """uv would split a path at a comma, which an address has as %2C."""
+    path = local_path(entry.url)
+    return path.as_uri() if path else entry.url
 
-    Users and passwords stay out of it.
+
+def _configure(indexes: IndexSettings, path: Path) -> dict[str, str]:
+    """Describe the indexes in a file, as variables cannot.
+
+    Gives the variables that go with it. Users and passwords are among those, and not in the file.
     """
     variables = {"UV_CONFIG_FILE": str(path)}
     tables = []
-    for number, entry in enumerate(filter(None, (*indexes.extra, indexes.default))):
+    entries = (*indexes.extra, indexes.default) if indexes.default else indexes.extra
+    for number, entry in enumerate(entries):
         named = replace(entry, name=entry.name or f"envmatrix-{number}")
         tables.append(_table(named, is_default=entry is indexes.default))
-        variables[f"{named.variable}_USERNAME"], variables[f"{named.variable}_PASSWORD"] = (
-            entry.login
-        )
+        user, password = entry.login
+        variables[f"{named.variable_prefix}_USERNAME"] = user
+        variables[f"{named.variable_prefix}_PASSWORD"] = password
     settings = {"index": tables, "preview-features": ["index-exclude-newer"]}
     path.write_text(tomli_w.dumps(settings), encoding="utf-8")
     return variables
 
 
-def _table(entry: IndexEntry, is_default: bool) -> dict[str, Any]:
+def _table(entry: IndexEntry, *, is_default: bool) -> dict[str, Any]:
     table: dict[str, Any] = {
         "name": entry.name,
         "url": without_credentials(entry.url),

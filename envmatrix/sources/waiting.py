@@ -7,43 +7,12 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, as_completed
 from contextlib import contextmanager, suppress
-from subprocess import CompletedProcess
-from typing import TYPE_CHECKING, TypeVar
-
-from envmatrix.model.progress import Progress
-from envmatrix.sources import faults
-
-if TYPE_CHECKING:
-    from envmatrix.sources.client import HttpClient
+from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 _THREADS = 8
-_RUNS = 6
-_REMINDER_SECONDS = 10
-
-
-def patiently(
-    run: Callable[[], CompletedProcess[str]],
-    doing: str,
-    progress: Progress,
-    client: Callable[[], HttpClient],
-) -> CompletedProcess[str]:
-    """Run uv or rattler, and again when a server that was too busy for it is ready."""
-
-    def remind(seconds: float) -> None:
-        progress.status(f"Still working to {doing} ({seconds:.0f} s so far)")
-
-    runs = 0
-    while True:
-        with reminding(remind, _REMINDER_SECONDS):
-            done = run()
-        runs += 1
-        busy = faults.busy_address(done.stderr) if done.returncode else None
-        if not busy or runs == _RUNS:
-            return done
-        client().wait_until_served(busy)
 
 
 @contextmanager
@@ -83,7 +52,7 @@ def in_threads(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
 
     futures = [future for _, future in jobs]
     try:
-        for _ in jobs[:_THREADS]:
+        for _ in range(min(len(jobs), _THREADS)):
             threading.Thread(target=work, daemon=True).start()
         for future in as_completed(futures):
             future.result()

@@ -12,7 +12,7 @@ from support.paths import WORKLOADS
 from envmatrix.model import versions
 from envmatrix.model.choices import BUILT_IN
 from envmatrix.sources.index import Index
-from envmatrix.sources.settings import package_indexes
+from envmatrix.sources.user_settings import package_indexes
 
 FIT = """
 import time, numpy, tensorflow as tf

@@ -8,14 +8,14 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from envmatrix.errors import BadInput
-from envmatrix.sources import condarc
-from envmatrix.sources.settings import package_indexes
+from envmatrix.sources.channel import conda_forge
+from envmatrix.sources.user_settings import package_indexes
 
 LAB = "https://example.org/conda"
 
 
 def chosen():
-    return condarc.conda_forge(package_indexes())
+    return conda_forge(package_indexes())
 
 
 @pytest.mark.parametrize(
