@@ -26,7 +26,7 @@ class _Sample:
     strangers: int | None
 
 
-class Sampler:
+class GpuSampler:
     """Make it before any worker starts: whoever is on the GPU then is a stranger."""
 
     def __init__(self, gpu: Gpu | None) -> None:

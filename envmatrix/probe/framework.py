@@ -1,4 +1,4 @@
-"""What the worker needs of a framework. As it stands, it serves stacks that have none."""
+"""What the worker needs of a framework. Each has a package here, with an `adapter.Adapter`."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 from .training import Training, Unsupported
 
 
-class Call(NamedTuple):
-    """A layer has returned."""
+class LayerCall(NamedTuple):
+    """A hook is given this when a layer has returned."""
 
     layer: Any
     name: str
@@ -23,8 +23,8 @@ class Call(NamedTuple):
     weights: Sequence[Any]  # empty if it is made of other layers
 
 
-class Event(NamedTuple):
-    """Some work in a profile."""
+class ProfileEvent(NamedTuple):
+    """An event is one run of an op or a kernel, as a profiler saw it."""
 
     op: str
     seconds: float
@@ -32,8 +32,23 @@ class Event(NamedTuple):
     kernel: str | None = None  # on a GPU
 
 
-class Framework:
-    def __init__(self, device: str, threads: int | None, memory: int | None) -> None:
+class Usage(NamedTuple):
+    """This is what a case really used. None is what could not be told."""
+
+    dtype: str | None = None  # of most of its heavy operations
+    device: str | None = None
+    xla: bool | None = None
+    tf32: bool | None = None
+
+
+class FrameworkAdapter:
+    """An adapter builds, runs and looks into one framework's models.
+
+    This base class also serves the stacks that have no framework. A subclass is made with the
+    device, the number of threads, and the most bytes that it may take of the GPU.
+    """
+
+    def __init__(self, device: str) -> None:
         self.device = device
 
     def version(self) -> str | None:
@@ -46,7 +61,7 @@ class Framework:
     def seed(self) -> None:
         pass
 
-    def use(self, precision: str) -> None:
+    def set_precision(self, precision: str) -> None:
         pass
 
     def built_in(self, name: str, precision: str, batch_size: int | None) -> Training:
@@ -60,26 +75,27 @@ class Framework:
         """Return once the device has finished all that it was given."""
 
     def number(self, loss: Any) -> float | None:
+        """What a step returned, as a number. None if it is not one."""
         return float(loss) if isinstance(loss, numbers.Real) else None
 
     def peak_memory(self) -> int:
-        """Of the whole process. Not getrusage, whose peak is inherited from our parent."""
+        """The whole process's peak in bytes. That of getrusage is inherited from our parent."""
         status = Path("/proc/self/status").read_text()
         return int(status.partition("VmHWM:")[2].split()[0]) * 1024
 
     @contextmanager
     def first_step(self) -> Iterator[None]:
-        """Around a case's first step."""
+        """A case's first step is taken within this block."""
         yield
 
-    def evidence(self, objects: list[Any], loss: Any) -> dict[str, Any]:
+    def usage(self, objects: list[Any], loss: Any) -> Usage:
         """What a case really used, told from the objects that it made."""
-        return {}
+        return Usage()
 
     # The rest is for `doctor`.
 
     @contextmanager
-    def hooked(self, hook: Callable[[Call], None]) -> Iterator[None]:
+    def hooked(self, hook: Callable[[LayerCall], None]) -> Iterator[None]:
         """Within the block, tell of every layer that is called or traced."""
         yield
 
@@ -101,11 +117,11 @@ class Framework:
         raise NotImplementedError
 
     def loss_scale(self, objects: list[Any]) -> Callable[[], float] | bool | None:
-        """A way to read it. False if there is an optimizer without one, and None if unknown."""
+        """A function that reads the scale. False for an optimizer without one, None if unknown."""
         return None
 
     def profiling(self) -> Any:
-        """A context with a list, which has an Event for all the block's work once it ends."""
+        """A context with a list, which has an event for all the block's work once it ends."""
         raise Unsupported("a stack with no framework has no profiler")
 
     @contextmanager
@@ -113,7 +129,7 @@ class Framework:
         """The layers with a matrix or a filter, in the order of their last calls."""
         found: dict[int, dict[str, Any]] = {}
 
-        def note(call: Call) -> None:
+        def note(call: LayerCall) -> None:
             kind = type(call.layer).__name__
             matrices = [weight for weight in call.weights if len(weight.shape) > 1]
             if matrices and "Embedding" not in kind and "Norm" not in kind:
@@ -135,7 +151,7 @@ class Framework:
         found: dict[str, Any] = {}
         before: list[float] = []
 
-        def check(call: Call) -> None:
+        def check(call: LayerCall) -> None:
             if found:
                 return
             largest = self.largest(call.output)
@@ -150,8 +166,8 @@ class Framework:
             yield found
 
 
-class Traceless(Framework):
-    """One that keeps no record of the dtypes it computed in, so its first step is watched."""
+class GraphlessAdapter(FrameworkAdapter):
+    """This adapter watches the first step, as its framework keeps no graph to read dtypes from."""
 
     commonest_dtype: str | None = None
 
@@ -164,5 +180,5 @@ class Traceless(Framework):
 
 
 def instances(objects: list[Any], kind: Any) -> list[Any]:
-    """Not by isinstance, which would wake every lazily loaded module among them."""
+    """The objects of a class. `isinstance` would wake every lazily loaded module among them."""
     return [found for found in objects if issubclass(type(found), kind)]

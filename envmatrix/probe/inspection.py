@@ -1,29 +1,34 @@
-"""What `doctor` asks of one case. Each public method is a check, and returns what it saw."""
+"""What `doctor` asks of one case."""
 
 from __future__ import annotations
 
 import math
 import time
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 from . import storage
-from .case import Case
-from .framework import Event, Framework
+from .case import BuiltCase, CaseName
+from .framework import FrameworkAdapter, ProfileEvent
 
-_PROFILE_SECONDS, _PROFILE_STEPS = 0.5, 20
+_PROFILE_SECONDS = 0.5
+_PROFILE_STEPS = 20
 _FEEDING_SECONDS = 0.6
 
 
-class Examination:
-    def __init__(self, framework: Framework, build: Callable[[], Case]) -> None:
+class CaseChecks:
+    """This builds a case and takes its first step. Each public method then returns what it saw."""
+
+    def __init__(
+        self, framework: FrameworkAdapter, name: CaseName, path: str | None, batch_size: int | None
+    ) -> None:
         self._framework = framework
         with framework.layers() as built:
-            self.case = build()
+            self.case = BuiltCase(framework, name, path, batch_size)
         with framework.layers() as called:
-            self._evidence = self.case.begin()
-        self._first = self.case.loss()
+            self._usage = self.case.take_first_step()
+        self._first_loss = self.case.loss()  # until `follow` has told it
         # A function that was traced as it was made calls no layer again.
         self._layers = list((called or built).values())
         self._scale = framework.loss_scale(self.case.objects)
@@ -31,8 +36,8 @@ class Examination:
 
     def describe(self) -> dict[str, Any]:
         return {
-            "dtype": self._evidence.get("dtype"),
-            "device": self._evidence.get("device"),
+            "dtype": self._usage.dtype,
+            "device": self._usage.device,
             "batch_size": self.case.training.batch_size,
             "layers": self._layers,
             "is_scaled": None if self._scale is None else bool(self._scale),
@@ -44,71 +49,84 @@ class Examination:
         scales = []
         deadline = time.monotonic() + seconds
         while len(losses) < steps and (not losses or time.monotonic() < deadline):
-            loss, self._first = self._step() if self._first is None else self._first, None
+            loss = self._next_loss()
             if loss is None:
                 break
             losses.append(loss)
-            scales += [self._scale()] if callable(self._scale) else []
+            if callable(self._scale):
+                scales.append(self._scale())
             if not math.isfinite(loss):
                 break
         return {"losses": losses, "scales": scales}
 
     def overflow(self) -> dict[str, Any]:
         """Take the last batch again, layer by layer."""
-        self._hold(True)
+        self._set_feed(is_held=True)
         with self._framework.overflow() as found:
             self.case.time(1)
-        return found
+        return {"overflow": found or None}
 
     def feeding(self) -> dict[str, Any]:
         """A step's time with the user's data, and with one batch that is already in memory."""
-        self._hold(False)
+        self._set_feed(is_held=False)
         with storage.reading() as mounts:
-            self._timed(_FEEDING_SECONDS)  # this also uses up what was prefetched
-        waited, started = self._feed.waited if self._feed else 0, time.perf_counter()
-        fed = self._timed(_FEEDING_SECONDS)
+            self._mean_step(_FEEDING_SECONDS)  # this also uses up what was prefetched
+        waited_before = self._feed.waited if self._feed else 0
+        started = time.perf_counter()
+        fed = self._mean_step(_FEEDING_SECONDS)
         elapsed = time.perf_counter() - started
         if not self._feed:
             return {"seconds": fed, "mounts": mounts}
-        share = (self._feed.waited - waited) / elapsed
-        self._hold(True)
-        held = self._timed(_FEEDING_SECONDS)
+        share = (self._feed.waited - waited_before) / elapsed
+        self._set_feed(is_held=True)
+        held = self._mean_step(_FEEDING_SECONDS)
         return {"seconds": fed, "mounts": mounts, "waiting": share, "held_seconds": held}
 
     def profile(self) -> dict[str, Any]:
-        self._hold(True)
-        steps = math.ceil(_PROFILE_SECONDS / max(self._timed(0), 1e-6))
+        self._set_feed(is_held=True)
+        steps = math.ceil(_PROFILE_SECONDS / max(self._mean_step(0), 1e-6))
         steps = min(max(steps, 2), _PROFILE_STEPS)
         with self._framework.profiling() as events:
             self.case.time(steps)
-        return summed(events, steps)
+        return profile_of(events, steps)
 
-    def _step(self) -> float | None:
+    def _next_loss(self) -> float | None:
+        if self._first_loss is not None:
+            loss = self._first_loss
+            self._first_loss = None
+            return loss
         if self.case.training.reset:
             self.case.training.reset()
         self.case.time(1)
         return self.case.loss()
 
-    def _hold(self, is_held: bool) -> None:
+    def _set_feed(self, *, is_held: bool) -> None:
         if self._feed:
             self._feed.is_held = is_held
 
-    def _timed(self, seconds: float) -> float:
-        """The mean step, over three or more. The mean, since a pipeline may stall in bursts."""
-        steps, spent, batch = 0, 0.0, 1
+    def _mean_step(self, seconds: float) -> float:
+        """Time three steps or more. It is the mean that counts, as a pipeline stalls in bursts."""
+        steps = 0
+        spent = 0.0
+        at_once = 1
         while steps < 3 or spent < seconds:
-            spent += self.case.time(batch) * batch
-            steps += batch
-            batch = steps if seconds else 1
+            spent += self.case.time(at_once) * at_once
+            steps += at_once
+            at_once = steps if seconds else 1
         return spent / steps
 
 
-def summed(events: Iterable[Event], steps: int) -> dict[str, Any]:
+def profile_of(events: Iterable[ProfileEvent], steps: int) -> dict[str, Any]:
     """Seconds for each step, by op, by phase and by kernel."""
-    totals: dict[str, Any] = {"ops": Counter(), "phases": Counter(), "kernels": Counter()}
+    ops: dict[str, float] = defaultdict(float)
+    phases: dict[str, float] = defaultdict(float)
+    kernels: dict[str, float] = defaultdict(float)
     for event in events:
-        op = None if event.phase == "input" else event.op
-        for kind, key in (("ops", op), ("phases", event.phase), ("kernels", event.kernel)):
-            if key:
-                totals[kind][key] += event.seconds / steps
-    return totals
+        seconds = event.seconds / steps
+        if event.op and event.phase != "input":
+            ops[event.op] += seconds
+        if event.phase:
+            phases[event.phase] += seconds
+        if event.kernel:
+            kernels[event.kernel] += seconds
+    return {"ops": dict(ops), "phases": dict(phases), "kernels": dict(kernels)}

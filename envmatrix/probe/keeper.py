@@ -9,19 +9,20 @@ from contextlib import suppress
 
 
 def keep() -> None:
-    """Returns in the worker. This process passes its lines on, and ends when either side does."""
-    (asked, requests), (replies, answered) = os.pipe(), os.pipe()
+    """Fork, and return in the child. The parent passes lines on, until either side ends."""
+    worker_input, requests = os.pipe()
+    replies, worker_output = os.pipe()
     worker = os.fork()
     if not worker:
         os.setpgid(0, 0)
-        os.dup2(asked, 0)
-        os.dup2(answered, 1)
-        for descriptor in (asked, requests, replies, answered):
+        os.dup2(worker_input, 0)
+        os.dup2(worker_output, 1)
+        for descriptor in (worker_input, requests, replies, worker_output):
             os.close(descriptor)
         return
     try:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        os.close(answered)
+        os.close(worker_output)
         os.setpgid(worker, worker)
         _relay(worker, requests, replies)
     finally:
@@ -29,9 +30,10 @@ def keep() -> None:
         with suppress(OSError):
             os.killpg(worker, signal.SIGKILL)
         status = os.waitpid(worker, 0)[1]
-        # As a shell tells it. 255 is the engine's.
-        is_killed = os.WIFSIGNALED(status)
-        os._exit(128 + os.WTERMSIG(status) if is_killed else min(os.WEXITSTATUS(status), 127))
+        # The status is as a shell would give it. 255 is left for the engine's own faults.
+        if os.WIFSIGNALED(status):
+            os._exit(128 + os.WTERMSIG(status))
+        os._exit(min(os.WEXITSTATUS(status), 127))
 
 
 def _relay(worker: int, requests: int, replies: int) -> None:
@@ -46,6 +48,8 @@ def _relay(worker: int, requests: int, replies: int) -> None:
                 return
             if source == 0:
                 os.killpg(worker, signal.SIGCONT)
-            elif data.endswith(b"\n"):
-                os.killpg(worker, signal.SIGSTOP)
-            os.write(requests if source == 0 else 1, data)
+                os.write(requests, data)
+            else:
+                if data.endswith(b"\n"):
+                    os.killpg(worker, signal.SIGSTOP)
+                os.write(1, data)

@@ -17,5 +17,6 @@ def load(module: str) -> Any:
 
 
 if __name__ == "__main__":
+    # Python has put this folder first, where its `tensorflow`, `torch` and `jax` would be found.
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != _FOLDER]
     load("server").main()

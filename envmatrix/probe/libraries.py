@@ -22,13 +22,14 @@ def loaded() -> dict[str, Any]:
     def first(name: str) -> str | None:
         return next((path for path in found if Path(path).name.startswith(f"lib{name}.so")), None)
 
-    cudart, cudnn, driver = first("cudart"), first("cudnn"), first("cuda")
+    cudart = first("cudart")
+    cudnn = first("cudnn")
     # The driver's file is named after its version.
-    named = re.search(r"\.so\.(\d{3,}\.[\d.]+)$", driver or "")
+    driver = re.search(r"\.so\.(\d{3,}\.[\d.]+)$", first("cuda") or "")
     return {
         "cuda": _cuda_version(cudart, first("cublas")) if cudart else None,
         "cudnn": _cudnn_version(cudnn) if cudnn else None,
-        "driver": named and named.group(1),
+        "driver": driver.group(1) if driver else None,
         "libraries": found,
     }
 
@@ -47,7 +48,7 @@ def load_all(toolkit: Path) -> dict[str, Any]:
     libdevice = [path for path in toolkit.glob("nvvm/libdevice/*.bc") if path.exists()]
     if not libdevice:
         raise OSError("libdevice is missing")
-    return {"ptxas": version and version.group(1), "libdevice": str(libdevice[0])}
+    return {"ptxas": version.group(1) if version else None, "libdevice": str(libdevice[0])}
 
 
 def _cuda_version(path: str, cublas: str | None) -> str | None:
@@ -58,9 +59,10 @@ def _cuda_version(path: str, cublas: str | None) -> str | None:
     with suppress(OSError, AttributeError):
         if cublas and not number.value:
             number.value = ctypes.CDLL(cublas).cublasGetCudartVersion()
-    named = re.search(r"\.so\.(\d+\.\d+)\.\d+$", path)
-    told = f"{number.value // 1000}.{number.value % 1000 // 10}" if number.value else None
-    return told or (named.group(1) if named else None)
+    if number.value:
+        return f"{number.value // 1000}.{number.value % 1000 // 10}"
+    in_name = re.search(r"\.so\.(\d+\.\d+)\.\d+$", path)
+    return in_name.group(1) if in_name else None
 
 
 def _cudnn_version(path: str) -> str:

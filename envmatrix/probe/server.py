@@ -1,4 +1,7 @@
-"""The worker: answers one JSON line for each that it reads, and ends when its input closes."""
+"""The worker: answers one JSON line for each that it reads, and ends when its input closes.
+
+`rounds/protocol.py` says what each request and each reply holds.
+"""
 
 from __future__ import annotations
 
@@ -7,37 +10,37 @@ import importlib
 import json
 import os
 import re
-import select
-import shutil
-import signal
 import sys
-import tempfile
 import time
 import traceback
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import command, keeper, libraries, watch
-from .case import Case
-from .framework import Framework
-from .inspection import Examination
+from . import command, guard, keeper, libraries, watch
+from .case import BuiltCase, CaseName
+from .framework import FrameworkAdapter
+from .inspection import CaseChecks
 
 _NOISE = re.compile(
     r"\s*$|\s*File \"|\s{5,}|in user code|in converted code|.*Exception encountered when calling"
     r"|Graph execution error|Detected at node|Node: |\s*<stack traces|\s+\S+\.py:\d+"
 )
-_FULL = re.compile(r"^\w*(MemoryError|ResourceExhausted)|RESOURCE_EXHAUSTED|CUDA out of memory")
+_OUT_OF_MEMORY = re.compile(
+    r"^\w*(MemoryError|ResourceExhausted)|RESOURCE_EXHAUSTED|CUDA out of memory"
+)
 _LONGEST_REASON = 100_000  # envmatrix shortens it further, once it has masked any secret
 
 
 class Server:
-    """Each public method is a request."""
+    """The server holds a worker's framework and cases. Each public method answers one request."""
 
     def __init__(self) -> None:
-        self._framework = Framework("cpu", None, None)
-        self._cases: dict[str, Case] = {}
-        self._examinations: dict[str, Examination] = {}
+        self._framework = FrameworkAdapter("cpu")
+        self._cases: dict[CaseName, BuiltCase] = {}
+        self._inspected: dict[CaseName, CaseChecks] = {}
+
+    # The stack itself.
 
     def start(
         self, framework: str | None, device: str, threads: int | None, memory: int | None
@@ -46,8 +49,8 @@ class Server:
         # Collecting garbage among a framework's modules only slows its import and its tracing.
         gc.disable()
         if framework:
-            adapter = importlib.import_module(f".{framework}.adapter", __package__).Adapter
-            self._framework = adapter(device, threads, memory)
+            module = importlib.import_module(f".{framework}.adapter", __package__)
+            self._framework = module.Adapter(device, threads, memory)
         gc.freeze()
         gc.enable()
         return {
@@ -56,73 +59,85 @@ class Server:
             "import_seconds": time.perf_counter() - started,
         }
 
-    def build(self, case: str, resize: bool = False, **details: Any) -> dict[str, Any]:
-        self._cases.pop(case, None)
-        self._cases[case] = Case(self._framework, **details)
-        if resize:
-            self._cases[case].resize(details["size"])
+    def list_libraries(self) -> dict[str, Any]:
+        return libraries.loaded()
+
+    def load_toolkit(self, folder: str) -> dict[str, Any]:
+        return libraries.load_all(Path(folder))
+
+    # Timing a case.
+
+    def build(
+        self, case: CaseName, path: str | None, batch_size: int | None, resize: bool
+    ) -> dict[str, Any]:
+        self._cases.pop(case, None)  # its memory is needed for the new one
+        self._cases[case] = BuiltCase(self._framework, case, path, batch_size)
+        if resize and batch_size:
+            self._cases[case].resize(batch_size)
         return {}
 
-    def admit(self, case: str, **details: Any) -> dict[str, Any]:
-        """Build a case to be examined."""
-        admitted = Examination(self._framework, lambda: Case(self._framework, **details))
-        self._examinations[case] = admitted
-        return admitted.describe()
+    def warm_up(self, case: CaseName) -> dict[str, Any]:
+        return self._cases[case].warm_up()
 
-    def examine(self, case: str, check: str, **arguments: Any) -> dict[str, Any]:
-        self._examinations[case].case.use()
-        return dict(getattr(self._examinations[case], check)(**arguments))
-
-    def watch(self, **request: Any) -> dict[str, Any]:
-        return watch.run(**request)
-
-    def warm(self, case: str) -> dict[str, Any]:
-        return self._cases[case].warm()
-
-    def burst(self, case: str, seconds: float, lead_in: float) -> dict[str, Any]:
+    def burst(self, case: CaseName, seconds: float, lead_in: float) -> dict[str, Any]:
         return self._cases[case].burst(seconds, lead_in)
 
-    def peak(self) -> dict[str, Any]:
+    def peak_memory(self) -> dict[str, Any]:
         return {"peak_bytes": self._framework.peak_memory()}
 
-    def command(self, **request: Any) -> dict[str, Any]:
-        return command.run(**request)
-
-    def pin(self, cores: list[int]) -> dict[str, Any]:
+    def set_affinity(self, cores: list[int]) -> dict[str, Any]:
         for thread in Path("/proc/self/task").iterdir():
             with suppress(ProcessLookupError):
                 os.sched_setaffinity(int(thread.name), cores)
         return {}
 
-    def loaded(self) -> dict[str, Any]:
-        return libraries.loaded()
+    run_command = staticmethod(command.run)
 
-    def load_cuda(self, folder: str) -> dict[str, Any]:
-        return libraries.load_all(Path(folder))
+    # Inspecting a case, for `doctor`.
+
+    def begin_inspection(
+        self, case: CaseName, path: str | None, batch_size: int | None
+    ) -> dict[str, Any]:
+        self._inspected[case] = CaseChecks(self._framework, case, path, batch_size)
+        return self._inspected[case].describe()
+
+    def follow(self, case: CaseName, steps: int, seconds: float) -> dict[str, Any]:
+        return self._checks(case).follow(steps, seconds)
+
+    def overflow(self, case: CaseName) -> dict[str, Any]:
+        return self._checks(case).overflow()
+
+    def feeding(self, case: CaseName) -> dict[str, Any]:
+        return self._checks(case).feeding()
+
+    def profile(self, case: CaseName) -> dict[str, Any]:
+        return self._checks(case).profile()
+
+    watch_script = staticmethod(watch.run)
+
+    def _checks(self, case: CaseName) -> CaseChecks:
+        checks = self._inspected[case]
+        checks.case.set_precision()
+        return checks
 
 
 def main() -> None:
-    if "--kept" in sys.argv:
-        sys.argv.remove("--kept")
+    if "--with-keeper" in sys.argv:
+        sys.argv.remove("--with-keeper")
         keeper.keep()
     # The workload gets no input, and what it prints goes to the log with stderr.
-    requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    requests = os.fdopen(os.dup(0))
+    replies = os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    _guard(requests.fileno(), replies.fileno())
+    guard.start(requests.fileno(), replies.fileno())
     with suppress(OSError):  # when memory runs out, the kernel is to kill us, and nobody else
         Path("/proc/self/oom_score_adj").write_text("1000")
-    server, own = Server(), os.getpid()
+    server = Server()
+    own_pid = os.getpid()
     for line in requests:
-        request = json.loads(line)
-        try:
-            reply = getattr(server, request.pop("do"))(**request)
-        except (Exception, SystemExit) as error:
-            with suppress(OSError, ValueError):
-                traceback.print_exc()
-            reason = explain(error)
-            reply = {"error": reason, "memory": bool(_FULL.search(reason))}
-        if os.getpid() != own:  # the workload has forked, and let its child return
+        reply = _answer(server, json.loads(line))
+        if os.getpid() != own_pid:  # the workload has forked, and let its child return
             break
         for stream in (sys.stdout, sys.stderr):
             with suppress(OSError, ValueError):  # the workload has closed it, or the disk is full
@@ -131,46 +146,27 @@ def main() -> None:
     os._exit(0)
 
 
-def explain(error: BaseException) -> str:
+def _answer(server: Server, request: dict[str, Any]) -> Any:
+    method = getattr(server, request.pop("do"))
+    if "case" in request:
+        request["case"] = CaseName(**request["case"])
+    try:
+        return method(**request)
+    except (Exception, SystemExit) as error:
+        with suppress(OSError, ValueError):
+            traceback.print_exc()
+        reason = _explain(error)
+        return {
+            "error": reason,
+            "exception": type(error).__name__,
+            "is_out_of_memory": bool(_OUT_OF_MEMORY.search(reason)),
+        }
+
+
+def _explain(error: BaseException) -> str:
     """An error in one line. TensorFlow buries the reason under a stack trace of its own."""
     name = type(error).__name__
     lines = re.sub(r"\x1b\[[0-9;]*m", "", str(error)).splitlines()
     reason = next((line.strip() for line in lines if not _NOISE.match(line)), "")
     reason = re.sub(rf"^{name}: ", "", reason)
     return f"{name}: {reason[:_LONGEST_REASON]}" if reason else name
-
-
-def _guard(requests: int, replies: int) -> None:
-    """Fork a process that kills the worker and its children once nobody holds their input.
-
-    The worker cannot watch for that itself: it may be hung, or stopped between turns. Nor does it
-    ever exit in good order, so the temporary files that AutoGraph writes are removed here too.
-    """
-    group = os.getpgrp()
-    if group != os.getpid():
-        return
-    tempfile.tempdir = scratch = tempfile.mkdtemp(prefix="envmatrix-")
-    if os.fork():
-        return
-    try:
-        os.setpgid(0, 0)
-        os.close(replies)
-        watch = select.poll()
-        watch.register(requests, select.POLLHUP)
-        watch.poll()
-        with suppress(ProcessLookupError):
-            os.killpg(group, signal.SIGKILL)
-        _kill_strays()
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-        os._exit(0)
-
-
-def _kill_strays() -> None:
-    """Daemons, and the ranks of a launcher such as torchrun, have sessions of their own."""
-    mark = b"ENVMATRIX_WORKER=" + os.environb[b"ENVMATRIX_WORKER"]
-    for process in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            variables = (process / "environ").read_bytes().split(b"\0")
-            if mark in variables and int(process.name) != os.getpid():
-                os.kill(int(process.name), signal.SIGKILL)

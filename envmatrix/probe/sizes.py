@@ -12,7 +12,7 @@ from .training import Unsupported
 
 HEADS = 8
 OUTPUTS = 8
-# The first needs no gradient for its input, so it must be one of several.
+# The first normalization needs no gradient for its input, so it must be one of several.
 NORMS = 4
 # Slow enough that the gradients never shrink to denormals, which change a CPU's timing.
 LEARNING_RATE = 1e-5
@@ -30,13 +30,16 @@ _SHAPES: dict[str, dict[str, tuple[int, ...]]] = {
 
 
 class Size(NamedTuple):
-    shape: tuple[int, ...]
-    width: int
-    depth: int
+    """This is how large a workload of the standard benchmark is, on one device."""
+
+    shape: tuple[int, ...]  # of a batch
+    width: int  # the number of features
+    depth: int  # the number of layers
 
 
 def size(name: str, device: str, batch_size: int | None) -> Size:
     if name not in _SHAPES:
         raise Unsupported(f"{name} is a Keras model, so it needs a TensorFlow stack")
     usual, *rest = _SHAPES[name][device]
-    return Size((batch_size or usual, *rest), rest[-1], 4 if device == "gpu" else 2)
+    shape = (batch_size or usual, *rest)
+    return Size(shape, width=shape[-1], depth=4 if device == "gpu" else 2)

@@ -12,7 +12,7 @@ import os
 import sys
 from pathlib import Path
 
-# Each before those that need it. The loader would otherwise look for it on the host.
+# Each library comes before those that need it, or the loader would look for it on the host.
 _LIBRARIES = (
     *("cudart", "nvJitLink", "nvrtc-builtins", "nvrtc", "cublasLt", "cublas", "cufft", "curand"),
     *("cusparse", "cusolver", "cupti", "nccl", "nvshmem_host", "cudnn", "cudnn_graph"),
@@ -21,8 +21,11 @@ _LIBRARIES = (
 
 
 class _Preloader:
+    """This import hook finds no module. It loads CUDA when the framework is first asked for."""
+
     def __init__(self, framework: str, folder: Path) -> None:
-        self._framework, self._folder = framework, folder
+        self._framework = framework
+        self._folder = folder
 
     def find_spec(self, name: str, *_: object) -> None:
         if name == self._framework:
@@ -37,8 +40,9 @@ class _Preloader:
 
 
 def _prepend(name: str, value: str, separator: str = ":") -> None:
-    if value not in os.environ.get(name, ""):
-        os.environ[name] = separator.join(filter(None, (value, os.environ.get(name))))
+    current = os.environ.get(name, "")
+    if value not in current:
+        os.environ[name] = f"{value}{separator}{current}" if current else value
 
 
 def activate() -> None:

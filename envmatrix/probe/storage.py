@@ -37,19 +37,29 @@ def reading() -> Iterator[dict[str, str]]:
         done.set()
         sampler.join()
     mapped = re.findall(r" (/.*)", Path("/proc/self/maps").read_text(errors="surrogateescape"))
-    code = (f"{sys.prefix}/", f"{sys.base_prefix}/")
-    data = (f for f in (*files, *mapped) if not _NOT_DATA.match(f) and not f.startswith(code))
+    data = {file for file in (*files, *mapped) if _is_data(file)}
     table = Path("/proc/self/mountinfo").read_text(errors="surrogateescape")
-    found.update(mounts_of(set(data), table))
+    found.update(mounts_of(data, table))
 
 
 def mounts_of(files: set[str], mountinfo: str) -> dict[str, str]:
+    """The mount points that hold these files, with their types."""
     mounts = {}
     for line in mountinfo.splitlines():
         point = re.sub(r"\\(\d{3})", lambda code: chr(int(code.group(1), 8)), line.split()[4])
         mounts[point] = line.partition(" - ")[2].split()[0]
-    holders = (next((p for p in map(str, Path(f).parents) if p in mounts), None) for f in files)
-    return {point: mounts[point] for point in holders if point}
+    found = {}
+    for file in files:
+        for folder in map(str, Path(file).parents):
+            if folder in mounts:
+                found[folder] = mounts[folder]
+                break
+    return found
+
+
+def _is_data(file: str) -> bool:
+    is_pythons = file.startswith((f"{sys.prefix}/", f"{sys.base_prefix}/"))
+    return not (is_pythons or _NOT_DATA.match(file))
 
 
 def _open_files() -> Iterator[str]:

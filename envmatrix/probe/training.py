@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 SYNTHETIC_BATCH = 32
 
-_REMEMBERED = 16
+_REMEMBERED = 16  # batches of a generator
 
 
 class Unsupported(Exception):
-    pass
+    """The stack or the workload cannot do what was asked. envmatrix knows this class by name."""
 
 
 class Feed:
-    """Batches without end, and how long they were waited for."""
+    """A feed gives a dataset's batches without end, and adds up how long they were waited for."""
 
     def __init__(self, dataset: Iterable[Any], convert: Callable[[Any], Any]) -> None:
         self.waited = 0.0
@@ -33,6 +33,8 @@ class Feed:
 
 
 class Training(NamedTuple):
+    """This is a workload made ready to train: `step` takes one step, and returns the loss."""
+
     step: Callable[[], Any]
     batch_size: int | None = None
     feed: Feed | None = None  # of the user's own data
@@ -53,4 +55,5 @@ def _endless(dataset: Iterable[Any], convert: Callable[[Any], Any]) -> Iterator[
         if is_empty:
             raise Unsupported("dataset() gave no batches")
         if is_one_shot:  # a generator that ran out: go round its first batches
-            dataset, is_one_shot = seen, False
+            dataset = seen
+            is_one_shot = False

@@ -26,51 +26,60 @@ _TRAINERS = {
 
 
 def run(
-    arguments: list[str], precision: str | None, device: str, steps: int | None, patience: float
+    *, arguments: list[str], precision: str | None, device: str, steps: int | None, timeout: float
 ) -> dict[str, Any]:
-    """What was seen of its first `fit`, or else how it ended."""
+    """What was seen of the script's first `fit`, or else how it ended."""
     with tempfile.TemporaryDirectory() as name:
-        folder, launch = Path(name), str(Path(__file__).with_name("launch.py"))
+        folder = Path(name)
+        launch = str(Path(__file__).with_name("launch.py"))
         hook = f"import runpy\nrunpy.run_path({launch!a})['load']('watch').install()\n"
         (folder / "sitecustomize.py").write_text(hook)
-        environ = dict(os.environ, **({"ENVMATRIX_PRECISION": precision} if precision else {}))
+        environ = dict(os.environ)
+        if precision:
+            environ["ENVMATRIX_PRECISION"] = precision
         environ[_VARIABLE] = json.dumps({"folder": name, "device": device, "steps": steps})
-        environ["PYTHONPATH"] = ":".join(filter(None, (name, environ.get("PYTHONPATH"))))
+        python_path = environ.get("PYTHONPATH")
+        environ["PYTHONPATH"] = f"{name}:{python_path}" if python_path else name
         result = folder / "result.json"
         try:
             script = subprocess.Popen(arguments, env=environ)
         except OSError as error:
-            return {"ended": f"{arguments[0]} is no program that starts ({error.strerror})"}
+            return {"why_no_fit": f"{arguments[0]} is no program that starts ({error.strerror})"}
         while script.poll() is None and not result.exists():
             # The watcher touches the folder at each step.
-            if time.time() - folder.stat().st_mtime > patience:
-                return {"ended": f"it took no step of a Keras fit within {patience:g} s"}
+            if time.time() - folder.stat().st_mtime > timeout:
+                return {"why_no_fit": f"it took no step of a Keras fit within {timeout:g} s"}
             time.sleep(0.05)
         if result.exists():
-            return dict(json.loads(result.read_text()))
+            return {"fit": json.loads(result.read_text())}
         if script.returncode:
-            return {"ended": f"it exited with status {script.returncode}"}
-        return {"ended": "it ended without a step of a Keras fit on TensorFlow"}
+            return {
+                "why_no_fit": f"it exited with status {script.returncode}",
+                "exit_status": script.returncode,
+            }
+        return {"why_no_fit": "it ended without a step of a Keras fit on TensorFlow"}
 
 
 def install() -> None:
     settings = json.loads(os.environ[_VARIABLE])
-    sys.meta_path.insert(0, _Finder(settings))
-    # Ours hides the environment's own.
+    sys.meta_path.insert(0, _FitHook(settings))
+    # Our sitecustomize hides the environment's own.
     others = [entry for entry in sys.path if entry != settings["folder"]]
     spec = importlib.machinery.PathFinder.find_spec("sitecustomize", others)
     if spec and spec.loader:
         spec.loader.exec_module(importlib.util.module_from_spec(spec))
 
 
-class _Finder:
-    """Wraps `fit` once it is defined. The script imports Keras itself, after its own set-up."""
+class _FitHook:
+    """This import hook wraps `fit` when the script imports Keras, after its own set-up."""
 
     def __init__(self, settings: dict[str, Any]) -> None:
         self._settings = settings
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        spec: Any = name in _TRAINERS and importlib.machinery.PathFinder.find_spec(name, path)
+        if name not in _TRAINERS:
+            return None
+        spec: Any = importlib.machinery.PathFinder.find_spec(name, path)
         if not spec:
             return None
         execute = spec.loader.exec_module

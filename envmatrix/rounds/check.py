@@ -1,4 +1,4 @@
-"""The last step of a build: does the stack import, and does its CUDA load?"""
+"""The last stage of a build: does the stack import, and does its CUDA load?"""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from pathlib import Path
 from envmatrix.model.lock import Environment, Lock
 from envmatrix.model.measurement import Gpu
 from envmatrix.model.results import Build
-from envmatrix.rounds import runtime
+from envmatrix.rounds import protocol, runtime
 from envmatrix.rounds.worker import Worker, WorkerFailure
 from envmatrix.stacks import catalogue
 
@@ -24,15 +24,14 @@ def check_build(lock: Lock, environment: Environment, gpu: Gpu | None, log: Path
     )
     variables = runtime.worker_variables(gpu, threads=None)
     try:
-        with closing(Worker(environment, str(log), str(log.parent), variables)) as worker:
-            started = runtime.start(
-                worker, lock.framework, environment, gpu, log=str(log), timeout=_TIMEOUT
-            )
-            is_own = lock.framework and catalogue.framework(lock.framework).brings_cuda
-            if environment.cuda and not is_own:
-                tools = worker.ask("load_cuda", _TIMEOUT, folder=environment.cuda)
-                build = replace(build, ptxas=tools["ptxas"], libdevice=tools["libdevice"])
-            loaded = runtime.with_libraries(started, worker, environment, _TIMEOUT)
+        worker = Worker(environment, log=str(log), folder=str(log.parent), variables=variables)
+        with closing(worker):
+            started = runtime.start(worker, lock.framework, gpu, timeout=_TIMEOUT)
+            brings_cuda = lock.framework and catalogue.framework(lock.framework).brings_cuda
+            if environment.cuda and not brings_cuda:
+                tools = worker.ask(protocol.LoadToolkit(environment.cuda), _TIMEOUT)
+                build = replace(build, ptxas=tools.ptxas, libdevice=tools.libdevice)
+            loaded = runtime.with_libraries(started, worker, _TIMEOUT)
     except WorkerFailure as error:
         return replace(build, failure=error.failure)
     return replace(build, runtime=loaded)

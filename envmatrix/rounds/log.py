@@ -13,11 +13,12 @@ from envmatrix.model.masking import Mask
 
 _PIPE_BYTES = 1 << 20
 _LONGEST_LINE = 1 << 16
-_LONGEST_LOG, _KEPT = 20_000_000, 1_000_000
+_LONGEST_LOG = 20_000_000
+_KEPT = 1_000_000  # of a log that is too long, at each end
 
 
 class WorkerLog:
-    """Copies what is written to `inlet` into a file, masked, until the last writer closes it."""
+    """A log copies what is written to `inlet` into a file, masked, until all writers close it."""
 
     def __init__(self, path: Path, mask: Mask) -> None:
         import fcntl
@@ -62,11 +63,13 @@ class WorkerLog:
             return True
         text = self._unfinished + self._decoder.decode(data)
         end = max(text.rfind("\n"), text.rfind("\r")) + 1
-        ready, self._unfinished = self._mask.text(text[:end]), text[end:]
+        ready = self._mask.text(text[:end])
+        self._unfinished = text[end:]
         if len(self._unfinished) > _LONGEST_LINE + self._mask.longest:
             line = self._mask.text(self._unfinished)
             cut = max(len(line) - self._mask.longest, 0)
-            ready, self._unfinished = ready + line[:cut], line[cut:]
+            ready += line[:cut]
+            self._unfinished = line[cut:]
         self._write(ready)
         return bool(data)
 

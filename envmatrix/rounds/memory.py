@@ -14,6 +14,7 @@ _GPU_SHARE = 0.95
 
 
 def capacity(gpu: Gpu | None) -> int:
+    """How many workers fit side by side on this host, using `gpu` or else the CPU."""
     count = machine.free_memory() // _HOST_PER_WORKER["gpu" if gpu else "cpu"]
     if gpu:
         on_gpu = int(gpu.free_memory * _GPU_SHARE) // (_GPU_PER_WORKER + _GPU_CONTEXT)
@@ -22,7 +23,7 @@ def capacity(gpu: Gpu | None) -> int:
 
 
 def gpu_cap(gpu: Gpu | None, workers: int) -> int | None:
-    """Equal shares. Otherwise the last worker gets less workspace, and slower algorithms."""
+    """The bytes that each worker may take. Uncapped, the last would get slower algorithms."""
     if not gpu or workers < 2:
         return None
     return int(gpu.free_memory * _GPU_SHARE) // workers - _GPU_CONTEXT

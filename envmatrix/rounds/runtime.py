@@ -9,6 +9,7 @@ from pathlib import Path
 from envmatrix.model.image import ROOT
 from envmatrix.model.lock import Environment
 from envmatrix.model.measurement import Failure, Gpu, Runtime
+from envmatrix.rounds import protocol
 from envmatrix.rounds.worker import Worker, WorkerFailure
 
 _THREAD_POOLS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
@@ -26,65 +27,69 @@ def worker_variables(gpu: Gpu | None, threads: int | None) -> dict[str, str]:
         # Newer releases name a library that they could not load only at this level.
         variables["TF_CPP_VMODULE"] = "dso_loader=1"
         variables["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-    return variables | (dict.fromkeys(_THREAD_POOLS, str(threads)) if threads else {})
+    if threads:
+        variables |= dict.fromkeys(_THREAD_POOLS, str(threads))
+    return variables
 
 
 def start(
     worker: Worker,
     framework: str | None,
-    environment: Environment,
     gpu: Gpu | None,
     *,
-    log: str,
     timeout: float,
     threads: int | None = None,
     memory: int | None = None,
 ) -> Runtime:
     """Import the framework. If it cannot see the `gpu` that it should use, that is a failure."""
+    device = worker.environment.device
+    request = protocol.StartFramework(
+        framework=framework, device=device, threads=threads, memory=memory
+    )
     try:
-        reply = worker.ask(
-            "start",
-            timeout,
-            framework=framework,
-            device=environment.device,
-            threads=threads,
-            memory=memory,
-        )
+        reply = worker.ask(request, timeout)
     except WorkerFailure as error:
         if error.failure.kind in ("error", "crash"):
             error.failure = replace(error.failure, kind="import")
         raise
-    if gpu and reply["gpus"] == []:
-        trouble = _GPU_TROUBLE.search(Path(log).read_text(errors="replace"))
-        reason = f"it does not see the {gpu.name}" + (f": {trouble[0]}" if trouble else "")
-        raise WorkerFailure(Failure("cpu-fallback", reason, log), fatal=True)
+    sees_no_gpu = reply.gpus == ()  # None is from a stack with no framework, which cannot tell
+    if gpu and sees_no_gpu:
+        reason = f"it does not see the {gpu.name}"
+        if trouble := _GPU_TROUBLE.search(Path(worker.log).read_text(errors="replace")):
+            reason += f": {trouble[0]}"
+        raise WorkerFailure(Failure("cpu-fallback", reason, worker.log), fatal=True)
     return Runtime(
-        device="cpu" if reply["gpus"] == [] else environment.device,
-        gpu=next(iter(reply["gpus"] or ()), None),
-        framework=reply["framework"],
+        device="cpu" if sees_no_gpu else device,
+        gpu=reply.gpus[0] if reply.gpus else None,
+        framework=reply.framework,
         driver=gpu.driver if gpu else None,
-        import_seconds=reply["import_seconds"],
+        import_seconds=reply.import_seconds,
     )
 
 
-def with_libraries(
-    runtime: Runtime, worker: Worker, environment: Environment, timeout: float
-) -> Runtime:
-    reply = worker.ask("loaded", timeout)
-    links = Path(environment.cuda).glob("lib/*") if environment.cuda else ()
-    ours = {str(link.resolve()) for link in links}
-    if environment.container:
-        ours = {path for path in reply["libraries"] if path.startswith(f"{ROOT}/")}
-    foreign = [
-        path
-        for path in reply["libraries"]
-        if environment.cuda and path not in ours and not Path(path).name.startswith("libcuda.")
-    ]
+def with_libraries(runtime: Runtime, worker: Worker, timeout: float) -> Runtime:
+    """The same runtime, with the CUDA libraries that the worker has loaded by now."""
+    reply = worker.ask(protocol.ListLibraries(), timeout)
     return replace(
         runtime,
-        cuda=reply["cuda"],
-        cudnn=reply["cudnn"],
-        driver=runtime.driver or reply["driver"],
-        libraries=tuple(Path(path).name for path in reply["libraries"]),
-        foreign=tuple(foreign),
+        cuda=reply.cuda,
+        cudnn=reply.cudnn,
+        driver=runtime.driver or reply.driver,
+        libraries=tuple(Path(path).name for path in reply.libraries),
+        foreign=_foreign(reply.libraries, worker.environment),
+    )
+
+
+def _foreign(libraries: tuple[str, ...], environment: Environment) -> tuple[str, ...]:
+    """The libraries that are neither the driver's, nor from the CUDA that the environment has."""
+    if not environment.cuda:
+        return ()
+    if environment.container:
+        ours = {path for path in libraries if path.startswith(f"{ROOT}/")}
+    else:
+        ours = {str(link.resolve()) for link in Path(environment.cuda).glob("lib/*")}
+    return tuple(
+        path
+        for path in libraries
+        if path not in ours and not Path(path).name.startswith("libcuda.")
     )

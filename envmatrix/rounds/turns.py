@@ -14,100 +14,41 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, replace
 
 from envmatrix.host import machine
-from envmatrix.host.sampling import Sampler
+from envmatrix.host.sampling import GpuSampler
 from envmatrix.model.measurement import Case, Measurement, Round, RoundPlan, WorkerSpec
 from envmatrix.rounds import memory
-from envmatrix.rounds.commands import run as run_command
+from envmatrix.rounds.commands import run_command
 from envmatrix.rounds.progress import ProgressCallback
 from envmatrix.rounds.worker_driver import WorkerDriver
 
 
-@dataclass(frozen=True)
-class Pace:
-    burst: float
-    lead_in: float
+@dataclass(frozen=True, kw_only=True)
+class _Pace:
+    """A pace says how long a worker's turn is, and how many it gets for each case."""
+
+    burst: float  # the seconds that are timed
+    lead_in: float  # the seconds before those
     passes: int
 
 
-_PACES = {"cpu": Pace(0.025, 0.002, 10), "gpu": Pace(0.2, 0.05, 6)}
+_CPU_PACE = _Pace(burst=0.025, lead_in=0.002, passes=10)
+_GPU_PACE = _Pace(burst=0.2, lead_in=0.05, passes=6)
 _FEWEST_PASSES = 3
 _SECONDS_PER_CASE = 5.0  # for each worker: long steps get fewer passes
 
 
-def run_round(plan: RoundPlan, tick: ProgressCallback) -> Round:
-    sampler = Sampler(plan.gpu)
+def run_round(plan: RoundPlan, on_progress: ProgressCallback) -> Round:
+    sampler = GpuSampler(plan.gpu)
+    is_sequential = plan.alone or _needs_process_per_case(plan)
     try:
-        measured = _play(plan, tick, sampler)
+        if is_sequential:
+            measurements = _measure_in_sequence(plan, on_progress, sampler)
+        else:
+            measurements = _measure_together(plan, plan.workers, on_progress, sampler)
     finally:
         conditions = sampler.finish()
-    return replace(measured, conditions=conditions)
-
-
-def _play(plan: RoundPlan, tick: ProgressCallback, sampler: Sampler) -> Round:
-    commands = {w.name: w.command for w in plan.workloads if w.command}
-    if not (plan.alone or commands or plan.metric == "memory"):
-        return Round(
-            tuple(_together(plan, plan.workers, tick, sampler)), alone=len(plan.workers) == 1
-        )
-    order = list(plan.workers)
-    if commands or plan.metric == "memory":  # a process for each case
-        cases = dict.fromkeys(case for seat in order for case in seat.cases)
-        order = [replace(seat, cases=(c,)) for c in cases for seat in order if c in seat.cases]
-    # In ABBA order, a steady drift falls on every stack alike. Memory does not drift.
-    if len(order) > 1 and plan.metric == "time":
-        order += order[::-1]
-    merged: dict[tuple[int, Case], Measurement] = {}
-    for done, seat in enumerate(order):
-
-        def share(doing: str, fraction: float, done: int = done) -> None:
-            tick(doing, (done + fraction) / len(order))
-
-        if command := commands.get(seat.cases[0].workload):
-            share(f"run {done + 1} of {len(order)}", 0)
-            with sampler.sampling(workers=2):  # the command, and the worker that started it
-                measured = [run_command(plan, seat, seat.cases[0], command)]
-        else:
-            measured = _together(plan, [seat], share, sampler)
-        for new in measured:
-            old = merged.get((new.stack, new.case))
-            if old is None or (new.failure and not old.failure):
-                merged[new.stack, new.case] = new
-            elif not old.failure:
-                merged[new.stack, new.case] = replace(new, seconds=old.seconds + new.seconds)
-    return Round(tuple(merged.values()), alone=True)
-
-
-def _together(
-    plan: RoundPlan, seats: Sequence[WorkerSpec], tick: ProgressCallback, sampler: Sampler
-) -> list[Measurement]:
-    cores = machine.cores()
-    shared = cores[-plan.threads :] if plan.threads and not plan.gpu else []
-    players = [
-        WorkerDriver(seat, plan, memory.gpu_cap(plan.gpu, len(seats)), shared) for seat in seats
-    ]
-    # On a GPU they warm up one at a time, or autotuning would time its rivals too.
-    at_once, pace = 1 if plan.gpu else len(cores), _PACES["gpu" if plan.gpu else "cpu"]
-    turns = sum(len(seat.cases) for seat in seats) * pace.passes * (pace.burst + pace.lead_in)
-    started = time.monotonic()
-    with ThreadPoolExecutor(at_once) as pool:
-        try:
-            tick("warming up", 0.0)
-            warming = [pool.submit(player.prepare) for player in players]
-            for done, future in enumerate(as_completed(warming), start=1):
-                future.result()
-                warm = time.monotonic() - started
-                tick("warming up", warm / (warm_up_time(warm, done, len(players), at_once) + turns))
-            with sampler.sampling(len(players)):
-                for share in _take_turns(players, pace, plan.seed):
-                    elapsed = time.monotonic() - started
-                    tick("taking turns", elapsed / (warm + (elapsed - warm) / share))
-            return [measurement for player in players for measurement in player.finish()]
-        finally:
-            for player in players:
-                player.dismiss()
-            pool.shutdown(cancel_futures=True)
-            for player in players:
-                player.close()
+    alone = is_sequential or len(plan.workers) == 1
+    return Round(tuple(measurements), alone=alone, conditions=conditions)
 
 
 def warm_up_time(elapsed: float, done: int, workers: int, at_once: int) -> float:
@@ -115,17 +56,109 @@ def warm_up_time(elapsed: float, done: int, workers: int, at_once: int) -> float
     return elapsed * math.ceil(workers / at_once) / math.ceil(done / at_once)
 
 
-def _take_turns(players: list[WorkerDriver], pace: Pace, seed: int) -> Iterator[float]:
+def _needs_process_per_case(plan: RoundPlan) -> bool:
+    return plan.metric == "memory" or any(workload.command for workload in plan.workloads)
+
+
+def _measure_in_sequence(
+    plan: RoundPlan, on_progress: ProgressCallback, sampler: GpuSampler
+) -> list[Measurement]:
+    """Each worker has the device to itself, from its start to its end."""
+    commands = {workload.name: workload.command for workload in plan.workloads}
+    order = _sequence(plan)
+    merged: dict[tuple[int, Case], Measurement] = {}
+    for done, spec in enumerate(order):
+
+        def on_own_progress(doing: str, share: float, done: int = done) -> None:
+            on_progress(doing, (done + share) / len(order))
+
+        if command := commands.get(spec.cases[0].workload):
+            on_own_progress(f"run {done + 1} of {len(order)}", 0)
+            with sampler.sampling(workers=2):  # the command, and the worker that started it
+                measurements = [run_command(plan, spec, command)]
+        else:
+            measurements = _measure_together(plan, [spec], on_own_progress, sampler)
+        for measurement in measurements:
+            key = (measurement.stack, measurement.case)
+            merged[key] = _merge(merged.get(key), measurement)
+    return list(merged.values())
+
+
+def _sequence(plan: RoundPlan) -> list[WorkerSpec]:
+    order = list(plan.workers)
+    if _needs_process_per_case(plan):
+        distinct_cases = dict.fromkeys(case for spec in plan.workers for case in spec.cases)
+        order = [
+            replace(spec, cases=(case,))
+            for case in distinct_cases
+            for spec in plan.workers
+            if case in spec.cases
+        ]
+    # In ABBA order, a steady drift falls on every stack alike. Memory does not drift.
+    if len(order) > 1 and plan.metric == "time":
+        order += order[::-1]
+    return order
+
+
+def _merge(earlier: Measurement | None, later: Measurement) -> Measurement:
+    """Two measurements of one case give the times of both, or else the first failure."""
+    if earlier and earlier.failure:
+        return earlier
+    if not earlier or later.failure:
+        return later
+    return replace(later, seconds=earlier.seconds + later.seconds)
+
+
+def _measure_together(
+    plan: RoundPlan, specs: Sequence[WorkerSpec], on_progress: ProgressCallback, sampler: GpuSampler
+) -> list[Measurement]:
+    """All the workers are alive at once, and take turns."""
+    cores = machine.cores()
+    shared_cores = cores[-plan.threads :] if plan.threads and not plan.gpu else []
+    gpu_memory = memory.gpu_cap(plan.gpu, len(specs))
+    drivers = [
+        WorkerDriver(spec, plan, gpu_memory=gpu_memory, cores=shared_cores) for spec in specs
+    ]
+    # On a GPU they warm up one at a time, or autotuning would time its rivals too.
+    at_once = 1 if plan.gpu else len(cores)
+    pace = _GPU_PACE if plan.gpu else _CPU_PACE
+    turns = sum(len(spec.cases) for spec in specs) * pace.passes
+    turns_seconds = turns * (pace.burst + pace.lead_in)
+    started = time.monotonic()
+    with ThreadPoolExecutor(at_once) as pool:
+        try:
+            on_progress("warming up", 0.0)
+            warming = [pool.submit(driver.prepare) for driver in drivers]
+            for done, future in enumerate(as_completed(warming), start=1):
+                future.result()
+                warm_up_seconds = time.monotonic() - started
+                expected = warm_up_time(warm_up_seconds, done, len(drivers), at_once)
+                on_progress("warming up", warm_up_seconds / (expected + turns_seconds))
+            with sampler.sampling(workers=len(drivers)):
+                for share in _take_turns(drivers, pace, plan.seed):
+                    elapsed = time.monotonic() - started
+                    expected = warm_up_seconds + (elapsed - warm_up_seconds) / share
+                    on_progress("taking turns", elapsed / expected)
+            return [measurement for driver in drivers for measurement in driver.finish()]
+        finally:
+            for driver in drivers:
+                driver.stop()
+            pool.shutdown(cancel_futures=True)
+            for driver in drivers:
+                driver.close()
+
+
+def _take_turns(drivers: Sequence[WorkerDriver], pace: _Pace, seed: int) -> Iterator[float]:
     """A pass gives every worker one burst of each case, in a new order. Yields the share done."""
     shuffler = random.Random(seed)
-    spent = {case: 0.0 for player in players for case in player.seat.cases}
+    spent = {case: 0.0 for driver in drivers for case in driver.spec.cases}
     for done in range(pace.passes):
         for case in spent:
-            playing = [player for player in players if player.is_playing(case)]
-            if done >= _FEWEST_PASSES and spent[case] >= _SECONDS_PER_CASE * len(playing):
+            measuring = [driver for driver in drivers if driver.is_measuring(case)]
+            if done >= _FEWEST_PASSES and spent[case] >= _SECONDS_PER_CASE * len(measuring):
                 continue
             started = time.monotonic()
-            for player in shuffler.sample(playing, len(playing)):
-                player.turn(case, pace.burst, pace.lead_in)
+            for driver in shuffler.sample(measuring, len(measuring)):
+                driver.take_turn(case, seconds=pace.burst, lead_in=pace.lead_in)
             spent[case] += time.monotonic() - started
         yield (done + 1) / pace.passes

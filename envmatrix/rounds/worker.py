@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import select
 import signal
@@ -11,7 +10,6 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from envmatrix.backends.activation import activated
 from envmatrix.backends.containers import launch
@@ -22,50 +20,64 @@ from envmatrix.model.image import ENGINE_FAULT, Mount
 from envmatrix.model.lock import Environment
 from envmatrix.model.masking import Mask
 from envmatrix.model.measurement import Failure, FailureKind
+from envmatrix.rounds import protocol
 from envmatrix.rounds.log import WorkerLog
+from envmatrix.rounds.protocol import ErrorReply, Reply, WorkerRequest
 
 _PROBE = Path(__file__).parent.parent / "probe"
 _PROBE_INSIDE = "/.envmatrix-probe"
 _REMOVAL_SECONDS = 60
 _LONGEST_REASON = 320
-# The replies to these hold only versions and paths, which a short secret must not garble.
-_OF_THE_STACK = ("start", "loaded", "load_cuda")
 
-WEEK = 7 * 86400
-"""For a request whose time limit the probe keeps, since it sees the progress."""
+NO_TIMEOUT = 7 * 86400
+"""A week, for a request whose time limit the probe keeps, since it sees the progress."""
 
 
 class WorkerFailure(Exception):
-    def __init__(self, failure: Failure, *, fatal: bool) -> None:
+    """A worker could not do what it was asked: it raised an exception, hung or died."""
+
+    def __init__(self, failure: Failure, *, fatal: bool, exception: str | None = None) -> None:
         super().__init__(failure.reason)
         self.failure = failure
         self.fatal = fatal  # the process is gone
+        self.exception = exception  # the name of the one that it raised
+
+    @property
+    def detail(self) -> str:
+        """The exception's message, without its name."""
+        return self.failure.reason.partition(": ")[2]
 
 
 class Worker:
-    """It is stopped except while it answers, so its background threads take nobody's time."""
+    """A worker is a process that runs the probe in an environment, and answers requests.
+
+    It is stopped except while it answers, so its background threads take nobody's time.
+    """
 
     def __init__(
         self,
         environment: Environment,
+        *,
         log: str,
         folder: str,
         variables: Mapping[str, str],
         shared: Iterable[Path] = (),
         user_command: Sequence[str] = (),
     ) -> None:
-        """`shared` are further folders that it must see, if it is in a container.
+        """It works in `folder`. In a container, it is shown the `shared` folders too.
 
         `user_command` is one that it will be asked to run, whose secrets it must not repeat.
         """
-        self._log = log
+        self.environment = environment
+        self.log = log
         self._unread = b""
         self._is_contained = bool(environment.container)
         # By this the probe's guard knows the processes that have left the worker's group.
         variables = {**variables, "ENVMATRIX_WORKER": os.urandom(8).hex()}
         if self._is_contained:
-            mounts = [Mount(str(_PROBE), False, _PROBE_INSIDE), *(Mount(str(p)) for p in shared)]
-            command = [environment.python, f"{_PROBE_INSIDE}/launch.py", "--kept"]
+            mounts = [Mount(str(_PROBE), writable=False, target=_PROBE_INSIDE)]
+            mounts += [Mount(str(path)) for path in shared]
+            command = [environment.python, f"{_PROBE_INSIDE}/launch.py", "--with-keeper"]
             command, environ = launch.invocation(environment, command, folder, variables, mounts)
         else:
             command = [environment.python, str(_PROBE / "launch.py")]
@@ -88,20 +100,22 @@ class Worker:
         finally:
             os.close(self._output.inlet)
 
-    def ask(self, do: str, timeout: float, **arguments: object) -> dict[str, Any]:
+    def ask(self, request: WorkerRequest[Reply], timeout: float) -> Reply:
+        """Raises WorkerFailure if there is no reply, or if it is an error."""
         assert self._process.stdin
         self._signal(signal.SIGCONT)
         with suppress(BrokenPipeError, ValueError):  # the missing reply says more
-            self._process.stdin.write(json.dumps({"do": do, **arguments}).encode() + b"\n")
-        reply = self._reply(timeout)
+            self._process.stdin.write(protocol.encode(request))
+        line = self._read_reply(timeout)
         self._signal(signal.SIGSTOP)
         self._output.flush()
-        if "error" in reply:
-            kind: FailureKind = "memory" if reply["memory"] else "error"
+        reply = protocol.decode(request, line, self._mask)
+        if isinstance(reply, ErrorReply):
+            kind: FailureKind = "memory" if reply.is_out_of_memory else "error"
             # It is cut short only once it is masked, or half a secret would be left.
-            reason = self._mask.text(reply["error"])[:_LONGEST_REASON]
-            raise WorkerFailure(Failure(kind, reason, self._log), fatal=False)
-        return reply if do in _OF_THE_STACK else dict(self._mask.document(reply))
+            failure = Failure(kind, reply.error[:_LONGEST_REASON], self.log)
+            raise WorkerFailure(failure, fatal=False, exception=reply.exception)
+        return reply
 
     def kill(self) -> None:
         if self._process.returncode is None:
@@ -128,7 +142,7 @@ class Worker:
         self._output.flush()
         return code
 
-    def _reply(self, timeout: float) -> dict[str, Any]:
+    def _read_reply(self, timeout: float) -> bytes:
         assert self._process.stdout
         deadline = time.monotonic() + timeout
         replies = select.poll()
@@ -138,13 +152,13 @@ class Worker:
             if newline:
                 self._unread = rest
                 if line.startswith(b"{"):  # a sitecustomize may print before the probe starts
-                    reply: dict[str, Any] = json.loads(line)
-                    return reply
+                    return line
             elif time.monotonic() > deadline:
                 self.kill()
                 raise self._failed("timeout", f"no answer within {units.duration(timeout)}")
             elif replies.poll(200):
-                if not (data := self._process.stdout.read(1 << 16)):
+                data = self._process.stdout.read(1 << 16)
+                if not data:
                     raise self._died()
                 self._unread += data
             elif self._process.poll() is not None:  # a child of its own still holds the pipe
@@ -155,12 +169,12 @@ class Worker:
             self._process.wait(5)
         code = self._end()
         if self._is_contained and code == ENGINE_FAULT:
-            raise fault(Path(self._log).read_text(errors="replace"), self._log)
+            raise fault(Path(self.log).read_text(errors="replace"), self.log)
         if self._is_contained and 128 < code < 128 + signal.NSIG:
-            code = 128 - code
+            code = 128 - code  # the keeper tells of a signal as a shell does
         # Nobody but the kernel, out of memory, is likely to have sent that signal.
         kind: FailureKind = "memory" if code == -signal.SIGKILL else "crash"
         return self._failed(kind, f"the worker {processes.ending(code)}")
 
     def _failed(self, kind: FailureKind, reason: str) -> WorkerFailure:
-        return WorkerFailure(Failure(kind, reason, self._log), fatal=True)
+        return WorkerFailure(Failure(kind, reason, self.log), fatal=True)

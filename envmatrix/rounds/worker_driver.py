@@ -1,78 +1,90 @@
-"""One stack's part in a round. A case that kills the worker costs only that case."""
+"""One stack's part in a round."""
 
 from __future__ import annotations
 
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from envmatrix.model.measurement import Case, Failure, Measurement, RoundPlan, Runtime, WorkerSpec
-from envmatrix.rounds import runtime
+from envmatrix.rounds import protocol, runtime
+from envmatrix.rounds.protocol import Reply, WorkerRequest
 from envmatrix.rounds.worker import Worker, WorkerFailure
 
 
 class WorkerDriver:
+    """A driver takes one stack's worker through a round, and collects a measurement of each case.
+
+    A case that kills the worker costs only that case: a new worker is started for the others.
+    """
+
     def __init__(
-        self, seat: WorkerSpec, plan: RoundPlan, memory: int | None, cores: list[int]
+        self, spec: WorkerSpec, plan: RoundPlan, *, gpu_memory: int | None, cores: Sequence[int]
     ) -> None:
-        self.seat = seat
+        """The worker may take `gpu_memory` bytes, and is timed on `cores` if any are given."""
+        self.spec = spec
         self._plan = plan
-        self._memory = memory
-        self._cores = cores
-        self._results = {case: Measurement(seat.stack, case) for case in seat.cases}
+        self._gpu_memory = gpu_memory
+        self._cores = tuple(cores)
+        self._results = {case: Measurement(spec.stack, case) for case in spec.cases}
         self._runtime: Runtime | None = None
         self._worker: Worker | None = None
-        self._is_pinned = False
-        self._is_dismissed = False
+        self._has_affinity = False
+        self._is_stopped = False
         self._starting = threading.Lock()
 
-    def is_playing(self, case: Case) -> bool:
+    def is_measuring(self, case: Case) -> bool:
+        """Whether the case is one of this worker's, and has not failed."""
         return case in self._results and self._results[case].failure is None
 
     def prepare(self) -> None:
         """Start a worker, build every model, and then warm each up."""
-        while self._cases() and not self._is_dismissed:
+        while self._live_cases() and not self._is_stopped:
             try:
                 self._start()
             except WorkerFailure as error:
-                for case in self._cases():
-                    self._update(case, failure=error.failure)
+                for case in self._live_cases():
+                    self._fail(case, error.failure)
                 return
-            built = all(self._build(case) for case in self._cases())
-            if built and all(self._warm(case) for case in self._cases()):
+            is_alive = all(self._build(case) for case in self._live_cases())
+            if is_alive and all(self._warm_up(case) for case in self._live_cases()):
                 return
 
-    def turn(self, case: Case, seconds: float, lead_in: float) -> None:
-        assert self._worker
+    def take_turn(self, case: Case, *, seconds: float, lead_in: float) -> None:
+        timeout = self._plan.timeout
+        result = self._results[case]
         try:
-            if self._cores and not self._is_pinned:
-                self._worker.ask("pin", self._plan.timeout, cores=self._cores)
-                self._is_pinned = True
-            reply = self._ask("burst", case, self._plan.timeout, seconds=seconds, lead_in=lead_in)
+            if self._cores and not self._has_affinity:
+                self._ask(protocol.SetAffinity(self._cores), timeout)
+                self._has_affinity = True
+            request = protocol.TimeBurst(case=case, seconds=seconds, lead_in=lead_in)
+            burst = self._ask(request, timeout)
             if self._plan.metric == "memory":
-                self._update(case, **self._worker.ask("peak", self._plan.timeout))
+                peak = self._ask(protocol.ReadPeakMemory(), timeout)
+                result = replace(result, peak_bytes=peak.peak_bytes)
         except WorkerFailure as error:
-            if not self._survives(case, error):
+            self._fail(case, error.failure)
+            if error.fatal:
                 self.prepare()
-        else:
-            times = (*self._results[case].seconds, reply["seconds"])
-            self._record(case, seconds=times, loss_finite=reply["loss_finite"])
+            return
+        times = (*result.seconds, burst.seconds)
+        self._record(replace(result, seconds=times, loss_finite=burst.loss_finite))
 
     def finish(self) -> list[Measurement]:
         # Only now has every library that the cases need been loaded.
-        if self._worker and self._runtime and self._cases():
+        if self._worker and self._runtime and self._live_cases():
             with suppress(WorkerFailure):  # the times stand, even if it has died since
                 self._runtime = runtime.with_libraries(
-                    self._runtime, self._worker, self.seat.environment, self._plan.timeout
+                    self._runtime, self._worker, self._plan.timeout
                 )
         return [replace(result, runtime=self._runtime) for result in self._results.values()]
 
-    def dismiss(self) -> None:
-        """End the worker for good. Any thread may call this."""
+    def stop(self) -> None:
+        """Kill the worker, and start no other. Any thread may call this."""
         with self._starting:
-            self._is_dismissed = True
+            self._is_stopped = True
             if self._worker:
                 self._worker.kill()
 
@@ -80,65 +92,77 @@ class WorkerDriver:
         if self._worker:
             self._worker.close()
 
-    def _cases(self) -> list[Case]:
-        return [case for case in self._results if self.is_playing(case)]
+    def _live_cases(self) -> list[Case]:
+        return [case for case in self._results if self.is_measuring(case)]
 
     def _start(self) -> None:
-        seat, plan = self.seat, self._plan
-        variables = runtime.worker_variables(plan.gpu, plan.threads)
-        folders = [Path(workload.path).parent for workload in plan.workloads if workload.path]
+        plan = self._plan
         with self._starting:
             self.close()
-            self._worker = Worker(seat.environment, seat.log, plan.folder, variables, folders)
-            self._is_pinned = False
-            if self._is_dismissed:
+            self._worker = Worker(
+                self.spec.environment,
+                log=self.spec.log,
+                folder=plan.folder,
+                variables=runtime.worker_variables(plan.gpu, plan.threads),
+                shared=[Path(workload.path).parent for workload in plan.workloads if workload.path],
+            )
+            self._has_affinity = False
+            if self._is_stopped:
                 self._worker.kill()
         self._runtime = runtime.start(
             self._worker,
-            seat.framework,
-            seat.environment,
+            self.spec.framework,
             plan.gpu,
-            log=seat.log,
-            timeout=seat.startup_timeout,
+            timeout=self.spec.startup_timeout,
             threads=plan.threads,
-            memory=self._memory,
+            memory=self._gpu_memory,
         )
 
     def _build(self, case: Case) -> bool:
-        """Whether the worker is still alive afterwards."""
-        path = next(w.path for w in self._plan.workloads if w.name == case.workload)
-        details = {"name": case.workload, "path": path, "precision": case.precision}
+        """Tells whether the worker is still alive afterwards."""
+        workload = next(own for own in self._plan.workloads if own.name == case.workload)
+        request = protocol.BuildCase(
+            case=case, path=workload.path, batch_size=self._plan.batch_size
+        )
         try:
-            self._ask(
-                "build", case, self.seat.startup_timeout, size=self._plan.batch_size, **details
-            )
+            self._ask(request, self.spec.startup_timeout)
         except WorkerFailure as error:
-            return self._survives(case, error)
+            self._fail(case, error.failure)
+            return not error.fatal
         return True
 
-    def _warm(self, case: Case) -> bool:
+    def _warm_up(self, case: Case) -> bool:
+        """Tells whether the worker is still alive afterwards."""
         try:
-            seen = self._ask("warm", case, self.seat.startup_timeout)
-            self._record(case, **seen | {"losses": tuple(seen["losses"])})
+            reply = self._ask(protocol.WarmUp(case), self.spec.startup_timeout)
         except WorkerFailure as error:
-            return self._survives(case, error)
+            self._fail(case, error.failure)
+            return not error.fatal
+        warmed = replace(
+            self._results[case],
+            losses=reply.losses,
+            loss_finite=reply.loss_finite,
+            warmup_seconds=reply.warmup_seconds,
+            dtype=reply.dtype,
+            device=reply.device,
+            xla=reply.xla,
+            tf32=reply.tf32,
+        )
+        self._record(warmed)
         return True
 
-    def _ask(self, do: str, case: Case, timeout: float, **arguments: object) -> dict[str, Any]:
+    def _ask(self, request: WorkerRequest[Reply], timeout: float) -> Reply:
         assert self._worker
-        return self._worker.ask(do, timeout, case=f"{case.workload} {case.precision}", **arguments)
+        return self._worker.ask(request, timeout)
 
-    def _survives(self, case: Case, error: WorkerFailure) -> bool:
-        self._update(case, failure=error.failure)
-        return not error.fatal
-
-    def _record(self, case: Case, **seen: Any) -> None:
-        self._update(case, **seen)
-        if seen["loss_finite"] is False:
-            self._update(case, failure=Failure("numerics", "the loss is not finite", self.seat.log))
-        elif self._plan.gpu and seen.get("device") == "cpu":
+    def _record(self, result: Measurement) -> None:
+        """Keep a result, as a failure if it shows that its times are worthless."""
+        self._results[result.case] = result
+        if result.loss_finite is False:
+            self._fail(result.case, Failure("numerics", "the loss is not finite", self.spec.log))
+        elif self._plan.gpu and result.device == "cpu":
             reason = "its weights and its loss are on the CPU"
-            self._update(case, failure=Failure("cpu-fallback", reason, self.seat.log))
+            self._fail(result.case, Failure("cpu-fallback", reason, self.spec.log))
 
-    def _update(self, case: Case, **changes: Any) -> None:
-        self._results[case] = replace(self._results[case], **changes)
+    def _fail(self, case: Case, failure: Failure) -> None:
+        self._results[case] = replace(self._results[case], failure=failure)

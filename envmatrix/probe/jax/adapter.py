@@ -1,4 +1,4 @@
-"""JAX 0.4.23 to today's. It has no layers, so what it computes is read from what it compiles."""
+"""JAX 0.4.23 to today's."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ import jax
 import numpy as np
 
 from .. import sizes
-from ..framework import Event, Traceless
+from ..framework import GraphlessAdapter, ProfileEvent, Usage
 from ..training import Training
 from . import benchmark
 
@@ -24,12 +24,14 @@ _HEAVY = re.compile(r"stablehlo\.(dot_general|convolution).* : \(tensor<(?:\d+x)
 _DTYPES = {"f16": "float16", "bf16": "bfloat16", "f32": "float32", "f64": "float64"}
 
 
-class Adapter(Traceless):
+class Adapter(GraphlessAdapter):
+    """This adapter runs JAX, whose "layers" are the matrix products in what it compiles."""
+
     def __init__(self, device: str, threads: int | None, memory: int | None) -> None:
-        super().__init__(device, threads, memory)
+        super().__init__(device)
         os.environ["KERAS_BACKEND"] = "jax"
-        if threads:  # XLA sizes its pool by these when it starts, which is on the next line
-            os.environ["NPROC"] = os.environ["PJRT_NPROC"] = str(threads)
+        if threads:  # XLA sizes its pool by these when it starts, in `jax.devices()`
+            os.environ.update(NPROC=str(threads), PJRT_NPROC=str(threads))
         if device == "cpu":
             jax.config.update("jax_platforms", "cpu")
         self._gpus = [found for found in jax.devices() if found.platform == "gpu"]
@@ -52,22 +54,23 @@ class Adapter(Traceless):
         jax.block_until_ready([loss, *jax.live_arrays()])
 
     def number(self, loss: Any) -> float | None:
-        is_array = isinstance(loss, (jax.Array, np.ndarray))
-        return float(np.asarray(loss, "float64").mean()) if is_array else super().number(loss)
+        if isinstance(loss, (jax.Array, np.ndarray)):
+            return float(np.asarray(loss, "float64").mean())
+        return super().number(loss)
 
     def peak_memory(self) -> int:
         if not self._gpus:
             return super().peak_memory()
         return int(self._gpus[0].memory_stats()["peak_bytes_in_use"])
 
-    def evidence(self, objects: list[Any], loss: Any) -> dict[str, Any]:
+    def usage(self, objects: list[Any], loss: Any) -> Usage:
         places = loss.devices() if isinstance(loss, jax.Array) else ()
-        return {
-            "dtype": self.commonest_dtype,
-            "device": max((place.platform for place in places), default=None),
-            "xla": True,
-            "tf32": jax.config.jax_default_matmul_precision not in ("float32", "highest"),
-        }
+        return Usage(
+            dtype=self.commonest_dtype,
+            device=max((place.platform for place in places), default=None),
+            xla=True,
+            tf32=jax.config.jax_default_matmul_precision not in ("float32", "highest"),
+        )
 
     @contextmanager
     def layers(self) -> Iterator[dict[int, dict[str, Any]]]:
@@ -90,8 +93,8 @@ class Adapter(Traceless):
             found["layer"] = named.group(1) if named else "an operation"
 
     @contextmanager
-    def profiling(self) -> Iterator[list[Event]]:
-        found: list[Event] = []
+    def profiling(self) -> Iterator[list[ProfileEvent]]:
+        found: list[ProfileEvent] = []
         with tempfile.TemporaryDirectory() as folder:
             with jax.profiler.trace(folder):
                 yield found
@@ -103,7 +106,7 @@ class Adapter(Traceless):
             is_work = "kernel_details" in details if self._gpus else "dur" in event
             if op and is_work and op not in ("call", "while", "conditional"):
                 kernel = event["name"] if self._gpus else None
-                found.append(Event(op, event["dur"] / 1e6, None, kernel))
+                found.append(ProfileEvent(op, event["dur"] / 1e6, kernel=kernel))
 
 
 @contextmanager
@@ -115,5 +118,6 @@ def _dumping(folder: str) -> Iterator[None]:
         yield
     finally:
         jax.config.update("jax_dump_ir_to", outer)
-        for path in Path(folder).iterdir() if outer else ():
-            Path(outer, path.name).write_bytes(path.read_bytes())
+        if outer:
+            for path in Path(folder).iterdir():
+                Path(outer, path.name).write_bytes(path.read_bytes())

@@ -48,6 +48,7 @@ def _attended(tokens: Any, matrix: Any) -> Any:
 
 def step(name: str, size: Size, precision: str) -> Callable[[], Any]:
     shape, width, depth = size
+    # For each workload: a layer, the shape of its weights, and how many such layers there are.
     bodies: dict[str, tuple[Callable[[Any, Any], Any], tuple[int, ...], int]] = {
         "dense": (lambda x, w: jax.nn.relu(x @ w), (width, width), depth),
         "conv": (lambda x, w: jax.nn.relu(_convolved(x, w)), (3, 3, width, width), depth),
@@ -56,8 +57,9 @@ def step(name: str, size: Size, precision: str) -> Callable[[], Any]:
         "norm": (_normalized, (2, width), NORMS),
         "attention": (_attended, (width, 4 * width), 1),
     }
-    layer, weight, count = bodies[name]
-    random, dtype = np.random.RandomState(0), _DTYPES[precision]
+    layer, weight_shape, count = bodies[name]
+    random = np.random.RandomState(0)
+    dtype = _DTYPES[precision]
     scale = _LOSS_SCALE if precision == "fp16" else 1.0
 
     def drawn(shape: tuple[int, ...], spread: float) -> Any:
@@ -75,9 +77,10 @@ def step(name: str, size: Size, precision: str) -> Callable[[], Any]:
         loss, gradients = jax.value_and_grad(objective)(weights, *batch)
         return [w - LEARNING_RATE / scale * g for w, g in zip(weights, gradients)], loss / scale
 
-    shapes = [*[weight] * count, (width, OUTPUTS)]
+    shapes = [*[weight_shape] * count, (width, OUTPUTS)]
     weights = [drawn(own, float(np.prod(own[:-1])) ** -0.5) for own in shapes]
-    batch, compiled = (drawn(shape, 1), drawn((shape[0], OUTPUTS), 1)), jax.jit(update)
+    batch = (drawn(shape, 1), drawn((shape[0], OUTPUTS), 1))
+    compiled = jax.jit(update)
 
     def train() -> Any:
         weights[:], loss = compiled(weights, *batch)

@@ -13,7 +13,7 @@ import numpy as np
 import tensorflow as tf
 
 from .. import sizes
-from ..framework import Call, Framework, instances
+from ..framework import FrameworkAdapter, LayerCall, Usage, instances
 from ..training import Training, Unsupported
 from . import benchmark, profile, training
 from .models import MODELS
@@ -23,9 +23,11 @@ _HEAVY = ("MatMul", "BatchMatMul", "Conv", "Depthwise", "Einsum", "FusedBatchNor
 _HAS_POLICIES = tuple(map(int, tf.__version__.split(".")[:2])) >= (2, 1)
 
 
-class Adapter(Framework):
+class Adapter(FrameworkAdapter):
+    """This adapter runs TensorFlow, in which precision is Keras's global policy."""
+
     def __init__(self, device: str, threads: int | None, memory: int | None) -> None:
-        super().__init__(device, threads, memory)
+        super().__init__(device)
         config = tf.config.experimental
         if threads:
             tf.config.threading.set_intra_op_parallelism_threads(threads)
@@ -51,7 +53,7 @@ class Adapter(Framework):
         if _HAS_POLICIES:
             getattr(tf.keras.utils, "set_random_seed", tf.random.set_seed)(0)
 
-    def use(self, precision: str) -> None:
+    def set_precision(self, precision: str) -> None:
         if _HAS_POLICIES:
             policies = tf.keras.mixed_precision
             if hasattr(policies, "set_global_policy"):
@@ -65,7 +67,7 @@ class Adapter(Framework):
         if hasattr(tf.config.experimental, "enable_tensor_float_32_execution"):
             tf.config.experimental.enable_tensor_float_32_execution(True)
         if name in MODELS:
-            model, inputs, loss = MODELS[name](self.device == "gpu", batch_size)
+            model, inputs, loss = MODELS[name](is_large=self.device == "gpu", batch_size=batch_size)
         else:
             size = sizes.size(name, self.device, batch_size)
             model, inputs, loss = benchmark.build(name, size)
@@ -95,38 +97,27 @@ class Adapter(Framework):
             raise Unsupported("a GPU's peak memory can be read from TensorFlow 2.5 on")
         return int(tf.config.experimental.get_memory_info("GPU:0")["peak"])
 
-    def evidence(self, objects: list[Any], loss: Any) -> dict[str, Any]:
-        def of(kind: type) -> list[Any]:
-            return instances(objects, kind)
-
-        dtypes: Counter[Any] = Counter()
-        for op in (op for graph in of(tf.Graph) for op in graph.get_operations()):
-            if op.type.startswith(_HEAVY) and op.outputs and op.outputs[0].dtype.is_floating:
-                dtypes[op.outputs[0].dtype.name] += sum(map(_size, op.inputs))
-        # An eager step leaves no graph to look at.
-        dtypes = dtypes or Counter(
-            getattr(layer, "compute_dtype", None)
-            for layer in of(tf.keras.layers.Layer)
-            if getattr(layer, "built", False) and not hasattr(layer, "layers") and layer.weights
-        )
-        places = [str(getattr(tensor, "device", "")) for tensor in (loss, *of(tf.Variable))]
+    def usage(self, objects: list[Any], loss: Any) -> Usage:
+        dtype = _commonest_dtype(objects)
+        tensors = [loss, *instances(objects, tf.Variable)]
+        places = [str(getattr(tensor, "device", "")) for tensor in tensors]
         devices = {device for device in ("gpu", "cpu") for at in places if device.upper() in at}
         compiled = any(
             getattr(function, "_jit_compile", None)
             or getattr(function, "_experimental_compile", None)
-            for function in of(type(tf.function(lambda: None)))
+            for function in instances(objects, type(tf.function(lambda: None)))
         )
         clustered = tf.config.optimizer.get_jit() or "auto_jit=2" in os.getenv("TF_XLA_FLAGS", "")
         tf32 = getattr(tf.config.experimental, "tensor_float_32_execution_enabled", lambda: False)
-        return {
-            "dtype": dtypes.most_common(1)[0][0] if dtypes else None,
-            "device": max(devices, default=None),  # the GPU, if anything is on it
-            "xla": bool(compiled or clustered),
-            "tf32": bool(tf32()),
-        }
+        return Usage(
+            dtype=dtype,
+            device=max(devices, default=None),  # the GPU, if anything is on it
+            xla=bool(compiled or clustered),
+            tf32=bool(tf32()),
+        )
 
     @contextmanager
-    def hooked(self, hook: Callable[[Call], None]) -> Iterator[None]:
+    def hooked(self, hook: Callable[[LayerCall], None]) -> Iterator[None]:
         base = tf.keras.layers.Layer
         original = base.__call__
 
@@ -135,9 +126,10 @@ class Adapter(Framework):
             self._layer_names.add(layer.name)
             output = next(iter(tf.nest.flatten(result)), None)
             if "float" in str(getattr(output, "dtype", "")):
-                is_whole = len([*getattr(layer, "_flatten_layers", tuple)()]) > 1
-                is_own = not is_whole or hasattr(layer, "cell")  # an RNN's cell may never be called
-                hook(Call(layer, layer.name, output, layer.weights if is_own else []))
+                has_sublayers = len([*getattr(layer, "_flatten_layers", tuple)()]) > 1
+                # An RNN stands for its cell, which may never be called.
+                is_leaf = not has_sublayers or hasattr(layer, "cell")
+                hook(LayerCall(layer, layer.name, output, layer.weights if is_leaf else []))
             return result
 
         base.__call__ = tf.autograph.experimental.do_not_convert(call)
@@ -183,8 +175,24 @@ class Adapter(Framework):
         return profile.profiling(self._layer_names)
 
 
+def _commonest_dtype(objects: list[Any]) -> str | None:
+    """What the heavy ops of the graphs among these objects compute in, weighed by their inputs."""
+    dtypes: Counter[Any] = Counter()
+    for graph in instances(objects, tf.Graph):
+        for op in graph.get_operations():
+            if op.type.startswith(_HEAVY) and op.outputs and op.outputs[0].dtype.is_floating:
+                dtypes[op.outputs[0].dtype.name] += sum(map(_size, op.inputs))
+    if not dtypes:  # an eager step leaves no graph to look at
+        dtypes = Counter(
+            getattr(layer, "compute_dtype", None)
+            for layer in instances(objects, tf.keras.layers.Layer)
+            if getattr(layer, "built", False) and not hasattr(layer, "layers") and layer.weights
+        )
+    return dtypes.most_common(1)[0][0] if dtypes else None
+
+
 def _size(tensor: Any) -> int:
-    """As far as its shape is known."""
+    """The number of a tensor's elements, as far as its shape is known."""
     return int(np.prod([size or 1 for size in tensor.shape.as_list()])) if tensor.shape.rank else 1
 
 

@@ -33,7 +33,8 @@ def build(name: str, size: Size) -> tuple[Any, Any, Any]:
     pools = {3: layers.GlobalAveragePooling1D, 4: layers.GlobalAveragePooling2D}
     if len(shape) in pools:
         body.append(pools[len(shape)]())
-    outputs = inputs = tf.keras.Input(shape[1:])
+    inputs = tf.keras.Input(shape[1:])
+    outputs = inputs
     for layer in (*body, layers.Dense(OUTPUTS), layers.Activation("linear", dtype="float32")):
         outputs = layer(outputs)
     batch = np.random.RandomState(0).standard_normal(shape).astype("float32")
@@ -44,7 +45,7 @@ def build(name: str, size: Size) -> tuple[Any, Any, Any]:
 
 
 def self_attention(width: int) -> Any:
-    """Keras has its own only from 2.4, and rewrites it; this is the same in every release."""
+    """A layer that is the same in every release. Keras's own came in 2.4, and keeps changing."""
 
     class SelfAttention(tf.keras.layers.Layer):  # type: ignore[misc]
         def __init__(self) -> None:
@@ -53,7 +54,8 @@ def self_attention(width: int) -> Any:
             self.merge = tf.keras.layers.Dense(width)
 
         def call(self, tokens: Any) -> Any:
-            length, size = tokens.shape[1], width // HEADS
+            length = tokens.shape[1]
+            size = width // HEADS
             heads = tf.reshape(self.project(tokens), (-1, length, 3, HEADS, size))
             query, key, value = tf.unstack(tf.transpose(heads, (2, 0, 3, 1, 4)))
             weights = tf.nn.softmax(tf.matmul(query, key, transpose_b=True) * size**-0.5)

@@ -14,7 +14,7 @@ import tensorflow as tf
 from ..training import Unsupported
 from .benchmark import self_attention
 
-Built = Any  # a model, its batch, and a function from its outputs to the loss
+ModelParts = Any  # a model, its batch, and a function from its outputs to the loss
 
 _APPLICATIONS = {
     "efficientnet-b0": "EfficientNetB0",
@@ -22,7 +22,9 @@ _APPLICATIONS = {
     "densenet-121": "DenseNet121",
     "resnet-50": "ResNet50",
 }
-_ANCHORS, _OBJECTS, _STRIDE = 9, 24, 16
+_ANCHORS = 9
+_OBJECTS = 24
+_STRIDE = 16
 
 
 def _random(*shape: int) -> Any:
@@ -36,12 +38,13 @@ def _classes(count: int, *shape: int) -> Callable[[Any], Any]:
     return lambda logits: tf.reduce_mean(entropy(labels, tf.cast(logits, "float32")))
 
 
-def _application(name: str) -> Callable[[bool, int | None], Built]:
-    def build(is_large: bool, batch_size: int | None) -> Built:
+def _application(name: str) -> Callable[..., ModelParts]:
+    def build(*, is_large: bool, batch_size: int | None) -> ModelParts:
         make = getattr(tf.keras.applications, _APPLICATIONS[name], None)
         if not make:
             raise Unsupported(f"this release of Keras has no {_APPLICATIONS[name]}")
-        side, batch = (224, batch_size or 32) if is_large else (32, batch_size or 2)
+        side, usual = (224, 32) if is_large else (32, 2)
+        batch = batch_size or usual
         body = make(include_top=False, weights=None, input_shape=(side, side, 3), pooling="avg")
         model = tf.keras.Model(body.input, tf.keras.layers.Dense(1000)(body.output))
         return model, _random(batch, side, side, 3), _classes(1000, batch)
@@ -49,10 +52,11 @@ def _application(name: str) -> Callable[[bool, int | None], Built]:
     return build
 
 
-def _resnet_110(is_large: bool, batch_size: int | None) -> Built:
+def _resnet_110(*, is_large: bool, batch_size: int | None) -> ModelParts:
     """He et al.'s network for CIFAR: three stages of 18 blocks, each too narrow to fill a GPU."""
     layers = tf.keras.layers
-    side, batch = (32, batch_size or 128) if is_large else (8, batch_size or 2)
+    side, usual = (32, 128) if is_large else (8, 2)
+    batch = batch_size or usual
 
     def convolved(features: Any, width: int, size: int = 3, stride: int = 1) -> Any:
         convolution = layers.Conv2D(width, size, stride, "same", use_bias=False)
@@ -70,7 +74,7 @@ def _resnet_110(is_large: bool, batch_size: int | None) -> Built:
     return tf.keras.Model(images, logits), _random(batch, side, side, 3), _classes(10, batch)
 
 
-def _transformer(is_large: bool, batch_size: int | None) -> Built:
+def _transformer(*, is_large: bool, batch_size: int | None) -> ModelParts:
     """An encoder of six blocks that predicts a token at each place."""
     layers = tf.keras.layers
     usual, length, width, words = (32, 256, 512, 8192) if is_large else (2, 16, 64, 256)
@@ -87,18 +91,22 @@ def _transformer(is_large: bool, batch_size: int | None) -> Built:
     return model, tf.identity(text), _classes(words, batch, length)
 
 
-def _detector(is_large: bool, batch_size: int | None) -> Built:
+def _detector(*, is_large: bool, batch_size: int | None) -> ModelParts:
     """VGG-16, a proposal head, and a second stage on the regions that it scores highest."""
     layers = tf.keras.layers
     side, regions, pooled, hidden = (512, 128, 7, 4096) if is_large else (32, 4, 2, 256)
-    batch, cells = batch_size or (2 if is_large else 1), side // _STRIDE
-    features = images = tf.keras.Input((side, side, 3))
+    batch = batch_size or (2 if is_large else 1)
+    cells = side // _STRIDE
+    images = tf.keras.Input((side, side, 3))
+    features = images
     for stage, (width, depth) in enumerate([(64, 2), (128, 2), (256, 3), (512, 3), (512, 3)]):
-        features = layers.MaxPooling2D()(features) if stage else features
+        if stage:
+            features = layers.MaxPooling2D()(features)
         for _ in range(depth):
             features = layers.Conv2D(width, 3, padding="same", activation="relu")(features)
     shared = layers.Conv2D(512, 3, padding="same", activation="relu")(features)
-    scores, shifts = layers.Conv2D(_ANCHORS, 1)(shared), layers.Conv2D(4 * _ANCHORS, 1)(shared)
+    scores = layers.Conv2D(_ANCHORS, 1)(shared)
+    shifts = layers.Conv2D(4 * _ANCHORS, 1)(shared)
     crops = _region_pooling(cells, regions, pooled)([features, scores, shifts])
     for _ in range(2):
         crops = layers.Dense(hidden, activation="relu")(crops)
@@ -135,7 +143,8 @@ def _region_pooling(cells: int, regions: int, pooled: int) -> Any:
     return RegionPooling()
 
 
-MODELS = {
+# The builder of each name in `MODELS` of model/choices.py.
+MODELS: dict[str, Callable[..., ModelParts]] = {
     **{name: _application(name) for name in _APPLICATIONS},
     "resnet-110": _resnet_110,
     "transformer": _transformer,

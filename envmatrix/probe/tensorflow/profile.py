@@ -8,18 +8,19 @@ import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from ..framework import Event
+from ..framework import ProfileEvent
 from ..training import Unsupported
 
-GENERATOR = "PyFunc"
+GENERATOR = "PyFunc"  # the op that runs a dataset's Python generator
 
 _SCHEMAS = ("tensorflow.tsl", "tensorflow.core")
 _OP = re.compile(r"([\w./>-]+):(_?[A-Z]\w*)")
-_INPUT, _WAIT = "input", re.compile(r"IteratorGetNext\w*Op::DoCompute")
+_INPUT = "input"
+_WAIT = re.compile(r"IteratorGetNext\w*Op::DoCompute")
 # These only wait for the ops inside them, which are in the trace too.
 _CONTAINERS = re.compile(
     r"Iterator.*|.*PartitionedCall|(Stateless)?(If|While|Case)|_?(Send|Recv|Arg|Retval)"
@@ -28,14 +29,21 @@ _CONTAINERS = re.compile(
 _VARIANT = re.compile(r"^_(Mkl)?(Native)?(Eager)?(Fused(?!Batch))?|(V\d|Ex)$")
 
 
+class _TracedOp(NamedTuple):
+    name: str  # with its scopes
+    kind: str
+    seconds: float
+    kernel: str | None = None  # on a GPU
+
+
 @contextmanager
-def profiling(layers: Collection[str]) -> Iterator[list[Event]]:
+def profiling(layers: Collection[str]) -> Iterator[list[ProfileEvent]]:
     """The names of the model's `layers` tell its forward pass from its loss."""
     profiler = getattr(tf.profiler, "experimental", None)
     if not hasattr(profiler, "ProfilerOptions"):
         raise Unsupported("the profiler needs TensorFlow 2.3 or later")
     assert profiler
-    found: list[Event] = []
+    found: list[ProfileEvent] = []
     with tempfile.TemporaryDirectory() as folder:
         profiler.start(folder, profiler.ProfilerOptions(python_tracer_level=0))
         try:
@@ -53,39 +61,43 @@ def schema() -> Any:
     raise Unsupported("this release has no reader for its profiler's trace")
 
 
-def events(space: Any, layers: Collection[str]) -> Iterator[Event]:
+def events(space: Any, layers: Collection[str]) -> Iterator[ProfileEvent]:
     """On a GPU, the host's ops only launch kernels, so of them just the input's count."""
-    kernels = [kernel for plane in space.planes if "GPU:" in plane.name for kernel in _of(plane)]
-    ops = [op for plane in space.planes if plane.name == "/host:CPU" for op in _of(plane)]
+    kernels = [op for plane in space.planes if "GPU:" in plane.name for op in _traced_ops(plane)]
+    ops = [op for plane in space.planes if plane.name == "/host:CPU" for op in _traced_ops(plane)]
     scopes = {re.sub(r"(_\d+)+$", "", layer) for layer in layers}
-    is_graph = any("gradient" in name for name, *_ in (*ops, *kernels))
+    is_graph = any("gradient" in op.name for op in (*ops, *kernels))
     for name, kind, seconds, kernel in (*ops, *kernels):
         if kind == _INPUT:
-            yield Event(kind, seconds, "input")
+            yield ProfileEvent(kind, seconds, "input")
         elif kind == GENERATOR:
-            yield Event(kind, seconds, None)
+            yield ProfileEvent(kind, seconds)
         elif (kernel or not kernels) and not _CONTAINERS.fullmatch(kind):
             phase = _phase(name, kind, scopes) if is_graph else None
-            yield Event(_VARIANT.sub("", kind), seconds, phase, kernel)
+            yield ProfileEvent(_VARIANT.sub("", kind), seconds, phase, kernel)
 
 
-def _of(plane: Any) -> Iterator[tuple[str, str, float, str | None]]:
-    """Each op's name, type and time, and on a GPU its kernel."""
+def _traced_ops(plane: Any) -> Iterator[_TracedOp]:
+    """A plane is one device's part of the trace."""
     on_gpu = "GPU:" in plane.name
     names = {number: stat.name for number, stat in plane.stat_metadata.items()}
     for line in plane.lines:
-        for event in line.events if line.name.startswith("Stream") or not on_gpu else ():
-            title, seconds = plane.event_metadata[event.metadata_id].name, event.duration_ps / 1e12
+        if on_gpu and not line.name.startswith("Stream"):  # the others repeat the streams' events
+            continue
+        for event in line.events:
+            title = plane.event_metadata[event.metadata_id].name
+            seconds = event.duration_ps / 1e12
             stats = {
-                names[s.metadata_id]: s.str_value or names.get(s.ref_value) for s in event.stats
+                names[stat.metadata_id]: stat.str_value or names.get(stat.ref_value)
+                for stat in event.stats
             }
             op = _OP.match((stats.get("tf_op") or "") if on_gpu else title)
             if op:
-                yield op.group(1), op.group(2), seconds, title if on_gpu else None
+                yield _TracedOp(op.group(1), op.group(2), seconds, title if on_gpu else None)
             elif _WAIT.match(title):
-                yield "", _INPUT, seconds, None
+                yield _TracedOp("", _INPUT, seconds)
             elif on_gpu:
-                yield "", "Memcpy" if title.startswith("Mem") else "XLA", seconds, title
+                yield _TracedOp("", "Memcpy" if title.startswith("Mem") else "XLA", seconds, title)
 
 
 def _phase(name: str, kind: str, layers: Collection[str]) -> str:

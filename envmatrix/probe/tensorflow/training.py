@@ -13,7 +13,7 @@ from ..sizes import LEARNING_RATE
 from ..training import SYNTHETIC_BATCH, Feed, Training, Unsupported
 
 
-def benchmark_step(model: Any, inputs: Any, loss_of: Any, scaled: bool) -> Callable[[], Any]:
+def benchmark_step(model: Any, inputs: Any, loss_of: Any, *, scaled: bool) -> Callable[[], Any]:
     """Forward, loss, gradients and update, without XLA."""
     sgd = tf.keras.optimizers.SGD
     # The optimizers of 2.11 to 2.15 compile themselves on a GPU unless told not to.
@@ -30,9 +30,11 @@ def benchmark_step(model: Any, inputs: Any, loss_of: Any, scaled: bool) -> Calla
 
     def step() -> Any:
         with tf.GradientTape() as tape:
-            loss = objective = loss_of(model(inputs, training=True))
+            loss = loss_of(model(inputs, training=True))
+            objective = loss
             if scaled:
-                objective = (optimizer.get_scaled_loss if keras_2 else optimizer.scale_loss)(loss)
+                scale = optimizer.get_scaled_loss if keras_2 else optimizer.scale_loss
+                objective = scale(loss)
         gradients = tape.gradient(objective, weights)
         if keras_2:  # Keras 3 unscales them as it applies them
             gradients = optimizer.get_unscaled_gradients(gradients)
@@ -54,7 +56,8 @@ def keras_step(model: Any, dataset: Iterable[Any] | None, batch_size: int | None
         lambda batch: tf.nest.map_structure(tf.convert_to_tensor, tuple(batch)),
     )
     inputs, *rest = batches.last
-    size, feed = int(tf.nest.flatten(inputs)[0].shape[0]), None if dataset is None else batches
+    size = int(tf.nest.flatten(inputs)[0].shape[0])
+    feed = None if dataset is None else batches
     model(inputs)  # builds a subclassed model
     if not is_compiled:
         labels = tf.nest.flatten(rest)[0]
@@ -66,8 +69,8 @@ def keras_step(model: Any, dataset: Iterable[Any] | None, batch_size: int | None
     compiled = getattr(model, "jit_compile", None) or getattr(model, "_jit_compile", None)
     step = model.train_step
     if not model.run_eagerly:
-        step = tf.function(step, **({"jit_compile": True} if compiled else {}))
-    return Training(lambda: step(next(batches)), size, feed, model.reset_metrics)
+        step = tf.function(step, jit_compile=True) if compiled else tf.function(step)
+    return Training(lambda: step(next(batches)), size, feed, reset=model.reset_metrics)
 
 
 def _synthetic(model: Any, size: int) -> tuple[Any, Any]:

@@ -15,15 +15,15 @@ from typing import Any, NoReturn
 import tensorflow as tf
 
 from .. import storage
-from ..framework import Event
-from ..inspection import summed
+from ..framework import ProfileEvent, Usage
+from ..inspection import profile_of
 from ..training import Unsupported
 from .adapter import Adapter
 from .profile import GENERATOR
 
-# With a model that has taken a few steps, these would overwrite the results of a real run.
+# These callbacks would overwrite the results of a real run with those of a few steps.
 _WRITERS = {"ModelCheckpoint", "BackupAndRestore", "TensorBoard", "CSVLogger", "EarlyStopping"}
-# By name, since Keras 2 wraps `fit` in ways that hide its signature.
+# The parameters of `fit`, in their order. Keras 2 wraps it in ways that hide its signature.
 _ARGUMENTS = (
     *("x", "y", "batch_size", "epochs", "verbose", "callbacks", "validation_split"),
     *("validation_data", "shuffle", "class_weight", "sample_weight", "initial_epoch"),
@@ -41,13 +41,14 @@ def watch(fit: Any, model: Any, given: Any, named: dict[str, Any], **settings: A
         if not _WRITERS & {kind.__name__ for kind in type(callback).__mro__}
     ]
     callback = tf.keras.callbacks.LambdaCallback()
-    callback.on_train_batch_begin, callback.on_train_batch_end = watcher.begin, watcher.end
+    callback.on_train_batch_begin = watcher.begin_step
+    callback.on_train_batch_end = watcher.end_step
     fit(model, **{**named, "callbacks": [*kept, callback]})
     watcher.finish()
 
 
 def _is_enough(steps: int, seconds: float) -> bool:
-    """For a profile: some steps and some time, or very many of either."""
+    """A profile needs some steps and some time, or very many of either."""
     return (steps >= 20 and seconds >= 1) or steps >= 300 or seconds >= 10
 
 
@@ -58,53 +59,62 @@ def _waiting(profile: dict[str, Any], seconds: float) -> float | None:
         return None
     if len(os.sched_getaffinity(0)) == 1:
         # Old releases then have one thread: the batch is there, but the ops wait for the next one.
-        generator = profile["ops"][GENERATOR]
-        waited = max(waited, min(generator, seconds - (sum(profile["ops"].values()) - generator)))
+        generator = profile["ops"].get(GENERATOR, 0)
+        other_ops = sum(profile["ops"].values()) - generator
+        waited = max(waited, min(generator, seconds - other_ops))
     return min(waited / seconds, 1.0)
 
 
 class _Watcher:
+    """The watcher is called around each step, and writes what it saw to a file in `folder`."""
+
     def __init__(self, model: Any, folder: str, device: str, steps: int | None) -> None:
-        self._model, self._folder, self._steps = model, Path(folder), steps
-        self._framework = Adapter(device, None, None)
-        self._open = ExitStack()
+        self._model = model
+        self._folder = Path(folder)
+        self._steps = steps
+        self._framework = Adapter(device, threads=None, memory=None)
+        self._open = ExitStack()  # the hooks or the profiler that are on, from step to step
         self._layers = self._open.enter_context(self._framework.layers())
-        self._evidence: dict[str, Any] = {}
+        self._usage = Usage()
         self._losses: list[float] = []
         self._scales: list[float] = []
         self._scale: Any = None
         self._overflow: dict[str, Any] | None = None
-        self._events: list[Event] = []
+        self._events: list[ProfileEvent] = []
         self._mounts: dict[str, str] = {}
         self._times: list[float] = []  # of the steps in the profile
-        self._taken, self._started, self._is_profiling = 0, 0.0, False
-        self._traced = 0.0
+        self._steps_taken = 0
+        self._step_started = 0.0
+        self._first_step_ended = 0.0
+        self._is_profiling = False
 
-    def begin(self, batch: int, logs: Any = None) -> None:
+    def begin_step(self, batch: int, logs: Any = None) -> None:
         os.utime(self._folder)
-        self._started = time.perf_counter()
+        self._step_started = time.perf_counter()
 
-    def end(self, batch: int, logs: Any = None) -> None:
+    def end_step(self, batch: int, logs: Any = None) -> None:
         loss = self._framework.number((logs or {}).get("loss"))
         if self._is_profiling:
-            self._times.append(time.perf_counter() - self._started)
+            self._times.append(time.perf_counter() - self._step_started)
         if self._overflow is not None:
             self.finish()
-        self._taken += 1
-        if self._taken == 1:
+        self._steps_taken += 1
+        if self._steps_taken == 1:
             objects = gc.get_objects()
-            self._evidence = self._framework.evidence(objects, None)
+            self._usage = self._framework.usage(objects, None)
             self._scale = self._framework.loss_scale([self._model.optimizer])
             self._open.close()
-            self._traced = time.perf_counter()
-        self._losses += [] if loss is None else [loss]
-        self._scales += [self._scale()] if callable(self._scale) else []
+            self._first_step_ended = time.perf_counter()
+        if loss is not None:
+            self._losses.append(loss)
+        if callable(self._scale):
+            self._scales.append(self._scale())
         if loss is not None and not math.isfinite(loss):
             self._stop_profile()
             self._overflow = self._open.enter_context(self._framework.overflow())
         elif not (self._is_profiling or self._times):
             # The batches that were prefetched while the model was traced would hide any wait.
-            if self._taken < 5 or time.perf_counter() - self._traced < 1:
+            if self._steps_taken < 5 or time.perf_counter() - self._first_step_ended < 1:
                 return
             with suppress(Unsupported):
                 self._events = self._open.enter_context(self._framework.profiling())
@@ -112,16 +122,16 @@ class _Watcher:
             self._is_profiling = True
         elif _is_enough(len(self._times), sum(self._times)):
             self._stop_profile()
-            if self._taken >= (self._steps or 0):
+            if self._steps_taken >= (self._steps or 0):
                 self.finish()
 
     def finish(self) -> NoReturn:
         self._stop_profile()
         policy = getattr(self._model, "dtype_policy", None)
         seen = {
-            "policy": getattr(policy, "compute_dtype", None),
-            "dtype": self._evidence.get("dtype"),
-            "device": self._evidence.get("device"),
+            "policy_dtype": getattr(policy, "compute_dtype", None),
+            "dtype": self._usage.dtype,
+            "device": self._usage.device,
             "layers": list(self._layers.values()),
             "is_scaled": None if self._scale is None else bool(self._scale),
             "losses": self._losses,
@@ -130,7 +140,8 @@ class _Watcher:
         }
         if self._times:
             seconds = sum(self._times) / len(self._times)
-            seen["profile"] = profile = summed(self._events, len(self._times))
+            profile = profile_of(self._events, len(self._times))
+            seen["profile"] = profile
             waiting = _waiting(profile, seconds)
             seen["feeding"] = {"seconds": seconds, "waiting": waiting, "mounts": self._mounts}
         (self._folder / "draft").write_text(json.dumps(seen))

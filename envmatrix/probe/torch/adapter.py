@@ -11,14 +11,16 @@ from typing import Any
 import torch
 
 from .. import sizes
-from ..framework import Call, Event, Traceless, instances
+from ..framework import GraphlessAdapter, LayerCall, ProfileEvent, Usage, instances
 from ..training import Training
 from . import benchmark, training
 
 
-class Adapter(Traceless):
+class Adapter(GraphlessAdapter):
+    """This adapter runs PyTorch, in which precision is a matter of each step's autocast."""
+
     def __init__(self, device: str, threads: int | None, memory: int | None) -> None:
-        super().__init__(device, threads, memory)
+        super().__init__(device)
         os.environ["KERAS_BACKEND"] = "torch"
         if threads:
             torch.set_num_threads(threads)
@@ -39,8 +41,9 @@ class Adapter(Traceless):
 
     def built_in(self, name: str, precision: str, batch_size: int | None) -> Training:
         size = sizes.size(name, self.device, batch_size)
-        # As TensorFlow has them.
-        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = True
+        # TF32 and autotuning are on, as TensorFlow has them.
+        torch.backends.cuda.matmul.allow_tf32 = True
+        torch.backends.cudnn.allow_tf32 = True
         torch.backends.cudnn.benchmark = True
         model, batch = benchmark.build(name, size, self._place)
         train = training.step(model, self._place, precision, sizes.LEARNING_RATE)
@@ -54,24 +57,24 @@ class Adapter(Traceless):
             torch.cuda.synchronize()
 
     def number(self, loss: Any) -> float | None:
-        return (
-            float(loss.detach().float().mean()) if torch.is_tensor(loss) else super().number(loss)
-        )
+        if torch.is_tensor(loss):
+            return float(loss.detach().float().mean())
+        return super().number(loss)
 
     def peak_memory(self) -> int:
         return int(torch.cuda.max_memory_allocated()) if self._has_gpu else super().peak_memory()
 
-    def evidence(self, objects: list[Any], loss: Any) -> dict[str, Any]:
+    def usage(self, objects: list[Any], loss: Any) -> Usage:
         tensors = instances([loss], torch.Tensor) + instances(objects, torch.nn.Parameter)
-        return {
-            "dtype": self.commonest_dtype,
-            "device": max(("gpu" if t.is_cuda else "cpu" for t in tensors), default=None),
-            "xla": False,
-            "tf32": bool(torch.backends.cuda.matmul.allow_tf32),
-        }
+        return Usage(
+            dtype=self.commonest_dtype,
+            device=max(("gpu" if t.is_cuda else "cpu" for t in tensors), default=None),
+            xla=False,
+            tf32=bool(torch.backends.cuda.matmul.allow_tf32),
+        )
 
     @contextmanager
-    def hooked(self, hook: Callable[[Call], None]) -> Iterator[None]:
+    def hooked(self, hook: Callable[[LayerCall], None]) -> Iterator[None]:
         names: dict[int, str] = {}
 
         def entered(module: Any, inputs: Any) -> None:
@@ -81,7 +84,9 @@ class Adapter(Traceless):
         def left(module: Any, inputs: Any, output: Any) -> None:
             first = output[0] if isinstance(output, (tuple, list)) and output else output
             if torch.is_tensor(first) and first.is_floating_point():
-                hook(Call(module, names[id(module)], first, [*module.parameters(recurse=False)]))
+                hook(
+                    LayerCall(module, names[id(module)], first, [*module.parameters(recurse=False)])
+                )
 
         hooks = torch.nn.modules.module
         with hooks.register_module_forward_pre_hook(entered):  # noqa: SIM117
@@ -105,29 +110,48 @@ class Adapter(Traceless):
         return False if instances(objects, torch.optim.Optimizer) else None
 
     @contextmanager
-    def profiling(self) -> Iterator[list[Event]]:
+    def profiling(self) -> Iterator[list[ProfileEvent]]:
         kinds = torch.profiler.ProfilerActivity
-        found: list[Event] = []
-        with torch.profiler.profile(activities=[kinds.CPU, *[kinds.CUDA] * self._has_gpu]) as trace:
+        activities = [kinds.CPU, kinds.CUDA] if self._has_gpu else [kinds.CPU]
+        found: list[ProfileEvent] = []
+        with torch.profiler.profile(activities=activities) as trace:
             yield found
         for event in trace.events():
-            op, phase = _placed(event)
+            callers = _callers(event)
+            op = _op(callers)
+            phase = _phase(callers)
             if op and self._has_gpu:
-                found += (Event(op, k.duration / 1e6, phase, k.name) for k in event.kernels)
+                found += (ProfileEvent(op, k.duration / 1e6, phase, k.name) for k in event.kernels)
             elif op:
-                found.append(Event(op, event.self_cpu_time_total / 1e6, phase))
+                found.append(ProfileEvent(op, event.self_cpu_time_total / 1e6, phase))
 
 
-def _placed(event: Any) -> tuple[str | None, str]:
-    """Its outermost op, since the inner ones differ by dtype; but a cast is always itself."""
-    chain = []
+def _callers(event: Any) -> list[str]:
+    """The names of an event and of all those that it ran inside, the outermost last."""
+    names = []
     while event:
-        chain.append(event.name)
+        names.append(event.name)
         event = event.cpu_parent
-    ops = [name[len("aten::") :] for name in chain if name.startswith("aten::")]
-    op = "to" if "to" in ops[:-1] else ops[-1] if ops else None
-    if any("Backward" in name or name.startswith("autograd::") for name in chain):
-        return op, "gradient"
-    if any(name.startswith(("Optimizer.", "aten::_amp_")) for name in chain):
-        return op, "update"
-    return op, "loss" if any("loss" in name or "entropy" in name for name in ops) else "forward"
+    return names
+
+
+def _aten_ops(callers: list[str]) -> list[str]:
+    return [name[len("aten::") :] for name in callers if name.startswith("aten::")]
+
+
+def _op(callers: list[str]) -> str | None:
+    """The outermost op, since the inner ones differ by dtype; but a cast is always itself."""
+    ops = _aten_ops(callers)
+    if "to" in ops:
+        return "to"
+    return ops[-1] if ops else None
+
+
+def _phase(callers: list[str]) -> str:
+    if any("Backward" in name or name.startswith("autograd::") for name in callers):
+        return "gradient"
+    if any(name.startswith(("Optimizer.", "aten::_amp_")) for name in callers):
+        return "update"
+    if any("loss" in op or "entropy" in op for op in _aten_ops(callers)):
+        return "loss"
+    return "forward"

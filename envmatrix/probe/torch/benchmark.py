@@ -12,11 +12,12 @@ from ..sizes import HEADS, NORMS, OUTPUTS, Size
 
 
 class _SelfAttention(nn.Module):  # type: ignore[misc]
-    """Written out: PyTorch's own would choose another algorithm in each release."""
+    """This is written out, as PyTorch's own attention chooses another algorithm in each release."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.project, self.merge = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.project = nn.Linear(width, 3 * width)
+        self.merge = nn.Linear(width, width)
 
     def forward(self, tokens: Any) -> Any:
         batch, length, width = tokens.shape
@@ -27,7 +28,10 @@ class _SelfAttention(nn.Module):  # type: ignore[misc]
 
 
 class _Cast(nn.Module):  # type: ignore[misc]
-    """Autocast leaves normalization in its input's dtype, which in a network is the lower one."""
+    """This layer casts to autocast's dtype, as the layers before a normalization would.
+
+    Autocast itself leaves normalization in the dtype of its input.
+    """
 
     def forward(self, features: Any) -> Any:
         return features.to((features.new_ones(1, 1) @ features.new_ones(1, 1)).dtype)

@@ -44,22 +44,24 @@ def of_workload(module: ModuleType, place: str, precision: str, batch_size: int 
         raise Unsupported("in a PyTorch stack, model() must return a torch Module")
     train = step(model.to(place).train(), place, precision, 1e-3)
     if hasattr(module, "dataset"):
-        feed = Feed(module.dataset(), lambda batch: [_on(place, part) for part in batch])
+        feed = Feed(module.dataset(), lambda batch: [_as_tensor(place, part) for part in batch])
         return Training(lambda: train(*next(feed)), len(feed.last[0]), feed)
     if not hasattr(model, "example_input_array"):
         raise Unsupported(
             "a Module does not know its input's shape: "
             "give the workload a dataset(), or the Module an example_input_array"
         )
-    example, size = _on(place, model.example_input_array), batch_size or SYNTHETIC_BATCH
+    example = _as_tensor(place, model.example_input_array)
+    size = batch_size or SYNTHETIC_BATCH
     inputs = example[torch.arange(size) % len(example)]
-    inputs = torch.rand_like(inputs) if inputs.is_floating_point() else inputs
+    if inputs.is_floating_point():
+        inputs = torch.rand_like(inputs)
     with torch.no_grad():
         targets = torch.rand_like(model(inputs))
     return Training(lambda: train(inputs, targets), size)
 
 
-def _on(place: str, part: Any) -> Any:
+def _as_tensor(place: str, part: Any) -> Any:
     tensor = torch.as_tensor(part).to(place, non_blocking=True)
     return tensor.float() if tensor.dtype == torch.float64 else tensor  # NumPy's default
 

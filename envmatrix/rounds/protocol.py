@@ -1,0 +1,338 @@
+"""What a worker can be asked, and what it answers.
+
+A request is one line of JSON: `do` names a method of `Server` in `probe/server.py`, and the other
+keys are its arguments. The reply is one line too, with the fields of the request's `reply_type`, or
+those of `ErrorReply`. The probe cannot import this module, so a test holds the two together.
+"""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass
+from typing import ClassVar, Generic, TypeVar
+
+from envmatrix.model.inspection import Feeding, ModelLayer, Overflow, Profile
+from envmatrix.model.lock import Device
+from envmatrix.model.masking import Mask
+from envmatrix.model.measurement import Case
+from envmatrix.store import codec
+
+Reply = TypeVar("Reply")
+
+# The names of the exceptions that the probe raises on purpose.
+UNSUPPORTED = "Unsupported"
+COMMAND_FAILED = "CommandFailed"
+TIMED_OUT = "TimeoutError"
+
+
+class WorkerRequest(Generic[Reply]):
+    """A request is a dataclass whose fields are the arguments of the server's `method`."""
+
+    method: ClassVar[str]
+    reply_type: type[Reply]
+    # Not for a reply that holds only versions and paths, which a short secret must not garble.
+    is_masked: ClassVar[bool] = True
+
+
+@dataclass(frozen=True)
+class EmptyReply:
+    pass
+
+
+@dataclass(frozen=True)
+class ErrorReply:
+    """The request raised an exception, and the worker lives on."""
+
+    error: str  # as in "ValueError: the reason"
+    exception: str  # the name of its class
+    is_out_of_memory: bool
+
+
+def encode(request: WorkerRequest[Reply]) -> bytes:
+    arguments = asdict(request)  # type: ignore[call-overload]
+    return json.dumps({"do": request.method, **arguments}).encode() + b"\n"
+
+
+def decode(request: WorkerRequest[Reply], line: bytes, mask: Mask) -> Reply | ErrorReply:
+    """The reply that a line holds, without the secrets that `mask` knows."""
+    fields = json.loads(line)
+    if "error" in fields:
+        return codec.restore(ErrorReply, fields | {"error": mask.text(fields["error"])})
+    if request.is_masked:
+        fields = mask.document(fields)
+    return codec.restore(request.reply_type, fields)
+
+
+# The stack itself.
+
+
+@dataclass(frozen=True)
+class StartReply:
+    framework: str | None  # its version
+    gpus: tuple[str, ...] | None  # the names of those it registered; None without a framework
+    import_seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class StartFramework(WorkerRequest[StartReply]):
+    """Import the framework, and set it up for a device."""
+
+    method = "start"
+    reply_type = StartReply
+    is_masked = False
+
+    framework: str | None
+    device: Device
+    threads: int | None
+    memory: int | None  # the most bytes that it may take of the GPU
+
+
+@dataclass(frozen=True)
+class LibrariesReply:
+    cuda: str | None
+    cudnn: str | None
+    driver: str | None
+    libraries: tuple[str, ...]  # their paths
+
+
+@dataclass(frozen=True)
+class ListLibraries(WorkerRequest[LibrariesReply]):
+    """Tell which CUDA libraries the process has loaded so far, and their versions."""
+
+    method = "list_libraries"
+    reply_type = LibrariesReply
+    is_masked = False
+
+
+@dataclass(frozen=True)
+class ToolkitReply:
+    ptxas: str | None  # its version
+    libdevice: str  # its path
+
+
+@dataclass(frozen=True)
+class LoadToolkit(WorkerRequest[ToolkitReply]):
+    """Load the libraries of a CUDA toolkit as a framework would, and try its ptxas."""
+
+    method = "load_toolkit"
+    reply_type = ToolkitReply
+    is_masked = False
+
+    folder: str
+
+
+# Timing a case.
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildCase(WorkerRequest[EmptyReply]):
+    """Make a case's model, so that it can be warmed up and timed."""
+
+    method = "build"
+    reply_type = EmptyReply
+
+    case: Case
+    path: str | None  # of the user's file; None for a built-in workload
+    batch_size: int | None
+    resize: bool = False  # bring a batch of the user's own data to that size too
+
+
+@dataclass(frozen=True)
+class WarmUpReply:
+    """What the first steps showed. The fields mean what those of `Measurement` do."""
+
+    losses: tuple[float, ...]
+    loss_finite: bool | None
+    warmup_seconds: float
+    dtype: str | None
+    device: Device | None
+    xla: bool | None
+    tf32: bool | None
+
+
+@dataclass(frozen=True)
+class WarmUp(WorkerRequest[WarmUpReply]):
+    """Take the first steps of a case, which trace, compile and autotune."""
+
+    method = "warm_up"
+    reply_type = WarmUpReply
+
+    case: Case
+
+
+@dataclass(frozen=True)
+class BurstReply:
+    seconds: float  # for each step
+    loss_finite: bool | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TimeBurst(WorkerRequest[BurstReply]):
+    """Take steps for `lead_in` seconds, and then time them for about `seconds`."""
+
+    method = "burst"
+    reply_type = BurstReply
+
+    case: Case
+    seconds: float
+    lead_in: float
+
+
+@dataclass(frozen=True)
+class PeakMemoryReply:
+    peak_bytes: int
+
+
+@dataclass(frozen=True)
+class ReadPeakMemory(WorkerRequest[PeakMemoryReply]):
+    """Tell the most memory that the worker has held on its device."""
+
+    method = "peak_memory"
+    reply_type = PeakMemoryReply
+
+
+@dataclass(frozen=True)
+class SetAffinity(WorkerRequest[EmptyReply]):
+    """Keep every thread of the worker on these cores."""
+
+    method = "set_affinity"
+    reply_type = EmptyReply
+
+    cores: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class CommandReply:
+    seconds: tuple[float, ...]  # the samples, or the wall time
+    is_rate: bool | None
+    peak_bytes: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunCommand(WorkerRequest[CommandReply]):
+    """Run a user's command to its end, or until its output has given enough samples."""
+
+    method = "run_command"
+    reply_type = CommandReply
+
+    arguments: tuple[str, ...]
+    extract: str | None
+    warmup: int
+    samples: int
+    timeout: float  # for each sample, or else for the whole
+
+
+# Inspecting a case, for `doctor`.
+
+
+@dataclass(frozen=True)
+class FirstStepReply:
+    """What a case's first step showed. The fields mean what those of `Observation` do."""
+
+    dtype: str | None
+    device: str | None
+    batch_size: int | None
+    layers: tuple[ModelLayer, ...]
+    is_scaled: bool | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class BeginInspection(WorkerRequest[FirstStepReply]):
+    """Make a case's model and take one step, so that the checks below can be asked for."""
+
+    method = "begin_inspection"
+    reply_type = FirstStepReply
+
+    case: Case
+    path: str | None
+    batch_size: int | None
+
+
+@dataclass(frozen=True)
+class LossReply:
+    losses: tuple[float, ...]  # they end with the first that is not finite
+    scales: tuple[float, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FollowLoss(WorkerRequest[LossReply]):
+    """Tell the loss and its scale for at most so many steps, and so many seconds."""
+
+    method = "follow"
+    reply_type = LossReply
+
+    case: Case
+    steps: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class OverflowReply:
+    overflow: Overflow | None
+
+
+@dataclass(frozen=True)
+class FindOverflow(WorkerRequest[OverflowReply]):
+    """Take the last batch again, layer by layer."""
+
+    method = "overflow"
+    reply_type = OverflowReply
+
+    case: Case
+
+
+@dataclass(frozen=True)
+class TimeFeeding(WorkerRequest[Feeding]):
+    """Time a step with the user's data, and with a batch that is already in memory."""
+
+    method = "feeding"
+    reply_type = Feeding
+
+    case: Case
+
+
+@dataclass(frozen=True)
+class TakeProfile(WorkerRequest[Profile]):
+    """Take some steps under the framework's profiler."""
+
+    method = "profile"
+    reply_type = Profile
+
+    case: Case
+
+
+@dataclass(frozen=True)
+class WatchedFit:
+    """What a script's first Keras `fit` showed. Most fields mean what those of `Observation` do."""
+
+    policy_dtype: str | None  # what the model's policy computes in
+    dtype: str | None
+    device: str | None
+    layers: tuple[ModelLayer, ...]
+    is_scaled: bool | None
+    losses: tuple[float, ...]
+    scales: tuple[float, ...]
+    overflow: Overflow | None
+    profile: Profile | None = None
+    feeding: Feeding | None = None
+
+
+@dataclass(frozen=True)
+class WatchReply:
+    fit: WatchedFit | None = None
+    why_no_fit: str = ""
+    exit_status: int = 0  # of a script that failed before its first step
+
+
+@dataclass(frozen=True, kw_only=True)
+class WatchScript(WorkerRequest[WatchReply]):
+    """Run an unmodified script, and end it after some steps of its first Keras `fit`."""
+
+    method = "watch_script"
+    reply_type = WatchReply
+
+    arguments: tuple[str, ...]
+    precision: str | None
+    device: Device
+    steps: int | None
+    timeout: float  # for each step
