@@ -56,7 +56,7 @@ class SimulatedLab:
     def search(self, length: int, hurried: bool = False) -> tuple[Verdict, Search]:
         search = Search(length, self.question)
         while True:
-            verdict, requests = search.assess(self.evidence, hurried)
+            verdict, requests = search.assess(self.evidence, hurried=hurried)
             if not requests:
                 return verdict, search
             self.ask(*requests)

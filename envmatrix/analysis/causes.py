@@ -24,10 +24,12 @@ class Culprit:
     unit: Swaps
     context: Swaps
     share: float
-    partners: tuple[Swaps, ...] = ()
+    partners: tuple[Swaps, ...] = ()  # other units, without which it does nothing
 
 
 class CauseSearch:
+    """A cause search measures hybrids until it knows which components carry a symptom."""
+
     def __init__(
         self,
         needs: Mapping[str, Iterable[str]],
@@ -35,39 +37,51 @@ class CauseSearch:
         symptom: Symptom,
         suspect: str | None = None,
     ) -> None:
-        """`needs` has every component, with those that must be swapped if it is."""
-        self._reach = {component: _reachable(component, needs) for component in needs}
+        """`needs` has every component, with those that must be swapped if it is.
+
+        `stack_of` gives the number of a hybrid, and `suspect` is the component to try first.
+        """
+        self._requires = {component: _reachable(component, needs) for component in needs}
         self._stack_of = stack_of
         self._symptom = symptom
-        self._first = self._reach.get(suspect or "", _NOTHING)
+        self._suspects = self._requires.get(suspect or "", _NOTHING)
 
     def culprits(self) -> list[Culprit]:
         found: list[Culprit] = []
-        remaining = frozenset(self._reach)
-        while remaining and (located := list(self._between(_NOTHING, remaining))):
-            alone = {culprit.unit for culprit in located}
-            found += (c for culprit in located for c in self._isolated(culprit, _NOTHING, alone))
+        remaining = frozenset(self._requires)
+        while remaining:
+            located = list(self._between(_NOTHING, remaining))
+            if not located:
+                break
+            units = {culprit.unit for culprit in located}
+            for culprit in located:
+                found += self._isolated(culprit, _NOTHING, units)
             # Where either of two causes is enough, the chain shows only the first.
             guilty = _union(culprit.unit for culprit in found)
-            remaining = frozenset(c for c in remaining if not self._reach[c] & guilty)
-            left = self._share(_NOTHING, remaining) if remaining else 0.0
-            if not left:
+            remaining = frozenset(c for c in remaining if not self._requires[c] & guilty)
+            if remaining and not self._share(_NOTHING, remaining):
                 break
         return _scaled(found)
 
     def _between(self, base: Swaps, swaps: Swaps) -> Iterator[Culprit]:
-        units = {frozenset(d for d in self._reach[c] if c in self._reach[d]) for c in swaps - base}
+        """The culprits among the `swaps` that the hybrid `base` does not have yet."""
+        units = {self._unit_of(component) for component in swaps - base}
 
         def place(unit: Swaps) -> tuple[bool, int, str]:
-            return not unit <= self._first, len(self._reach[min(unit)]), min(unit)
+            return not unit <= self._suspects, len(self._requires[min(unit)]), min(unit)
 
         chain = sorted(units, key=place)
         # The framework is the likeliest cause, so the first cut is right after it.
-        suspects = sum(unit <= self._first for unit in chain)
+        suspects = sum(unit <= self._suspects for unit in chain)
         return self._locate(base, chain, 1.0, cut=suspects if suspects < len(chain) else 0)
 
+    def _unit_of(self, component: str) -> Swaps:
+        """Components that require each other can only be swapped together."""
+        required = self._requires[component]
+        return frozenset(other for other in required if component in self._requires[other])
+
     def _locate(
-        self, base: Swaps, chain: list[Swaps], share: float, cut: int = 0, tangled: bool = False
+        self, base: Swaps, chain: list[Swaps], share: float, *, cut: int = 0, tangled: bool = False
     ) -> Iterator[Culprit]:
         """`chain` is known to carry `share`. If `tangled`, its last unit is one that we tied."""
         if len(chain) < 2:
@@ -78,22 +92,25 @@ class CauseSearch:
         ends = (base, middle, base | _union(chain))
         shares = self._symptom.shares([self._stack_of(swaps) for swaps in ends])
         if shares is None:
-            yield from self._locate(
-                base, self._untangled(base, chain, cut, tangled), share, 0, True
-            )
+            reordered = self._untangled(base, chain, cut, tangled=tangled)
+            yield from self._locate(base, reordered, share, tangled=True)
             return
         if shares[0]:
-            is_suspect = chain[cut - 1] <= self._first
-            yield from self._locate(base, chain[:cut], shares[0], (cut - 1) * is_suspect)
+            # If that half ends in a suspect, the next cut is right before it.
+            next_cut = cut - 1 if chain[cut - 1] <= self._suspects else 0
+            yield from self._locate(base, chain[:cut], shares[0], cut=next_cut)
         if shares[1]:
             yield from self._locate(middle, chain[cut:], shares[1], tangled=tangled)
 
-    def _untangled(self, base: Swaps, chain: list[Swaps], cut: int, tangled: bool) -> list[Swaps]:
+    def _untangled(
+        self, base: Swaps, chain: list[Swaps], cut: int, *, tangled: bool
+    ) -> list[Swaps]:
         """A hybrid broke for another reason: move the swap that broke it to the end.
 
         Swaps that need each other without saying so gather there, and are judged together.
         """
-        runs, breaks = 0, cut
+        runs = 0  # the length of a prefix that runs, and of one that does not
+        breaks = cut
         while breaks - runs > 1:
             middle = (runs + breaks) // 2
             if self._symptom.runs(self._stack_of(base | _union(chain[:middle]))):
@@ -101,24 +118,24 @@ class CauseSearch:
             else:
                 breaks = middle
         moved = chain[runs] | (chain[-1] if tangled else _NOTHING)
-        rest = [unit for unit in chain if not any(self._reach[c] & moved for c in unit)]
+        rest = [unit for unit in chain if not any(self._requires[c] & moved for c in unit)]
         return [*rest, _union(chain) - _union(rest)]
 
     def _isolated(self, culprit: Culprit, fixed: Swaps, known: set[Swaps]) -> list[Culprit]:
         """Try a culprit with only what it needs. If that does nothing, find its partners."""
-        least = fixed | _union(self._reach[component] for component in culprit.unit) - culprit.unit
+        least = (
+            fixed | _union(self._requires[component] for component in culprit.unit) - culprit.unit
+        )
         share = self._share(least, least | culprit.unit)
         if share is None:  # it cannot run that bare; its neighbours in the chain are the proof
             return [culprit]
         if share >= culprit.share / 2:
             return [replace(culprit, context=least)]
         base = least | culprit.unit
-        others = [
-            found
-            for partner in self._between(base, culprit.context)
-            if partner.unit not in known and least != culprit.context
-            for found in self._isolated(partner, base, known | {partner.unit})
-        ]
+        others: list[Culprit] = []
+        for partner in self._between(base, culprit.context):
+            if partner.unit not in known and least != culprit.context:
+                others += self._isolated(partner, base, known | {partner.unit})
         if not others:
             # Unless it holds where it was found, nothing shows that it is to blame.
             held = self._share(culprit.context, culprit.context | culprit.unit)
@@ -133,12 +150,14 @@ class CauseSearch:
         ]
 
     def _share(self, before: Swaps, after: Swaps) -> float | None:
-        shares = self._symptom.shares([self._stack_of(before), self._stack_of(after)], True)
+        stacks = [self._stack_of(before), self._stack_of(after)]
+        shares = self._symptom.shares(stacks, confirming=True)
         return shares[0] if shares else None
 
 
 def _reachable(component: str, needs: Mapping[str, Iterable[str]]) -> Swaps:
-    found, waiting = {component}, [component]
+    found = {component}
+    waiting = [component]
     while waiting:
         new = set(needs[waiting.pop()]) - found
         found |= new

@@ -24,13 +24,17 @@ _MATTERS = {
 def changes(
     before: Mapping[str, str | None], after: Mapping[str, str | None]
 ) -> tuple[Change, ...]:
-    def place(name: str) -> int:
-        found = (n for n, pattern in enumerate(_MATTERS) if re.fullmatch(pattern, name))
-        return next(found, len(_MATTERS))
-
+    differing = [name for name in before.keys() | after if before.get(name) != after.get(name)]
+    differing.sort(key=lambda name: (_rank(name), name))
     reasons = [*_MATTERS.values(), None]
-    differing = (name for name in before.keys() | after if before.get(name) != after.get(name))
     return tuple(
-        Change(name, before.get(name), after.get(name), reasons[rank])
-        for rank, name in sorted((place(name), name) for name in differing)
+        Change(name, before.get(name), after.get(name), matters=reasons[_rank(name)])
+        for name in differing
     )
+
+
+def _rank(component: str) -> int:
+    for rank, pattern in enumerate(_MATTERS):
+        if re.fullmatch(pattern, component):
+            return rank
+    return len(_MATTERS)

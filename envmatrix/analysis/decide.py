@@ -15,7 +15,7 @@ FALSE_FINDINGS = 0.01
 FEWEST_ROUNDS = 2
 MOST_ROUNDS = 20
 
-_PATIENCE = 6  # rounds after which a step that is just under the threshold is let go
+_PATIENCE = 6  # rounds after which a change that is just under the threshold is let go
 _GRACE = 0.05
 
 Decision = Literal["found", "cleared", "open"]
@@ -25,7 +25,8 @@ def decide(change: Contrast | None, threshold: float, comparisons: int) -> Decis
     """Whether a change, with the sought direction positive, is over a threshold such as 0.2."""
     if change is None or change.rounds < FEWEST_ROUNDS:
         return "open"
-    limit, margin = math.log1p(threshold), change.margin()
+    limit = math.log1p(threshold)
+    margin = change.margin()
     if change.mean >= limit:
         # Over all looks from the second round on, these shares add up to one.
         tail = FALSE_FINDINGS / comparisons / (change.rounds * (change.rounds - 1))
@@ -38,13 +39,15 @@ def decide(change: Contrast | None, threshold: float, comparisons: int) -> Decis
 
 @dataclass(frozen=True)
 class Standing:
-    """Whether a case runs in a stack. One failure is only a suspicion."""
+    """A standing says whether a case runs in a stack. One failure is only a suspicion."""
 
     state: Literal["unseen", "untried", "works", "suspect", "broken"]
     failure: Failure | None = None
 
 
-def standing(evidence: Evidence, stack: int, case: Case, confirm_alone: bool = False) -> Standing:
+def standing(
+    evidence: Evidence, stack: int, case: Case, *, confirm_alone: bool = False
+) -> Standing:
     seen = evidence.sightings(stack, case)
     if not seen:
         return Standing("unseen")
@@ -54,5 +57,6 @@ def standing(evidence: Evidence, stack: int, case: Case, confirm_alone: bool = F
     failure = failures[-1][1]
     if failure.untried:
         return Standing("untried", failure)
-    is_confirmed = len(failures) > 1 and (not confirm_alone or any(a for a, _ in failures))
+    has_failed_alone = any(alone for alone, _ in failures)
+    is_confirmed = len(failures) > 1 and (has_failed_alone or not confirm_alone)
     return Standing("broken" if is_confirmed else "suspect", failure)

@@ -11,9 +11,10 @@ import statistics
 from collections.abc import Sequence
 
 from envmatrix.analysis.evidence import Contrast, Evidence, levels
-from envmatrix.model.measurement import CONTROL, Case
+from envmatrix.model.measurement import CONTROL, Case, Measurement
 
-FEWEST_ROUNDS, MOST_ROUNDS = 3, 8  # on each node
+FEWEST_ROUNDS = 3  # on each node
+MOST_ROUNDS = 8
 MOST_NODES = 4  # for each driver
 
 
@@ -24,11 +25,11 @@ def quotients(evidence: Evidence, stack: int, case: Case) -> dict[str, list[floa
     }
     found: dict[str, list[float]] = {}
     for sighting in evidence.sightings(stack, case):
-        pair = (controls.get(sighting.round), sighting.measurement)
-        times = {at: m.seconds for at, m in enumerate(pair) if m and m.seconds and not m.failure}
-        if len(times) == 2:
-            level = levels(dict(times), sighting.alone)
-            found.setdefault(sighting.measurement.node or "", []).append(level[1] - level[0])
+        control = controls.get(sighting.round)
+        lower = sighting.measurement
+        if control and _is_timed(control) and _is_timed(lower):
+            level = levels({0: control.seconds, 1: lower.seconds}, alone=sighting.alone)
+            found.setdefault(lower.node or "", []).append(level[1] - level[0])
     return found
 
 
@@ -49,6 +50,11 @@ def compare(before: Sequence[Sequence[float]], after: Sequence[Sequence[float]])
     return Contrast(change, error, freedom, min(map(len, every)))
 
 
+def _is_timed(measurement: Measurement) -> bool:
+    return bool(measurement.seconds) and not measurement.failure
+
+
 def _pooled(samples: Sequence[Sequence[float]]) -> tuple[float, int]:
+    """The variance within the samples, and its degrees of freedom."""
     freedom = sum(len(sample) - 1 for sample in samples)
     return sum(statistics.pvariance(sample) * len(sample) for sample in samples) / freedom, freedom

@@ -22,7 +22,7 @@ Levels = dict[int, float]
 
 @dataclass(frozen=True)
 class Contrast:
-    """A mean of logs, with what it takes to bound it."""
+    """A contrast is a mean of logs, with its standard error and degrees of freedom."""
 
     mean: float
     error: float
@@ -44,13 +44,15 @@ class Contrast:
 
 @dataclass(frozen=True)
 class Sighting:
+    """A sighting is a measurement, with the round that it is from."""
+
     round: int
     alone: bool
     measurement: Measurement
 
 
 class Evidence:
-    """Every round of a run, arranged for comparing stacks."""
+    """The evidence is every round of a run, arranged for comparing stacks."""
 
     def __init__(self, rounds: Iterable[Round] = ()) -> None:
         self.rounds = 0
@@ -63,25 +65,25 @@ class Evidence:
     def add(self, measured: Round) -> None:
         timed: dict[Case, dict[int, Sequence[float]]] = defaultdict(dict)
         for measurement in measured.measurements:
-            sighting = Sighting(self.rounds, measured.alone, measurement)
+            sighting = Sighting(round=self.rounds, alone=measured.alone, measurement=measurement)
             self._sightings[measurement.stack, measurement.case].append(sighting)
             if measurement.seconds and not measurement.failure:
                 peak = measurement.peak_bytes  # taken only when memory is the metric
                 timed[measurement.case][measurement.stack] = [peak] if peak else measurement.seconds
         for case, seconds in timed.items():
-            self._levels[case, measured.alone][self.rounds] = levels(seconds, measured.alone)
+            self._levels[case, measured.alone][self.rounds] = levels(seconds, alone=measured.alone)
             self._pooled.pop((case, measured.alone), None)
         self.rounds += 1
 
     def sightings(self, stack: int, case: Case) -> list[Sighting]:
         return self._sightings.get((stack, case), [])
 
-    def meetings(self, case: Case, first: int, second: int, alone: bool) -> int:
+    def shared_rounds(self, case: Case, first: int, second: int, *, alone: bool) -> int:
         """The rounds in which both were tried, whatever came of it."""
         seen = {s.round for s in self.sightings(first, case) if s.alone == alone}
         return sum(sighting.round in seen for sighting in self.sightings(second, case))
 
-    def contrast(self, case: Case, before: int, after: int, alone: bool) -> Contrast | None:
+    def contrast(self, case: Case, before: int, after: int, *, alone: bool) -> Contrast | None:
         """After over before, from the rounds that had both."""
         rounds = self._levels[case, alone].values()
         own = _sample([r[after] - r[before] for r in rounds if before in r and after in r])
@@ -94,8 +96,10 @@ class Evidence:
 
     def across(self, before: tuple[int, Case], after: tuple[int, Case]) -> Contrast | None:
         """After over before, where the two may differ in precision as well."""
-        (old, old_case), (new, new_case) = before, after
-        bottom, top = self._rounds(old, old_case), self._rounds(new, new_case)
+        old, old_case = before
+        new, new_case = after
+        bottom = self._rounds(old, old_case)
+        top = self._rounds(new, new_case)
         return _sample([top[n][new] - bottom[n][old] for n in top.keys() & bottom])
 
     def time(self, stack: int, case: Case) -> Contrast | None:
@@ -103,7 +107,8 @@ class Evidence:
 
     def quotient(self, stack: int, over: Case, under: Case) -> Contrast | None:
         """One case over another in the same worker, such as fp32 over fp16."""
-        top, bottom = self._rounds(stack, over), self._rounds(stack, under)
+        top = self._rounds(stack, over)
+        bottom = self._rounds(stack, under)
         quotients = [
             {s: top[number][s] - bottom[number][s] for s in top[number].keys() & bottom[number]}
             for number in top.keys() & bottom
@@ -111,24 +116,24 @@ class Evidence:
         return _among_peers(stack, quotients)
 
     def _rounds(self, stack: int, case: Case) -> dict[int, Levels]:
-        """Those in which this stack was timed."""
+        """The rounds in which this stack was timed, by number."""
         seen = self.sightings(stack, case)
         found = {s.round: self._levels[case, s.alone].get(s.round, {}) for s in seen}
         return {number: levels for number, levels in found.items() if stack in levels}
 
 
-def levels(seconds: dict[int, Sequence[float]], alone: bool) -> Levels:
+def levels(seconds: dict[int, Sequence[float]], *, alone: bool) -> Levels:
     """One number for each stack, from its turns.
 
     What a pass has in common is the machine's speed at that moment. It is taken out first, and
     then the turns that something interrupted are trimmed.
     """
     logs = {stack: [math.log(max(s, 1e-12)) for s in times] for stack, times in seconds.items()}
-    if alone:
-        return {stack: _trimmed_mean(values) for stack, values in logs.items()}
     centres = {stack: _trimmed_mean(values) for stack, values in logs.items()}
-    passes = zip(*([v - centres[s] for v in values] for s, values in logs.items()), strict=False)
-    moments = [_trimmed_mean(offsets) for offsets in passes]
+    if alone:
+        return centres
+    offsets = [[value - centres[stack] for value in values] for stack, values in logs.items()]
+    moments = [_trimmed_mean(one_pass) for one_pass in zip(*offsets, strict=False)]
     return {
         stack: _trimmed_mean([v - moment for v, moment in zip(values, moments, strict=False)])
         + _trimmed_mean(moments)
@@ -143,8 +148,9 @@ def _trimmed_mean(values: Sequence[float]) -> float:
 
 
 def _sample(values: Sequence[float]) -> Contrast | None:
-    if not (count := len(values)):
+    if not values:
         return None
+    count = len(values)
     mean = sum(values) / count
     variance = sum((value - mean) ** 2 for value in values) / max(count - 1, 1)
     return Contrast(mean, math.sqrt(variance / count), count - 1, count)
@@ -182,7 +188,8 @@ def _pooled_variance(rounds: list[Levels]) -> tuple[float, int]:
     import numpy as np
 
     column = {stack: i for i, stack in enumerate({stack for found in rounds for stack in found})}
-    designs, values = [], []
+    designs = []
+    values = []
     for found in rounds:
         # Centring within a round fits that round's level.
         design = np.zeros((len(found), len(column)))
@@ -190,7 +197,8 @@ def _pooled_variance(rounds: list[Levels]) -> tuple[float, int]:
         designs.append(design - design.mean(axis=0))
         value = np.fromiter(found.values(), float)
         values.append(value - value.mean())
-    matrix, observed = np.vstack(designs), np.concatenate(values)
+    matrix = np.vstack(designs)
+    observed = np.concatenate(values)
     fit, _, rank, _ = np.linalg.lstsq(matrix, observed, rcond=1e-9)
     freedom = len(observed) - len(rounds) - int(rank)
     return float(((observed - matrix @ fit) ** 2).sum()) / max(freedom, 1), freedom

@@ -11,10 +11,13 @@ WORST_FIRST: tuple[Holding, ...] = ("lost", "inconclusive", "holds")
 
 
 def holding(gain: Gain, now: Estimate | None, threshold: float) -> Holding:
-    """It is lost if it fell by the threshold or, having been a clear gain, is none any more."""
+    """A speed-up is lost if it fell by the threshold, or if a clear gain is now none at all."""
     if not now or not now.interval or now.rounds < FEWEST_ROUNDS:
         return "inconclusive"
-    floor = max(gain.speedup / (1 + threshold), 1 if gain.low > 1 + threshold / 4 else 0)
+    floor = gain.speedup / (1 + threshold)
+    was_clear_gain = gain.low > 1 + threshold / 4
+    if was_clear_gain:
+        floor = max(floor, 1)
     low, high = now.interval
     if low >= floor:
         return "holds"

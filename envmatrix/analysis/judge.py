@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 
 from envmatrix.analysis.decide import MOST_ROUNDS, Decision, Standing, decide, standing
 from envmatrix.analysis.evidence import Contrast, Evidence
 from envmatrix.model.measurement import CONTROL, Case, Metric, RoundRequest, has_control
 from envmatrix.model.results import Direction, Finding, Kind, Upgrade
 
+# What a rise of each metric is called, and what a fall is.
+_KINDS: dict[Metric, tuple[Kind, Kind]] = {
+    "time": ("slower", "faster"),
+    "memory": ("memory", "fixed"),
+}
+
 
 @dataclass(frozen=True)
 class Criteria:
+    """The criteria say what a search looks for, and what counts as proof."""
+
     workloads: tuple[str, ...]
+    _: KW_ONLY
     precision: str = "fp16"
     find: Direction = "regression"
     threshold: float = 0.2
@@ -22,88 +31,90 @@ class Criteria:
 
     @property
     def kinds(self) -> tuple[Kind, Kind]:
-        """What a step in the sought direction is called, and one in the other."""
-        up_and_down: tuple[Kind, Kind] = ("slower", "faster")
-        if self.metric == "memory":
-            up_and_down = ("memory", "fixed")
-        return up_and_down if self.sign > 0 else up_and_down[::-1]
+        """What a change in the sought direction is called, and one in the other."""
+        rise, fall = _KINDS[self.metric]
+        return (rise, fall) if self.find == "regression" else (fall, rise)
 
     @property
     def sign(self) -> int:
         return 1 if self.find == "regression" else -1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Judgement:
+    """A judgement is the decision on one upgrade so far, with the round that could change it."""
+
     upgrade: Upgrade
     decision: Decision
     change: Contrast | None = None  # positive in the sought direction
     request: RoundRequest | None = None  # None once more rounds would not help
-    unconfirmed: bool = False
+    unconfirmed: bool = False  # found on a shared GPU, but cleared with the workers alone
 
 
 class Judge:
-    def __init__(self, evidence: Evidence, question: Criteria, comparisons: int) -> None:
-        self.evidence = evidence
-        self.question = question
+    """A judge decides upgrades. All of a run's `comparisons` share one error rate."""
+
+    def __init__(self, evidence: Evidence, criteria: Criteria, comparisons: int) -> None:
+        self._evidence = evidence
+        self._criteria = criteria
         self._comparisons = comparisons
 
     def standing(self, stack: int, case: Case) -> Standing:
-        return standing(self.evidence, stack, case, self.question.confirm_alone)
+        return standing(self._evidence, stack, case, confirm_alone=self._criteria.confirm_alone)
 
     def compare(self, case: Case, before: int, after: int) -> Judgement:
-        question = self.question
-        # Memory may have run short midway, leaving some pairs with rounds of the other sort.
-        alone = question.alone and self._at(case, before, after, False).decision == "open"
-        first = self._at(case, before, after, alone)
-        if alone or first.decision != "found" or not question.confirm_alone:
-            return first
-        second = self._at(case, before, after, alone=True)
-        if second.change is None:
-            return replace(second, upgrade=replace(first.upgrade, kind=None))
-        if second.decision == "cleared":
-            return replace(second, upgrade=replace(first.upgrade, kind=None), unconfirmed=True)
-        return second
+        together = self._judged(case, before, after, alone=False)
+        # Memory may have run short midway, after some upgrades were decided with workers together.
+        if self._criteria.alone and together.decision == "open":
+            return self._judged(case, before, after, alone=True)
+        if together.decision != "found" or not self._criteria.confirm_alone:
+            return together
+        alone = self._judged(case, before, after, alone=True)
+        unproven = replace(together.upgrade, kind=None)
+        if alone.change is None:
+            return replace(alone, upgrade=unproven)
+        if alone.decision == "cleared":
+            return replace(alone, upgrade=unproven, unconfirmed=True)
+        return alone
 
     def with_control(self, finding: Finding) -> Finding:
-        """Add how fp32 fared over the same step."""
-        upgrade, question = finding.upgrade, self.question
+        """Add how fp32 fared over the same upgrade."""
+        upgrade = finding.upgrade
+        if upgrade.case.precision == CONTROL:
+            return replace(finding, precision_specific=False)
         if not has_control(upgrade.case.precision):
-            return replace(
-                finding, precision_specific=False if upgrade.case.precision == CONTROL else None
-            )
+            return replace(finding, precision_specific=None)
         case = Case(upgrade.case.workload, CONTROL)
         if not upgrade.ratio:
             failing = upgrade.before if upgrade.kind == "fixed" else upgrade.after
-            return replace(
-                finding, precision_specific=self.standing(failing, case).state == "works"
-            )
+            control_works = self.standing(failing, case).state == "works"
+            return replace(finding, precision_specific=control_works)
         control = self.compare(case, upgrade.before, upgrade.after).upgrade.ratio
         if not control:
             return replace(finding, control=None, precision_specific=None)
-        relative = (upgrade.ratio.value / control.value) ** question.sign
-        return replace(
-            finding, control=control, precision_specific=relative >= 1 + question.threshold
-        )
+        relative = (upgrade.ratio.value / control.value) ** self._criteria.sign
+        is_specific = relative >= 1 + self._criteria.threshold
+        return replace(finding, control=control, precision_specific=is_specific)
 
     def is_reversal(self, judged: Judgement) -> bool:
-        change = judged.change and -judged.change
-        return decide(change, self.question.threshold, self._comparisons) == "found"
+        """Whether the upgrade would be a finding in the other direction."""
+        if not judged.change:
+            return False
+        return decide(-judged.change, self._criteria.threshold, self._comparisons) == "found"
 
-    def _at(self, case: Case, before: int, after: int, alone: bool) -> Judgement:
-        ratio = self.evidence.contrast(case, before, after, alone)
-        change = ratio if self.question.sign > 0 else ratio and -ratio
-        decision = decide(change, self.question.threshold, self._comparisons)
-        kind = self.question.kinds[0]
+    def _judged(self, case: Case, before: int, after: int, *, alone: bool) -> Judgement:
+        ratio = self._evidence.contrast(case, before, after, alone=alone)
+        change = -ratio if ratio and self._criteria.find == "fix" else ratio
+        decision = decide(change, self._criteria.threshold, self._comparisons)
         upgrade = Upgrade(
             case,
             before,
             after,
-            kind if decision == "found" else None,
-            ratio.estimate if ratio else None,
+            kind=self._criteria.kinds[0] if decision == "found" else None,
+            ratio=ratio.estimate if ratio else None,
         )
-        is_worthwhile = self.evidence.meetings(case, before, after, alone) < MOST_ROUNDS
-        request = RoundRequest((before, after), case.workload, alone)
-        return Judgement(
-            upgrade, decision, change, request if decision == "open" and is_worthwhile else None
-        )
+        request = None
+        rounds = self._evidence.shared_rounds(case, before, after, alone=alone)
+        if decision == "open" and rounds < MOST_ROUNDS:
+            request = RoundRequest((before, after), case.workload, alone=alone)
+        return Judgement(upgrade=upgrade, decision=decision, change=change, request=request)

@@ -16,13 +16,15 @@ def strays(evidence: Evidence, case: Case, reference: int, stack: int) -> Failur
     """
     if not has_control(case.precision):
         return None
-    usual, gaps = _gaps(evidence, case, reference), _gaps(evidence, case, stack)
+    usual = _gaps(evidence, case, reference)
+    gaps = _gaps(evidence, case, stack)
     if len(usual) < 2 or len(gaps) < 2 or min(gaps) < max(_GAP, _TIMES_THE_USUAL * max(usual)):
         return None
     return Failure("numerics", f"its first losses are {min(gaps):.0%} away from those of fp32")
 
 
 def _gaps(evidence: Evidence, case: Case, stack: int) -> list[float]:
+    """For each round, how far the first losses are from the control's, as a share of those."""
     controls = evidence.sightings(stack, Case(case.workload, CONTROL))
     exact = {sighting.round: sighting.measurement.losses for sighting in controls}
     gaps = []

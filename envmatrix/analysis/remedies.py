@@ -1,4 +1,4 @@
-"""Whether a way out of a regression really works."""
+"""Whether a remedy for a regression really works."""
 
 from __future__ import annotations
 
@@ -16,52 +16,58 @@ from envmatrix.model.results import Estimate, Upgrade
 _MOST_ROUNDS = 6
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TrialResult:
+    """A trial's result is what the rounds so far say of one remedy."""
+
     works: bool
-    is_settled: bool
+    is_settled: bool  # more rounds would not change it
     ratio: Estimate | None = None
     failure: Failure | None = None
 
 
 def try_out(
-    lab: RoundSource, question: Criteria, upgrade: Upgrade, trials: Sequence[tuple[int, str]]
+    source: RoundSource, criteria: Criteria, upgrade: Upgrade, trials: Sequence[tuple[int, str]]
 ) -> None:
     """Measure each stack, at its precision, against the last good one until that is settled.
 
     The control runs too: a loss is judged by it, and a remedy's pin takes its evidence from it.
     """
-    workload, alone = upgrade.case.workload, question.alone or question.confirm_alone
-    while open_trials := [
-        t for t in trials if not outcome(lab.evidence, question, upgrade, *t).is_settled
-    ]:
+    case = upgrade.case
+    alone = criteria.alone or criteria.confirm_alone
+    while True:
         requests = []
-        for stack, precision in open_trials:
-            both = (
-                () if precision == upgrade.case.precision else (upgrade.case.precision, precision)
-            )
-            requests.append(RoundRequest((upgrade.before, stack), workload, alone, both))
-        lab.ask(*requests)
+        for stack, precision in trials:
+            if outcome(source.evidence, criteria, upgrade, stack, precision).is_settled:
+                continue
+            stacks = (upgrade.before, stack)
+            precisions = () if precision == case.precision else (case.precision, precision)
+            requests.append(RoundRequest(stacks, case.workload, alone=alone, precisions=precisions))
+        if not requests:
+            return
+        source.ask(*requests)
 
 
 def outcome(
-    evidence: Evidence, question: Criteria, upgrade: Upgrade, stack: int, precision: str
+    evidence: Evidence, criteria: Criteria, upgrade: Upgrade, stack: int, precision: str
 ) -> TrialResult:
     """A remedy works if it is as good as the last good stack, within the threshold."""
-    case, alone = Case(upgrade.case.workload, precision), question.alone or question.confirm_alone
-    state = standing(evidence, stack, case)
-    if state.failure:
-        return TrialResult(False, state.state != "suspect", failure=state.failure)
+    case = Case(upgrade.case.workload, precision)
+    alone = criteria.alone or criteria.confirm_alone
+    found = standing(evidence, stack, case)
+    if found.failure:
+        return TrialResult(works=False, is_settled=found.state != "suspect", failure=found.failure)
     if case == upgrade.case:
-        ratio = evidence.contrast(case, upgrade.before, stack, alone)
+        ratio = evidence.contrast(case, upgrade.before, stack, alone=alone)
     else:
         ratio = evidence.across((upgrade.before, upgrade.case), (stack, case))
-    is_last = evidence.meetings(case, upgrade.before, stack, alone) >= _MOST_ROUNDS
+    is_last = evidence.shared_rounds(case, upgrade.before, stack, alone=alone) >= _MOST_ROUNDS
     if ratio is None or ratio.rounds < 2:
-        return TrialResult(False, is_last)
+        return TrialResult(works=False, is_settled=is_last)
+    estimate = ratio.estimate
     if not upgrade.ratio:  # it failed, and now it runs
         strayed = numerics.strays(evidence, case, upgrade.before, stack)
-        return TrialResult(not strayed, True, ratio.estimate, strayed)
-    works = decide(ratio, question.threshold, comparisons=1) == "cleared"
-    low, _ = ratio.estimate.interval or (0, 0)
-    return TrialResult(works, works or is_last or low > 1 + question.threshold, ratio.estimate)
+        return TrialResult(works=not strayed, is_settled=True, ratio=estimate, failure=strayed)
+    works = decide(ratio, criteria.threshold, comparisons=1) == "cleared"
+    is_too_slow = estimate.interval is not None and estimate.interval[0] > 1 + criteria.threshold
+    return TrialResult(works=works, is_settled=works or is_last or is_too_slow, ratio=estimate)

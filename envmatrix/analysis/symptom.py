@@ -17,14 +17,17 @@ from envmatrix.model.results import Upgrade
 _MOST_ROUNDS = 8
 _MOST_SKIPS = 6
 # Shares of the whole change: a part under the first is dropped once it is surely under the second.
-_SMALLEST_SHARE, _RULED_OUT = 0.2, 0.4
+_SMALLEST_SHARE = 0.2
+_RULED_OUT = 0.4
 
 
 class OutOfBudget(Exception):
-    pass
+    """The time for measuring is spent."""
 
 
 class RoundSource(Protocol):
+    """A round source measures on request: a real session, or a simulated one."""
+
     evidence: Evidence
 
     def ask(self, *requests: RoundRequest) -> None:
@@ -32,111 +35,136 @@ class RoundSource(Protocol):
 
 
 class Symptom:
-    """It measures only what the evidence does not tell yet, so a resumed run repeats nothing."""
+    """A symptom is the change that a finding showed, and tests other stacks for it.
+
+    It measures only what the evidence does not tell yet, so a resumed run repeats nothing.
+    """
 
     def __init__(
-        self, lab: RoundSource, question: Criteria, upgrade: Upgrade, with_control: bool = False
+        self,
+        source: RoundSource,
+        criteria: Criteria,
+        upgrade: Upgrade,
+        *,
+        with_control: bool = False,
     ) -> None:
         self.is_unsure = False  # a share stayed undecided, and was counted as none
-        self._lab, self._question, self._upgrade = lab, question, upgrade
-        self._total = abs(math.log(upgrade.ratio.value)) if upgrade.ratio else 0.0
-        # A loss that strays is a failure of a stack that runs.
-        sick, self._healthy = upgrade.after, upgrade.before
-        if upgrade.kind == "fixed":
-            sick, self._healthy = self._healthy, sick
-        self._strays = (
-            not upgrade.ratio and standing(lab.evidence, sick, upgrade.case).state == "works"
-        )
-        self._precisions = () if with_control or self._strays else (upgrade.case.precision,)
+        self._source = source
+        self._criteria = criteria
+        self._upgrade = upgrade
+        self._case = upgrade.case
+        self._whole_change = abs(math.log(upgrade.ratio.value)) if upgrade.ratio else 0.0
+        self._is_fix = upgrade.kind == "fixed"
+        self._good = upgrade.after if self._is_fix else upgrade.before
+        bad = upgrade.before if self._is_fix else upgrade.after
+        # A wrong loss is the only failure of a stack that runs, and it is judged by the control.
+        bad_runs = standing(source.evidence, bad, self._case).state == "works"
+        self._is_wrong_loss = not upgrade.ratio and bad_runs
+        self._precisions = () if with_control or self._is_wrong_loss else (self._case.precision,)
 
     def runs(self, stack: int) -> bool:
         """Whether a stack either works or fails in the way of the finding."""
-        self._settle([stack], self._question.alone)
-        failure, sought = (
-            standing(self._lab.evidence, stack, self._upgrade.case).failure,
-            self._upgrade.failure,
-        )
+        self._settle([stack], alone=self._criteria.alone)
+        failure = standing(self._source.evidence, stack, self._case).failure
+        sought = self._upgrade.failure
         return not failure or bool(sought and failure.signature == sought.signature)
 
-    def shares(self, stacks: Sequence[int], confirming: bool = False) -> list[float] | None:
+    def shares(self, stacks: Sequence[int], *, confirming: bool = False) -> list[float] | None:
         """The share of the change between each stack and the next, or None if one does not run."""
-        alone = self._question.alone or (confirming and self._question.confirm_alone)
-        self._settle(stacks, alone)
+        alone = self._criteria.alone or (confirming and self._criteria.confirm_alone)
+        self._settle(stacks, alone=alone)
         if not all(map(self.runs, stacks)):
             return None
         if not self._upgrade.ratio:
-            sick = [self._is_sick(stack) == (self._upgrade.kind != "fixed") for stack in stacks]
-            return [float(now and not was) for was, now in pairwise(sick)]
-        if len(set(stacks)) < len(stacks):  # a swap that changed no file or variable
-            distinct = list(dict.fromkeys(stacks))
-            found = iter((len(distinct) > 1 and self.shares(distinct, confirming)) or ())
-            return [0.0 if a == b else next(found, 0.0) for a, b in pairwise(stacks)]
-        evidence, case = self._lab.evidence, self._upgrade.case
-        while True:
-            changes = [evidence.contrast(case, a, b, alone) for a, b in pairwise(stacks)]
-            met = min(evidence.meetings(case, a, b, alone) for a, b in pairwise(stacks))
-            is_last = met >= _MOST_ROUNDS
-            shares = [self._share(change, is_last) for change in changes]
-            if is_last or None not in shares:
-                self.is_unsure |= None in shares
-                return [share or 0.0 for share in shares]
-            self._ask(stacks, alone)
+            has_changed = [self._fails(stack) != self._is_fix for stack in stacks]
+            return [1.0 if now and not was else 0.0 for was, now in pairwise(has_changed)]
+        distinct = list(dict.fromkeys(stacks))
+        if len(distinct) == len(stacks):
+            return self._measured_shares(stacks, alone=alone)
+        # A swap that changed no file or variable gives the same stack again, and has no share.
+        shares = self.shares(distinct, confirming=confirming) if len(distinct) > 1 else None
+        remaining = iter(shares or ())
+        return [0.0 if a == b else next(remaining, 0.0) for a, b in pairwise(stacks)]
 
-    def _share(self, ratio: Contrast | None, is_last: bool) -> float | None:
+    def _measured_shares(self, stacks: Sequence[int], *, alone: bool) -> list[float]:
+        evidence = self._source.evidence
+        pairs = list(pairwise(stacks))
+        while True:
+            ratios = [evidence.contrast(self._case, *pair, alone=alone) for pair in pairs]
+            rounds = min(evidence.shared_rounds(self._case, *pair, alone=alone) for pair in pairs)
+            is_last = rounds >= _MOST_ROUNDS
+            shares = [self._share(ratio, is_last=is_last) for ratio in ratios]
+            if None in shares and not is_last:
+                self._ask(stacks, alone=alone)
+                continue
+            if None in shares:
+                self.is_unsure = True
+            return [share or 0.0 for share in shares]
+
+    def _share(self, ratio: Contrast | None, *, is_last: bool) -> float | None:
         """0 for no part of the change, or None while it is undecided."""
         if ratio is None or ratio.rounds < FEWEST_ROUNDS:
             return None
-        mean = ratio.mean * self._question.sign
-        floor = min(_SMALLEST_SHARE * self._total, 0.6 * math.log1p(self._question.threshold))
+        whole = self._whole_change
+        mean = ratio.mean * self._criteria.sign
+        floor = min(_SMALLEST_SHARE * whole, 0.6 * math.log1p(self._criteria.threshold))
         # Many hybrids are looked at many times, so a part must clear more than its 95% interval.
         if mean >= floor and mean - ratio.margin(0.025 if is_last else 0.01) > floor / 2:
-            return mean / self._total
-        is_empty = mean < floor and mean + ratio.margin() < _RULED_OUT * self._total
+            return mean / whole
+        is_empty = mean < floor and mean + ratio.margin() < _RULED_OUT * whole
         return 0.0 if is_empty else None
 
-    def _is_sick(self, stack: int) -> bool:
-        evidence, case = self._lab.evidence, self._upgrade.case
-        if not self._strays:
-            return standing(evidence, stack, case).failure is not None
-        while len(evidence.sightings(stack, case)) < FEWEST_ROUNDS:
-            self._ask([stack], self._question.alone)
-        return numerics.strays(evidence, case, self._healthy, stack) is not None
+    def _fails(self, stack: int) -> bool:
+        evidence = self._source.evidence
+        if not self._is_wrong_loss:
+            return standing(evidence, stack, self._case).failure is not None
+        while len(evidence.sightings(stack, self._case)) < FEWEST_ROUNDS:
+            self._ask([stack], alone=self._criteria.alone)
+        return numerics.strays(evidence, self._case, self._good, stack) is not None
 
-    def _settle(self, stacks: Sequence[int], alone: bool) -> None:
-        def those(state: str) -> list[int]:
-            evidence, confirm = self._lab.evidence, self._question.confirm_alone
-            return [
-                s
-                for s in stacks
-                if standing(evidence, s, self._upgrade.case, confirm).state == state
-            ]
-
+    def _settle(self, stacks: Sequence[int], *, alone: bool) -> None:
+        """Measure until each stack is known to work or to fail."""
         # A time needs its neighbours in the same round, and a failure does not.
-        while unseen := those("unseen"):
-            is_timed = self._upgrade.ratio and not those("untried")
-            self._ask(stacks if is_timed else unseen, alone)
-        while suspects := those("suspect"):
-            self._ask(suspects, alone or self._question.confirm_alone)
+        while unseen := self._in_state(stacks, "unseen"):
+            is_timed = self._upgrade.ratio and not self._in_state(stacks, "untried")
+            self._ask(stacks if is_timed else unseen, alone=alone)
+        while suspects := self._in_state(stacks, "suspect"):
+            self._ask(suspects, alone=alone or self._criteria.confirm_alone)
 
-    def _ask(self, stacks: Sequence[int], alone: bool) -> None:
-        self._lab.ask(
-            RoundRequest(tuple(stacks), self._upgrade.case.workload, alone, self._precisions)
-        )
+    def _in_state(self, stacks: Sequence[int], state: str) -> list[int]:
+        evidence = self._source.evidence
+        confirm_alone = self._criteria.confirm_alone
+        return [
+            stack
+            for stack in stacks
+            if standing(evidence, stack, self._case, confirm_alone=confirm_alone).state == state
+        ]
+
+    def _ask(self, stacks: Sequence[int], *, alone: bool) -> None:
+        workload = self._case.workload
+        request = RoundRequest(tuple(stacks), workload, alone=alone, precisions=self._precisions)
+        self._source.ask(request)
 
 
 def narrowest_span(
     symptom: Symptom, length: int, stack_at: Callable[[int], int]
 ) -> tuple[int, int]:
     """The narrowest span of a chain of stacks that holds the whole change, as two positions."""
-    low, high = 0, length - 1
+    low = 0
+    high = length - 1
     skipped: set[int] = set()
-    while len(skipped) < _MOST_SKIPS and (inside := set(range(low + 1, high)) - skipped):
+    while len(skipped) < _MOST_SKIPS:
+        inside = set(range(low + 1, high)) - skipped
+        if not inside:
+            break
         middle = min(inside, key=lambda position: (abs(2 * position - low - high), position))
         shares = symptom.shares([stack_at(position) for position in (low, middle, high)])
         if shares is None:
             skipped.add(middle)
         elif bool(shares[0]) == bool(shares[1]):
             break  # it is spread over both halves
+        elif shares[0]:
+            high = middle
         else:
-            low, high = (low, middle) if shares[0] else (middle, high)
+            low = middle
     return low, high

@@ -14,6 +14,7 @@ from envmatrix.model.measurement import Case, Failure, Gpu, Measurement, Metric,
 from envmatrix.model.stack import StackSummary
 
 Direction = Literal["regression", "fix"]
+Answer = Literal["regression", "fix", "none", "inconclusive"]
 Kind = Literal["slower", "faster", "fails", "fixed", "numerics", "cpu-fallback", "memory"]
 
 
@@ -133,7 +134,7 @@ def worst_first(findings: Iterable[Finding]) -> list[Finding]:
 class Verdict:
     """A verdict is what a search found, and what it ruled out. Stacks are given by number."""
 
-    answer: Literal["regression", "fix", "none", "inconclusive"]
+    answer: Answer
     findings: tuple[Finding, ...]
     upgrades: tuple[Upgrade, ...]  # between neighbours, at every precision
     undecided: tuple[Upgrade, ...]

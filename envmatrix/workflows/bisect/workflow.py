@@ -41,10 +41,10 @@ def bisect(
     pool, last = StackPool(workspace, route.stacks), len(route.stacks) - 1
     question = Criteria(
         method.names,
-        method.precision,
-        goal.find,
-        goal.threshold,
-        method.metric,
+        precision=method.precision,
+        find=goal.find,
+        threshold=goal.threshold,
+        metric=method.metric,
         confirm_alone=bool(workspace.gpu),
     )
     search = Search(len(route.stacks), question)
@@ -70,7 +70,7 @@ def bisect(
         path = tuple(order)
         notes += _notes(pool, path, goal, is_cut_short)
         if goal.causes and verdict.findings and not is_of_drivers:
-            inquiry = RootCauseSearch(workspace, session, search.question, route, order)
+            inquiry = RootCauseSearch(workspace, session, search.criteria, route, order)
             verdict = inquiry.pursue(verdict)
             notes += inquiry.notes
             order = inquiry.order
@@ -93,7 +93,7 @@ def _search(session: Session, search: Search) -> tuple[Verdict, bool]:
     """The verdict, and whether the budget ended before the questions did."""
     played: Counter[str | None] = Counter()
     while True:
-        search.question = replace(search.question, alone=session.only_alone)
+        search.criteria = replace(search.criteria, alone=session.only_alone)
         # Notes must leave time for the causes.
         verdict, requests = search.assess(
             session.evidence, hurried=session.spent > session.budget / 2
