@@ -76,10 +76,12 @@ class Backends:
     @cached_property
     def engine(self) -> Engine:
         """The backend's own container engine. A foreign image needs one even if it has none."""
-        from envmatrix.backends.containers import base
+        from envmatrix.backends.containers import engines
 
         name = _ENGINES.get(self._name, _DEFAULT_ENGINE)
-        return base.named(name, self._package_sources.build_cache, self._package_sources.progress)
+        return engines.create(
+            name, self._package_sources.build_cache, self._package_sources.progress
+        )
 
     def _for(self, lock: Lock) -> Backend[Any]:
         if isinstance(lock, ImageLock):
@@ -100,6 +102,8 @@ class Backends:
 
     @cached_property
     def _foreign_images(self) -> Backend[ImageLock]:
-        from envmatrix.backends.containers.foreign import AdoptedBackend
+        from envmatrix.backends.containers.foreign import ForeignImageBackend
 
-        return AdoptedBackend(self._package_sources, self._components, self.engine, self._options)
+        return ForeignImageBackend(
+            self._package_sources, self._components, self.engine, self._options
+        )

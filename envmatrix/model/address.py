@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 @dataclass(frozen=True)
 class Address:
-    """The parts of a requirement's address, such as `git+https://host/repo@commit`."""
+    """This holds the parts of a requirement's address, such as `git+https://host/repo@commit`."""
 
     url: str
     vcs: str | None = None
@@ -21,11 +21,18 @@ class Address:
     @classmethod
     def parse(cls, location: str) -> Address:
         url, _, fragment = location.partition("#")
-        details, vcs, commit = dict(parse_qsl(fragment)), None, None
+        details = dict(parse_qsl(fragment))
+        vcs = commit = None
         if "+" in url.partition(":")[0]:
             vcs, _, url = url.partition("+")
             url, _, commit = url.rpartition("@")
-        return cls(url, vcs, commit, details.get("subdirectory"), details.get("sha256"))
+        return cls(
+            url=url,
+            vcs=vcs,
+            commit=commit,
+            subdirectory=details.get("subdirectory"),
+            sha256=details.get("sha256"),
+        )
 
     def __str__(self) -> str:
         details = (("sha256", self.sha256), ("subdirectory", self.subdirectory))
@@ -40,5 +47,5 @@ class Address:
 
     @property
     def is_folder(self) -> bool:
-        """Code that may change at any time, unlike a commit or an archive."""
+        """Whether it is a local folder, which unlike a commit or an archive may change."""
         return bool(self.path and not self.vcs and os.path.isdir(self.path))  # noqa: PTH112

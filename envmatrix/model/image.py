@@ -1,17 +1,22 @@
-"""Images: what goes into one, and how a process is started in it."""
+"""Images: what goes into one, and how a process is started in it.
+
+The `repr` of a `Container`, with its `Image` and each `Mount`, is part of stored keys. So the names
+of these three classes and of their fields are a stored format.
+"""
 
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 from envmatrix.model.choices import EngineName
 from envmatrix.model.stack import Pairs
 
 DEFAULT_BASE = "debian:12-slim"
-ROOT = "/opt/envmatrix"
-PIN = "/envmatrix.lock"
-REFERENCE = re.compile(r"\w[\w.:/-]{0,400}(?:@sha256:[0-9a-f]{64})?", re.A)  # so with no password
+ROOT = "/opt/envmatrix"  # where an image has its Python, packages and CUDA
+PIN = "/envmatrix.lock"  # where an image has its pin
+REFERENCE = re.compile(r"\w[\w.:/-]{0,400}(?:@sha256:[0-9a-f]{64})?", re.A)
+"""What an image's name may be. One with a password in it does not match."""
 
 ENGINE_FAULT = 255
 """How a container's process ends if the engine is to blame. It is Apptainer's own code."""
@@ -25,6 +30,8 @@ def hides_the_image(path: str) -> bool:
 
 @dataclass(frozen=True)
 class Image:
+    """An image is one that an engine has, under the three names that it goes by."""
+
     id: str  # what the engine runs: a hash, or a SIF's path
     name: str  # what a user gives to the engine
     pinned: str  # by its digest: `repository@sha256:...`, or with no registry its hash alone
@@ -32,12 +39,16 @@ class Image:
 
 @dataclass(frozen=True)
 class Layer:
+    """A layer is the part of an image that holds one kind of file, such as CUDA."""
+
     name: str  # its folder in the build context
     key: str  # of its files, and of all that lie below it
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Recipe:
+    """A recipe says all that goes into an image, but does not hold the files."""
+
     title: str
     base: Image
     layers: tuple[Layer, ...]
@@ -51,14 +62,22 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Mount:
+    """A mount shows a folder of the host inside a container."""
+
     path: str
+    _: KW_ONLY
     writable: bool = True
     target: str | None = None  # its own path, unless given
+
+    @property
+    def place(self) -> str:
+        """Where the folder is inside the container."""
+        return self.target or self.path
 
 
 @dataclass(frozen=True)
 class ContainerOptions:
-    """What the user said of images and containers."""
+    """These options are the user's base image, mounts and variables for containers."""
 
     base: str | None = None
     mounts: tuple[Mount, ...] = ()
@@ -70,9 +89,9 @@ class ContainerOptions:
         return f"Imaging(base={self.base!r}, mounts={self.mounts!r}, passed={self.passed!r})"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Container:
-    """The part of an environment that says where its Python is to be found."""
+    """A container is where an environment's Python is, if that is not on the host."""
 
     engine: EngineName
     image: Image
@@ -81,8 +100,10 @@ class Container:
     passed: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Launch:
+    """A launch is one run of a program in an image, in terms that any engine takes."""
+
     image: str
     arguments: tuple[str, ...]
     folder: str = "/"

@@ -47,11 +47,11 @@ _HEADER = re.compile(r"\b(Bearer |Basic )(\S{8,})")
 def redact(text: str) -> str:
     """Text without the credentials that its addresses hold."""
 
-    def parameter(found: re.Match[str]) -> str:
+    def mask_parameter(found: re.Match[str]) -> str:
         is_masked = suggests_secret(found[1]) or _SIGNATURE.fullmatch(found[1])
         return f"{found[1]}={MASK}" if is_masked else found[0]
 
-    return _QUERY.sub(parameter, _IN_URL.sub(MASK, text))
+    return _QUERY.sub(mask_parameter, _IN_URL.sub(MASK, text))
 
 
 def suggests_secret(name: str) -> bool:
@@ -96,7 +96,8 @@ def _is_word(text: str) -> bool:
     if is_hexadecimal or any(len(piece) > 16 for piece in pieces):
         return False
     is_one_case = text in (text.lower(), text.upper())
-    if len(pieces) <= 4 and len(text) <= (16 if is_one_case else 8):
+    longest_plain_name = 16 if is_one_case else 8
+    if len(pieces) <= 4 and len(text) <= longest_plain_name:
         return True
     # Any other must be pronounceable words in camel case, as Conv2DBackpropFilter is.
     words = [piece for piece in pieces if re.fullmatch(r"[A-Za-z]{3,}", piece)]
@@ -134,13 +135,13 @@ def shown_value(name: str, value: str) -> str:
 
 
 def redact_command(arguments: Sequence[str]) -> list[str]:
-    """A command line, where a secret may be a stack's variable or the value of an option."""
+    """A command line without its secrets, which may be variables or the values of options."""
     exported = {value for name, value in os.environ.items() if is_credential(name, value)}
 
     def is_exported(word: str) -> bool:
         return len(word) >= 8 and word in exported and not has_local_path(word)
 
-    def setting(found: re.Match[str]) -> str:
+    def mask_setting(found: re.Match[str]) -> str:
         name, value = found.groups()
         if is_exported(value) or (suggests_secret(name) and not _is_harmless(name, value)):
             return f"{name}={MASK}"
@@ -151,10 +152,10 @@ def redact_command(arguments: Sequence[str]) -> list[str]:
         if is_exported(word) or _is_secret_option(earlier, word):
             return MASK
         word = _HEADER.sub(rf"\1{MASK}", _WEBHOOK.sub(rf"\1{MASK}", word))
-        word = redact(_SETTING.sub(setting, word))
+        word = redact(_SETTING.sub(mask_setting, word))
         # One word may be a whole command, as after `sh -c`.
         inner = [text.strip("\"'") for text in word.split()]
-        passwords = [now for was, now in pairwise(inner) if _is_secret_option(was, now)]
+        passwords = [value for flag, value in pairwise(inner) if _is_secret_option(flag, value)]
         for password in (*passwords, *filter(is_exported, inner), *_secret_settings(word)):
             word = word.replace(password, MASK)
         return word

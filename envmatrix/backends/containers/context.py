@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shutil
+import stat
 import tarfile
 from collections.abc import Iterator, Sequence
 from importlib import resources
@@ -18,7 +19,7 @@ _BLOCK = 1 << 20
 
 
 def describe(file: Path, recipe: Recipe, base: str, layers: Sequence[Layer]) -> None:
-    """Write the file from the template of its name."""
+    """Write a Dockerfile or an Apptainer definition, from the template with the file's name."""
     import jinja2
 
     templates = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True)
@@ -31,17 +32,13 @@ def describe(file: Path, recipe: Recipe, base: str, layers: Sequence[Layer]) -> 
 
 
 def stream(context: Path) -> Iterator[bytes]:
-    """The folder as a tar file, with all of it root's, and readable by any user."""
+    """The folder as a tar file in blocks, with all of it root's, and readable by any user.
+
+    `tarfile` could only write it to a file, and a context may have many gigabytes.
+    """
     pending = bytearray()
     for path in _walk(context):
-        member, status = tarfile.TarInfo(str(path.relative_to(context))), path.lstat()
-        member.mode, member.mtime = _mode(status), int(status.st_mtime)
-        if path.is_symlink():
-            member.type, member.linkname = tarfile.SYMTYPE, str(path.readlink())
-        elif path.is_dir():
-            member.type = tarfile.DIRTYPE
-        else:
-            member.size = status.st_size
+        member = _tar_member(context, path)
         pending += member.tobuf()
         if member.size:
             with path.open("rb") as file:
@@ -55,11 +52,26 @@ def stream(context: Path) -> Iterator[bytes]:
 
 
 def copy(context: Path, target: Path) -> None:
-    """Likewise as a folder, which shares no file with the cache."""
+    """Copy the folder, readable by any user, and sharing no file with the cache."""
     shutil.copytree(context, target, symlinks=True)
     for path in (target, *_walk(target)):
         if not path.is_symlink():
             path.chmod(_mode(path.stat()))
+
+
+def _tar_member(context: Path, path: Path) -> tarfile.TarInfo:
+    status = path.lstat()
+    member = tarfile.TarInfo(str(path.relative_to(context)))
+    member.mode = _mode(status)
+    member.mtime = int(status.st_mtime)
+    if path.is_symlink():
+        member.type = tarfile.SYMTYPE
+        member.linkname = str(path.readlink())
+    elif path.is_dir():
+        member.type = tarfile.DIRTYPE
+    else:
+        member.size = status.st_size
+    return member
 
 
 def _walk(folder: Path) -> Iterator[Path]:
@@ -69,10 +81,10 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 
 def _mode(status: os.stat_result) -> int:
-    return 0o755 if status.st_mode & 0o100 else 0o644
+    return 0o755 if status.st_mode & stat.S_IXUSR else 0o644
 
 
 def _quoted(text: str) -> str:
-    """A Dockerfile has no way to write a line break."""
+    """Quote a value for a Dockerfile, which has no way to write a line break."""
     assert text.isprintable()
     return '"' + re.sub(r'["\\$]', r"\\\g<0>", text) + '"'

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, cast
 
 import docker
 from docker.utils import parse_repository_tag
@@ -19,7 +19,7 @@ from docker.utils import parse_repository_tag
 from envmatrix.backends.containers import context as contexts
 from envmatrix.backends.containers import docker_client
 from envmatrix.backends.containers.base import Invocation
-from envmatrix.backends.containers.docker_client import asking
+from envmatrix.backends.containers.docker_client import explained
 from envmatrix.backends.containers.docker_credentials import login_for
 from envmatrix.backends.containers.docker_origins import ImageOrigins
 from envmatrix.errors import Unavailable
@@ -36,22 +36,32 @@ _RUN = (
     "import sys; sys.path[0] = sys.argv[1]; "
     "from envmatrix.backends.containers import docker_run; docker_run.main()"
 )
+_INTERMEDIATE_IMAGE = re.compile(r"^ ---> ([0-9a-f]{12})$", re.M)
 _REGISTRY_HINT = "check its name, the network, and `docker login`"
 
 
-def invocation(launch: Launch) -> Invocation:
-    """The launch goes by variable, since it may hold secrets."""
-    command = [sys.executable, "-c", _RUN, str(Path(__file__).parents[3])]
-    return command, {**os.environ, "ENVMATRIX_LAUNCH": json.dumps(dataclasses.asdict(launch))}
+class _ImageRecord(TypedDict):
+    """This is the stored format of the record of an image that is ours to remove."""
+
+    name: str
+    label: str
 
 
 class Docker:
+    """This engine builds and runs images through the user's Docker service, and can push them."""
+
     name: EngineName = "docker"
 
     def __init__(self, build_cache: BuildCache, progress: Progress) -> None:
         self._build_cache = build_cache
         self._progress = progress
         self._parents: dict[str, str] = {}  # for a layer's key, the image that ends with it
+
+    @staticmethod
+    def invocation(launch: Launch) -> Invocation:
+        command = [sys.executable, "-c", _RUN, str(Path(__file__).parents[3])]
+        # By a variable and not as arguments, since it may hold secrets.
+        return command, {**os.environ, "ENVMATRIX_LAUNCH": json.dumps(dataclasses.asdict(launch))}
 
     @property
     def host(self) -> str:
@@ -68,11 +78,11 @@ class Docker:
     def local(self, reference: str) -> Image | None:
         """An image that the engine has. It is pinned by a registry's name only if one has it."""
         image = self._listed(reference)
-        return image and self._origins.confirmed(image)
+        return self._origins.confirmed(image) if image else None
 
     def fetch(self, reference: str, label: str | None = None) -> Image:
         image = self._origins.confirmed(self._listed(reference) or self._pull(reference))
-        return self._used(image, label) if label else image
+        return self._record_use(image, label) if label else image
 
     def base(self, reference: str) -> Image:
         """Only its digest counts, so no registry is asked about a base that is here."""
@@ -80,32 +90,35 @@ class Docker:
 
     def find(self, recipe: Recipe) -> Image | None:
         image = self._listed(_tag(recipe))
-        return image and self._used(image, recipe.title)
+        return self._record_use(image, recipe.title) if image else None
 
     def key(self, image: Image | Recipe) -> str:
-        return f"docker-{digest(image.name if isinstance(image, Image) else _tag(image))}"
+        name = image.name if isinstance(image, Image) else _tag(image)
+        return f"docker-{digest(name)}"
 
     def missing(self, recipe: Recipe) -> Sequence[Layer]:
-        """The engine keeps an image for each step of a build, so the next can start from any."""
-        below = self._depth(recipe.base.id)
+        """The engine keeps an image after each instruction, so a build can start from any layer."""
+        below = self._layer_count(recipe.base.id)
         for count in range(len(recipe.layers) - 1, 0, -1):
             key = recipe.layers[count - 1].key
-            with asking("list images"):
+            with explained("list images"):
                 filters = {"label": f"{contexts.LAYER_LABEL}={key}"}
                 labelled = self._api.images(all=True, quiet=True, filters=filters)
-            # The step after it has the same label, and one layer more.
-            if parent := next((i for i in labelled if self._depth(i) == below + count), None):
-                self._parents[key] = parent
-                return recipe.layers[count:]
+            for image in labelled:
+                # The image of the next instruction has the same label, and one layer more.
+                if self._layer_count(image) == below + count:
+                    self._parents[key] = image
+                    return recipe.layers[count:]
         return recipe.layers
 
     def build(self, recipe: Recipe, layers: Sequence[Layer], context: Path) -> Image:
         have = recipe.layers[: -len(layers)]
         parent = self._parents[have[-1].key] if have else recipe.base.id
         contexts.describe(context / "Dockerfile", recipe, parent, layers)
-        doing, steps = f"build {recipe.title}", []
+        doing = f"build {recipe.title}"
+        intermediates = []
         try:
-            with asking(doing):
+            with explained(doing):
                 for event in self._api.build(
                     fileobj=contexts.stream(context),  # type: ignore[arg-type]
                     custom_context=True,
@@ -116,19 +129,19 @@ class Docker:
                     use_config_proxy=False,
                     decode=True,
                 ):
-                    _last([event], doing)
-                    steps += re.findall(r"^ ---> ([0-9a-f]{12})$", event.get("stream", ""), re.M)
+                    _raise_if_error(event, doing)
+                    intermediates += _INTERMEDIATE_IMAGE.findall(event.get("stream", ""))
             if not (image := self.find(recipe)):
                 raise docker_client.gone(doing)
         except BaseException:
-            if len(steps) > 1:  # the first is the parent; those in between go with the last
+            if len(intermediates) > 1:  # the first is the parent; the others go with the last
                 with suppress(Unavailable):
-                    self._remove(steps[-1])
+                    self._remove(intermediates[-1])
             raise
         return image
 
     def push(self, image: Image, repository: str) -> str:
-        """Gives the reference by digest."""
+        """Push an image, and give its reference by digest."""
         repository, tag = parse_repository_tag(repository)
         tag = tag or image.name.rpartition(":")[2]
         doing = f"push to {repository}"
@@ -138,28 +151,29 @@ class Docker:
                 events = self._api.push(
                     repository, tag, stream=True, decode=True, auth_config=credentials
                 )
-                said = re.search(r"sha256:\w{64}", _last(events, doing, _REGISTRY_HINT))
+                status = _last_status(events, doing, _REGISTRY_HINT)
             finally:
                 self._remove(f"{repository}:{tag}")  # a second name would keep it from `gc`
-        if not said:
+        pushed = re.search(r"sha256:\w{64}", status)
+        if not pushed:
             raise docker_client.gone(doing)
-        return f"{repository}@{said[0]}"
+        return f"{repository}@{pushed[0]}"
 
     def stored(self) -> list[Stored]:
         """The images that we made and the engine still has, least recently used first."""
         return sorted(self._stored(), key=lambda stored: stored.last_used)
 
     def remove(self, stored: Stored) -> bool:
-        """Not if a container uses it."""
+        """Remove an image unless a container uses it. Gives whether it has gone."""
         is_removed = self._remove(stored.path)
         if is_removed:
-            (self._build_cache.home.images / f"{stored.key}.json").unlink(missing_ok=True)
+            self._record_path(stored.key).unlink(missing_ok=True)
         return is_removed
 
     def sweep(self) -> None:
         """Remove our containers that lost their process while the engine was down."""
         mine = f"{docker_client.CONTAINER_LABEL}={docker_client.owner()}"
-        with asking("list containers"):
+        with explained("list containers"):
             for found in self._api.containers(all=True, filters={"label": mine}):
                 named = re.fullmatch(r"/envmatrix-(\d+)-\w+", found["Names"][0])
                 if named and not Path("/proc", named[1]).exists():
@@ -171,16 +185,17 @@ class Docker:
         if not (found := self._inspect(reference)):
             return None
         repository = parse_repository_tag(reference)[0]
-        digests = (d for d in found["RepoDigests"] or () if repository.endswith(d.split("@")[0]))
-        pinned = reference if "@" in reference else next(digests, found["Id"])
-        return Image(found["Id"], reference, pinned)
+        by_digest = found["RepoDigests"] or ()
+        own = (name for name in by_digest if repository.endswith(name.partition("@")[0]))
+        pinned = reference if "@" in reference else next(own, found["Id"])
+        return Image(id=found["Id"], name=reference, pinned=pinned)
 
     def _pull(self, reference: str) -> Image:
         self._progress.notice(f"Pulling {reference}")
         doing = f"pull {reference}"
         with self._logged_in(reference, doing) as credentials:
             events = self._api.pull(reference, stream=True, decode=True, auth_config=credentials)
-            _last(events, doing, _REGISTRY_HINT)
+            _last_status(events, doing, _REGISTRY_HINT)
         if not (image := self._listed(reference)):
             raise docker_client.gone(doing)
         return image
@@ -188,7 +203,7 @@ class Docker:
     @contextmanager
     def _logged_in(self, reference: str, doing: str) -> Iterator[dict[str, Any]]:
         """Gives the credentials for a request to an image's registry."""
-        with asking(doing, _REGISTRY_HINT):
+        with explained(doing, _REGISTRY_HINT):
             login = login_for(reference)
             if login.problem:
                 self._progress.notice(f"Going on without a login, as {login.problem}")
@@ -196,36 +211,41 @@ class Docker:
 
     def _stored(self) -> Iterator[Stored]:
         for path in self._build_cache.home.images.glob("*.json"):
-            record = records.read(path)
-            if record and (found := self._inspect(record["name"])):
-                used, size = path.stat().st_mtime, found["Size"]
+            record = cast("_ImageRecord | None", records.read(path))
+            if not record:
+                continue
+            if found := self._inspect(record["name"]):
                 yield Stored(
                     key=path.stem,
                     label=record["label"],
                     kind="image",
                     path=record["name"],
-                    last_used=used,
-                    size=size,
-                    own_size=size,
+                    last_used=path.stat().st_mtime,
+                    size=found["Size"],
+                    own_size=found["Size"],
                 )
 
-    def _used(self, image: Image, label: str) -> Image:
-        path = self._build_cache.home.images / f"{self.key(image)}.json"
-        records.write(path, {"name": image.name, "label": label})
+    def _record_use(self, image: Image, label: str) -> Image:
+        records.write(
+            self._record_path(self.key(image)), _ImageRecord(name=image.name, label=label)
+        )
         return image
 
+    def _record_path(self, key: str) -> Path:
+        return self._build_cache.home.images / f"{key}.json"
+
     def _remove(self, name: str) -> bool:
-        with asking(f"remove {name}"), suppress(docker.errors.APIError):
+        with explained(f"remove {name}"), suppress(docker.errors.APIError):
             self._api.remove_image(name)
             return True
         return False
 
-    def _depth(self, image: str) -> int:
+    def _layer_count(self, image: str) -> int:
         found = self._inspect(image)
         return len(found["RootFS"].get("Layers", ())) if found else 0
 
     def _inspect(self, reference: str) -> dict[str, Any] | None:
-        with asking(f"look at {reference}"), suppress(docker.errors.NotFound):
+        with explained(f"look at {reference}"), suppress(docker.errors.NotFound):
             return dict(self._api.inspect_image(reference))
         return None
 
@@ -234,11 +254,15 @@ def _tag(recipe: Recipe) -> str:
     return f"envmatrix:{recipe.title}-{recipe.key}"
 
 
-def _last(events: Iterable[dict[str, Any]], doing: str, hint: str | None = None) -> str:
+def _last_status(events: Iterable[dict[str, Any]], doing: str, hint: str | None = None) -> str:
     """The last status of a stream, in which the engine also reports its errors."""
     status = ""
     for event in events:
-        if "errorDetail" in event:
-            raise docker_client.refusal(doing, event["errorDetail"].get("message", ""), hint)
+        _raise_if_error(event, doing, hint)
         status = event.get("status", status)
     return status
+
+
+def _raise_if_error(event: dict[str, Any], doing: str, hint: str | None = None) -> None:
+    if "errorDetail" in event:
+        raise docker_client.refusal(doing, event["errorDetail"].get("message", ""), hint)

@@ -18,7 +18,7 @@ from envmatrix.errors import Unavailable
 CONTAINER_LABEL = "org.envmatrix.container"
 
 _TIMEOUT = 3600  # the engine is silent while it writes a layer of several gigabytes
-_WITHOUT = "--backend apptainer and --backend venv need no Docker"
+_WITHOUT_DOCKER = "--backend apptainer and --backend venv need no Docker"
 
 
 def owner() -> str:
@@ -53,11 +53,11 @@ def connect() -> docker.APIClient:
         if "Permission denied" in str(error):
             raise Unavailable(
                 f"you have no permission to use the Docker engine at {address}",
-                f"ask to be added to the docker group, and log in again; {_WITHOUT}",
+                f"ask to be added to the docker group, and log in again; {_WITHOUT_DOCKER}",
             ) from None
         raise Unavailable(
             f"no Docker engine answers at {address}",
-            f"start it, or set DOCKER_HOST; {_WITHOUT}",
+            f"start it, or set DOCKER_HOST; {_WITHOUT_DOCKER}",
         ) from None
     api.timeout = _TIMEOUT
     # The SDK runs every credential helper before a build. Ours start from an image that the engine
@@ -77,7 +77,8 @@ def _check_configuration() -> None:
 
 
 @contextmanager
-def asking(doing: str, hint: str | None = None) -> Iterator[None]:
+def explained(doing: str, hint: str | None = None) -> Iterator[None]:
+    """Turn the SDK's errors in the block into ours, which say what was being done."""
     try:
         yield
     except docker.errors.APIError as error:
@@ -92,7 +93,7 @@ def refusal(doing: str, reason: str, hint: str | None = None) -> Unavailable:
     if "could not select device driver" in reason or "failed to discover GPU vendor" in reason:
         return Unavailable(
             "Docker cannot pass the GPU to a container: it has no NVIDIA runtime",
-            f"have the NVIDIA Container Toolkit installed, and Docker restarted; {_WITHOUT}",
+            f"have the NVIDIA Container Toolkit installed, and Docker restarted; {_WITHOUT_DOCKER}",
         )
     if "no space left" in reason:
         hint = "free some of Docker's disk, with `envmatrix gc --all` for one"

@@ -12,6 +12,8 @@ from docker.errors import DockerException
 
 @dataclass(frozen=True)
 class DockerLogin:
+    """A login holds the credentials for one image registry, or why they could not be had."""
+
     credentials: dict[str, Any] = field(repr=False)  # empty for none
     problem: str | None = None  # why there are none, if there should have been
 

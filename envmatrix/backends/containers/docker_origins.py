@@ -12,7 +12,7 @@ import docker
 from docker import auth
 from docker.utils import version_gte
 
-from envmatrix.backends.containers.docker_client import asking
+from envmatrix.backends.containers.docker_client import explained
 from envmatrix.backends.containers.docker_credentials import login_for
 from envmatrix.errors import Unavailable
 from envmatrix.model.image import Image
@@ -24,6 +24,8 @@ _API_WITH_IDENTITY = "1.53"  # from here on, the engine notes where it has pulle
 
 
 class ImageOrigins:
+    """This finds out whether an image came from a registry, or only has the name of one."""
+
     def __init__(self, api: docker.APIClient, home: Home) -> None:
         self._api = api
         self._home = home
@@ -41,26 +43,26 @@ class ImageOrigins:
         return image if is_published else replace(image, pinned=image.id)
 
     def _engine_confirms(self, image: Image) -> bool:
-        with asking(f"look at {image.name}"):
+        with explained(f"look at {image.name}"):
             identity = self._api.inspect_image(image.id).get("Identity") or {}
         origins = {_repository(pull["Repository"]) for pull in identity.get("Pull") or ()}
         return _repository(image.pinned.partition("@")[0]) in origins
 
     def _registry_confirms(self, reference: str) -> bool:
         """A yes is kept, so that the image is pinned the same once the network has gone."""
-        memory = self._home.resolved / f"published-{digest(reference)}.json"
-        if memory.exists():
+        record = self._home.resolved / f"published-{digest(reference)}.json"
+        if record.exists():
             return True
         if reference in self._denied:
             return False
         try:
-            with asking(f"look for {reference}"):
+            with explained(f"look for {reference}"):
                 credentials = login_for(reference).credentials
                 self._api.inspect_distribution(reference, auth_config=credentials)
         except Unavailable:
             self._denied.add(reference)
             return False
-        records.write(memory, {"reference": reference})
+        records.write(record, {"reference": reference})
         return True
 
 

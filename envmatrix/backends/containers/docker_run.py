@@ -34,7 +34,7 @@ def main() -> None:
     for number in _SIGNALS:
         signal.signal(number, signal.default_int_handler)
     try:
-        with _guarded(name), docker_client.asking("run a container"):
+        with _guarded(name), docker_client.explained("run a container"):
             code = _run(docker_client.connect(), name, launch)
     except KeyboardInterrupt:
         code = INTERRUPTED
@@ -48,7 +48,7 @@ def main() -> None:
 def _run(api: docker.APIClient, name: str, launch: Launch) -> int:
     is_terminal = os.isatty(0) and os.isatty(1)
     try:
-        _create(api, name, launch, is_terminal)
+        _create(api, name, launch, is_terminal=is_terminal)
         streams = dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1)
         connection = api.attach_socket(name, streams)
         api.start(name)
@@ -74,7 +74,7 @@ def _run(api: docker.APIClient, name: str, launch: Launch) -> int:
             api.remove_container(name, v=True, force=True)
 
 
-def _create(api: docker.APIClient, name: str, launch: Launch, is_terminal: bool) -> None:
+def _create(api: docker.APIClient, name: str, launch: Launch, *, is_terminal: bool) -> None:
     # A rootless engine's root is the calling user.
     is_rootless = any("rootless" in option for option in api.info().get("SecurityOptions") or ())
     variables = {"HOME": "/tmp", "USER": os.environ.get("USER", "user")} | dict(launch.variables)
@@ -86,7 +86,10 @@ def _create(api: docker.APIClient, name: str, launch: Launch, is_terminal: bool)
         variables.setdefault("TERM", os.environ.get("TERM", "xterm"))
     gpus = [DeviceRequest(device_ids=[launch.gpu], capabilities=[["gpu"]])] if launch.gpu else []
     settings = api.create_host_config(
-        mounts=[Mount(m.target or m.path, m.path, "bind", not m.writable) for m in launch.mounts],
+        mounts=[
+            Mount(target=mount.place, source=mount.path, type="bind", read_only=not mount.writable)
+            for mount in launch.mounts
+        ],
         device_requests=gpus,
         group_add=[] if is_rootless else [str(group) for group in os.getgroups()],
         # As on the host. Docker's own 64 MB are too few for a data loader.
@@ -110,6 +113,7 @@ def _create(api: docker.APIClient, name: str, launch: Launch, is_terminal: bool)
 
 
 def _feed(connection: Any) -> None:
+    """Pass our stdin on to the container."""
     plain = getattr(connection, "_sock", connection)  # the SDK gives a reader around it
     plain.settimeout(None)
     with suppress(OSError):
@@ -126,6 +130,8 @@ def _write(descriptor: int, data: bytes) -> None:
 
 @contextmanager
 def _terminal(api: docker.APIClient, name: str) -> Iterator[None]:
+    """Hand our terminal over to the container's, for as long as the block runs."""
+
     def resize(*_: object) -> None:
         size = os.get_terminal_size()
         with suppress(OSError):
@@ -150,10 +156,12 @@ def _guarded(name: str) -> Iterator[None]:
             os.setsid()
             os.dup2(watched, 0)
             os.closerange(1, os.sysconf("SC_OPEN_MAX"))
-            for pause in () if os.read(0, 1) else (0, 2):  # the engine may still be creating it
-                time.sleep(pause)
-                with suppress(OSError):
-                    docker_client.connect().remove_container(name, v=True, force=True)
+            has_ended_well = os.read(0, 1)
+            if not has_ended_well:
+                for pause in (0, 2):  # the engine may still be creating the container
+                    time.sleep(pause)
+                    with suppress(OSError):
+                        docker_client.connect().remove_container(name, v=True, force=True)
         finally:
             os._exit(0)
     try:

@@ -18,40 +18,47 @@ from envmatrix.model.lock import Cost, Device, Environment, ImageLock, ManagedLo
 from envmatrix.sources.package_sources import PackageSources
 
 
-class AdoptedBackend:
+class ForeignImageBackend:
+    """This backend runs a foreign image as it is, with a stack's own packages mounted over it."""
+
     def __init__(
         self,
         package_sources: PackageSources,
         components: ComponentResolver,
         engine: Engine,
-        imaging: ContainerOptions,
+        options: ContainerOptions,
     ) -> None:
         self._package_sources = package_sources
         self._components = components
         self._engine = engine
         self._home = package_sources.build_cache.home
-        self._imaging = imaging
+        self._options = options
         self._venv = VenvBackend(package_sources)
 
     def cost(self, locks: Sequence[ImageLock], device: Device) -> Cost:
-        return self._venv.cost([*filter(None, map(self._added, locks))], "cpu")
+        overlays = [self._overlay_lock(lock) for lock in locks if lock.has_overlay]
+        return self._venv.cost(overlays, "cpu")
 
     @contextmanager
     def claim(self, lock: ImageLock, device: Device) -> Iterator[list[int]]:
         with ExitStack() as claims:
-            added = self._added(lock)
-            held = claims.enter_context(self._venv.claim(added, "cpu")) if added else []
+            held = []
+            if lock.has_overlay:
+                held += claims.enter_context(self._venv.claim(self._overlay_lock(lock), "cpu"))
             key = self._engine.key(self._image(lock))
-            yield [*held, claims.enter_context(self._package_sources.build_cache.claim(key))]
+            held.append(claims.enter_context(self._package_sources.build_cache.claim(key)))
+            yield held
 
     def prefetch(self, locks: Sequence[ImageLock], device: Device) -> None:
         pass
 
     def build(self, lock: ImageLock, device: Device, again: Collection[str] = ()) -> Environment:
-        image, overlay = self._image(lock), self._overlay(lock)
+        image = self._image(lock)
+        overlay = self._build_overlay(lock)
         contents = inspection.describe(self._engine, self._home, image)
-        mounts = (*self._imaging.mounts, *editable_mounts(lock))
-        mounts += (Mount(overlay, writable=False),) if overlay else ()
+        mounts = (*self._options.mounts, *editable_mounts(lock))
+        if overlay:
+            mounts += (Mount(overlay, writable=False),)
         return Environment(
             python=contents.executable,
             device=device,
@@ -60,25 +67,27 @@ class AdoptedBackend:
             overlay=overlay,
             variables=lock.variables,
             container=Container(
-                self._engine.name,
-                image,
-                contents.paths,
-                mounts,
-                self._imaging.passed,
+                engine=self._engine.name,
+                image=image,
+                paths=contents.paths,
+                mounts=mounts,
+                passed=self._options.passed,
             ),
         )
 
     def packages(self, lock: ImageLock, device: Device) -> list[str]:
         own = inspection.describe(self._engine, self._home, self._image(lock)).folders
-        return [*filter(None, [self._overlay(lock)]), *own]
+        overlay = self._build_overlay(lock)
+        return [overlay, *own] if overlay else list(own)
 
     def _image(self, lock: ImageLock) -> Image:
         return self._engine.fetch(lock.image.reference)
 
-    def _added(self, lock: ImageLock) -> ManagedLock | None:
-        """The image's own Python cannot run on the host, so one of its series installs them."""
-        if not lock.has_overlay:
-            return None
+    def _overlay_lock(self, lock: ImageLock) -> ManagedLock:
+        """The packages that a stack adds to an image, as a lock that the host can build.
+
+        The image's own Python cannot run on the host, so one of its series installs them.
+        """
         files = self._components.interpreter(versions.series(lock.python))
         return ManagedLock(
             name=lock.name,
@@ -90,9 +99,11 @@ class AdoptedBackend:
             sources=lock.sources,
         )
 
-    def _overlay(self, lock: ImageLock) -> str | None:
-        if not (added := self._added(lock)):
+    def _build_overlay(self, lock: ImageLock) -> str | None:
+        """The site-packages with what a stack adds to an image, if it adds anything."""
+        if not lock.has_overlay:
             return None
-        site = installed.site_packages(Path(self._venv.build(added, "cpu").python).parent.parent)
+        built = self._venv.build(self._overlay_lock(lock), "cpu")
+        site = installed.site_packages(Path(built.python).parent.parent)
         installed.make_overlay(site)
         return str(site)

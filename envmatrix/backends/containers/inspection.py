@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from envmatrix.backends.containers.base import Engine, fault, invocation
+from envmatrix.backends.containers.base import Engine, fault
 from envmatrix.errors import BadInput
 from envmatrix.host import processes
 from envmatrix.locking import existing
@@ -26,7 +26,7 @@ _ANY_PYTHON = 'exec "$(command -v python || command -v python3)" -B -c "$0" /.en
 
 @dataclass(frozen=True, kw_only=True)
 class ImageContents:
-    """What an image's Python found around itself."""
+    """The contents are what an image's own Python reports of itself and its packages."""
 
     python: str  # its version
     executable: str
@@ -76,8 +76,9 @@ def describe(engine: Engine, home: Home, image: Image) -> ImageContents:
 def _run_probe(engine: Engine, image: Image, folder: Path) -> dict[str, Any]:
     folder.mkdir(parents=True, exist_ok=True)
     arguments = ("/bin/sh", "-c", _ANY_PYTHON, _SCRIPT.read_text(encoding="utf-8"))
-    launch = Launch(image.id, arguments, mounts=(Mount(str(folder), target="/.envmatrix"),))
-    command, environ = invocation(engine.name, launch)
+    mount = Mount(str(folder), target="/.envmatrix")
+    launch = Launch(image=image.id, arguments=arguments, mounts=(mount,))
+    command, environ = engine.invocation(launch)
     done = processes.run(command, environ=environ)
     if done.returncode == ENGINE_FAULT:
         raise fault(done.stderr)

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from envmatrix.backends.activation import activated
-from envmatrix.backends.containers import base
+from envmatrix.backends.containers import engines
+from envmatrix.backends.containers.base import Invocation
 from envmatrix.model.image import ENGINE_FAULT, Launch, Mount, hides_the_image
 from envmatrix.model.lock import Environment
 
@@ -19,8 +20,8 @@ def invocation(
     variables: Mapping[str, str],
     shared: Iterable[Mount] = (),
     fault_code: int = ENGINE_FAULT,
-) -> base.Invocation:
-    """It starts in the working `folder`. CUDA_VISIBLE_DEVICES in `variables` is its one GPU."""
+) -> Invocation:
+    """The program starts in `folder`. CUDA_VISIBLE_DEVICES in `variables` is its one GPU."""
     container = environment.container
     assert container
     gpu = variables.get("CUDA_VISIBLE_DEVICES") if environment.device == "gpu" else None
@@ -29,16 +30,16 @@ def invocation(
         Path(environment.cuda_cache).mkdir(parents=True, exist_ok=True)
         mounts.append(Mount(environment.cuda_cache))
     # What the user said of a folder comes last, and so decides whether it may be written to.
-    by_place = {mount.target or mount.path: mount for mount in (*mounts, *container.mounts)}
+    by_place = {mount.place: mount for mount in (*mounts, *container.mounts)}
     passed = {name: os.environ[name] for name in container.passed if name in os.environ}
     inside = activated(environment, dict(container.paths) | passed | dict(variables))
     launch = Launch(
-        container.image.id,
-        tuple(arguments),
-        "/tmp" if hides_the_image(folder) else folder,
-        tuple(inside.items()),
-        tuple(by_place[place] for place in sorted(by_place) if not hides_the_image(place)),
-        gpu,
-        fault_code,
+        image=container.image.id,
+        arguments=tuple(arguments),
+        folder="/tmp" if hides_the_image(folder) else folder,
+        variables=tuple(inside.items()),
+        mounts=tuple(by_place[place] for place in sorted(by_place) if not hides_the_image(place)),
+        gpu=gpu,
+        fault_code=fault_code,
     )
-    return base.invocation(container.engine, launch)
+    return engines.invocation(container.engine, launch)

@@ -58,6 +58,11 @@ def _private_variables(lock: Lock) -> tuple[str, ...]:
 
 
 class Layers:
+    """The layers of one lock give the recipe of its image, and the files for that.
+
+    From the bottom up they are `cuda`, `python`, `framework`, `packages` and `lock`.
+    """
+
     def __init__(self, package_sources: PackageSources, lock: ManagedLock, device: Device) -> None:
         self._package_sources = package_sources
         self._private = _private_variables(lock)
@@ -67,7 +72,9 @@ class Layers:
         self._device = device
         rest = [file for file in lock.files(device) if file not in self._cuda]
         # A hybrid then shares all but a few megabytes with its neighbour.
-        self._large = [f for f in rest if f.size > wheels.LARGE or f.name == lock.framework]
+        self._large = [
+            file for file in rest if file.size > wheels.LARGE or file.name == lock.framework
+        ]
         self._small = [file for file in rest if file not in self._large]
 
     @property
@@ -78,11 +85,12 @@ class Layers:
     def title(self) -> str:
         lock = self._lock
         head = f"{PREFIXES[lock.framework]}{lock.version}" if lock.framework else f"py{lock.python}"
-        return head.replace("+", "-").replace("!", "-") + "-gpu" * bool(self._cuda)
+        title = head.replace("+", "-").replace("!", "-")
+        return f"{title}-gpu" if self._cuda else title
 
     @property
     def environment(self) -> Environment:
-        """As it is seen from inside."""
+        """The environment, as it is seen from inside the image."""
         cuda = f"{ROOT}/cuda" if self._cuda else None
         return Environment(
             python=f"{ROOT}/venv/bin/python",
@@ -95,34 +103,31 @@ class Layers:
     @property
     def left_out(self) -> list[str]:
         """The variables that only a container which envmatrix starts will have."""
-        return [*self._private, *(n for n, v in self._lock.variables if not v.isprintable())]
+        unprintable = [name for name, value in self._lock.variables if not value.isprintable()]
+        return [*self._private, *unprintable]
 
     def recipe(self, base: Image) -> Recipe:
         sources = [(source.location, source.version) for source in self._lock.sources]
-        contents: dict[str, list[object]] = {
-            "cuda": [*self._cuda],
-            "python": [*self._lock.interpreter],
-            "framework": [*self._large],
-            "packages": [*self._small, *sources, bool(self._cuda)],
+        contents: dict[str, Sequence[object]] = {
+            "cuda": _hashes(self._cuda),
+            "python": _hashes(self._lock.interpreter),
+            "framework": _hashes(self._large),
+            "packages": [*_hashes(self._small), *sources, bool(self._cuda)],
             "lock": [self._pin()],
         }
-        layers, key = [], digest(_REVISION, base.pinned)
+        layers = []
+        key = digest(_REVISION, base.pinned)
         for name, content in contents.items():
             if content:
-                key = digest(key, [getattr(item, "sha256", item) for item in content])
+                key = digest(key, content)
                 layers.append(Layer(name, key))
-        labels = {
-            "org.opencontainers.image.title": self.title,
-            "org.opencontainers.image.revision": self.identity,
-            "org.opencontainers.image.base.name": Path(base.name).name
-            if base.pinned.startswith("local:")
-            else base.name,
-            "org.opencontainers.image.base.digest": base.pinned.rpartition("@")[2],
-            "org.envmatrix.lock": self.identity,
-            "org.envmatrix.device": "gpu" if self._cuda else "cpu",
-            "org.envmatrix.pin": PIN,
-        }
-        return Recipe(self.title, base, tuple(layers), self._variables(), tuple(labels.items()))
+        return Recipe(
+            title=self.title,
+            base=base,
+            layers=tuple(layers),
+            variables=self._variables(),
+            labels=self._labels(base),
+        )
 
     def stage(self, layers: Sequence[Layer], context: Path) -> None:
         """Give each layer a folder. Most files are links into the cache: never change them."""
@@ -141,6 +146,20 @@ class Layers:
             root.mkdir(parents=True)
             fills[layer.name](root)
 
+    def _labels(self, base: Image) -> Pairs:
+        # A file's whole path would tell of the host.
+        base_name = Path(base.name).name if base.pinned.startswith("local:") else base.name
+        labels = {
+            "org.opencontainers.image.title": self.title,
+            "org.opencontainers.image.revision": self.identity,
+            "org.opencontainers.image.base.name": base_name,
+            "org.opencontainers.image.base.digest": base.pinned.rpartition("@")[2],
+            "org.envmatrix.lock": self.identity,
+            "org.envmatrix.device": "gpu" if self._cuda else "cpu",
+            "org.envmatrix.pin": PIN,
+        }
+        return tuple(labels.items())
+
     def _pin(self) -> str:
         return pins.dumps(Pin(self._lock, from_host=self._private), Path(PIN).parent)
 
@@ -150,21 +169,14 @@ class Layers:
         return tuple(sorted(found.items()))
 
     def _stage_cuda(self, root: Path) -> None:
-        """No part of it depends on the Python, so every stack with this CUDA can share it."""
-        cuda, prefixes = root / "cuda", []
+        """This layer does not depend on the Python, so every stack with this CUDA can share it."""
+        cuda = root / "cuda"
+        prefixes = []
         for file in self._cuda:
-            if file.kind == "conda":
+            if file.is_conda:
                 prefixes.append(cuda / file.name)
-                shutil.copytree(
-                    self._package_sources.install(Part.cuda(file)),
-                    prefixes[-1],
-                    symlinks=True,
-                    ignore=shutil.ignore_patterns(".packages", "envmatrix.json", "*.a"),
-                    copy_function=os.link
-                    if self._package_sources.disk.has_hard_links
-                    else shutil.copy2,
-                )
-        site = self._install([file for file in self._cuda if file.kind != "conda"], root / "venv")
+                self._link_from_cache(Part.cuda(file), cuda / file.name)
+        site = self._install([file for file in self._cuda if not file.is_conda], root / "venv")
         cuda.mkdir(exist_ok=True)
         site.rename(cuda / "site-packages")
         shutil.rmtree(root / "venv")
@@ -190,7 +202,8 @@ class Layers:
         (venv / "bin/python").symlink_to(f"{ROOT}/python/bin/python")
         settings = f"home = {ROOT}/python/bin\ninclude-system-site-packages = false\n"
         (venv / "pyvenv.cfg").write_text(f"{settings}version = {self._lock.python}\n")
-        if not (pip := venv / "bin/pip").exists():
+        pip = venv / "bin/pip"
+        if not pip.exists():
             pip.write_text(_PIP.format(root=ROOT, python=site.parent.name))
             pip.chmod(0o755)
 
@@ -199,7 +212,19 @@ class Layers:
         lines = (f"export {name}={shlex.quote(value)}\n" for name, value in self._variables())
         (root / "environment.sh").write_text("".join(lines), encoding="utf-8")
 
-    def _install(self, files: Sequence[LockedFile], venv: Path, with_sources: bool = False) -> Path:
+    def _link_from_cache(self, part: Part, prefix: Path) -> None:
+        shutil.copytree(
+            self._package_sources.install(part),
+            prefix,
+            symlinks=True,
+            ignore=shutil.ignore_patterns(".packages", "envmatrix.json", "*.a"),
+            copy_function=os.link if self._package_sources.disk.has_hard_links else shutil.copy2,
+        )
+
+    def _install(
+        self, files: Sequence[LockedFile], venv: Path, *, with_sources: bool = False
+    ) -> Path:
+        """Make a virtualenv with these files, and give its site-packages."""
         sources = self._lock.sources if with_sources else ()
         lock = replace(self._lock, packages=tuple(files), sources=sources, gpu=None)
         with self._package_sources.interpreter(lock.interpreter) as python:
@@ -214,3 +239,7 @@ class Layers:
         with self._package_sources.interpreter(self._lock.interpreter) as python:
             # Its exit code only tells of files that are not meant for this Python.
             processes.run([python, "-I", "-m", "compileall", "-qq", "-j0", "-d", inside, site])
+
+
+def _hashes(files: Sequence[LockedFile]) -> list[str]:
+    return [file.sha256 for file in files]

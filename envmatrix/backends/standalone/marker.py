@@ -8,7 +8,7 @@ from pathlib import Path
 
 from envmatrix.errors import BadInput
 from envmatrix.model import versions
-from envmatrix.model.lock import Device, LockedFile, ManagedLock, Source
+from envmatrix.model.lock import Device, LockedFile, ManagedLock, Source, python_version
 from envmatrix.model.stack import Pairs
 from envmatrix.store import codec, records
 
@@ -22,7 +22,7 @@ CONDA = ".conda"
 
 @dataclass(frozen=True)
 class Marker:
-    """A synced folder's account of itself. The field names are its stored format."""
+    """The marker says what a synced folder holds. Its field names are a stored format."""
 
     folder: str  # a virtualenv does not survive a move
     device: Device
@@ -46,8 +46,8 @@ class Marker:
     @property
     def site_packages(self) -> str:
         """The packages' place in the folder. An earlier Python's may still hold a user's files."""
-        python = next(f for f in self.files if f.kind == "conda" and f.name == "python")
-        return f"lib/python{versions.series(python.version)}/site-packages"
+        python = python_version(file for file in self.files if file.is_conda)
+        return f"lib/python{versions.series(python)}/site-packages"
 
     def write(self, folder: Path) -> None:
         records.write(folder / MARKER, dataclasses.asdict(self))

@@ -9,7 +9,7 @@ from __future__ import annotations
 import csv
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -40,7 +40,7 @@ _METADATA = re.compile(
 
 @dataclass(frozen=True)
 class InstalledPackage:
-    """An installed package, as its record describes it."""
+    """This is a package in a synced folder, as its record describes it."""
 
     name: str
     files: dict[str, str]  # paths from the folder, with the hashes that the record gives
@@ -52,6 +52,10 @@ def packages(folder: Path) -> list[InstalledPackage]:
         for pattern in ("*.dist-info", "*-*.egg-info")
         for info in sorted(folder.glob(f"lib/python3*/site-packages/{pattern}"))
     ]
+
+
+def files_of(installed: Iterable[InstalledPackage]) -> set[str]:
+    return {name for package in installed for name in package.files}
 
 
 def cuda_links(folder: Path) -> list[str]:
@@ -107,7 +111,10 @@ def _inferred_manifest(folder: Path, marker: Marker) -> Manifest:
 
 
 def _recorded(folder: Path, info: Path) -> Iterator[tuple[str, str]]:
-    """A record may name any path, but nothing outside the folder is ever removed."""
+    """The files of the package whose metadata is at `info`, each with its recorded hash.
+
+    A record may name any path, but nothing outside the folder is ever removed.
+    """
 
     @cache
     def is_behind_link(parent: str) -> bool:
@@ -125,8 +132,11 @@ def _recorded(folder: Path, info: Path) -> Iterator[tuple[str, str]]:
             continue
         prefix = str(start.relative_to(folder))
         lines = listing.read_text(encoding="utf-8", errors="replace").splitlines()
-        for row in filter(None, csv.reader(lines)):
+        for row in csv.reader(lines):
+            if not row:
+                continue
+            checksum = row[1] if len(row) > 1 else ""
             name = os.path.normpath(f"{prefix}/{row[0]}")
             is_outside = row[0].startswith("/") or name.startswith("..")
             if not (is_outside or is_behind_link(name.rpartition("/")[0])):
-                yield name, row[1] if len(row) > 1 else ""
+                yield name, checksum

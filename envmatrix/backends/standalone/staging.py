@@ -28,15 +28,16 @@ _CUSTOMARY_TO_EDIT = re.compile(r"bin/activate[^/]*")
 
 @dataclass(frozen=True)
 class _Reusable:
-    """What the folder already has as the lock wants it, and so is not staged."""
+    """The folder already has these as the lock wants them, so they are not staged."""
 
-    parts: Sequence[Part] = ()
+    parts: Sequence[Part] = ()  # none, or the Python and then any CUDA
     packages: Sequence[InstalledPackage] = ()
 
 
 def stage(
     package_sources: PackageSources,
     lock: ManagedLock,
+    *,
     found: Marker,
     wanted: Marker,
     again: Collection[str],
@@ -45,9 +46,9 @@ def stage(
     folder = Path(wanted.folder)
     present = ownership.packages(folder)
     manifest = ownership.read_manifest(folder, found)
-    kept = _kept(lock, found, wanted, present, again)
-    _install(package_sources, lock, wanted, kept, again)
-    _address_to_folder(folder, wanted)
+    kept = _reusable(lock, found=found, wanted=wanted, present=present, again=again)
+    _install(package_sources, lock, wanted=wanted, kept=kept, again=again)
+    _relocate_scripts(folder, wanted)
     has_cuda = lock.has_cuda_files(wanted.device)
     if lock.variables or has_cuda:
         _add_hook(folder / STAGE / wanted.site_packages)
@@ -55,8 +56,8 @@ def stage(
     staged = set(ownership.files_below(folder / STAGE, folder / STAGE))
     new_manifest = _new_manifest(folder / STAGE, staged, manifest, kept)
     _spare_edits(folder, manifest, new_manifest)
-    ours = ownership.unedited(folder, manifest) | _files_of(present)
-    needed = staged | new_manifest.keys() | _files_of(kept.packages)
+    ours = ownership.unedited(folder, manifest) | ownership.files_of(present)
+    needed = staged | new_manifest.keys() | ownership.files_of(kept.packages)
     return SwitchPlan(
         marker=replace(wanted, is_complete=True),
         manifest=new_manifest,
@@ -66,12 +67,9 @@ def stage(
     )
 
 
-def _files_of(packages: Sequence[InstalledPackage]) -> set[str]:
-    return {name for package in packages for name in package.files}
-
-
-def _kept(
+def _reusable(
     lock: ManagedLock,
+    *,
     found: Marker,
     wanted: Marker,
     present: Sequence[InstalledPackage],
@@ -83,13 +81,20 @@ def _kept(
         return _Reusable()
     if not (Path(found.folder) / CONDA / python.key).is_dir():
         return _Reusable()
-    was: set[LockedFile | Source] = {*found.files, *found.sources}
-    locked: list[LockedFile | Source] = [f for f in wanted.files if f.kind != "conda"]
-    locked += wanted.sources
-    unchanged = {package.name for package in locked if package in was}
+    had: set[LockedFile | Source] = {*found.files, *found.sources}
+    locked: list[LockedFile | Source] = [*lock.pip_files(wanted.device), *lock.sources]
+    unchanged = {package.name for package in locked if package in had}
     if "pip" not in lock.versions:
         unchanged.add("pip")
-    staying = [p for p in present if p.name in unchanged and p.name not in again]
+    kept_cuda = [part for part in cuda if set(part.files) <= had]
+    return _Reusable([python, *kept_cuda], _intact_packages(present, unchanged.difference(again)))
+
+
+def _intact_packages(
+    present: Sequence[InstalledPackage], names: Collection[str]
+) -> list[InstalledPackage]:
+    """The packages of these names that are sure to be whole once the others have gone."""
+    staying = [package for package in present if package.name in names]
     # Of a file that two packages bring, the folder may have the copy of the one that leaves.
     leaving = {
         name: checksum
@@ -97,24 +102,24 @@ def _kept(
         if package not in staying
         for name, checksum in package.files.items()
     }
-    whole = [
+    return [
         package
         for package in staying
         if all(leaving.get(name, checksum) == checksum for name, checksum in package.files.items())
     ]
-    return _Reusable([python, *(part for part in cuda if set(part.files) <= was)], whole)
 
 
 def _install(
     package_sources: PackageSources,
     lock: ManagedLock,
+    *,
     wanted: Marker,
     kept: _Reusable,
     again: Collection[str],
 ) -> None:
     folder = Path(wanted.folder)
     have = {package.name for package in kept.packages}
-    files = [file for file in wanted.files if file.kind != "conda" and file.name not in have]
+    files = [file for file in lock.pip_files(wanted.device) if file.name not in have]
     sources = [source for source in lock.sources if source.name not in have]
     parts = [part for part in lock.parts(wanted.device) if part not in kept.parts]
     if not kept.parts:
@@ -122,11 +127,9 @@ def _install(
     _check_room(folder, [*files, *(file for part in parts for file in part.files)])
 
     cached = [package_sources.install(part) for part in parts]
-    # While the folder is getting a Python of its own, the cache's installs the wheels.
+    # While the folder is getting a Python of its own, the one in the cache installs the wheels.
     python = folder / CONDA / kept.parts[0].key if kept.parts else cached[0]
-    pip = []
-    if "pip" not in have and "pip" not in lock.versions:
-        pip = sorted(python.glob("lib/python3.*/ensurepip/_bundled/pip-*.whl"))[-1:]
+    needs_pip = "pip" not in have and "pip" not in lock.versions
     install_wheels = partial(
         wheels.install,
         package_sources,
@@ -135,7 +138,7 @@ def _install(
         python / "bin" / "python",
         folder / STAGE,
         link_mode="copy",
-        also=pip,
+        also=_bundled_pip(python) if needs_pip else (),
         again=again,
     )
     copies = [
@@ -152,7 +155,12 @@ def _install(
     processes.side_by_side(copies, most=1, here=install_wheels)
     built = {file.name for file in files if file.kind == "sdist"}
     installed.forget_origins(folder / STAGE / wanted.site_packages, {"pip", *built})
-    _point_at(folder / STAGE, folder / CONDA / lock.parts(wanted.device)[0].key)
+    _point_at(folder / STAGE, folder / CONDA / Part.python(lock.interpreter).key)
+
+
+def _bundled_pip(prefix: Path) -> list[Path]:
+    """The wheel of pip that a Python brings, if it has one."""
+    return sorted(prefix.glob("lib/python3.*/ensurepip/_bundled/pip-*.whl"))[-1:]
 
 
 def _check_name(folder: Path) -> None:
@@ -183,12 +191,16 @@ def _point_at(venv: Path, python: Path) -> None:
     (venv / "pyvenv.cfg").write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
 
 
-def _address_to_folder(folder: Path, wanted: Marker) -> None:
+def _relocate_scripts(folder: Path, wanted: Marker) -> None:
     """Scripts name the stage as their virtualenv. Without that suffix, they name the folder."""
-    stage, suffix = folder / STAGE, f"/{STAGE}".encode()
+    stage = folder / STAGE
+    suffix = f"/{STAGE}".encode()
     new_rows = {}
     for script in (stage / "bin").iterdir():
-        if script.is_file() and not script.is_symlink() and suffix in (old := script.read_bytes()):
+        if script.is_symlink() or not script.is_file():
+            continue
+        old = script.read_bytes()
+        if suffix in old:
             new = old.replace(suffix, b"")
             script.write_bytes(new)
             new_rows[_record_fields(old)] = _record_fields(new)
@@ -207,6 +219,7 @@ def _record_fields(content: bytes) -> bytes:
 
 
 def _add_hook(site: Path) -> None:
+    """Have Python set the lock's variables and find its CUDA, even without activation."""
     shutil.copyfile(_HOOK, site / "_envmatrix.py")
     (site / "_envmatrix.pth").write_text("import _envmatrix; _envmatrix.activate()\n")
 
@@ -214,7 +227,7 @@ def _add_hook(site: Path) -> None:
 def _new_manifest(stage: Path, staged: set[str], old: Manifest, kept: _Reusable) -> Manifest:
     prefixes = tuple(f"{CONDA}/{part.key}/" for part in kept.parts)
     staying = {name: sha256 for name, sha256 in old.items() if name.startswith(prefixes)}
-    unrecorded = staged - _files_of(ownership.packages(stage))
+    unrecorded = staged - ownership.files_of(ownership.packages(stage))
     return staying | {name: ownership.fingerprint(stage, name) for name in unrecorded}
 
 

@@ -1,7 +1,7 @@
 """The second half of a sync: moving what was staged into place.
 
 Until the plan is written, the old environment is whole. From then on the new one is, between the
-folder and its stage. Every step may be repeated, so `finish` needs only the plan.
+folder and its stage. Every action may be repeated, so `finish` needs only the plan.
 """
 
 from __future__ import annotations
@@ -26,12 +26,12 @@ STAGE = f"{WORK}/next"
 _PLAN = f"{WORK}/switch.json"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class SwitchPlan:
-    """What a switch does. Paths are from the folder. The field names are its stored format."""
+    """A plan says what a switch does, in paths from the folder. Its fields are a stored format."""
 
     marker: Marker
-    manifest: dict[str, str]
+    manifest: ownership.Manifest
     replaceable: tuple[str, ...]  # files that are not the user's, and that staged ones replace
     obsolete: tuple[str, ...]  # files that are not the user's, and that go
     has_cuda: bool
@@ -71,7 +71,8 @@ def merge(
         return (folder / name).is_dir() and not is_users_link and name not in obsolete
 
     def move(name: str) -> Iterator[str]:
-        new, old = source / name, folder / name
+        new = source / name
+        old = folder / name
         if new.is_dir() and not new.is_symlink() and can_enter(name):
             for child in sorted(new.iterdir()):
                 yield from move(f"{name}/{child.name}")
@@ -137,8 +138,9 @@ def _link_cuda(folder: Path, plan: SwitchPlan) -> None:
     """The links are made in place, since they lead to kept and to staged files alike."""
     remove(folder, ownership.cuda_links(folder))
     if plan.has_cuda:
-        conda = (Part.cuda(file) for file in plan.marker.files if file.kind == "conda")
-        prefixes = [path for part in conda if (path := folder / CONDA / part.key).exists()]
+        # The marker does not say which conda packages are CUDA, but only those have such a prefix.
+        keys = (Part.cuda(file).key for file in plan.marker.files if file.is_conda)
+        prefixes = [folder / CONDA / key for key in keys if (folder / CONDA / key).exists()]
         toolkit.assemble(folder / "cuda", folder / plan.marker.site_packages, prefixes)
 
 

@@ -27,7 +27,8 @@ def sync(
 
     If anything cannot be had, the folder is left as it was.
     """
-    wanted, was_there = Marker.of(lock, device, folder), folder.exists()
+    wanted = Marker.of(lock, device, folder)
+    was_there = folder.exists()
     with package_sources.build_cache.writing(), ExitStack() as held:
         check_is_ours(folder)
         held.enter_context(
@@ -38,14 +39,15 @@ def sync(
         notes = switch.finish(folder)  # of a sync that was killed while we waited for it
         try:
             found = read_marker(folder) or _claim(folder, wanted)
-            switch.begin(folder, staging.stage(package_sources, lock, found, wanted, again))
+            plan = staging.stage(package_sources, lock, found=found, wanted=wanted, again=again)
+            switch.begin(folder, plan)
             return notes + switch.finish(folder)
         except BaseException:
             # Before the plan is written this drops the stage, and after it completes the switch.
             with suppress(OSError):
                 for note in switch.finish(folder):
                     package_sources.progress.notice(note)
-                _release_if_unused(folder, was_there)
+                _release_if_unused(folder, was_there=was_there)
             raise
 
 
@@ -59,19 +61,20 @@ def recover(package_sources: PackageSources, folder: Path) -> list[str]:
     if switch.is_unfinished(folder) or (folder / switch.STAGE).exists():
         with (
             package_sources.build_cache.writing(),
-            user_files.locked(folder / _LOCK, package_sources.progress, folder),
+            user_files.locked(folder / _LOCK, package_sources.progress, about=folder),
         ):
             notes += switch.finish(folder)
     return notes
 
 
 def _claim(folder: Path, wanted: Marker) -> Marker:
+    """Mark a new or empty folder as ours, before anything is put into it."""
     ownership.write_manifest(folder, {})
     wanted.write(folder)
     return wanted
 
 
-def _release_if_unused(folder: Path, was_there: bool) -> None:
+def _release_if_unused(folder: Path, *, was_there: bool) -> None:
     """Undo `_claim`, unless the folder has got more in it since."""
     if any(path.name not in (WORK, MARKER) for path in folder.iterdir()):
         return
@@ -100,7 +103,7 @@ def _dissolve(folder: Path, into: Path) -> list[str]:
     """Remove an environment, and move the user's files out of it. Its marker goes last."""
     if marker := read_marker(folder):
         files = ownership.unedited(folder, ownership.read_manifest(folder, marker))
-        files.update(name for package in ownership.packages(folder) for name in package.files)
+        files |= ownership.files_of(ownership.packages(folder))
         switch.remove(folder, files.union(ownership.cuda_links(folder)))
     shutil.rmtree(folder / WORK, ignore_errors=True)
     notes = list(switch.merge(folder, into))
