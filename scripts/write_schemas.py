@@ -1,6 +1,8 @@
 """Write the JSON Schemas in envmatrix/schemas from the types that the code itself uses."""
 
+import functools
 import json
+import operator
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -29,6 +31,8 @@ AXES = {
 
 
 class Plain(GenerateJsonSchema):
+    """This generator gives no title to a field, since it would only repeat the key."""
+
     def field_title_should_be_set(self, schema: object) -> bool:
         return False
 
@@ -82,10 +86,8 @@ def pin() -> dict:
 
 
 def texts() -> dict[str, str]:
-    first, *others = RESULTS.values()
-    for other in others:
-        first |= other
-    found = {"matrix": matrix(), "pin": pin(), "result": of_type(first)}
+    any_result = functools.reduce(operator.or_, RESULTS.values())
+    found = {"matrix": matrix(), "pin": pin(), "result": of_type(any_result)}
     return {
         name: json.dumps(
             {"$schema": Plain.schema_dialect} | schema | {"title": f"An envmatrix {name}"}, indent=2

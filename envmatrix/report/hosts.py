@@ -2,29 +2,19 @@
 
 from __future__ import annotations
 
-import dataclasses
-
-from envmatrix.model.cluster import Hosts
+from envmatrix.model.cluster import Hosts, Site
 from envmatrix.report import documents, layout
+
+_HEAD = ["host", "GPU", "capability", "driver", "seen"]
 
 
 def render(result: Hosts) -> str:
-    drivers = layout.counted(len({site.host.driver for site in result.sites} - {None}), "driver")
-    models = layout.counted(len({site.host.gpu for site in result.sites} - {None}), "GPU model")
-    rows = [
-        [
-            s.node,
-            s.host.gpu or "none",
-            s.gpu.capability if s.gpu else "-",
-            s.host.driver or "-",
-            s.date or "",
-        ]
-        for s in result.sites
-    ]
+    sites = result.sites
+    models = layout.counted(len({site.host.gpu for site in sites} - {None}), "GPU model")
+    drivers = layout.counted(len({site.host.driver for site in sites} - {None}), "driver")
     return layout.sections(
-        f"{layout.counted(len(result.sites), 'host')}, with {models} and {drivers}.",
-        layout.columns([["host", "GPU", "capability", "driver", "seen"], *rows], left=5)
-        * bool(rows),
+        f"{layout.counted(len(sites), 'host')}, with {models} and {drivers}.",
+        layout.columns([_HEAD, *map(_row, sites)], left=len(_HEAD)) if sites else "",
         layout.bullets(f"{node} was not seen: {why}." for node, why in result.unseen.items()),
     )
 
@@ -32,9 +22,19 @@ def render(result: Hosts) -> str:
 def document(result: Hosts) -> documents.Document:
     return documents.HEAD | {
         "hosts": [
-            {"name": site.node, **dataclasses.asdict(site.host)}
-            | {"capability": site.gpu and site.gpu.capability, "seen": site.date}
+            {
+                "name": site.node,
+                **documents.host(site.host),
+                "capability": site.gpu.capability if site.gpu else None,
+                "seen": site.date,
+            }
             for site in result.sites
         ],
         "unseen": [{"name": node, "reason": why} for node, why in result.unseen.items()],
     }
+
+
+def _row(site: Site) -> list[str]:
+    capability = site.gpu.capability if site.gpu else "-"
+    host = site.host
+    return [site.node, host.gpu or "none", capability, host.driver or "-", site.date or ""]

@@ -11,7 +11,6 @@ from envmatrix.model.listing import History, Imported
 from envmatrix.model.lock import ManagedLock
 from envmatrix.model.pin import (
     DEFAULT_PIN,
-    Baseline,
     Change,
     Checked,
     Comparison,
@@ -42,82 +41,102 @@ _REPAIRED = {
 
 
 def pinned(result: Pinned) -> str:
-    pin, file = result.pin, _argument(result.file)
-    lock, baseline = pin.lock, pin.baseline
+    lock = result.pin.lock
     notes = list(result.notes)
     if lock.gpu and lock.gpu.minimum_driver:
         notes.insert(0, f"On a GPU it needs driver {lock.gpu.minimum_driver} or newer.")
     if result.kept and result.changes != ():
         notes.append(f"The pin that was there is kept as {result.kept}")
-    if not baseline:
-        own = "" if lock.framework else " --workload model.py"
-        run = f"envmatrix run {shlex.quote(result.file)}{own} && envmatrix pin --update{file}"
-        evidence = f"It has no evidence yet. For `check`, measure a speed-up over fp32:\n  {run}"
-    else:
-        rows = [
-            [f"  {g.workload}", f"{layout.figure(g.speedup)}x", _between(g.low, g.high)]
-            for g in baseline.results
-        ]
-        stale = f"\nThat is from before the update. To hold it to that: envmatrix check{file}"
-        evidence = f"{layout.paragraph(_measured(baseline) + ':')}\n{layout.columns(rows)}"
-        evidence += stale * baseline.before_update
+    sync = f"envmatrix sync{_argument(result.file)}"
+    if isinstance(lock, ManagedLock):
+        sync += " --into .venv"
     return layout.sections(
         layout.paragraph(f"Pinned {_contents(lock.summary)} in {result.file}."),
         _changes(result.changes or (), "was", "now"),
         layout.bullets(notes),
-        evidence,
-        f"Next, to rebuild it anywhere:\n  envmatrix sync{file}"
-        + (" --into .venv" if isinstance(lock, ManagedLock) else ""),
+        _evidence(result),
+        f"Next, to rebuild it anywhere:\n  {sync}",
     )
 
 
+def _evidence(result: Pinned) -> str:
+    baseline = result.pin.baseline
+    file = _argument(result.file)
+    if not baseline:
+        run = f"envmatrix run {shlex.quote(result.file)}"
+        if not result.pin.lock.framework:
+            run += " --workload model.py"
+        return (
+            "It has no evidence yet. For `check`, measure a speed-up over fp32:\n"
+            f"  {run} && envmatrix pin --update{file}"
+        )
+    where = layout.with_driver(baseline.host.hardware, baseline.host.driver)
+    rows = [
+        [f"  {g.workload}", f"{layout.figure(g.speedup)}x", f"({layout.between(g.low, g.high)})"]
+        for g in baseline.results
+    ]
+    lines = [
+        layout.paragraph(f"Speed-up of {baseline.precision} on the {where}, {baseline.date}:"),
+        layout.columns(rows),
+    ]
+    if baseline.before_update:
+        lines.append(f"That is from before the update. To hold it to that: envmatrix check{file}")
+    return "\n".join(lines)
+
+
 def synced(result: Synced) -> str:
-    stack, where = result.stack, result.folder or "The cache"
+    stack = result.stack
     if result.device == "cpu":
         stack = replace(stack, cuda=None, cudnn=None)
-    if result.image:
-        where, is_file = result.image.name, result.image.id.endswith(".sif")
-        engine = "apptainer exec" if is_file else "docker run --rm"
-        gpu = (" --nv" if is_file else " --gpus 1") * (result.device == "gpu")
-        use = f"{engine}{gpu} {shlex.quote(result.image.id if is_file else where)} python -V"
-    elif result.folder:
-        use = f"source {shlex.quote(result.folder + '/bin/activate')}"
-    elif result.pin:
-        use = f"envmatrix exec {shlex.quote(result.pin)} -- python train.py"
-    else:
-        use = f"tar -xf {shlex.quote(stack.name)} {DEFAULT_PIN}\n"
-        use += f"  envmatrix exec {DEFAULT_PIN} -- python train.py"
+    where = result.image.name if result.image else result.folder or "The cache"
+    answer = f"{where} holds {stack.name}, for the {result.device.upper()}: {_contents(stack)}."
     return layout.sections(
-        layout.paragraph(
-            f"{where} holds {stack.name}, for the {result.device.upper()}: {_contents(stack)}."
-        ),
+        layout.paragraph(answer),
         _drift(result.repaired, _REPAIRED),
         layout.bullets(result.notes),
-        f"Next:\n  {use}",
+        f"Next:\n  {_how_to_use(result)}",
+    )
+
+
+def _how_to_use(result: Synced) -> str:
+    on_gpu = result.device == "gpu"
+    if result.image and result.image.id.endswith(".sif"):
+        engine = "apptainer exec --nv" if on_gpu else "apptainer exec"
+        return f"{engine} {shlex.quote(result.image.id)} python -V"
+    if result.image:
+        engine = "docker run --rm --gpus 1" if on_gpu else "docker run --rm"
+        return f"{engine} {shlex.quote(result.image.name)} python -V"
+    if result.folder:
+        return f"source {shlex.quote(result.folder + '/bin/activate')}"
+    if result.pin:
+        return f"envmatrix exec {shlex.quote(result.pin)} -- python train.py"
+    return (
+        f"tar -xf {shlex.quote(result.stack.name)} {DEFAULT_PIN}\n"
+        f"  envmatrix exec {DEFAULT_PIN} -- python train.py"
     )
 
 
 def verification(result: Verification) -> str:
-    name, count = result.stack.name, len(result.drift)
-    if not count:
+    name = result.stack.name
+    if not result.drift:
         answer = f"{result.environment} is {name}: every package, and all {result.files} files."
         return layout.sections(layout.paragraph(answer), layout.bullets(result.notes))
-    into = f" --into {shlex.quote(result.folder or '.venv')}" * (
-        bool(result.folder) or not result.is_ours
-    )
+    ways = layout.counted(len(result.drift), "way")
+    purpose = "repair it" if result.is_ours else "rebuild the pin beside it"
+    sync = f"envmatrix sync{_argument(name)}"
+    if result.folder or not result.is_ours:
+        sync += f" --into {shlex.quote(result.folder or '.venv')}"
     return layout.sections(
-        layout.paragraph(
-            f"{result.environment} has drifted from {name} in {layout.counted(count, 'way')}."
-        ),
+        layout.paragraph(f"{result.environment} has drifted from {name} in {ways}."),
         _drift(result.drift, _DRIFTED),
         layout.bullets(result.notes),
-        f"Next, to {'repair it' if result.is_ours else 'rebuild the pin beside it'}:\n"
-        f"  envmatrix sync{_argument(name)}{into}",
+        f"Next, to {purpose}:\n  {sync}",
     )
 
 
 def check_answer(result: Checked) -> str:
-    baseline, precision = result.baseline, result.baseline.precision
+    baseline = result.baseline
+    speedup = f"speed-up of {baseline.precision}"
     names = layout.listed([r.gain.workload for r in result.rechecks if r.state == result.verdict])
     if result.verdict == "not-applicable":
         return (
@@ -125,61 +144,61 @@ def check_answer(result: Checked) -> str:
             f"and this host has the {result.host.hardware}."
         )
     if result.verdict == "holds":
-        return f"The speed-up of {precision} holds for {names}, as on {baseline.date}."
+        return f"The {speedup} holds for {names}, as on {baseline.date}."
     if result.verdict == "inconclusive":
-        return f"Inconclusive: the speed-up of {precision} could not be decided for {names}."
-    moved = [
-        f"{c.component} from {_version(c.before)} to {_version(c.after)}"
-        for c in result.host_changes
-    ]
-    since = (
-        f"this host has changed its {layout.listed(moved)}"
-        if moved
-        else "nothing on record has changed on this host"
-    )
-    text = f"The speed-up of {precision} has gone for {names}. Since {baseline.date}, {since}."
+        return f"Inconclusive: the {speedup} could not be decided for {names}."
+    since = "nothing on record has changed on this host"
+    if result.host_changes:
+        changed = [
+            f"{change.component} from {_version(change.before)} to {_version(change.after)}"
+            for change in result.host_changes
+        ]
+        since = f"this host has changed its {layout.listed(changed)}"
+    text = f"The {speedup} has gone for {names}. Since {baseline.date}, {since}."
     for cause in result.causes:
-        others = layout.listed(cause.inseparable)
-        text += (
-            f" The driver cannot be told apart from the {others}."
-            if others
-            else " The stack is the same, so on this evidence the cause is the driver."
-        )
+        if cause.inseparable:
+            text += f" The driver cannot be told apart from the {layout.listed(cause.inseparable)}."
+        else:
+            text += " The stack is the same, so on this evidence the cause is the driver."
     return text
 
 
 def checked(result: Checked) -> str:
+    answer = layout.paragraph(check_answer(result))
+    host_changes = ""
+    if result.verdict not in ("lost", "not-applicable"):  # those answers say what has changed
+        host_changes = _changes(result.host_changes, "this host was", "now")
+    notes = layout.bullets(result.all_notes)
+    if not result.table:
+        run = layout.command("envmatrix", "run", result.stack.name)
+        return layout.sections(answer, host_changes, notes, f"Next, to measure it here:\n  {run}")
     rows = [["", "", "pinned", "now"]]
     for recheck in result.rechecks:
+        then = f"{layout.figure(recheck.gain.speedup)}x"
         now = layout.spread(recheck.speedup, unit="x") if recheck.speedup else "fails"
-        rows.append(
-            [recheck.gain.workload, recheck.state, f"{layout.figure(recheck.gain.speedup)}x", now]
-        )
-    table, is_said = result.table, result.verdict in ("lost", "not-applicable")
-    name = layout.command(result.stack.name)
+        rows.append([recheck.gain.workload, recheck.state, then, now])
     return layout.sections(
-        layout.paragraph(check_answer(result)),
-        layout.columns(rows, left=2) if table else "",
-        "" if is_said else _changes(result.host_changes, "this host was", "now"),
-        table_text.failures(table) if table else "",
-        layout.bullets(result.all_notes),
-        table_text.summary(table)
-        if table
-        else f"Next, to measure it here:\n  envmatrix run {name}",
+        answer,
+        layout.columns(rows, left=2),
+        host_changes,
+        table_text.failures(result.table),
+        notes,
+        table_text.summary(result.table),
     )
 
 
 def comparison(result: Comparison) -> str:
-    before, after = result.before.name, result.after.name
+    both = f"{result.before.name} and {result.after.name}"
     if not result.changes:
-        return layout.paragraph(f"{before} and {after} are the same.")
-    count = sum(bool(change.matters) for change in result.changes)
-    answer = f"{before} and {after} differ in {layout.counted(len(result.changes), 'component')}"
-    is_unknown = any("" in (change.before, change.after) for change in result.changes)
+        return layout.paragraph(f"{both} are the same.")
+    components = layout.counted(len(result.changes), "component")
+    relevant = len([change for change in result.changes if change.matters]) or "none"
+    answer = f"{both} differ in {components}, of which {relevant} can matter for speed."
+    has_unknown = any("" in (change.before, change.after) for change in result.changes)
     return layout.sections(
-        layout.paragraph(f"{answer}, of which {count or 'none'} can matter for speed."),
+        layout.paragraph(answer),
         _changes(result.changes, "from", "to"),
-        "? is a version that the stack does not give." * is_unknown,
+        "? is a version that the stack does not give." if has_unknown else "",
     )
 
 
@@ -191,59 +210,59 @@ def exported(result: Exported) -> str:
 def imported(result: Imported) -> str:
     if result.pinned:
         return pinned(result.pinned)
-    stack, likely = result.stack, result.likely
-    keys = {
-        stack.framework or "framework": "version",
-        "Python": "python",
-        "CUDA": "cuda",
-        "cuDNN": "cudnn",
-    }
+    stack = result.stack
+    likely = result.likely
     rows = [
-        [f"  {title}", getattr(stack, key) or (f"not given; likely {guess}" if guess else "none")]
-        for title, key in keys.items()
-        for guess in [getattr(likely, key)]
+        [f"  {stack.framework or 'framework'}", _given(stack.version, likely.version)],
+        ["  Python", _given(stack.python, likely.python)],
+        ["  CUDA", _given(stack.cuda, likely.cuda)],
+        ["  cuDNN", _given(stack.cudnn, likely.cudnn)],
     ]
-    rows += [["  date", f"{result.date} or later"]] if result.date else []
+    if result.date:
+        rows.append(["  date", f"{result.date} or later"])
+    if result.shape == "pin":
+        advice = f"Next, to rebuild it:\n  envmatrix sync{_argument(stack.name)}"
+    else:
+        command = layout.command("envmatrix", "import", stack.name, "-o", DEFAULT_PIN)
+        advice = f"Next, to look each one up and pin it:\n  {command}"
+    packages = layout.counted(result.entries, "package")
     return layout.sections(
-        layout.paragraph(
-            f"{stack.name} lists {layout.counted(result.entries, 'package')} ({result.shape})."
-        ),
+        layout.paragraph(f"{stack.name} lists {packages} ({result.shape})."),
         layout.columns(rows, left=2),
         layout.bullets(result.notes),
-        f"Next, to rebuild it:\n  envmatrix sync{_argument(stack.name)}"
-        if result.shape == "pin"
-        else "Next, to look each one up and pin it:\n"
-        f"  envmatrix import {layout.command(stack.name)} -o {DEFAULT_PIN}",
+        advice,
     )
+
+
+def _given(version: str | None, likely: str | None) -> str:
+    if version:
+        return version
+    return f"not given; likely {likely}" if likely else "none"
 
 
 def revisions(result: History) -> str:
     rows = [["", "date", "framework", "python", "cuda", "cudnn", "changes", "command"]]
     for revision, stack in zip(result.revisions, result.stacks, strict=True):
         known = (revision.date, stack.version, stack.python, stack.cuda, stack.cudnn)
+        facts = [str(value or "-") for value in known]
         changes = f"+{len(revision.added)} -{len(revision.removed)}"
-        rows.append(
-            [
-                f"rev{revision.number}",
-                *(str(value or "-") for value in known),
-                changes,
-                revision.command,
-            ]
-        )
+        rows.append([f"rev{revision.number}", *facts, changes, revision.command])
     lines = layout.columns(rows, left=len(rows[0])).splitlines()
-    earlier = result.stacks[max(len(result.stacks) - 2, 0)].name
+    previous = result.stacks[max(len(result.stacks) - 2, 0)]
     return layout.sections(
         f"{result.label} has {layout.counted(len(result.revisions), 'revision')}.",
-        "\n".join(
-            line if len(line) <= layout.WIDTH else f"{line[: layout.WIDTH - 3]}..."
-            for line in lines
-        ),
+        "\n".join(map(_cut_to_width, lines)),
         layout.bullets(result.notes),
-        f"Next, to get one back:\n  envmatrix pin {shlex.quote(earlier)}",
+        f"Next, to get one back:\n  envmatrix pin {shlex.quote(previous.name)}",
     )
 
 
+def _cut_to_width(line: str) -> str:
+    return line if len(line) <= layout.WIDTH else f"{line[: layout.WIDTH - 3]}..."
+
+
 def _argument(file: str) -> str:
+    """A pin's file as the next word of a command, which the default one need not be."""
     return "" if file == DEFAULT_PIN else f" {shlex.quote(file)}"
 
 
@@ -258,35 +277,24 @@ def _contents(stack: StackSummary) -> str:
     return layout.listed([*named, layout.counted(len(stack.packages), "package")])
 
 
-def _measured(baseline: Baseline) -> str:
-    host = baseline.host
-    driver = f" (driver {host.driver})" if host.driver else ""
-    return f"Speed-up of {baseline.precision} on the {host.hardware}{driver}, {baseline.date}"
-
-
-def _between(low: float, high: float) -> str:
-    return f"({layout.figure(low)} to {layout.figure(high)})"
-
-
 def _version(version: str | None) -> str:
     return "-" if version is None else _printable(version) or "?"
 
 
 def _changes(changes: Sequence[Change], before: str, after: str) -> str:
-    """Those that matter for speed are set apart, with why where the width allows."""
-    rows = [
-        ["", before, after],
-        *([c.component, _version(c.before), _version(c.after)] for c in changes),
-    ]
-    head, *lines = layout.columns(rows, left=3).splitlines()
-    blocks: dict[bool, list[str]] = {True: [], False: []}
-    width = max((len(line) for line, c in zip(lines, changes, strict=True) if c.matters), default=0)
-    for line, change in zip(lines, changes, strict=True):
-        explained = f"{line:{width}}  {change.matters}"
-        blocks[bool(change.matters)].append(
-            explained if change.matters and len(explained) <= layout.WIDTH else line
-        )
-    return f"{head}\n" + layout.sections(*map("\n".join, blocks.values())) if changes else ""
+    """The changes that matter for speed come first, each with why if the width allows."""
+    if not changes:
+        return ""
+    rows = [[c.component, _version(c.before), _version(c.after)] for c in changes]
+    head, *lines = layout.columns([["", before, after], *rows], left=3).splitlines()
+    relevant = [(line, c.matters) for line, c in zip(lines, changes, strict=True) if c.matters]
+    others = [line for line, c in zip(lines, changes, strict=True) if not c.matters]
+    width = max((len(line) for line, _ in relevant), default=0)
+    explained = []
+    for line, why in relevant:
+        longer = f"{line:{width}}  {why}"
+        explained.append(longer if len(longer) <= layout.WIDTH else line)
+    return f"{head}\n" + layout.sections("\n".join(explained), "\n".join(others))
 
 
 def _drift(drift: Sequence[Drift], wording: Mapping[str, str]) -> str:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import textwrap
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from envmatrix.model import units
 from envmatrix.model.registry import (
@@ -15,7 +14,9 @@ from envmatrix.model.registry import (
     Move,
     Recommendation,
     RecordedStack,
+    Result,
     Run,
+    Tally,
     Version,
     title,
 )
@@ -23,135 +24,160 @@ from envmatrix.model.stack import PREFIXES
 from envmatrix.model.versions import series
 from envmatrix.report import documents, layout
 
+_PASSED_OVER_SHOWN = 5
 
-def document(**parts: Any) -> documents.Document:
-    def plain(value: Any) -> Any:
-        if isinstance(value, (list, tuple)):
-            return [*map(plain, value)]
-        return dataclasses.asdict(value) if hasattr(value, "__dataclass_fields__") else value
 
-    return documents.HEAD | {key: plain(value) for key, value in parts.items()}
+def document(**parts: object) -> documents.Document:
+    """The parts have the same JSON as in the server's routes."""
+    return documents.HEAD | {key: _as_json(value) for key, value in parts.items()}
+
+
+def _as_json(value: object) -> object:
+    if isinstance(value, (list, tuple)):
+        return [_as_json(item) for item in value]
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return dataclasses.asdict(value)
+    return value
 
 
 def flagged(flag: Flag) -> str:
-    text = f"{flag.target} was flagged by {flag.user} on {flag.time[:10]}"
-    text += f", from the {flag.hardware}" * bool(flag.hardware) + f": {flag.reason.rstrip('.')}."
-    return text + (
-        f" Use {flag.use} instead."
-        if flag.use
-        else " `envmatrix registry recommend` names another."
-    )
+    text = f"{flag.target} was flagged by {flag.user} on {_day(flag.time)}"
+    if flag.hardware:
+        text += f", from the {flag.hardware}"
+    text += f": {flag.reason.rstrip('.')}."
+    if flag.use:
+        return f"{text} Use {flag.use} instead."
+    return f"{text} `envmatrix registry recommend` names another."
 
 
 def flags(found: Sequence[Flag]) -> str:
-    return (
-        "\n".join(layout.paragraph(flagged(f), f"{f.id}. ") for f in found) or "Nothing is flagged."
-    )
+    if not found:
+        return "Nothing is flagged."
+    return "\n".join(layout.paragraph(flagged(flag), f"{flag.id}. ") for flag in found)
 
 
 def versions(found: Sequence[Version]) -> str:
-    rows = [[" ".join([v.reference, *v.tags]), _brief(v.stack), v.user, v.time[:10]] for v in found]
-    return (
-        layout.columns([["version", "stack", "by", "on"], *rows], left=4)
-        if rows
-        else "No version fits."
-    )
+    if not found:
+        return "No version fits."
+    rows = [["version", "stack", "by", "on"]]
+    for version in found:
+        name = " ".join([version.reference, *version.tags])
+        rows.append([name, _short_name(version.stack), version.user, _day(version.time)])
+    return layout.columns(rows, left=4)
 
 
 def runs(found: Sequence[Run]) -> str:
-    lines = (
-        f"{run.id}  {run.time[:10]}  {run.user}  {_where(run.hardware, run.driver)}\n"
-        + layout.paragraph(textwrap.shorten(run.answer, 230), "  ")
-        for run in found
-    )
+    lines = []
+    for run in found:
+        where = layout.with_driver(run.hardware, run.driver)
+        lines.append(f"{run.id}  {_day(run.time)}  {run.user}  {where}")
+        lines.append(layout.paragraph(textwrap.shorten(run.answer, 230), "  "))
     return "\n".join(lines) or "No run fits."
 
 
 def events(found: Sequence[Event]) -> str:
-    rows = [
-        [e.time, e.user, e.action, e.subject[: 16 if e.action == "upload" else None]] for e in found
-    ]
+    rows = []
+    for event in found:
+        # An upload's subject is a whole hash.
+        subject = event.subject[:16] if event.action == "upload" else event.subject
+        rows.append([event.time, event.user, event.action, subject])
     return layout.columns(rows, left=4)
 
 
 def moved(name: str, move: Move) -> str:
-    where = f"version {move.number}" if move.number else "nothing"
-    return f"{name}@{move.tag} points {'back ' * move.is_undo}at {where}."
+    verb = "points back at" if move.is_undo else "points at"
+    target = f"version {move.number}" if move.number else "nothing"
+    return f"{name}@{move.tag} {verb} {target}."
 
 
 def details(found: Details) -> str:
     version = found.version
-    tags = f" ({', '.join(version.tags)})" * bool(version.tags)
-    facts = [version.note, *(f"Image: {image}" for image in version.images)]
+    name = version.reference
+    if version.tags:
+        name += f" ({', '.join(version.tags)})"
+    answer = f"{name} is {title(version.stack)}, pushed by {version.user} on {_day(version.time)}."
+    moves = (f"{_day(move.time)} {move.user}: {moved(version.name, move)}" for move in found.moves)
+    return layout.sections(
+        layout.paragraph(answer),
+        "\n".join(layout.paragraph(flagged(flag), "warning: ", "  ") for flag in found.flags),
+        layout.bullets(_facts(found)),
+        *_speedups(found.results),
+        versions(found.history) if len(found.history) > 1 else "",
+        "\n".join(moves),
+        _next_command(version),
+    )
+
+
+def _facts(found: Details) -> Iterator[str]:
+    version = found.version
+    if version.note:
+        yield version.note
+    for image in version.images:
+        yield f"Image: {image}"
     if version.minimum_driver:
-        facts.append(f"On a GPU it needs driver {version.minimum_driver} or newer.")
+        yield f"On a GPU it needs driver {version.minimum_driver} or newer."
     if found.files:
         size = units.size(sum(file.size for file in found.files))
-        facts.append(
-            f"The registry keeps {layout.counted(len(found.files), 'file')} of it, {size}."
-        )
-    evidence: dict[str, list[list[str]]] = {}
-    for r in found.results:
-        ends = f"({layout.figure(r.low)} to {layout.figure(r.high)})" if r.low and r.high else ""
-        gain = f"{layout.figure(r.speedup)}x" if r.speedup else "fails"
-        row = [f"  {r.workload} in {r.precision}", gain, ends]
-        evidence.setdefault(_where(r.hardware, r.driver), []).append(row)
-    return layout.sections(
-        layout.paragraph(
-            f"{version.reference}{tags} is {title(version.stack)}, "
-            f"pushed by {version.user} on {version.time[:10]}."
-        ),
-        "\n".join(layout.paragraph(flagged(flag), "warning: ", "  ") for flag in found.flags),
-        layout.bullets(filter(None, facts)),
-        *(f"Speed-up on the {where}\n{layout.columns(rows)}" for where, rows in evidence.items()),
-        versions(found.history) * (len(found.history) > 1),
-        "\n".join(f"{m.time[:10]} {m.user}: {moved(version.name, m)}" for m in found.moves),
-        _sync(version),
-    )
+        yield f"The registry keeps {layout.counted(len(found.files), 'file')} of it, {size}."
+
+
+def _speedups(results: Sequence[Result]) -> list[str]:
+    """A table for each GPU model and driver."""
+    tables: dict[str, list[list[str]]] = {}
+    for result in results:
+        gain = f"{layout.figure(result.speedup)}x" if result.speedup else "fails"
+        ends = f"({layout.between(result.low, result.high)})" if result.low and result.high else ""
+        rows = tables.setdefault(layout.with_driver(result.hardware, result.driver), [])
+        rows.append([f"  {result.workload} in {result.precision}", gain, ends])
+    return [f"Speed-up on the {where}\n{layout.columns(rows)}" for where, rows in tables.items()]
 
 
 def recommendation(found: Recommendation, hardware: str) -> str:
-    passed = layout.bullets(f"Not {name}: {why}." for name, why in [*found.passed_over.items()][:5])
-    if not found.version:
+    reasons = [f"Not {name}: {why}." for name, why in found.passed_over.items()]
+    passed_over = reasons[:_PASSED_OVER_SHOWN]
+    best = found.version
+    if not best:
         return layout.sections(
             layout.paragraph(f"No stack in the registry has good evidence on the {hardware}."),
-            passed,
+            layout.bullets(passed_over),
             "Next, to give it some:\n"
             "  envmatrix run registry:GROUP/NAME && envmatrix registry push GROUP --run",
         )
-    evidence = (
-        f"{f'With driver {t.driver}, a' if t.driver else 'A'} "
-        f"mean speed-up of {layout.figure(t.speedup or 0)}x "
-        f"(at least {layout.figure(t.low or 0)}x), in {layout.counted(t.results, 'result')} of "
-        f"{layout.counted(t.rounds, 'round')} in all."
-        for t in found.evidence
-    )
-    is_proven = any((tally.low or 0) > 1 for tally in found.evidence)
+    answer = f"On the {hardware}, the best evidence is for {best.reference}: {title(best.stack)}."
+    if not any(tally.low and tally.low > 1 for tally in found.evidence):
+        answer += " Mixed precision is not shown to pay in it, though."
     return layout.sections(
-        layout.paragraph(
-            f"On the {hardware}, the best evidence is for {found.version.reference}: "
-            f"{title(found.version.stack)}."
-            + " Mixed precision is not shown to pay in it, though."
-            * (not is_proven)
-        ),
-        "\n".join(filter(None, (layout.bullets(evidence), passed))),
-        _sync(found.version),
+        layout.paragraph(answer),
+        layout.bullets([*map(_tally, found.evidence), *passed_over]),
+        _next_command(best),
     )
 
 
-def _brief(stack: RecordedStack) -> str:
-    """To fit a terminal's line."""
-    head = (
-        PREFIXES[stack.framework] + str(stack.version) if stack.framework else f"py{stack.python}"
+def _tally(tally: Tally) -> str:
+    lead = f"With driver {tally.driver}, a" if tally.driver else "A"
+    return (
+        f"{lead} mean speed-up of {layout.figure(tally.speedup or 0)}x "
+        f"(at least {layout.figure(tally.low or 0)}x), "
+        f"in {layout.counted(tally.results, 'result')} "
+        f"of {layout.counted(tally.rounds, 'round')} in all."
     )
+
+
+def _short_name(stack: RecordedStack) -> str:
+    """A name for the stack that fits a terminal's line."""
+    head = f"py{stack.python}"
+    if stack.framework:
+        head = f"{PREFIXES[stack.framework]}{stack.version}"
     parts = (("cuda", stack.cuda), ("cudnn", stack.cudnn))
     return ",".join([head, *(f"{name}={series(version)}" for name, version in parts if version)])
 
 
-def _where(hardware: str, driver: str | None) -> str:
-    return hardware + f" (driver {driver})" * bool(driver)
+def _day(time: str) -> str:
+    return time[: len("2024-01-31")]
 
 
-def _sync(version: Version) -> str:
-    into = " --into .venv" * (not version.images)
-    return f"Next, to build it:\n  envmatrix sync registry:{version.reference}{into}"
+def _next_command(version: Version) -> str:
+    sync = f"envmatrix sync registry:{version.reference}"
+    if not version.images:
+        sync += " --into .venv"
+    return f"Next, to build it:\n  {sync}"

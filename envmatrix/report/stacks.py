@@ -5,7 +5,7 @@ from __future__ import annotations
 import textwrap
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from envmatrix.model import units
 from envmatrix.model.results import Build, Collection, Inventory, MatrixStacks, Stored
@@ -23,8 +23,11 @@ def listing(result: MatrixStacks) -> str:
         for exclusion in result.excluded
     ]
     count = layout.counted(len(result.stacks), "stack")
+    answer = f"{result.name} has {count}"
+    if left_out:
+        answer += f", and leaves out {len(left_out)}"
     return layout.sections(
-        f"{result.name} has {count}" + (f", and leaves out {len(left_out)}." if left_out else "."),
+        f"{answer}.",
         layout.columns(rows, left=4),
         "\n".join(["Left out:", *left_out]) if left_out else "",
     )
@@ -35,50 +38,63 @@ def builds(results: Sequence[Build]) -> str:
 
 
 def _build(build: Build) -> str:
-    stack, runtime = build.stack, build.runtime
+    name = build.stack.name
     if build.failure:
         verb = "is built, but does not load" if build.python else "cannot be built"
-        return explained(f"{stack.name} {verb}", build.failure)
-    assert runtime
-    rows = [["Python", stack.python or "?"]]
-    if runtime.framework:
-        rows.append([str(stack.framework), f"{runtime.framework} imports"])
-    if build.ptxas:
-        rows += [
-            ["CUDA", f"{runtime.cuda} loads (locked: {stack.cuda})"],
-            *([["cuDNN", f"{runtime.cudnn} loads (locked: {stack.cudnn})"]] if stack.cudnn else []),
-            ["XLA", f"ptxas {build.ptxas} runs, and libdevice is there"],
-        ]
-    if build.device == "gpu" and runtime.framework:
-        rows.append(["GPU", f"{runtime.gpu} is registered" if runtime.gpu else "none on this host"])
-    rows += (["from outside", path] for path in runtime.foreign)
-    rows.append(["image", build.image.name] if build.image else ["interpreter", str(build.python)])
-    if build.pushed:
-        rows += [["pushed", build.pushed], ["noted in", build.pin or "no pin, as none is of it"]]
+        return explained(f"{name} {verb}", build.failure)
     lines = [
-        f"{stack.name} is ready for the {build.device.upper()}.",
-        layout.columns([[f"  {label}", value] for label, value in rows], left=2),
+        f"{name} is ready for the {build.device.upper()}.",
+        layout.columns([[f"  {label}", value] for label, value in _facts(build)], left=2),
         *(layout.paragraph(quirk, "  - ") for quirk in build.quirks),
     ]
     return "\n".join(lines)
 
 
+def _facts(build: Build) -> Iterator[tuple[str, str]]:
+    """What was checked in an environment that works, as labels and values."""
+    stack = build.stack
+    runtime = build.runtime
+    assert runtime
+    yield "Python", stack.python or "?"
+    if runtime.framework:
+        yield str(stack.framework), f"{runtime.framework} imports"
+    if build.ptxas:
+        yield "CUDA", f"{runtime.cuda} loads (locked: {stack.cuda})"
+        if stack.cudnn:
+            yield "cuDNN", f"{runtime.cudnn} loads (locked: {stack.cudnn})"
+        yield "XLA", f"ptxas {build.ptxas} runs, and libdevice is there"
+    if build.device == "gpu" and runtime.framework:
+        yield "GPU", f"{runtime.gpu} is registered" if runtime.gpu else "none on this host"
+    for path in runtime.foreign:
+        yield "from outside", path
+    if build.image:
+        yield "image", build.image.name
+    else:
+        yield "interpreter", str(build.python)
+    if build.pushed:
+        yield "pushed", build.pushed
+        yield "noted in", build.pin or "no pin, as none is of it"
+
+
 def inventory(result: Inventory) -> str:
     kinds = Counter(stored.kind for stored in result.stored)
-    held = layout.counted(kinds["env"], "environment")
-    held += f" and {layout.counted(kinds['sif'], 'SIF')}" * bool(kinds["sif"])
-    in_docker = f"; {layout.counted(kinds['image'], 'image')} in Docker" * bool(kinds["image"])
-    rows = [["", "size", "unshared", "last used"]] + [
-        [_label(s), units.size(s.size), units.size(s.own_size), _ago(s.last_used)]
-        for s in sorted(result.stored, key=lambda stored: stored.kind != "env")
-    ]
+    answer = layout.counted(kinds["env"], "environment")
+    if kinds["sif"]:
+        answer += f" and {layout.counted(kinds['sif'], 'SIF')}"
+    answer += f", {units.size(result.size)} in {result.folder}"
+    if kinds["image"]:
+        answer += f"; {layout.counted(kinds['image'], 'image')} in Docker"
+    rows = [["", "size", "unshared", "last used"]]
+    for stored in sorted(result.stored, key=lambda stored: stored.kind != "env"):
+        sizes = [units.size(stored.size), units.size(stored.own_size)]
+        rows.append([_label(stored), *sizes, _ago(stored.last_used)])
     runs = [
         [run.run, run.answer or "unfinished", textwrap.shorten(run.command, 40, placeholder=" ...")]
         for run in result.runs[-_RECENT_RUNS:]
     ]
     older = len(result.runs) - len(runs)
     return layout.sections(
-        f"{held}, {units.size(result.size)} in {result.folder}{in_docker}",
+        answer,
         layout.columns(rows) if result.stored else "",
         layout.columns([["run", "answer", "command"], *runs], left=3) if runs else "",
         f"--json also lists the {older} before these." if older else "",
@@ -86,7 +102,8 @@ def inventory(result: Inventory) -> str:
 
 
 def collection(result: Collection) -> str:
-    free, remove = ("Would free", "would remove") if result.dry_run else ("Freed", "removed")
+    free = "Would free" if result.dry_run else "Freed"
+    remove = "would remove" if result.dry_run else "removed"
     return "\n".join(
         [
             f"{free} {units.size(max(result.freed, 0))}, leaving {units.size(result.size)}.",
@@ -97,7 +114,9 @@ def collection(result: Collection) -> str:
 
 
 def _label(stored: Stored) -> str:
-    return {"image": stored.path, "sif": f"{stored.label} (SIF)"}.get(stored.kind, stored.label)
+    if stored.kind == "image":
+        return stored.path
+    return f"{stored.label} (SIF)" if stored.kind == "sif" else stored.label
 
 
 def _ago(moment: float) -> str:
