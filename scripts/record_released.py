@@ -1,4 +1,4 @@
-"""Have a release store its files, and keep them in tests/formats for later code to be held to.
+"""Record what a release stores and offers in tests/formats, for later code to be held to.
 
     python scripts/record_released.py CHECKOUT 2 [NAME...]
 
@@ -33,7 +33,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support import clock, released
 from support.clusters import Cluster
 from support.engines import BASE, Engine, make_root
-from support.indexes import LocalIndex, project, sdist
+from support.indexes import LocalIndex, links, project, sdist
 from support.paths import FORMATS, STANDINS, TESTS
 from support.released import PYTHON, STACK
 from support.waiting import wait_for
@@ -118,11 +118,8 @@ class Recording:
 
     def pack(self, target):
         neutral = {real: name for name, real in released.placeholders(self.folder).items()}
-        hashed = (self.folder / "hashed").read_text().splitlines()
-        recorded = {
-            "commands": self.commands,
-            "digests": {released.digest(text): released.replaced(text, neutral) for text in hashed},
-        }
+        neutral[self.cli.environ["PYTHONPATH"]] = "/site-packages"
+        recorded = {"commands": self.commands, "digests": self._local_digests(neutral)}
         self.cli.write("recorded.json", json.dumps(recorded, indent=1))
         with (
             gzip.GzipFile(target, "wb", mtime=0) as zipped,
@@ -140,11 +137,21 @@ class Recording:
                     member.type = tarfile.DIRTYPE
                 elif not KEPT_EMPTY.fullmatch(path.name):
                     text = path.read_bytes().decode(errors="surrogateescape")
-                    text = released.replaced(text, neutral)
+                    if "\0" not in text:  # a change of length would break an archive
+                        text = released.replaced(text, neutral)
                 check_is_neutral(member.name, text + member.linkname)
                 data = text.encode(errors="surrogateescape")
                 member.size = len(data)
                 archive.addfile(member, io.BytesIO(data))
+
+    def _local_digests(self, neutral):
+        """The digests that would be others on another machine, each with what was hashed."""
+        found = {}
+        for hashed in (self.folder / "hashed").read_text().splitlines():
+            text = released.replaced(hashed, neutral)
+            if text != hashed or any(earlier in text for earlier in found):
+                found[released.digest(hashed)] = text
+        return found
 
     def _kept(self, folder):
         for path in sorted(folder.iterdir()):
@@ -163,7 +170,8 @@ def check_is_neutral(name, text):
         "https://",
     ]
     found = [word for word in own if word in text]
-    found += re.findall(rf"\b{re.escape(platform.node())}\b", text)
+    if not name.endswith((".bz2", ".whl", ".gz")):  # a short name turns up in compressed bytes
+        found += re.findall(rf"\b{re.escape(platform.node())}\b", text)
     assert not found, f"{name} tells of this machine: {found}"
 
 
@@ -244,19 +252,27 @@ def resolved_stack(recording):
 
 def finished_run(recording):
     ends = f"--from {STACK},lib=1.0 --to {STACK},lib=3.0"
-    recording.note("bisect", f"bisect {ends} --workload with_lib.py --json")
-    recording.run(f"run {STACK},lib=2.0 --workload work.py --precision bf16")
+    recording.run(f"bisect {ends} --workload with_lib.py --json")
+    recording.note("run", f"run {STACK},lib=2.0 --workload work.py --precision bf16")
+    recording.note("doctor", "doctor venv --workload work.py --steps 5")
+    write_reports(recording)
+
+
+def write_reports(recording):
+    for run in (recording.cli.home / "state" / "runs").iterdir():
+        recording.run(f"report {run.name} -o {run.name}.md")
 
 
 def existing_environment(recording):
-    recording.run("bisect --from venv,MY_SWITCH=on --to venv,MY_STACK=slow --workload work.py")
+    ends = "--from venv,MY_SWITCH=on --to venv,MY_STACK=slow"
+    recording.note("bisect", f"bisect {ends} --workload work.py")
+    write_reports(recording)
 
 
 def synced_folder(recording):
-    recording.run(f"pin {STACK},lib=2.0 -o next.lock")
+    recording.run(f"pin {STACK},lib=1.0 -o next.lock")
     recording.run(f"pin {STACK},lib=1.0,MY_SWITCH=on --with old")
     recording.run("sync --into synced")
-    recording.run("export next.lock --format bundle -o next.tar")
     shutil.rmtree(recording.cli.home / "cache")
 
 
@@ -265,6 +281,24 @@ def bundle(recording):
     recording.run("export envmatrix.lock --format bundle -o bundle.tar")
     shutil.rmtree(recording.cli.home)
     (recording.folder / "envmatrix.lock").unlink()
+
+
+def image_recipe(recording):
+    """A stack with every kind of layer, the Dockerfile that has their keys, and its files."""
+    recording.index.add("tensorflow", "2.9.3", requires=["lib"])
+    recording.index.add("nvidia-cuda-nvcc-cu11", "11.8.89")
+    recording.run("pin tf2.9.3,python=3.10,lib=1.0,MY_SWITCH=on")
+    recording.note("export", "export envmatrix.lock --format dockerfile -o image --base debian:12")
+    (recording.folder / "image" / "Dockerfile").rename(recording.folder / "Dockerfile")
+    for name in ("image", "home"):
+        shutil.rmtree(recording.folder / name)
+    shutil.copytree(recording.folder / "channels", recording.folder / "offline-channels")
+    for name, files in recording.index.projects.items():
+        listed = [file | {"url": file["filename"]} for file in files]
+        recording.cli.write(f"offline-index/{name}/index.html", links(listed).decode())
+        for filename in (file["filename"] for file in files):
+            path = recording.folder / "offline-index" / name / filename
+            path.write_bytes(recording.index.contents[filename])
 
 
 def login(recording):
@@ -278,14 +312,10 @@ def login(recording):
 
 
 def server_login(recording):
+    """Its token is good only for the server whose backup is kept beside it."""
     token = recording.run("registry token create student --role writer --data served").stdout
-    server = recording.cli.start("registry", "serve", "--data", "served", "--port", "0")
-    try:
-        address = released.address_of(server)
+    with released.serving(recording.cli) as address:
         recording.run(f"registry login {address}", stdin=token)
-    finally:
-        server.terminate()
-        server.communicate()
     recording.run("registry backup served.tar --data served")
     shutil.rmtree(recording.folder / "served")
     login_file = recording.cli.home / "state" / "login.json"
@@ -301,6 +331,7 @@ def foreign_image(recording):
         image = f"docker:{BASE}"
         recording.run(f"bisect --from {image} --to {image},MY_STACK=slow --workload work.py")
         recording.run("pin --last-good -o image.lock")
+    write_reports(recording)
     shutil.rmtree(recording.cli.home / "state" / "images", ignore_errors=True)
 
 
@@ -351,6 +382,7 @@ ARCHIVES = {
     "existing-environment": existing_environment,
     "synced-folder": synced_folder,
     "bundle": bundle,
+    "image-recipe": image_recipe,
     "login": login,
     "server-login": server_login,
     "foreign-image": foreign_image,
@@ -369,7 +401,7 @@ def install(checkout, folder):
 def record(installed, name, number):
     if name == "surface":
         with (FORMATS / f"surface-{number}.json").open("w") as file:
-            environ = os.environ | {"PYTHONPATH": f"{installed}:{TESTS}"}
+            environ = os.environ | {"PYTHONPATH": f"{installed}:{TESTS}:{Path(__file__).parent}"}
             command = [sys.executable, "-m", "support.surface"]
             subprocess.run(command, env=environ, cwd=installed, stdout=file, check=True)
         return
@@ -383,7 +415,7 @@ def main(checkout, number, *names):
     signal.signal(signal.SIGINT, signal.default_int_handler)  # or a background job ignores Ctrl-C
     with tempfile.TemporaryDirectory() as installed:
         install(Path(checkout), Path(installed))
-        for name in names or ["surface", *ARCHIVES]:
+        for name in names or [*ARCHIVES, "surface"]:
             record(Path(installed), name, number)
 
 

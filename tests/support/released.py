@@ -10,11 +10,14 @@ that text in and hashes it again, which gives the name that the release would ha
 
 import hashlib
 import json
+import os
 import platform
 import re
 import sys
 import tarfile
+import time
 import venv
+from contextlib import contextmanager
 from pathlib import Path
 
 from support.cli import Cli
@@ -51,12 +54,15 @@ def replaced(text, replacements):
 
 
 def offline(folder):
-    """The command, in a folder with an empty environment `venv`. No index or engine is there."""
+    """The command, in a folder with an empty environment `venv`.
+
+    It has no container engine, and no index or channel unless an archive brings one.
+    """
     cli = Cli(folder / "home", folder)
-    cli.use_index((folder / "no-index").as_uri())
+    cli.use_index((folder / "offline-index").as_uri())
     cli.environ |= {
         "HOME": str(folder / "user"),
-        "CONDA_CHANNEL_ALIAS": (folder / "no-channels").as_uri(),
+        "CONDA_CHANNEL_ALIAS": (folder / "offline-channels").as_uri(),
         "DOCKER_HOST": f"unix://{folder}/no-engine",
         "CUDA_VISIBLE_DEVICES": "",
         "STAND_IN_PYTHON": str(INTERPRETER),
@@ -70,6 +76,7 @@ def offline(folder):
 def unpack(name, folder):
     """Fill a folder from an archive. Gives the commands that the recording noted, by name."""
     with tarfile.open(FORMATS / f"{name}.tar.gz") as archive:
+        now = time.time()
         replacements = placeholders(folder)
         recorded = archive.extractfile("recorded.json").read().decode()
         for old, text in json.loads(recorded)["digests"].items():
@@ -82,15 +89,57 @@ def unpack(name, folder):
             elif member.issym():
                 path.symlink_to(replaced(member.linkname, replacements))
             else:
-                text = archive.extractfile(member).read().decode(errors="surrogateescape")
-                path.write_bytes(replaced(text, replacements).encode(errors="surrogateescape"))
+                data = archive.extractfile(member).read()
+                if b"\0" not in data:
+                    data = replaced(data.decode(), replacements).encode()
+                path.write_bytes(data)
                 path.chmod(member.mode)
+            # A file that is newer than its folder's marker would count as edited.
+            os.utime(path, (now, now), follow_symlinks=False)
     return json.loads(replaced(recorded, replacements))["commands"]
 
 
-def address_of(server):
-    """Where a `registry serve` that has just been started listens."""
-    for line in server.stderr:
-        if found := re.search(r"http://\S+", line):
-            return found[0]
-    raise AssertionError("the server did not start")
+def run_folders(cli):
+    return sorted((cli.home / "state" / "runs").iterdir())
+
+
+def read_json(path):
+    return json.loads(path.read_text())
+
+
+def key_paths(value, place=""):
+    """Every key of a JSON value, as in `.stacks[].name`."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield f"{place}.{key}"
+            yield from key_paths(item, f"{place}.{key}")
+    elif isinstance(value, list):
+        for item in value:
+            yield from key_paths(item, f"{place}[]")
+
+
+def check_resumes(cli, command):
+    """The command finishes a run that was there, and keeps each round that it had."""
+    folders = run_folders(cli)
+    unfinished = [path for path in folders if not read_json(path / "run.json")["answer"]]
+    rounds = {path: path.read_bytes() for run in folders for path in run.glob("rounds/*.json")}
+    cli(*command)
+    assert run_folders(cli) == folders, "the run's identity has changed"
+    (resumed,) = (path for path in unfinished if read_json(path / "run.json")["answer"])
+    assert {path: path.read_bytes() for path in rounds} == rounds
+    if "--rounds" in command:  # of its two, the release measured the first
+        assert len(list(resumed.glob("rounds/*.json"))) == 2
+
+
+@contextmanager
+def serving(cli):
+    """Gives the address of a registry server whose data is in the folder `served`."""
+    server = cli.start("registry", "serve", "--data", "served", "--port", "0")
+    try:
+        addresses = (re.search(r"http://\S+", line) for line in server.stderr)
+        found = next(filter(None, addresses), None)
+        assert found, "the server did not start"
+        yield found[0]
+    finally:
+        server.terminate()
+        server.communicate()

@@ -6,24 +6,69 @@ Run as a script, this prints the lines of whichever envmatrix is first on the pa
 
 import inspect
 import json
-import sys
 import tempfile
 import typing
-from importlib import import_module
 from importlib.resources import files
 from pathlib import Path
 
 import click
+import requests
 import typing_extensions
 
-import envmatrix
+import envmatrix.cli
 from envmatrix import errors, results
+from support import released
+from support.paths import FORMATS
 
 FUNCTIONS = ("bisect", "pin", "run", "sync")
+COMMANDS = (
+    "list",
+    "report",
+    "hosts",
+    "matrix cuda-11",
+    "build {stack},lib=1.0",
+    "diff {stack},lib=1.0 {stack},lib=3.0,MY_SWITCH=on",
+    "import freeze.txt",
+    "pin {stack},lib=1.0",
+    "export envmatrix.lock --format requirements -o exported.txt",
+    "verify --env venv",
+    "gc --all --dry-run",
+)
+REGISTRY_COMMANDS = (
+    "registry login {address}",
+    "registry push vision/baseline --tag stable",
+    "registry push vision --run {bisect}",
+    "registry tag vision/baseline@1 next",
+    "registry recommend",
+    "registry flag vision/baseline@1 --reason slow",
+    "registry flag --list",
+    "registry list",
+    "registry list --runs",
+    "registry show vision/baseline",
+    "registry pull vision/baseline -o pulled.lock",
+    "registry audit",
+    "registry clean",
+    "registry token list --data served",
+    "registry token revoke bob --data served",
+)
+PAGES = (  # the server's description leaves these out
+    "GET /",
+    "GET /?q=vision",
+    "GET /stacks/vision/baseline@stable",
+    "GET /diff?before=vision/baseline@1&after=vision/baseline@stable",
+    "GET /runs?hardware=none&driver=535",
+    "GET /runs/{run}",
+    "GET /flags",
+    "GET /grid?skip=1",
+    "GET /grid?skip=-1",
+    "GET /login",
+    "POST /login",
+    "POST /logout",
+)
 
 
 def commands():
-    return list(_command("envmatrix", import_module("envmatrix.cli").envmatrix, parent=None))
+    return list(_command("envmatrix", envmatrix.cli.envmatrix, parent=None))
 
 
 def _command(name, command, parent):
@@ -56,7 +101,10 @@ def _parameter(name, parameter):
         return
     count = "any number of" if about["multiple"] or about["nargs"] == -1 else about["nargs"]
     yield f"{name} takes {count} value(s)"
-    yield f"{name} defaults to {about['default'] if about['default'] != () else None}"
+    if getattr(parameter, "_flag_needs_value", False):
+        yield f"{name} may have no value"
+    if about["default"] not in (None, ()):
+        yield f"{name} defaults to {about['default']}"
     if about["envvar"]:
         yield f"{name} reads {about['envvar']}"
     for choice in kind.get("choices", ()):
@@ -106,7 +154,7 @@ def _schema(place, schema, root):
             yield from _schema(place + suffix, schema[key], root)
 
 
-def routes(description):
+def _routes(description):
     """From the server's /openapi.json. The names of its types are private, and left out."""
     lines = []
     for path, methods in description["paths"].items():
@@ -127,22 +175,42 @@ def routes(description):
     return lines
 
 
-def pages(router):
-    """The routes for browsers, which the description leaves out."""
-    for route in router.routes:
-        for method in route.methods:
-            yield f"{method} {route.path}"
-            for parameter in route.dependant.query_params:
-                yield f"{method} {route.path} query {parameter.alias}"
+def server(cli):
+    """The routes of a running server, and the JSON of the commands that use it."""
+    released.unpack("finished-run-1", cli.folder)
+    bisect = released.run_folders(cli)[0].name
+    token = cli("registry", "token", "create", "ada", "--role", "admin", "--data", "served").stdout
+    cli("registry", "token", "create", "bob", "--role", "reader", "--data", "served")
+    with released.serving(cli) as address, requests.Session() as session:
+        session.trust_env = False
+        session.headers["Authorization"] = f"Bearer {token.strip()}"
+        cli.environ |= {"ENVMATRIX_REGISTRY": address, "ENVMATRIX_TOKEN": token.strip()}
+        cli("pin", "--last-good")
+        lines = list(_keys(cli, REGISTRY_COMMANDS, bisect=bisect, address=address))
+        lines += _routes(session.get(f"{address}/openapi.json").json())
+        run = session.get(f"{address}/api/v1/runs").json()["runs"][0]["id"]
+        for page in PAGES:
+            method, path = page.format(run=run).split()
+            answer = session.request(method, address + path, allow_redirects=False)
+            lines.append(f"{page} answers {answer.status_code}")
+    return lines
 
 
-def server():
-    database = import_module("envmatrix.server.database")
-    app = import_module("envmatrix.server.app")
-    with tempfile.TemporaryDirectory() as folder:
-        application = app.application(database.Database(None, Path(folder)), is_open=True)
-        description = application.openapi()
-    return [*routes(description), *pages(import_module("envmatrix.server.pages").router)]
+def documents(cli):
+    """The JSON of the commands that have no schema."""
+    released.unpack("finished-run-1", cli.folder)
+    cli.write("freeze.txt", "tensorflow==2.9.3\nlib==1.0\n")
+    return list(_keys(cli, COMMANDS, stack=released.STACK))
+
+
+def _keys(cli, commands, **values):
+    for command in commands:
+        process = cli.start(*command.format(**values).split(), "--json")
+        out, err = process.communicate("")
+        assert out, f"{command}: {err}"
+        yield f"`{command}` exits with {process.returncode}"
+        for key in released.key_paths(json.loads(out)):
+            yield f"`{command}` has {key}"
 
 
 def python_api():
@@ -197,8 +265,21 @@ def _function(name, function):
             yield from (f"{name}() takes the keyword {key}" for key in options.__annotations__)
 
 
-PARTS = {"commands": commands, "schemas": schemas, "server": server, "python": python_api}
+def everything():
+    parts = {"commands": commands(), "schemas": schemas(), "python": python_api()}
+    for part in (documents, server):
+        with tempfile.TemporaryDirectory() as folder:
+            cli = released.offline(Path(folder).resolve())
+            cli.environ["PYTHONPATH"] = str(Path(envmatrix.__file__).parents[1])
+            parts[part.__name__] = part(cli)
+    return {name: sorted(set(lines)) for name, lines in parts.items()}
+
+
+def check_has_all(part, today):
+    lines = json.loads((FORMATS / "surface-1.json").read_text())[part]
+    gone = sorted(set(lines) - set(today))
+    assert not gone, "released, and no longer true:\n" + "\n".join(gone)
+
 
 if __name__ == "__main__":
-    json.dump({name: sorted(set(part())) for name, part in PARTS.items()}, sys.stdout, indent=0)
-    print()
+    print(json.dumps(everything(), indent=0))

@@ -1,16 +1,15 @@
-"""The commands, JSON keys, routes and Python API of the first release are all still there."""
+"""The commands, JSON keys and Python API of the first release are all still there."""
 
-import json
-
-import pytest
 from support import surface
-from support.paths import FORMATS
-
-RELEASED = json.loads((FORMATS / "surface-1.json").read_text())
 
 
-@pytest.mark.parametrize("part", RELEASED)
-def test_nothing_that_was_released_has_gone_or_changed(part):
-    today = set(surface.PARTS[part]())
-    gone = [line for line in RELEASED[part] if line not in today]
-    assert not gone, "no longer true:\n" + "\n".join(gone)
+def test_the_commands_have_their_flags():
+    surface.check_has_all("commands", surface.commands())
+
+
+def test_the_schemas_have_their_keys():
+    surface.check_has_all("schemas", surface.schemas())
+
+
+def test_the_python_api_has_its_names_and_signatures():
+    surface.check_has_all("python", surface.python_api())
