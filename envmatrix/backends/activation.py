@@ -19,10 +19,12 @@ _TOOLKIT = re.compile(
     r"lib(cu(dart|dnn|blas|fft|rand|solver|sparse|pti)|nv(rtc|JitLink|infer)|nccl)"
 )
 _DATA_DIR = "--xla_gpu_cuda_data_dir"
+_DATA_DIR_FLAG = re.compile(rf"""{_DATA_DIR}=("[^"]*"|'[^']*'|\S*)""")
 _CUDA_CACHE_BYTES = 4 << 30  # the most that the driver accepts
 
 
 def activated(environment: Environment, host: Mapping[str, str]) -> dict[str, str]:
+    """The `host`'s variables, as they are for a process in an environment."""
     environ = _isolated(host) if environment.managed else dict(host)
     environ |= dict(environment.variables)
     binaries = Path(environment.python).parent
@@ -58,13 +60,14 @@ def _isolated(host: Mapping[str, str]) -> dict[str, str]:
     folders = environ.pop("LD_LIBRARY_PATH", "").split(":")
     if kept := [folder for folder in folders if folder and not _is_toolkit(folder)]:
         environ["LD_LIBRARY_PATH"] = ":".join(kept)
-    if flags := re.sub(rf"""{_DATA_DIR}=("[^"]*"|'[^']*'|\S*)""", "", environ.pop("XLA_FLAGS", "")):
+    flags = _DATA_DIR_FLAG.sub("", environ.pop("XLA_FLAGS", ""))
+    if flags:
         environ["XLA_FLAGS"] = flags
     return environ
 
 
 def _is_toolkit(folder: str) -> bool:
-    """A folder with the driver stays even if it has more: ours come before it."""
+    """A folder with the driver does not count even if it has more, as ours come before it."""
     try:
         names = os.listdir(folder)  # noqa: PTH208
     except OSError:
@@ -75,4 +78,5 @@ def _is_toolkit(folder: str) -> bool:
 
 
 def _prepend(environ: dict[str, str], name: str, folder: Path) -> None:
-    environ[name] = ":".join(filter(None, (str(folder), environ.get(name))))
+    rest = environ.get(name)
+    environ[name] = f"{folder}:{rest}" if rest else str(folder)

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from envmatrix.stacks.names import canonical
 
 
-class _Row(NamedTuple):
+class _RecordRow(NamedTuple):
     name: str
     hash: str
     size: str
@@ -25,8 +25,10 @@ class _Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Audit:
+    """The result of comparing installed files with their RECORDs."""
+
     edited: dict[str, list[str]]  # for each package, the files that differ or are gone
-    hashed: int
+    hashed: int  # how many files
 
 
 def site_packages(venv: Path) -> Path:
@@ -34,16 +36,22 @@ def site_packages(venv: Path) -> Path:
 
 
 def audit(sites: Iterable[Path], hashed: Collection[str] | None = None, since: float = 0) -> Audit:
-    """Compare files with their RECORDs. Hashed are those of some packages, changed `since` then."""
+    """Compare files with their RECORDs.
+
+    All are compared by size. Those changed `since` a time are also hashed, in the packages named
+    by `hashed`, or in all of them if that is None.
+    """
     # Several packages may bring a file of one name, and the last to be installed wins.
-    claims: dict[str, list[tuple[str, _Row]]] = defaultdict(list)
+    owners: dict[str, list[tuple[str, _RecordRow]]] = defaultdict(list)
     for site in sites:
         for info in site.glob("*.dist-info"):
-            package, start = _package(info), f"{site}/"
-            for row in () if _is_condas(info) else _rows(info):
-                claims[start + row.name].append((package, row))
-    wrong, to_hash = [], []
-    for path, rows in claims.items():
+            if not _is_from_conda(info):
+                package = _package(info)
+                for row in _rows(info):
+                    owners[f"{site}/{row.name}"].append((package, row))
+    wrong = []
+    to_hash = []
+    for path, rows in owners.items():
         try:
             status = os.stat(path)  # noqa: PTH116  (there are tens of thousands)
         except OSError:
@@ -57,11 +65,11 @@ def audit(sites: Iterable[Path], hashed: Collection[str] | None = None, since: f
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(4) as pool:
-            matches = pool.map(lambda p: _has_hash(p, [row for _, row in claims[p]]), to_hash)
+            matches = pool.map(lambda p: _has_hash(p, [row for _, row in owners[p]]), to_hash)
             wrong += (path for path, is_same in zip(to_hash, matches, strict=True) if not is_same)
     edited = defaultdict(list)
     for path in sorted(wrong):
-        for package, row in claims[path]:
+        for package, row in owners[path]:
             edited[package].append(row.name)
     return Audit(dict(edited), len(to_hash))
 
@@ -92,17 +100,19 @@ def forget_origins(site: Path, packages: Collection[str]) -> None:
             origin.unlink()
 
 
-def borrow_bytecode(site: Path, build_cache: Path) -> None:
+def borrow_bytecode(site: Path, built: Path) -> None:
     """Link the bytecode that other environments have written for the very same files.
 
     Without it, a hybrid that differs by one small package compiles all of TensorFlow again.
     """
     donors = [
-        path for path in build_cache.glob(f"*/lib/{site.parent.name}/site-packages") if path != site
+        path for path in built.glob(f"*/lib/{site.parent.name}/site-packages") if path != site
     ]
     for info in site.glob("*.dist-info"):
         same = [d for d in donors if _is_same(d / info.name / "METADATA", info / "METADATA")]
-        sources = (row.name for row in _rows(info) if row.name.endswith(".py")) if same else ()
+        if not same:
+            continue
+        sources = (row.name for row in _rows(info) if row.name.endswith(".py"))
         for folder in {name.rpartition("/")[0] for name in sources} - {""}:
             cache = f"{folder}/__pycache__"
             donor = next((d for d in same if os.path.isdir(f"{d}/{cache}")), None)  # noqa: PTH112
@@ -121,21 +131,21 @@ def _is_same(first: Path, second: Path) -> bool:
     return first.exists() and second.exists() and first.samefile(second)
 
 
-def _is_condas(info: Path) -> bool:
+def _is_from_conda(info: Path) -> bool:
     """conda rewrites files for the place that it installs them in, and not their RECORD."""
     return (info / "INSTALLER").exists() and b"conda" in (info / "INSTALLER").read_bytes()
 
 
-def _rows(info: Path) -> list[_Row]:
+def _rows(info: Path) -> list[_RecordRow]:
     try:
         lines = (info / "RECORD").read_text(encoding="utf-8", errors="replace").splitlines()
     except OSError:
         return []  # Debian's packages have none
-    rows = csv.reader(lines)
-    return [_Row(*row) for row in rows if len(row) == 3 and row[1] and not row[0].endswith(".pyc")]
+    rows = (_RecordRow(*fields) for fields in csv.reader(lines) if len(fields) == 3)
+    return [row for row in rows if row.hash and not row.name.endswith(".pyc")]
 
 
-def _has_hash(path: str, rows: list[_Row]) -> bool:
+def _has_hash(path: str, rows: list[_RecordRow]) -> bool:
     for row in rows:
         algorithm, _, recorded = row.hash.partition("=")
         with suppress(OSError, ValueError), open(path, "rb", buffering=0) as file:  # noqa: PTH123

@@ -12,6 +12,7 @@ _TARGET = re.compile(r"(\.\./)+(\.conda/cuda-|lib/[^/]+/site-packages/nvidia/)")
 
 
 def assemble(folder: Path, site_packages: Path, prefixes: Sequence[Path]) -> None:
+    """Link to NVIDIA's wheels in `site_packages`, and to the `prefixes` of conda packages."""
     # The toolkit's own libdevice comes first: an old release cannot read a newer one.
     roots = [*prefixes, *sorted((site_packages / "nvidia").glob("*"))]
 

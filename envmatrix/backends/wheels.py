@@ -13,7 +13,7 @@ from envmatrix.host import processes
 from envmatrix.model.lock import Device, Lock, LockedFile
 from envmatrix.sources.package_sources import PackageSources
 
-LARGE = 50_000_000
+LARGE = 50_000_000  # bytes, for a wheel
 _AT_ONCE = 4
 
 
@@ -41,7 +41,8 @@ def install(
 
     For an image, its scripts work at any path, and every file is hashed.
     """
-    uv, doing = package_sources.uv, f"build {lock.name}"
+    uv = package_sources.uv
+    doing = f"build {lock.name}"
     # uv copies when a link fails, but cannot tell when it was given a symbolic link for one.
     if link_mode == "hardlink" and not package_sources.disk.has_hard_links:
         link_mode = "copy"
@@ -52,9 +53,10 @@ def install(
     )
     lines += (package_sources.requirement(source, lock.python) for source in lock.sources)
     lines += (wheel.as_uri() for wheel in also)
+    venv_flags = ["--relocatable"] if is_for_image else []
 
     def attempt(reinstall: Collection[str], *flags: str) -> None:
-        create(package_sources, lock, python, venv, *["--relocatable"] * is_for_image)
+        create(package_sources, lock, python, venv, *venv_flags)
         uv.run(
             doing,
             *("pip", "sync", "-", "--allow-empty-requirements", "--verify-hashes", *flags),
@@ -76,7 +78,8 @@ def install(
             attempt(again)
     # uv links or copies whatever is left in its cache, edited or not.
     hashed = None if is_for_image else again
-    if damaged := list(installed.audit([installed.site_packages(venv)], hashed).edited):
+    damaged = list(installed.audit([installed.site_packages(venv)], hashed).edited)
+    if damaged:
         uv.run(doing, "cache", "clean", *damaged)
         attempt(damaged)
 
@@ -95,15 +98,8 @@ def prefetch(package_sources: PackageSources, wanted: Sequence[tuple[LockedFile,
     def fetch(file: LockedFile) -> None:
         with suppress(EnvmatrixError), uv.scratch() as folder:  # its build will say why
             options = ("--no-deps", "--target", str(folder), *uv.target(large[file]))
-            uv.run(
-                f"fetch {file.filename}",
-                "pip",
-                "install",
-                "-r",
-                "-",
-                *options,
-                stdin=_exactly(file),
-            )
+            command = ("pip", "install", "-r", "-", *options)
+            uv.run(f"fetch {file.filename}", *command, stdin=_exactly(file))
 
     with package_sources.build_cache.writing():
         processes.side_by_side([partial(fetch, file) for file in large], _AT_ONCE)

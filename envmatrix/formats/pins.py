@@ -15,7 +15,15 @@ import tomli
 from envmatrix.errors import BadInput
 from envmatrix.model.address import Address
 from envmatrix.model.image import REFERENCE
-from envmatrix.model.lock import CudaGroup, ImageLock, LockedFile, ManagedLock, PortableLock, Source
+from envmatrix.model.lock import (
+    CudaGroup,
+    FileKind,
+    ImageLock,
+    LockedFile,
+    ManagedLock,
+    PortableLock,
+    Source,
+)
 from envmatrix.model.pin import Baseline, Pin
 from envmatrix.model.stack import PREFIXES, ForeignImage
 from envmatrix.stacks import rules
@@ -33,9 +41,11 @@ _NAME = r"[a-z0-9_][a-z0-9_.-]*"
 _VERSION = r"[0-9][\w.!+-]{0,199}"
 _FILE = r"(?:(?:linux-64|noarch)/)?\w[\w.!+-]*"
 _SHA256 = r"[0-9a-f]{64}"
+_DIGEST = rf"(?:{REFERENCE.pattern}@)?sha256:{_SHA256}"
 _VARIABLE = r"[A-Za-z_]\w*"
 
 
+# These classes are the format: their fields are its keys, and the schema is made from them.
 @dataclass(frozen=True)
 class _File:
     version: str
@@ -64,6 +74,8 @@ class _Image:
 
 @dataclass(frozen=True, kw_only=True)
 class Layout:
+    """A pin holds the exact files of an environment, and the evidence that it was good."""
+
     format: int
     framework: str | None = None
     version: str | None = None
@@ -84,29 +96,27 @@ class Layout:
 
 
 def is_pin(text: str) -> bool:
-    """Whether it was meant to be one, however damaged."""
+    """Whether a text was meant to be a pin, however damaged it is."""
     return _SIGNS.search(text) is not None
 
 
 def relative(path: Path, folder: Path) -> str | None:
-    """The way from a pin's folder to a part of its project, or None if it lies outside."""
-    way = Path(os.path.relpath(path.resolve(), folder.resolve()))
-    climbs = way.parts.count("..")
-    if climbs == len(way.parts) or not climbs:
-        return str(way)
+    """The path from a pin's folder to a part of its project, or None if it lies outside."""
+    route = Path(os.path.relpath(path.resolve(), folder.resolve()))
+    climbs = route.parts.count("..")
+    if climbs == len(route.parts) or not climbs:
+        return str(route)
     shared = Path(os.path.commonpath([path.resolve(), folder.resolve()]))
     is_neighbour = climbs == 1 and len(shared.parts) > 1
-    return str(way) if is_neighbour or (shared / ".git").exists() else None
+    return str(route) if is_neighbour or (shared / ".git").exists() else None
 
 
 def dumps(pin: Pin, folder: Path) -> str:
+    """The text of a pin that is to lie in `folder`."""
     import tomli_w
 
-    lock, gpu = pin.lock, pin.lock.gpu
-
-    def table(files: Iterable[LockedFile]) -> dict[str, _File]:
-        return {f.name: _File(f.version, f.filename, f.sha256, f.size) for f in sorted(files)}
-
+    lock = pin.lock
+    gpu = lock.gpu
     layout = Layout(
         format=FORMAT,
         framework=lock.framework,
@@ -120,14 +130,14 @@ def dumps(pin: Pin, folder: Path) -> str:
         env=dict(sorted(lock.variables)),
         evidence=pin.baseline,
         pushed=dict(lock.pushed),
-        image=_Image(lock.image.reference, dict(lock.installed))
-        if isinstance(lock, ImageLock)
-        else None,
-        sources={source.name: _written(source, folder) for source in sorted(lock.sources)},
-        packages=table(lock.packages),
-        cuda_files=table(gpu.files if gpu else ()),
-        python_files=table(lock.interpreter) if isinstance(lock, ManagedLock) else {},
+        sources={source.name: _source_table(source, folder) for source in sorted(lock.sources)},
+        packages=_file_tables(lock.packages),
+        cuda_files=_file_tables(lock.cuda_files("gpu")),
     )
+    if isinstance(lock, ImageLock):
+        layout = replace(layout, image=_Image(lock.image.reference, dict(lock.installed)))
+    else:
+        layout = replace(layout, python_files=_file_tables(lock.interpreter))
     document = dataclasses.asdict(layout, dict_factory=_without_blanks)
     # TOML that is cut off at the end of a line is still TOML. The last table tells.
     return _HEAD + tomli_w.dumps(document | {"end": {}})
@@ -138,6 +148,7 @@ def read(path: Path) -> Pin:
 
 
 def loads(text: str, label: str, folder: Path) -> Pin:
+    """`label` names the pin in messages, and its paths start from `folder`."""
     if not is_pin(text):
         raise BadInput(
             f"{label} is {'not a pin' if text.strip() else 'empty'}",
@@ -168,19 +179,32 @@ def _without_blanks(items: list[tuple[str, Any]]) -> dict[str, Any]:
     return {k: v for k, v in items if v is not False and v not in (None, "", (), {})}
 
 
-def _written(source: Source, folder: Path) -> _Source:
+def _file_tables(files: Iterable[LockedFile]) -> dict[str, _File]:
+    return {f.name: _File(f.version, f.filename, f.sha256, f.size) for f in sorted(files)}
+
+
+def _source_table(source: Source, folder: Path) -> _Source:
     address = Address.parse(source.location)
-    way = relative(address.path, folder) if address.path else None
-    if address.path and not way:
+    path = relative(address.path, folder) if address.path else None
+    if address.path and not path:
         raise BadInput(
             f"{source.name} is in {address.path}, outside the pin's project",
             "write the pin into that project with -o, or install the package from git",
         )
-    place = {"url": None, "path": way} if way else {}
-    return _Source(source.version, editable=source.editable, **dataclasses.asdict(address) | place)
+    return _Source(
+        version=source.version,
+        url=None if path else address.url,
+        path=path,
+        vcs=address.vcs,
+        commit=address.commit,
+        subdirectory=address.subdirectory,
+        sha256=address.sha256,
+        editable=source.editable,
+    )
 
 
 def _shapes(layout: Layout) -> Iterator[tuple[str, str, str | None]]:
+    """For each value: what it is, the pattern that it must match, and the value if there is one."""
     yield "the format", str(FORMAT), str(layout.format)
     yield "the framework", "|".join(PREFIXES), layout.framework
     yield "a Python", r"3\.\d+\.\d+", layout.python
@@ -188,8 +212,10 @@ def _shapes(layout: Layout) -> Iterator[tuple[str, str, str | None]]:
         yield "the Python of these files", re.escape(layout.python), interpreter.version
     elif not layout.image:
         raise ValueError("python_files is missing, or has no python")
-    for reference in (*layout.pushed.values(), layout.image.reference if layout.image else None):
-        yield "an image's digest", rf"(?:{REFERENCE.pattern}@)?sha256:{_SHA256}", reference
+    for reference in layout.pushed.values():
+        yield "an image's digest", _DIGEST, reference
+    if layout.image:
+        yield "an image's digest", _DIGEST, layout.image.reference
     for version in (
         layout.version,
         layout.cuda,
@@ -212,12 +238,10 @@ def _shapes(layout: Layout) -> Iterator[tuple[str, str, str | None]]:
     for name, source in layout.sources.items():
         yield "a package's name", _NAME, name
         yield f"the path of {name}", r"[^/\0][^\0]*", source.path
-        yield (
-            f"the address of {name}",
-            r"[a-z]+://[!-~]+",
-            None if source.path else source.url or "",
-        )
-        yield f"the commit of {name}", r"\w+", (source.commit or "") if source.vcs else None
+        if not source.path:
+            yield f"the address of {name}", r"[a-z]+://[!-~]+", source.url or ""
+        if source.vcs:
+            yield f"the commit of {name}", r"\w+", source.commit or ""
         yield f"the version control of {name}", "git|hg|svn|bzr", source.vcs
         yield f"the subdirectory of {name}", r"[\w./-]+", source.subdirectory
         yield f"the SHA-256 hash of {name}", _SHA256, source.sha256
@@ -228,21 +252,11 @@ def _shapes(layout: Layout) -> Iterator[tuple[str, str, str | None]]:
 
 
 def _pin(layout: Layout, label: str, folder: Path) -> Pin:
-    def files(table: dict[str, _File]) -> tuple[LockedFile, ...]:
-        sdists = (
-            LockedFile(n, f.version, "sdist", f.file, f.sha256, f.size) for n, f in table.items()
-        )
-        return tuple(sorted(map(_of_its_kind, sdists)))
-
-    sources = []
-    for name, source in layout.sources.items():
-        url = (folder / source.path).resolve().as_uri() if source.path else str(source.url)
-        address = Address(url, source.vcs, source.commit, source.subdirectory, source.sha256)
-        sources.append(Source(name, source.version, str(address), source.editable))
+    sources = (_source(name, table, folder) for name, table in layout.sources.items())
     gpu = None
     if layout.cuda:
         gpu = CudaGroup(
-            layout.cuda, layout.cudnn or "", files(layout.cuda_files), layout.minimum_driver
+            layout.cuda, layout.cudnn or "", _files(layout.cuda_files), layout.minimum_driver
         )
     variables = tuple(sorted(layout.env.items()))
     common: dict[str, Any] = {
@@ -250,7 +264,7 @@ def _pin(layout: Layout, label: str, folder: Path) -> Pin:
         "framework": layout.framework,
         "version": layout.version,
         "python": layout.python,
-        "packages": files(layout.packages),
+        "packages": _files(layout.packages),
         "sources": tuple(sorted(sources)),
         "gpu": gpu,
         "driver": layout.driver,
@@ -264,11 +278,36 @@ def _pin(layout: Layout, label: str, folder: Path) -> Pin:
         installed = tuple(sorted(layout.image.packages.items()))
         lock = ImageLock(**common, image=image, installed=installed)
     else:
-        lock = ManagedLock(**common, interpreter=files(layout.python_files))
+        lock = ManagedLock(**common, interpreter=_files(layout.python_files))
     return Pin(rules.as_built(lock), layout.evidence, layout.env_from_host)
 
 
-def _of_its_kind(file: LockedFile) -> LockedFile:
-    if "/" in file.filename:
-        return replace(file, kind="conda")
-    return replace(file, kind="wheel") if file.filename.endswith(".whl") else file
+def _source(name: str, table: _Source, folder: Path) -> Source:
+    address = Address(
+        (folder / table.path).resolve().as_uri() if table.path else str(table.url),
+        vcs=table.vcs,
+        commit=table.commit,
+        subdirectory=table.subdirectory,
+        sha256=table.sha256,
+    )
+    return Source(name, table.version, str(address), editable=table.editable)
+
+
+def _files(tables: dict[str, _File]) -> tuple[LockedFile, ...]:
+    return tuple(
+        LockedFile(
+            name=name,
+            version=table.version,
+            kind=_kind(table.file),
+            filename=table.file,
+            sha256=table.sha256,
+            size=table.size,
+        )
+        for name, table in sorted(tables.items())
+    )
+
+
+def _kind(filename: str) -> FileKind:
+    if "/" in filename:
+        return "conda"
+    return "wheel" if filename.endswith(".whl") else "sdist"

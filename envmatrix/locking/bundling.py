@@ -1,4 +1,4 @@
-"""Gathering a lock's files for a bundle, and supplying them from one."""
+"""Gathering a lock's files for a bundle, and installing from one."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import tomli
 
@@ -21,21 +21,27 @@ from envmatrix.store import records
 _INSTALLERS_OWN = ("INSTALLER", "REQUESTED", "direct_url.json", "uv_cache.json", "uv_build.json")
 
 
-class Sized(Protocol):
+class _Sized(Protocol):
     @property
     def size(self) -> int: ...
 
 
-class Bundle(Protocol):
-    """A bundle's file, or the files that a registry keeps for a version."""
+class BundleSource(Protocol):
+    """Where bundled files come from: a bundle's file, or what a registry keeps for a version."""
 
     @property
     def path(self) -> object: ...
 
     @property
-    def members(self) -> Mapping[str, Sized]: ...
+    def members(self) -> Mapping[str, _Sized]: ...
 
     def extract(self, name: str, sha256: str, target: Path) -> None: ...
+
+
+class BundledFile(NamedTuple):
+    name: str  # within the bundle
+    sha256: str
+    path: Path
 
 
 def gather(
@@ -43,8 +49,8 @@ def gather(
     lock: ManagedLock,
     device: Device,
     without: Collection[LockedFile] = (),
-) -> Iterator[tuple[str, str, Path]]:
-    """Each member's name, hash and file. A download stays only until the next is asked for."""
+) -> Iterator[BundledFile]:
+    """The files of a lock's bundle. A download stays only until the next is asked for."""
     with (
         package_sources.build_cache.writing(),
         package_sources.interpreter(lock.interpreter) as python,
@@ -55,35 +61,36 @@ def gather(
                 yield _built(file.name, package_sources.wheel(file, python, lock.python))
             if file not in without:
                 package_sources.disk.make_room(file.size, file.filename)
-                yield file.filename, file.sha256, package_sources.archive(file)
+                yield BundledFile(file.filename, file.sha256, package_sources.archive(file))
                 package_sources.archive(file).unlink()
         for source in filter(_is_fixed, lock.sources):
             with package_sources.uv.scratch() as folder:
-                yield _built(
-                    source.name, _repacked(package_sources, source, lock.python, python, folder)
+                wheel = _build_wheel(
+                    package_sources, source, folder, python=lock.python, interpreter=python
                 )
-        needs = [
-            n for source in lock.sources if not _is_fixed(source) for n in _build_needs(source)
-        ]
-        for file in pip_compile(
-            package_sources,
-            CompileRequest(
-                what="the build tools", python=lock.python, interpreter=python, requirements=needs
-            ),
-        ).files:
-            yield f"tools/{file.sha256}/{file.filename}", file.sha256, package_sources.archive(file)
+                yield _built(source.name, wheel)
+        projects = [source for source in lock.sources if not _is_fixed(source)]
+        request = CompileRequest(
+            what="the build tools",
+            python=lock.python,
+            interpreter=python,
+            requirements=[text for source in projects for text in _build_requirements(source)],
+        )
+        for file in pip_compile(package_sources, request).files:
+            name = f"tools/{file.sha256}/{file.filename}"
+            yield BundledFile(name, file.sha256, package_sources.archive(file))
 
 
 @contextmanager
 def supplying(
-    package_sources: PackageSources, bundle: Bundle, lock: Lock, device: Device
+    package_sources: PackageSources, bundle: BundleSource, lock: Lock, device: Device
 ) -> Iterator[None]:
     """Within the block, files come from the bundle and never from the network."""
     files = lock.all_files(device)
     if missing := [file.filename for file in files if file.filename not in bundle.members]:
+        others = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
         raise BadInput(
-            f"{bundle.path} lacks {missing[0]}"
-            + f" and {len(missing) - 1} more" * (len(missing) > 1),
+            f"{bundle.path} lacks {missing[0]}{others}",
             "it is cut short, for another pin, or was exported with --device cpu",
         )
     packages: list[LockedFile | Source] = [file for file in files if file.kind == "sdist"]
@@ -104,7 +111,7 @@ def supplying(
                     if not any(kept[package].glob("*.whl")):
                         bundle.extract(name, sha256, kept[package] / filename)
 
-    # On the shelf it is safe from eviction now, and is collected if we are killed.
+    # In the build cache it is safe from eviction now, and is collected if we are killed.
     key = f"bundle-{os.urandom(8).hex()}"
     with package_sources.build_cache.writing(), package_sources.build_cache.claim(key):
         package_sources.disk.make_room(
@@ -119,42 +126,41 @@ def supplying(
 
 
 def _is_fixed(source: Source) -> bool:
-    """A folder is the project's own code, which travels with the project."""
+    """Whether a source goes into a bundle. A folder does not: it travels with the project."""
     address = Address.parse(source.location)
     return bool(address.commit or address.sha256 or not address.path)
 
 
-def _built(name: str, wheel: Path) -> tuple[str, str, Path]:
+def _built(name: str, wheel: Path) -> BundledFile:
     sha256 = records.sha256(wheel)
-    return f"built/{name}/{sha256}/{wheel.name}", sha256, wheel
+    return BundledFile(f"built/{name}/{sha256}/{wheel.name}", sha256, wheel)
 
 
-def _build_needs(source: Source) -> list[str]:
+def _build_requirements(source: Source) -> list[str]:
     project = Address.parse(source.location).path or Path()
     with suppress(OSError, ValueError, KeyError):
-        needs = tomli.loads((project / "pyproject.toml").read_text(encoding="utf-8"))[
-            "build-system"
-        ]["requires"]
-        # hatchling asks for this only once it is running.
-        return [*needs, *["editables"] * any("hatchling" in need for need in needs)]
+        settings = tomli.loads((project / "pyproject.toml").read_text(encoding="utf-8"))
+        requires = list(settings["build-system"]["requires"])
+        if any("hatchling" in text for text in requires):
+            requires.append("editables")  # hatchling asks for this only once it is running
+        return requires
     return ["setuptools", "wheel"]
 
 
-def _repacked(
-    package_sources: PackageSources, source: Source, python: str, interpreter: Path, folder: Path
+def _build_wheel(
+    package_sources: PackageSources, source: Source, folder: Path, *, python: str, interpreter: Path
 ) -> Path:
     """uv builds a wheel from git only to install it, so the wheel is made again from that."""
     target = folder / "installed"
     options = ("--no-deps", "--python", str(interpreter), "--target", str(target))
-    package_sources.uv.run(
-        f"build {source.name}",
-        "pip",
-        "install",
-        *options,
-        "-r",
-        "-",
-        stdin=package_sources.requirement(source, python),
-    )
+    command = ("pip", "install", *options, "-r", "-")
+    requirement = package_sources.requirement(source, python)
+    package_sources.uv.run(f"build {source.name}", *command, stdin=requirement)
+    return _repack(target, folder)
+
+
+def _repack(target: Path, folder: Path) -> Path:
+    """Make a wheel in a `folder` of the one package that is installed in `target`."""
     info = next(target.glob("*.dist-info"))
     tag = (info / "WHEEL").read_text(encoding="utf-8").partition("Tag:")[2].split()[0]
     # The installer writes scripts itself, from the entry points.
@@ -167,15 +173,14 @@ def _repacked(
     ]
     names = set(map(str, files))
     rows = (info / "RECORD").read_text(encoding="utf-8").splitlines(keepends=True)
+    record = "".join(row for row in rows if row.rsplit(",", 2)[0].strip('"') in names)
     wheel = folder / f"{info.stem}-{tag}.whl"
     with zipfile.ZipFile(wheel, "w") as archive:
         for file in files:
             member = zipfile.ZipInfo(str(file))
             member.external_attr = (target / file).stat().st_mode << 16
             if target / file == info / "RECORD":
-                archive.writestr(
-                    member, "".join(r for r in rows if r.rsplit(",", 2)[0].strip('"') in names)
-                )
+                archive.writestr(member, record)
             else:
                 archive.writestr(member, (target / file).read_bytes())
     return wheel

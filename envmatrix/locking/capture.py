@@ -28,12 +28,10 @@ def listing(lock: ExistingLock) -> Listing:
         interpreter = None
     search_path = interpreter.search_path if interpreter else []
     on_disk = {e.name: e for folder in reversed(search_path) for e in _entries(Path(folder))}
-    found = {
-        name: on_disk[name]
-        if name in on_disk and on_disk[name].version == version
-        else Entry(name, version)
-        for name, version in lock.versions.items()
-    }
+    found = {}
+    for name, version in lock.versions.items():
+        is_unchanged = name in on_disk and on_disk[name].version == version
+        found[name] = on_disk[name] if is_unchanged else Entry(name, version)
     # `setup.py develop` leaves its record in the project, with no version in the name.
     found |= {
         name: entry for name, entry in on_disk.items() if entry.editable and name not in found
@@ -64,33 +62,44 @@ def _is_listed(record: conda_meta.CondaRecord, projects: Container[str]) -> bool
 
 
 def _entries(folder: Path) -> list[Entry]:
-    found = []
+    entries = []
     is_project = not folder.name.endswith("-packages")
     for package in importlib.metadata.distributions(path=[str(folder)]):
-        if not (names := package.metadata.get_all("Name")):
+        names = package.metadata.get_all("Name")
+        if not names:
             continue
-        is_conda = "conda" in (package.read_text("INSTALLER") or "")
-        location, editable = (None, False) if is_conda else _origin(package)
+        entry = Entry(canonical(names[0]), package.version)
         if is_project and not package.read_text("RECORD"):
-            roots = (path for path in (folder, folder.parent) if (path / "setup.py").exists())
-            location, editable = next(((root.as_uri(), True) for root in roots), (None, False))
-        name = canonical(names[0])
-        found.append(Entry(name, package.version, location=location, editable=editable))
-    return found
+            entry = _with_project_folder(entry, folder)
+        elif "conda" not in (package.read_text("INSTALLER") or ""):
+            entry = _with_origin(entry, package)
+        entries.append(entry)
+    return entries
 
 
-def _origin(package: importlib.metadata.Distribution) -> tuple[str | None, bool]:
-    """From the record that PEP 610 has installers keep."""
+def _with_project_folder(entry: Entry, folder: Path) -> Entry:
+    """For a project that `setup.py develop` put on the search path, as `folder`."""
+    for root in (folder, folder.parent):
+        if (root / "setup.py").exists():
+            return replace(entry, location=root.as_uri(), editable=True)
+    return entry
+
+
+def _with_origin(entry: Entry, package: importlib.metadata.Distribution) -> Entry:
+    """With the address in the record that PEP 610 has installers keep, if that can be used."""
     with suppress(ValueError, KeyError):
         record = json.loads(package.read_text("direct_url.json") or "")
-        vcs, archive = record.get("vcs_info", {}), record.get("archive_info", {})
+        vcs = record.get("vcs_info", {})
         address = Address(
             record["url"],
-            vcs.get("vcs"),
-            vcs.get("commit_id"),
-            record.get("subdirectory"),
-            archive.get("hashes", {}).get("sha256"),
+            vcs=vcs.get("vcs"),
+            commit=vcs.get("commit_id"),
+            subdirectory=record.get("subdirectory"),
+            sha256=record.get("archive_info", {}).get("hashes", {}).get("sha256"),
         )
-        if redact(address.url) == address.url and not (address.path and not address.path.exists()):
-            return str(address), bool(record.get("dir_info", {}).get("editable"))
-    return None, False
+        has_secret = redact(address.url) != address.url
+        is_gone = address.path is not None and not address.path.exists()
+        if not (has_secret or is_gone):
+            editable = bool(record.get("dir_info", {}).get("editable"))
+            return replace(entry, location=str(address), editable=editable)
+    return entry

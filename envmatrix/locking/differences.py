@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib.metadata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
 from packaging.requirements import InvalidRequirement, Requirement
@@ -20,13 +20,29 @@ from envmatrix.model.stack import Stack, variable_key
 from envmatrix.stacks import catalogue, rules
 from envmatrix.stacks.names import canonical
 
-PYTHON, CUDA, CUDNN = "python", "cuda", "cudnn"
+PYTHON = "python"
+CUDA = "cuda"
+CUDNN = "cudnn"
 
-Demands = dict[str, list[tuple[str, SpecifierSet]]]
-"""For each package, what it needs of others and of Python."""
+_Requirements = dict[str, list[tuple[str, SpecifierSet]]]
+"""For each package, what it requires of others and of Python."""
+
+
+@dataclass(frozen=True)
+class _End:
+    """One of the two locks, with its components' versions and its packages' requirements."""
+
+    lock: Lock
+    components: dict[str, str]
+    requirements: _Requirements
 
 
 class Differences:
+    """The components in which two locks differ: packages, Python, CUDA, cuDNN and variables.
+
+    To swap a component is to take it from the later lock in place of the earlier.
+    """
+
     def __init__(
         self, ends: tuple[Lock, Lock], folders: Sequence[Sequence[str]], device: Device
     ) -> None:
@@ -34,78 +50,75 @@ class Differences:
         self.ends = ends
         # CUDA does nothing on a CPU, and in an existing environment it is packages or the host's.
         has_cuda = device == "gpu" and all(isinstance(end, ManagedLock) and end.gpu for end in ends)
-        self._parts = [_components(end, has_cuda) for end in ends]
-        self._demands = [_read(end, path) for end, path in zip(ends, folders, strict=True)]
+        self._before, self._after = (
+            _End(lock, _components(lock, has_cuda=has_cuda), _requirements(lock, path))
+            for lock, path in zip(ends, folders, strict=True)
+        )
         self._variables = {variable_key(name): name for end in ends for name, _ in end.variables}
-        before, after = self._parts
+        before = self._before.components
+        after = self._after.components
         self.changed: dict[str, tuple[str | None, str | None]] = {
             name: (before.get(name), after.get(name))
             for name in sorted(before.keys() | after)
             if before.get(name) != after.get(name)
         }
-        aliases = [
-            a for end in ends if end.framework for a in catalogue.framework(end.framework).aliases
-        ]
-        self._frameworks = [name for name in dict.fromkeys(aliases) if name in self.changed]
+        frameworks = [catalogue.framework(end.framework) for end in ends if end.framework]
+        aliases = [alias for framework in frameworks for alias in framework.aliases]
+        self._frameworks = [name for name in aliases if name in self.changed]
         self.framework = next((name for name in self._frameworks if name in after), None)
 
     def needs(self) -> dict[str, set[str]]:
         """For each component, those that must be swapped if it is."""
         needs: dict[str, set[str]] = {name: set() for name in self.changed}
-        for side, demands in enumerate(self._demands):
-            own, other = self._parts[side], self._parts[1 - side]
-            for name in demands.keys() & needs:
-                for target, wanted in demands[name]:
-                    # A demand that its own environment does not meet evidently does not matter.
-                    if (
-                        target in needs
-                        and _meets(own, target, wanted)
-                        and not _meets(other, target, wanted)
-                    ):
-                        swapped, follower = (name, target) if side else (target, name)
-                        needs[swapped].add(follower)
+        for earlier, later in self._conflicts(self._before, self._after):
+            needs[later].add(earlier)
+        for later, earlier in self._conflicts(self._after, self._before):
+            needs[later].add(earlier)
         for name in self._frameworks:  # tensorflow and tf-nightly hold the same files
             needs[name].update(set(self._frameworks) - {name})
-        for swapped, follower in self._catalogue_rules():
-            needs[swapped].add(follower)
         return needs
 
     def admits(self, held: dict[str, str], name: str, version: str) -> bool:
         """Whether the packages of a hybrid accept another release of one of them."""
         return all(
             _meets({name: version}, name, wanted)
-            for parts, demands in zip(self._parts, self._demands, strict=True)
-            for package in demands.keys() & held
-            if held[package] == parts.get(package)
-            for target, wanted in demands[package]
-            if target == name and _meets(parts, name, wanted)
+            for end in (self._before, self._after)
+            for package in end.requirements.keys() & held
+            if held[package] == end.components.get(package)
+            for target, wanted in end.requirements[package]
+            if target == name and _meets(end.components, name, wanted)
         )
 
     def has_releases(self, component: str) -> bool:
-        """The framework's own are the path of the bisect, and are not gone through again."""
+        """Whether to search among a component's releases. The bisect went through a framework's."""
         return component not in (PYTHON, *self._frameworks, *self._variables)
 
     def shown(self, component: str, value: str | None) -> str | None:
-        is_variable = value is not None and component in self._variables
-        return shown_value(self._variables[component], value or "") if is_variable else value
+        """A component's value, masked if it is a secret."""
+        if value is None or component not in self._variables:
+            return value
+        return shown_value(self._variables[component], value)
 
-    def _catalogue_rules(self) -> Iterator[tuple[str, str]]:
-        """Which Python, CUDA and cuDNN each framework release can work with."""
-        for side, end in enumerate(self.ends):
-            own, other = self._parts[side], self._parts[1 - side]
-            plain = Stack(end.framework, end.version)
-            pairs = [
-                (self.framework, name, replace(plain, **{name: other[name]}))  # type: ignore[arg-type]
-                for name in self.changed.keys() & {PYTHON, CUDA, CUDNN}
-                if self.framework
-            ]
-            if self.changed.keys() >= {CUDA, CUDNN}:
-                pairs.append(
-                    (CUDA, CUDNN, Stack(python=end.python, cuda=own[CUDA], cudnn=other[CUDNN]))
-                )
-            for stays, comes, stack in pairs:
-                if not _can_work(stack):
-                    yield (stays, comes) if side else (comes, stays)
+    def _conflicts(self, own: _End, other: _End) -> Iterator[tuple[str, str]]:
+        """Pairs of a component of one end, and one of the `other` that it cannot work with."""
+        for name in own.requirements.keys() & self.changed:
+            for target, wanted in own.requirements[name]:
+                # A requirement that its own environment does not meet evidently does not matter.
+                matters = target in self.changed and _meets(own.components, target, wanted)
+                if matters and not _meets(other.components, target, wanted):
+                    yield name, target
+        # The catalogue knows which Python, CUDA and cuDNN a framework's release can work with.
+        if self.framework:
+            release = Stack(own.lock.framework, own.lock.version)
+            for name in self.changed.keys() & {PYTHON, CUDA, CUDNN}:
+                if not _can_work(replace(release, **{name: other.components[name]})):  # type: ignore[arg-type]
+                    yield self.framework, name
+        if self.changed.keys() >= {CUDA, CUDNN}:
+            mixed = Stack(
+                python=own.lock.python, cuda=own.components[CUDA], cudnn=other.components[CUDNN]
+            )
+            if not _can_work(mixed):
+                yield CUDA, CUDNN
 
 
 def _can_work(stack: Stack) -> bool:
@@ -119,30 +132,31 @@ def _can_work(stack: Stack) -> bool:
     return True
 
 
-def _components(lock: Lock, has_cuda: bool) -> dict[str, str]:
-    parts = lock.versions | {PYTHON: lock.python}
-    parts |= {source.name: source.location for source in lock.sources if not source.version}
+def _components(lock: Lock, *, has_cuda: bool) -> dict[str, str]:
+    components = lock.versions | {PYTHON: lock.python}
+    components |= {source.name: source.location for source in lock.sources if not source.version}
     if has_cuda and lock.gpu:
-        parts |= {CUDA: lock.gpu.cuda, CUDNN: lock.gpu.cudnn}
-    return parts | {variable_key(name): value for name, value in lock.variables}
+        components |= {CUDA: lock.gpu.cuda, CUDNN: lock.gpu.cudnn}
+    return components | {variable_key(name): value for name, value in lock.variables}
 
 
-def _meets(parts: dict[str, str], name: str, wanted: SpecifierSet) -> bool:
+def _meets(components: dict[str, str], name: str, wanted: SpecifierSet) -> bool:
     try:
-        return name in parts and wanted.contains(Version(parts[name]), prereleases=True)
+        return name in components and wanted.contains(Version(components[name]), prereleases=True)
     except InvalidVersion:
         return True
 
 
-def _read(lock: Lock, folders: Sequence[str]) -> Demands:
+def _requirements(lock: Lock, folders: Sequence[str]) -> _Requirements:
     markers = {
         "python_version": versions.series(lock.python),
         "python_full_version": lock.python,
         "extra": "",
     }
-    demands: Demands = {}
+    by_package: _Requirements = {}
     for package in importlib.metadata.distributions(path=list(folders)):
-        metadata, found = package.metadata, []
+        metadata = package.metadata
+        found = []
         python = [f"python{spec}" for spec in metadata.get_all("Requires-Python") or ()]
         for text in (*python, *(package.requires or ())):
             with suppress(InvalidRequirement, UndefinedComparison, UndefinedEnvironmentName):
@@ -150,5 +164,7 @@ def _read(lock: Lock, folders: Sequence[str]) -> Demands:
                 if not requirement.marker or requirement.marker.evaluate(markers):
                     found.append((canonical(requirement.name), requirement.specifier))
         for name in metadata.get_all("Name") or ():
-            demands.setdefault(canonical(name), found)  # the first on the path is the one imported
-    return demands
+            by_package.setdefault(
+                canonical(name), found
+            )  # the first on the path is the one imported
+    return by_package

@@ -33,7 +33,7 @@ class Interpreter:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Inventory:
+class InstalledStack:
     """What is installed in an environment or an image. A version that is not known is empty."""
 
     framework: str | None
@@ -75,7 +75,7 @@ def check_python(label: str, python: str) -> None:
         raise BadInput(f"{label} has Python {python}; envmatrix needs 3.7 or newer")
 
 
-def inventory(search_path: Sequence[str], conda_records: Sequence[str]) -> Inventory:
+def inventory(search_path: Sequence[str], conda_records: Sequence[str]) -> InstalledStack:
     """`conda_records` are the names of the files in conda-meta: NAME-VERSION-BUILD."""
     installed = packages(search_path)
     conda = dict(name.rsplit("-", 2)[:2] for name in conda_records)
@@ -85,7 +85,7 @@ def inventory(search_path: Sequence[str], conda_records: Sequence[str]) -> Inven
         return next((v for name, v in installed.items() if pattern.fullmatch(name)), None)
 
     framework, version = _framework(installed)
-    return Inventory(
+    return InstalledStack(
         framework=framework,
         version=version,
         cuda=wheel_version(rules.RUNTIME_WHEEL) or conda_cuda,

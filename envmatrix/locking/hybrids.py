@@ -11,12 +11,14 @@ from envmatrix.errors import Impossible
 from envmatrix.locking.components import ComponentResolver
 from envmatrix.locking.differences import CUDA, CUDNN, PYTHON, Differences
 from envmatrix.model import versions
-from envmatrix.model.lock import CudaGroup, Lock, ManagedLock
+from envmatrix.model.lock import CudaGroup, Lock, LockedFile, ManagedLock
 from envmatrix.model.stack import Stack, variable_key
 from envmatrix.stacks import catalogue, rules
 
 
 class Hybrids:
+    """This makes the locks between two others, with which the search for a cause experiments."""
+
     def __init__(self, components: ComponentResolver, differences: Differences) -> None:
         self._components = components
         self._differences = differences
@@ -32,44 +34,33 @@ class Hybrids:
         def side(component: str) -> Lock:
             return after if component in swaps else before
 
+        python = side(PYTHON).python
         names = before.versions.keys() | after.versions
-        wanted = {n: side(n).versions[n] for n in names if n in side(n).versions}
-        chosen = dict([release] if release else [])
+        wanted = {name: side(name).versions[name] for name in names if name in side(name).versions}
+        chosen = dict([release]) if release else {}
         for name in chosen.keys() - {CUDA, CUDNN}:
-            wanted |= self._with_needs(name, chosen[name], wanted, side(PYTHON).python)
-        # An existing environment can be added to, but cannot lose a package.
-        base = min(
-            (end for end in self._ends if end.python == side(PYTHON).python),
-            key=lambda end: (
-                len(_installed(end).keys() - wanted),
-                len(wanted.items() - end.versions.items()),
-            ),
-        )
+            wanted |= self._with_needs(name, chosen[name], wanted, python)
+        base = self._base(python, wanted)
         sources = [s for name in wanted for s in side(name).sources if s.name == name]
         needed = wanted.items() - _installed(base).items() - {(s.name, s.version) for s in sources}
-        at_hand = {
-            (file.name, file.version): file
-            for end in self._ends
-            for file in end.packages
-            if versions.series(end.python) == versions.series(base.python)
-        }
-        fetched = self._components.packages(base.python, sorted(needed - at_hand.keys()))
         framework = side(self._differences.framework or "")
-        variables = dict(before.variables + after.variables)
+        variables = [
+            (name, value)
+            for end in self._ends
+            for name, value in end.variables
+            if side(variable_key(name)) is end
+        ]
+        packages = self._files(needed, base.python)
+        gpu = self._cuda(base, chosen, framework=framework, cuda=side(CUDA), cudnn=side(CUDNN))
         return replace(
             base,
             name=f"{before.name} with {_described(swaps, chosen)}",
             framework=framework.framework,
             version=framework.version,
-            packages=tuple(sorted([*(at_hand[pin] for pin in needed & at_hand.keys()), *fetched])),
+            packages=packages,
             sources=tuple(sorted(sources)),
-            gpu=self._cuda(framework, side(CUDA), side(CUDNN), chosen, base) or base.gpu,
-            variables=tuple(
-                pair
-                for name in sorted(variables)
-                for pair in side(variable_key(name)).variables
-                if pair[0] == name
-            ),
+            gpu=gpu or base.gpu,
+            variables=tuple(sorted(set(variables))),
         )
 
     def releases(self, component: str) -> list[str]:
@@ -91,6 +82,28 @@ class Hybrids:
         inside = (version for version in known if low < Version(version) < high)
         return sorted(inside, key=Version, reverse=low != Version(first))
 
+    def _base(self, python: str, wanted: dict[str, str]) -> Lock:
+        """The end to start from. An existing environment can gain a package, but not lose one."""
+
+        def distance(end: Lock) -> tuple[int, int]:
+            surplus = _installed(end).keys() - wanted
+            missing = wanted.items() - end.versions.items()
+            return len(surplus), len(missing)
+
+        return min((end for end in self._ends if end.python == python), key=distance)
+
+    def _files(self, pins: set[tuple[str, str]], python: str) -> tuple[LockedFile, ...]:
+        """The files of some releases: an end's own if they fit the Python, else the index's."""
+        at_hand = {
+            (file.name, file.version): file
+            for end in self._ends
+            for file in end.packages
+            if versions.series(end.python) == versions.series(python)
+        }
+        files = [at_hand[pin] for pin in pins & at_hand.keys()]
+        files += self._components.packages(python, sorted(pins - at_hand.keys()))
+        return tuple(sorted(files))
+
     def _with_needs(
         self, name: str, version: str, held: dict[str, str], python: str
     ) -> dict[str, str]:
@@ -102,19 +115,19 @@ class Hybrids:
         return {file.name: file.version for file in files if file.name not in dict(others)}
 
     def _cuda(
-        self, framework: Lock, cuda: Lock, cudnn: Lock, chosen: dict[str, str], base: Lock
+        self, base: Lock, chosen: dict[str, str], *, framework: Lock, cuda: Lock, cudnn: Lock
     ) -> CudaGroup | None:
-        # A plugin goes with the framework's release and with the Python, whatever the CUDA.
+        """The CUDA of a hybrid that takes three components from these ends, if not its base's."""
         name = framework.framework
-        has_plugins = bool(
-            name and catalogue.framework(name).plugins and isinstance(base, ManagedLock)
-        )
-        is_changed = has_plugins or self._differences.changed.keys() & {CUDA, CUDNN}
-        if not (is_changed and cuda.gpu and cudnn.gpu):
+        # A plugin goes with the framework's release and with the Python, whatever the CUDA.
+        plugins = catalogue.framework(name).plugins if name else ()
+        has_plugins = bool(plugins) and isinstance(base, ManagedLock)
+        ends_differ = self._differences.changed.keys() & {CUDA, CUDNN}
+        if not ((has_plugins or ends_differ) and cuda.gpu and cudnn.gpu):
             return None
         if framework is cuda is cudnn and not (has_plugins or chosen.keys() & {CUDA, CUDNN}):
             return cuda.gpu
-        if not self._differences.changed.keys() & {CUDA, CUDNN}:
+        if not ends_differ:
             cuda = cudnn = framework if framework.gpu else cuda
         assert cuda.gpu
         assert cudnn.gpu

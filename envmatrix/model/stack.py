@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 
 from envmatrix.model.secrets import shown_value
@@ -25,10 +25,13 @@ class Dependencies:
     editables: tuple[str, ...] = ()  # absolute folders
 
     def __add__(self, other: Dependencies) -> Dependencies:
+        def without_repeats(texts: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(dict.fromkeys(texts))
+
         return Dependencies(
-            tuple(dict.fromkeys(self.requirements + other.requirements)),
-            tuple(dict.fromkeys(self.constraints + other.constraints)),
-            tuple(dict.fromkeys(self.editables + other.editables)),
+            without_repeats(self.requirements + other.requirements),
+            without_repeats(self.constraints + other.constraints),
+            without_repeats(self.editables + other.editables),
         )
 
     def __bool__(self) -> bool:
@@ -62,7 +65,7 @@ class Saved:
 
     @property
     def is_pulled(self) -> bool:
-        """Then the file is our own copy of a version in the registry."""
+        """Whether the file is our own copy of a version in the registry."""
         return self.label.startswith(REGISTRY)
 
     @property
@@ -73,10 +76,14 @@ class Saved:
 
 @dataclass(frozen=True)
 class Stack:
-    """Versions are as typed and may be partial. None leaves the choice to the catalogue."""
+    """A stack is what the user asks for: a framework, Python, CUDA, packages and variables.
+
+    Versions are as typed and may be partial. None leaves the choice to the catalogue.
+    """
 
     framework: str | None = None
     version: str | None = None
+    _: KW_ONLY
     date: datetime.date | None = None
     python: str | None = None
     cuda: str | None = None
@@ -103,7 +110,8 @@ class Stack:
             separator = "-" if self.version == NIGHTLY else ""
             head = f"{PREFIXES[self.framework]}{separator}{self.version}"
         else:
-            head, python = f"py{python}", None
+            head = f"py{python}"
+            python = None
         if self.date:
             head += f"@{self.date}"
         settings = [
@@ -126,7 +134,7 @@ def variable_key(variable: str) -> str:
     return variable if looks_like_variable(variable) else f"env.{variable}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Release:
     """One release of a framework."""
 
@@ -152,6 +160,7 @@ class StackSummary:
     name: str
     framework: str | None
     version: str | None
+    _: KW_ONLY
     python: str | None = None
     cuda: str | None = None
     cudnn: str | None = None

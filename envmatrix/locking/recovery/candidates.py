@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -19,7 +19,7 @@ from envmatrix.locking.compile import rank
 from envmatrix.model import versions
 from envmatrix.model.listing import Entry
 from envmatrix.model.lock import LockedFile
-from envmatrix.sources.index import IndexFile, nearest
+from envmatrix.sources.index import Index, IndexFile, nearest
 
 # What `pip freeze` says of a package that conda built: a folder on the builder, and the time.
 _CONDA_BUILT = re.compile(r"file:.*?(?:_(\d{10})\d{3})?/work(?:/.*)?")
@@ -29,13 +29,20 @@ Form = Literal["wheel", "source"]
 
 
 def is_on_an_index(entry: Entry) -> bool:
-    """Otherwise a project of that name there may well be a stranger's."""
+    """For an entry that is not, the index's project of that name may well be a stranger's."""
     location = entry.location
     return not location or bool(_CONDA_BUILT.fullmatch(location) or _WHEEL.fullmatch(location))
 
 
+def look_up(index: Index, entries: Iterable[Entry]) -> list[Candidates]:
+    """The candidates for each of the entries that is on an index."""
+    listed = [entry for entry in entries if is_on_an_index(entry)]
+    index.fetch(entry.name for entry in listed)
+    return [Candidates(entry, index.files(entry.name)) for entry in listed]
+
+
 class Candidates:
-    """One entry, and the files that the index has under its name."""
+    """The releases on the index that may stand for one entry."""
 
     def __init__(self, entry: Entry, files: Sequence[IndexFile]) -> None:
         self.entry = entry
@@ -43,11 +50,12 @@ class Candidates:
         for file in files:
             self._releases[file.version].append(file)
         wheel = _WHEEL.fullmatch(entry.location or "")
-        self._written = entry.version or (wheel and wheel[1].replace("%2B", "+"))
+        in_filename = wheel[1].replace("%2B", "+") if wheel else None
+        self._written = entry.version or in_filename  # the version that the listing gives
 
     @cached_property
     def release(self) -> Version | None:
-        """The one that the entry means, if it means one and the index has it."""
+        """The release that the entry means, if it means one and the index has it."""
         if self._written and not self.entry.bounds:
             with suppress(InvalidVersion):
                 # `+cu113` and the like are builds from other indexes.
@@ -81,21 +89,27 @@ class Candidates:
         archives = (f for f in self._releases[release] if f.filename.endswith((".tar.gz", ".zip")))
         file = min(archives, key=lambda file: file.filename)
         return LockedFile(
-            self.entry.name, str(release), "sdist", file.filename, file.sha256 or "", 0
+            name=self.entry.name,
+            version=str(release),
+            kind="sdist",
+            filename=file.filename,
+            sha256=file.sha256 or "",
+            size=0,
         )
 
     def nearest_wheel(self, wanted: str, python: str) -> Version | None:
         """The nearest release that has a wheel for a Python, and was not withdrawn."""
-        wheeled = (
+        with_wheels = (
             version
             for version, files in self._releases.items()
             if not files[0].yanked and self.form(version, python) == "wheel"
         )
-        return nearest(wanted, wheeled)
+        return nearest(wanted, with_wheels)
 
-    def choose(self, python: str, notes: Notes, from_source: bool = True) -> Entry | None:
+    def choose(self, python: str, notes: Notes, *, from_source: bool) -> Entry | None:
         """The entry with a version that can be had, or with none if the date is to decide."""
-        entry, release = self.entry, self.release
+        entry = self.entry
+        release = self.release
         if not self._releases:
             notes.add("Not carried over, as the package index does not have them", entry)
             return None
@@ -108,6 +122,12 @@ class Candidates:
             elif "+" in self._written and not release.local:
                 notes.add("Taken in PyPI's build", f"{entry.name} {self._written} as {release}")
             return replace(entry, version=str(release), bounds="", location=None)
+        return self._substitute(python, notes)
+
+    def _substitute(self, python: str, notes: Notes) -> Entry | None:
+        """The entry at the nearest release that can be had, if its own cannot."""
+        entry = self.entry
+        release = self.release
         wanted = str(release or self._written)
         near = self.nearest_wheel(wanted, python)
         # A project that never had a release like this one may be another of the same name.

@@ -18,8 +18,8 @@ _FIRST_DELAY = datetime.timedelta(days=91)
 
 
 @dataclass(frozen=True)
-class Dated:
-    """An answer, and how far it keeps to a date."""
+class DatedResult:
+    """What a listing resolved to, and how far that keeps to its date."""
 
     result: CompileResult
     date: datetime.date | None = None
@@ -29,8 +29,8 @@ class Dated:
 
 def resolve(
     package_sources: PackageSources, request: CompileRequest, known_good: Mapping[str, str]
-) -> Dated:
-    """Only what cannot be met as of the question's date passes it, with what that needs.
+) -> DatedResult:
+    """Only what cannot be met as of the request's date passes it, with what that needs.
 
     `known_good` versions stand in for the date where the index gives none.
     """
@@ -38,24 +38,26 @@ def resolve(
     undated = replace(request, date=None, preferences=_pins(known_good))
     names = (Requirement(text).name for text in request.requirements)
     if not any(file.uploaded for name in names for file in package_sources.index.files(name)):
-        return Dated(pip_compile(package_sources, undated))
+        return DatedResult(pip_compile(package_sources, undated))
     if not date:
-        return Dated(pip_compile(package_sources, request))
+        return DatedResult(pip_compile(package_sources, request))
     with suppress(Impossible):
-        return Dated(pip_compile(package_sources, request), date)
+        return DatedResult(pip_compile(package_sources, request), date)
     pip_compile(package_sources, undated)  # a conflict that no date would mend ends here
     timely = [text for text in request.requirements if _was_out(package_sources, request, text)]
     kept, at_date = _resolvable(package_sources, request, [], timely)
     held = at_date.versions if at_date else {}
     result = _soonest(package_sources, replace(request, preferences=_pins(held)), date, held)
     late = tuple(text for text in request.requirements if text not in kept)
-    return Dated(result, date, late, _newer(package_sources, result, date, held))
+    return DatedResult(result, date, late=late, newer=_newer(package_sources, result, date, held))
 
 
 def _was_out(package_sources: PackageSources, request: CompileRequest, text: str) -> bool:
     """Whether the index had a release for a requirement by the date. It saves runs of uv."""
     requirement = Requirement(text)
-    return requirement.name in request.undated or any(
+    if requirement.name in request.undated:
+        return True
+    return any(
         file.uploaded
         and request.date
         and file.uploaded <= request.date
@@ -70,7 +72,7 @@ def _resolvable(
     kept: Sequence[str],
     more: Sequence[str],
 ) -> tuple[Sequence[str], CompileResult | None]:
-    """`kept` and as many of `more` as resolve with it, by halves. The answer is None if none do."""
+    """`kept` and as many of `more` as resolve with it, by halves. The result is None if none do."""
     with suppress(Impossible):
         both = [*kept, *more]
         return both, pip_compile(package_sources, replace(request, requirements=both))
@@ -88,7 +90,7 @@ def _soonest(
     date: datetime.date,
     held: Mapping[str, str],
 ) -> CompileResult:
-    """The answer on the first of some later days that has one, or else today's."""
+    """The result on the first of some later days that has one, or else today's."""
     for day in _days_after(date):
         with suppress(Impossible):
             return _holding(package_sources, replace(request, date=day), held)
@@ -105,7 +107,7 @@ def _days_after(date: datetime.date) -> Iterator[datetime.date]:
 def _holding(
     package_sources: PackageSources, request: CompileRequest, held: Mapping[str, str]
 ) -> CompileResult:
-    """An answer that moves none of the `held` versions, if there is one."""
+    """A result that moves none of the `held` versions, if there is one."""
     result = pip_compile(package_sources, request)
     # uv drops a preference as soon as the newest release of another package objects to it.
     if any(held.get(name, version) != version for name, version in result.versions.items()):
@@ -123,6 +125,7 @@ def _newer(
     date: datetime.date,
     held: Mapping[str, str],
 ) -> frozenset[str]:
+    """The packages that are not as `held`, and came out after the date."""
     moved = {
         name: version for name, version in result.versions.items() if held.get(name) != version
     }

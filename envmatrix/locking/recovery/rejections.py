@@ -34,7 +34,7 @@ class _Rejected:
 
 
 class Rejections:
-    """Learns from uv's errors which of a listing's packages to replace or leave out."""
+    """This learns from uv's errors which of a listing's packages to replace or leave out."""
 
     def __init__(self, index: Index, python: str, entries: Sequence[Entry]) -> None:
         self._index = index
