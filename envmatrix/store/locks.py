@@ -1,4 +1,4 @@
-"""A lock as a run's outcome and the resolution cache store it.
+"""Locks and their environments, as a run's outcome and the resolution cache store them.
 
 The private classes here are that format. Their fields' names are its JSON keys, and their order
 goes into cache keys, so neither may change.
@@ -10,8 +10,10 @@ from collections.abc import Iterable
 from dataclasses import asdict, astuple, dataclass, replace
 from typing import Any
 
+from envmatrix.model.image import Container
 from envmatrix.model.lock import (
     CudaGroup,
+    Environment,
     ExistingLock,
     FileKind,
     ImageLock,
@@ -128,6 +130,32 @@ def key_values(lock: Lock) -> tuple[object, ...]:
 
 def existing_key_values(existing: Existing | ForeignImage) -> tuple[object, ...]:
     return astuple(_stored_base(existing))
+
+
+def environment_key(environment: Environment) -> str:
+    """The text under which the cache notes that an environment loads."""
+    container = _container_key(environment.container) if environment.container else None
+    return (
+        f"Environment(python={environment.python!r}, device={environment.device!r}, "
+        f"cuda_cache={environment.cuda_cache!r}, managed={environment.managed}, "
+        f"cuda={environment.cuda!r}, overlay={environment.overlay!r}, "
+        f"variables={environment.variables!r}, container={container})"
+    )
+
+
+def _container_key(container: Container) -> str:
+    image = container.image
+    mounts = ", ".join(
+        f"Mount(path={mount.path!r}, writable={mount.writable}, target={mount.target!r})"
+        for mount in container.mounts
+    )
+    if len(container.mounts) == 1:
+        mounts += ","  # as Python writes a tuple
+    return (
+        f"Container(engine={container.engine!r}, "
+        f"image=Image(id={image.id!r}, name={image.name!r}, pinned={image.pinned!r}), "
+        f"paths={container.paths!r}, mounts=({mounts}), passed={container.passed!r})"
+    )
 
 
 def _stored(lock: Lock) -> _StoredLock:

@@ -14,6 +14,7 @@ from envmatrix.model.stack import Stack, StackSummary
 from envmatrix.rounds.check import check_build
 from envmatrix.stacks import rules
 from envmatrix.store import codec, records
+from envmatrix.store.locks import environment_key
 from envmatrix.workflows.workspace import Workspace
 
 
@@ -46,9 +47,8 @@ def build(workspace: Workspace, stacks: Sequence[Stack]) -> list[Build]:
 def _checked(workspace: Workspace, lock: Lock, environment: Environment) -> Build:
     """An image cannot change, so one that loaded with this GPU and driver is not tried again."""
     gpu, container = workspace.gpu, environment.container
-    memory = (
-        workspace.home.resolved / f"loads-{digest(environment, gpu and (gpu.name, gpu.driver))}"
-    )
+    key = environment_key(environment)
+    memory = workspace.home.resolved / f"loads-{digest(key, gpu and (gpu.name, gpu.driver))}"
     if container and (record := records.read(memory)):
         return replace(codec.restore(Build, record), stack=lock.summary)
     workspace.progress.status(f"Checking {lock.name}")
