@@ -233,6 +233,8 @@ def _shapes(layout: Layout) -> Iterator[tuple[str, str, str | None]]:
             yield f"the version of {name}", _VERSION, file.version
             yield f"the file of {name}", _FILE, file.file
             yield f"the SHA-256 hash of {name}", _SHA256, file.sha256
+    for name, file in layout.packages.items():
+        yield f"the wheel or source archive of {name}", r"[^/]+", file.file
     for file in layout.python_files.values():
         yield "a conda package's file", r".+/.+-.+-.+", file.file
     for name, source in layout.sources.items():

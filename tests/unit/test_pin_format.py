@@ -50,6 +50,7 @@ def test_a_pin_that_is_cut_anywhere_is_refused(length):
         ("[packages.numpy]", "<<<<<<< HEAD\n[packages.numpy]", "merge conflict"),
         ("[packages.numpy]", '[packages."x\\n--index-url=http://example.org"]', "package's name"),
         ('file = "numpy', 'file = "../../numpy', "the file of numpy"),
+        ('file = "numpy', 'file = "linux-64/numpy', "the wheel or source archive of numpy"),
         ('file = "linux-64/', 'file = "/etc/', "the file of"),
         ('sha256 = "', 'sha256 = "z', "SHA-256"),
         ('python = "3.10', 'python = "3.9', "the Python of these files"),
