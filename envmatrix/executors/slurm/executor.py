@@ -14,9 +14,9 @@ from pathlib import Path
 from envmatrix.errors import BadInput, Unavailable
 from envmatrix.executors.slurm import options
 from envmatrix.executors.slurm.allotment import allot
-from envmatrix.executors.slurm.cluster import Cluster
 from envmatrix.executors.slurm.commands import Controller, Job, Refused
-from envmatrix.executors.slurm.fleet import Fleet
+from envmatrix.executors.slurm.job_pool import Fleet
+from envmatrix.executors.slurm.nodes import Cluster
 from envmatrix.executors.slurm.spool import Done, Placement, Spool, Task
 from envmatrix.model import units
 from envmatrix.model.cluster import Hosts, Site, SlurmSettings

@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 
 from envmatrix.errors import Unavailable
 from envmatrix.executors.slurm.commands import Controller, Job, Refused
-from envmatrix.executors.slurm.prospects import Prospects
 from envmatrix.executors.slurm.spool import Spool
+from envmatrix.executors.slurm.stuck_jobs import Prospects
 from envmatrix.model.progress import Progress
 from envmatrix.store import records
 from envmatrix.store.home import Home
