@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal
 
 from envmatrix.model.diagnosis import Harmless, Problem
@@ -18,11 +18,15 @@ _OWN_STACK = "let envmatrix bring the release's own: `envmatrix exec tf2.14 -- p
 
 @dataclass(frozen=True)
 class _Rule:
-    """A pattern starts with plain text, in lower case. Its group, if any, is a detail to list."""
+    """A rule says what the lines that match any of its patterns mean.
+
+    A pattern starts with plain text, in lower case. Its group, if any, is a detail to list.
+    """
 
     patterns: tuple[str, ...]
     meaning: str
-    id: str | None = None  # None if it is harmless
+    _: KW_ONLY
+    id: str | None = None  # of the problem; None if it is harmless
     remedy: str = ""
     severity: Literal["fault", "hint"] = "fault"
     is_symptom: bool = False  # said only if no other line gives the cause
@@ -32,14 +36,14 @@ _RULES = (
     _Rule(
         (_LIBRARY + r"(?!(?:lib)?(?:nvinfer|cupti))([\w.-]{1,60})",),
         "These libraries were not found",
-        "missing-library",
-        f"Put their folder on LD_LIBRARY_PATH, or {_OWN_STACK}.",
+        id="missing-library",
+        remedy=f"Put their folder on LD_LIBRARY_PATH, or {_OWN_STACK}.",
     ),
     _Rule(
         (r"failed call to cuinit: (?:internal: cuda error: )?(?!.*insufficient)",),
         "The driver shows no GPU to this process",
-        "gpu-not-used",
-        "Check nvidia-smi and CUDA_VISIBLE_DEVICES. A container needs --gpus or --nv, and a "
+        id="gpu-not-used",
+        remedy="Check nvidia-smi and CUDA_VISIBLE_DEVICES. A container needs --gpus or --nv, and a "
         "Slurm job --gres=gpu:1.",
     ),
     _Rule(
@@ -49,20 +53,23 @@ _RULES = (
             "could not find cuda drivers on your machine",
         ),
         "TensorFlow left the GPU alone, and runs on the CPU",
-        "gpu-not-used",
-        "`envmatrix doctor` names the libraries that are missing, as does TF_CPP_MAX_VLOG_LEVEL=3.",
+        id="gpu-not-used",
+        remedy="`envmatrix doctor` names the libraries that are missing, as does "
+        "TF_CPP_MAX_VLOG_LEVEL=3.",
     ),
     _Rule(
         ("does not match dso version",),
         "The driver's library is not of the kernel module's version",
-        "gpu-not-used",
-        "Reboot, as after any upgrade of the driver. If that does not help, install it again.",
+        id="gpu-not-used",
+        remedy="Reboot, as after any upgrade of the driver. If that does not help, install it "
+        "again.",
     ),
     _Rule(
         ("loaded runtime cudnn library: ",),
         "The cuDNN that was loaded does not fit this release",
-        "cudnn-mismatch",
-        f"It needs the same major version, and at least that minor. Install one, or {_OWN_STACK}.",
+        id="cudnn-mismatch",
+        remedy="It needs the same major version, and at least that minor. Install one, or "
+        f"{_OWN_STACK}.",
     ),
     _Rule(
         (
@@ -72,9 +79,9 @@ _RULES = (
             "the nvidia driver on your system is too old",
         ),
         "The driver is too old for this CUDA",
-        "driver-too-old",
-        "Have the driver upgraded (450.80.02 for CUDA 11, 525.60.13 for 12, 580 for 13), or use a "
-        "release with an older CUDA.",
+        id="driver-too-old",
+        remedy="Have the driver upgraded (450.80.02 for CUDA 11, 525.60.13 for 12, 580 for 13), or "
+        "use a release with an older CUDA.",
     ),
     _Rule(
         (
@@ -83,53 +90,57 @@ _RULES = (
             "no kernel image is available",
         ),
         "This release has no code that the GPU can run",
-        "unsupported-gpu",
-        "Use a release of the GPU's own time: a newer one for a new GPU, an older for an old.",
+        id="unsupported-gpu",
+        remedy="Use a release of the GPU's own time: a newer one for a new GPU, an older for an "
+        "old.",
     ),
     _Rule(
         ("not built with cuda kernel binaries compatible with compute capability",),
         "This release has no native code for the GPU, so it compiles PTX as it starts",
-        "ptx-jit",
-        "Use a newer release, or set CUDA_CACHE_MAXSIZE=4294967296 so that it happens only once.",
-        "hint",
+        id="ptx-jit",
+        remedy="Use a newer release, or set CUDA_CACHE_MAXSIZE=4294967296 so that it happens only "
+        "once.",
+        severity="hint",
     ),
     _Rule(
         ("libdevice not found at", "can't find libdevice directory"),
         "XLA lacks libdevice",
-        "missing-library",
-        "Set XLA_FLAGS=--xla_gpu_cuda_data_dir=DIR, where DIR has nvvm/libdevice/libdevice.10.bc.",
+        id="missing-library",
+        remedy="Set XLA_FLAGS=--xla_gpu_cuda_data_dir=DIR, where DIR has "
+        "nvvm/libdevice/libdevice.10.bc.",
     ),
     _Rule(
         ("couldn't invoke ptxas", "couldn't get ptxas version"),
         "ptxas is missing, which XLA needs",
-        "missing-library",
-        "Put it on PATH. The nvidia-cuda-nvcc wheel of your CUDA has one.",
-        "hint",
+        id="missing-library",
+        remedy="Put it on PATH. The nvidia-cuda-nvcc wheel of your CUDA has one.",
+        severity="hint",
     ),
     _Rule(
         (r"mixed precision compatibility check \(mixed_float16\): warning",),
         "Keras found no GPU with tensor cores, so mixed precision will be slow",
-        "no-tensor-cores",
-        "If the GPU is missing, mend that first. Below compute capability 7.0, stay in fp32.",
+        id="no-tensor-cores",
+        remedy="If the GPU is missing, mend that first. Below compute capability 7.0, stay in "
+        "fp32.",
     ),
     _Rule(
         ("oom when allocating tensor", "out of memory while trying to allocate"),
         "The device's memory is full",
-        "out-of-memory",
-        "Use a smaller batch, and see in nvidia-smi whether another process holds memory.",
+        id="out-of-memory",
+        remedy="Use a smaller batch, and see in nvidia-smi whether another process holds memory.",
     ),
     _Rule(
         (r"loss: (?:nan|-?inf)\b",),
         "The loss stopped being finite",
-        "numerics",
-        "`envmatrix doctor --steps N -- python train.py` names the first layer to overflow.",
+        id="numerics",
+        remedy="`envmatrix doctor --steps N -- python train.py` names the first layer to overflow.",
     ),
     _Rule(
         ("failed to get convolution algorithm", "dnn library initialization failed"),
         "cuDNN did not start, and no earlier line says why",
-        "cudnn-failed",
-        "The usual causes are a full GPU (set TF_FORCE_GPU_ALLOW_GROWTH=true) and a cuDNN that "
-        "does not fit. `envmatrix doctor` tells them apart.",
+        id="cudnn-failed",
+        remedy="The usual causes are a full GPU (set TF_FORCE_GPU_ALLOW_GROWTH=true) and a cuDNN "
+        "that does not fit. `envmatrix doctor` tells them apart.",
         is_symptom=True,
     ),
     _Rule(
@@ -158,64 +169,83 @@ _RULES = (
 
 
 @dataclass
-class _Sighting:
-    number: int
-    line: str
+class _Matches:
+    """These are the lines that match one rule: the first of them, and how many there are."""
+
+    first_number: int
+    first_line: str
     count: int = 0
-    details: dict[str, None] = field(default_factory=dict)
+    details: list[str] = field(default_factory=list)
+
+    def add(self, found: list[str], *, are_details: bool) -> None:
+        self.count += len(found)
+        if are_details and len(self.details) < _MOST_DETAILS:
+            distinct = list(dict.fromkeys(found))[:_MOST_DETAILS]
+            self.details += [detail for detail in distinct if detail not in self.details]
 
 
 @dataclass(frozen=True)
 class LogFindings:
+    """These are what a log of so many `lines` shows to be wrong, and what only sounds so."""
+
     problems: tuple[Problem, ...]
     harmless: tuple[Harmless, ...]
     lines: int
 
 
 def read(blocks: Iterable[str]) -> LogFindings:
-    """Each block ends at the end of a line."""
-    seen: dict[_Rule, _Sighting] = {}
+    """Go through a log. Each block ends at the end of a line."""
+    matches: dict[_Rule, _Matches] = {}
     patterns = [(rule, re.compile(pattern)) for rule in _RULES for pattern in rule.patterns]
-    lines, has_gpu = 0, False
-    for block in (block.replace("\N{NO-BREAK SPACE}", " ") for block in blocks):  # from a web page
+    lines = 0
+    uses_gpu = False
+    for block in blocks:
+        block = block.replace("\N{NO-BREAK SPACE}", " ")  # as copied from a web page
         lowered = block.lower()
-        has_gpu = has_gpu or "replica:0/task:0/device:gpu:0 with" in lowered
+        uses_gpu = uses_gpu or "replica:0/task:0/device:gpu:0 with" in lowered
         for rule, pattern in patterns:
-            if not (first := pattern.search(lowered)):
+            first = pattern.search(lowered)
+            if not first:
                 continue
-            if rule not in seen or seen[rule].number > lines:
+            earlier = matches.get(rule)
+            # Another of the rule's patterns may have matched further down in this very block.
+            if not earlier or earlier.first_number > lines:
                 offset = lowered.count("\n", 0, first.start())
-                if rule not in seen or lines + offset + 1 < seen[rule].number:
-                    count = seen[rule].count if rule in seen else 0
-                    seen[rule] = _Sighting(lines + offset + 1, block.split("\n")[offset], count)
+                number = lines + offset + 1
+                if not earlier or number < earlier.first_number:
+                    count = earlier.count if earlier else 0
+                    matches[rule] = _Matches(number, block.split("\n")[offset], count)
             found = pattern.findall(lowered, first.start())
-            seen[rule].count += len(found)
-            if pattern.groups and len(seen[rule].details) < _MOST_DETAILS:
-                seen[rule].details |= dict.fromkeys([*dict.fromkeys(found)][:_MOST_DETAILS])
-        lines += block.count("\n") + (not block.endswith("\n"))
-    return _judged(seen, has_gpu, lines)
+            matches[rule].add(found, are_details=pattern.groups > 0)
+        lines += block.count("\n")
+        if not block.endswith("\n"):
+            lines += 1
+    return _findings(matches, lines, uses_gpu=uses_gpu)
 
 
-def _judged(seen: dict[_Rule, _Sighting], has_gpu: bool, lines: int) -> LogFindings:
-    problems, harmless = [], []
+def _findings(matches: dict[_Rule, _Matches], lines: int, *, uses_gpu: bool) -> LogFindings:
+    problems = []
+    harmless = []
     has_cause = any(
         rule.id not in (None, "numerics") and rule.severity == "fault" and not rule.is_symptom
-        for rule in seen
+        for rule in matches
     )
-    for rule in filter(seen.__contains__, _RULES):
-        found = seen[rule]
-        quote = _PREFIX.sub("", found.line[:2000]).strip()[:_LONGEST_QUOTE]
+    for rule in _RULES:
+        found = matches.get(rule)
+        if not found:
+            continue
+        quote = _PREFIX.sub("", found.first_line[:2000]).strip()[:_LONGEST_QUOTE]
         quote = "".join(filter(str.isprintable, quote))
+        misses_driver = rule.id == "gpu-not-used" and "could not find cuda drivers" in quote.lower()
         if not rule.id:
             harmless.append(Harmless(quote, rule.meaning, found.count))
-        elif (
-            has_gpu and rule.id == "gpu-not-used" and "could not find cuda drivers" in quote.lower()
-        ):
+        elif misses_driver and uses_gpu:
             harmless.append(Harmless(quote, "a later line shows the GPU in use", found.count))
         elif not (rule.is_symptom and has_cause):
             if found.details:
-                evidence = f"{rule.meaning}, from line {found.number}: {', '.join(found.details)}."
+                details = ", ".join(found.details)
+                evidence = f"{rule.meaning}, from line {found.first_number}: {details}."
             else:
-                evidence = f'{rule.meaning}. Line {found.number}: "{quote}"'
+                evidence = f'{rule.meaning}. Line {found.first_number}: "{quote}"'
             problems.append(Problem(rule.id, rule.severity, evidence, rule.remedy))
     return LogFindings(tuple(problems), tuple(harmless), lines)

@@ -17,7 +17,8 @@ _SCALING = (
 
 
 def numerics(seen: Observation, control: Observation | None) -> CheckResult:
-    losses, precision = seen.losses, seen.case.precision
+    losses = seen.losses
+    precision = seen.case.precision
     if not losses:
         return NotRun(("numerics",), seen.gaps.get("follow", "the step returns no loss"))
     if not math.isfinite(losses[-1]):
@@ -31,15 +32,17 @@ def numerics(seen: Observation, control: Observation | None) -> CheckResult:
             "steps: the gradients overflow at any scale, so updates are being skipped.",
             "Clip the gradients, keep divisions, norms and exponentials in float32, or use bf16.",
         )
-    if control and (gap := _gap(seen, control)):
-        usual = "Keep the output and the loss in float32, or use bf16."
-        return Problem(
-            "numerics",
-            "fault",
-            f"After {len(losses)} steps the loss is {gap[0]:.4g} in {precision} and {gap[1]:.4g} "
-            "in fp32." + " The loss is not scaled." * is_unscaled,
-            _SCALING if is_unscaled else usual,
+    gap = _late_gap(seen, control) if control else None
+    if gap:
+        own, exact = gap
+        evidence = (
+            f"After {len(losses)} steps the loss is {own:.4g} in {precision} and {exact:.4g} "
+            "in fp32."
         )
+        if is_unscaled:
+            return Problem("numerics", "fault", f"{evidence} The loss is not scaled.", _SCALING)
+        remedy = "Keep the output and the loss in float32, or use bf16."
+        return Problem("numerics", "fault", evidence, remedy)
     if is_unscaled:
         evidence = (
             f"The optimizer has no loss scale, so small gradients become 0 in fp16. No harm showed "
@@ -48,27 +51,28 @@ def numerics(seen: Observation, control: Observation | None) -> CheckResult:
         return Problem("numerics", "hint", evidence, _SCALING)
     if "follow" in seen.gaps:
         return NotRun(("numerics",), f"step {len(losses) + 1} failed: {seen.gaps['follow']}")
-    is_compared = control and min(len(losses), len(control.losses)) >= _FEWEST_STEPS
-    return Passed(
-        ("numerics",),
-        f"The loss stayed finite{', and near that of fp32,' * bool(is_compared)} for "
-        f"{len(losses)} step{'s' * (len(losses) > 1)}; --steps follows it for longer.",
-    )
+    evidence = "The loss stayed finite"
+    if control and min(len(losses), len(control.losses)) >= _FEWEST_STEPS:
+        evidence += ", and near that of fp32,"
+    steps = "1 step" if len(losses) == 1 else f"{len(losses)} steps"
+    return Passed(("numerics",), f"{evidence} for {steps}; --steps follows it for longer.")
 
 
 def _not_finite(seen: Observation, control: Observation | None) -> Problem:
     evidence = f"The loss is {seen.losses[-1]} at step {len(seen.losses)} in {seen.case.precision}."
-    overflow, remedy = seen.overflow, "Compute the loss in float32, with a float32 last layer."
+    overflow = seen.overflow
+    remedy = "Compute the loss in float32, with a float32 last layer."
     if overflow and overflow.has_bad_weights:
         evidence += f" An update has already ruined the weights of {overflow.layer}."
-        remedy = (
-            _SCALING if seen.is_scaled is False else "Lower the learning rate, or clip gradients."
-        )
+        if seen.is_scaled is False:
+            remedy = _SCALING
+        else:
+            remedy = "Lower the learning rate, or clip gradients."
     elif overflow:
         evidence += f" The first layer to overflow is {overflow.layer}"
-        evidence += (
-            f"; the one before it reaches {overflow.before:.3g}." if overflow.before else "."
-        )
+        if overflow.before:
+            evidence += f"; the one before it reaches {overflow.before:.3g}"
+        evidence += "."
         remedy = (
             "fp16 ends at 65504. Keep that layer in float32, normalize what goes into it, or use "
             "bf16, which has the range of fp32."
@@ -81,15 +85,18 @@ def _not_finite(seen: Observation, control: Observation | None) -> Problem:
     return Problem("numerics", "fault", evidence, remedy)
 
 
-def _gap(seen: Observation, control: Observation) -> tuple[float, float] | None:
+def _late_gap(seen: Observation, control: Observation) -> tuple[float, float] | None:
     """The two late losses, if this one is well above fp32's after as many real updates."""
-    skipped = sum(now < was for was, now in pairwise(seen.scales))
+    # The scale falls each time that an update is skipped.
+    skipped = len([now for was, now in pairwise(seen.scales) if now < was])
     steps = min(len(seen.losses) - skipped, len(control.losses))
     if steps < _FEWEST_STEPS or not math.isfinite(control.losses[-1]):
         return None
     late = slice(steps - steps // 4, steps)
-    own, exact = seen.losses[skipped:][late], control.losses[late]
-    mean, reference = statistics.fmean(own), statistics.fmean(exact)
+    own = seen.losses[skipped:][late]
+    exact = control.losses[late]
+    mean = statistics.fmean(own)
+    reference = statistics.fmean(exact)
     noise = math.sqrt((statistics.variance(own) + statistics.variance(exact)) / len(own))
     # Near zero a ratio says nothing, so the gap must also count against where the loss began.
     floor = max(0.25 * abs(reference), 0.05 * abs(control.losses[0]), 4 * noise)

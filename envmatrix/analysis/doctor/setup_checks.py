@@ -17,55 +17,64 @@ IDS = (*_START, "driver-too-old", "ptx-jit", "no-tensor-cores", "throttled", "gp
 
 @dataclass(frozen=True)
 class ReleaseFacts:
-    """What the catalogue says of a stack's release."""
+    """These are what the catalogue says of a stack's release. None is what it does not know."""
 
     name: str  # of the release, with the CUDA that envmatrix would give it
     cuda: str | None
-    cudnn: str | None
-    driver: str | None
-    compiles_ptx: str | None
+    cudnn: str | None  # that it was built against
+    driver: str | None  # the oldest that its CUDA works with
+    compiles_ptx: str | None  # the warning, if it has no native code for the GPU
 
 
 def of_start(
-    exam: Inspection, gpu: Gpu, needs: ReleaseFacts, logged: Sequence[Problem]
+    inspection: Inspection, gpu: Gpu, release: ReleaseFacts, logged: Sequence[Problem]
 ) -> Iterator[CheckResult]:
-    """The log is believed only about what really went wrong: libraries are sought in vain, too."""
-    failure = exam.failure or next((seen.failure for seen in exam.observations), None)
-    if exam.failure and exam.failure.kind == "cpu-fallback":
+    """Check that the framework started on the GPU, and took a step there.
+
+    Most of what was `logged` counts only if something failed: a sound start, too, looks for some
+    libraries in vain.
+    """
+    failure = inspection.failure
+    if not failure and inspection.observations:
+        failure = inspection.observations[0].failure
+    if inspection.failure and inspection.failure.kind == "cpu-fallback":
         remedy = (
-            f"Mend what else is listed here, or use a whole stack: `envmatrix shell {needs.name}`."
+            "Mend what else is listed here, or use a whole stack: "
+            f"`envmatrix shell {release.name}`."
         )
         evidence = f"The host has the {gpu.name}, but the framework would train on the CPU."
-        yield Problem("gpu-not-used", "fault", f"{evidence} Log: {exam.failure.log}", remedy)
+        evidence += f" Log: {inspection.failure.log}"
+        yield Problem("gpu-not-used", "fault", evidence, remedy)
     yield from (p for p in logged if failure or p.id in ("cudnn-mismatch", "driver-too-old"))
-    loaded = exam.runtime and exam.runtime.cudnn
-    if loaded and (mismatch := _cudnn(loaded, gpu, needs)):
-        yield mismatch
-    if exam.runtime and exam.runtime.foreign:
-        evidence = f"These came from outside the stack: {', '.join(exam.runtime.foreign)}."
+    runtime = inspection.runtime
+    if runtime and runtime.cudnn:
+        yield from _of_cudnn(runtime.cudnn, gpu, release)
+    if runtime and runtime.foreign:
+        evidence = f"These came from outside the stack: {', '.join(runtime.foreign)}."
         yield Problem("missing-library", "hint", evidence, "Take them out of LD_PRELOAD.")
-    if exam.failure:
+    if inspection.failure:
         yield NotRun(_START, "the framework did not start on the GPU")
     elif failure:
         yield NotRun(_START, f"the GPU is registered, but a first step failed: {failure.reason}")
-    elif not exam.observations:
+    elif not inspection.observations:
         yield NotRun(_START[1:], "a first step would wait for the PTX to be compiled")
     yield Passed(_START)
 
 
-def of_gpu(gpu: Gpu, needs: ReleaseFacts, precision: str) -> Iterator[CheckResult]:
-    if not (gpu.driver and needs.driver):
+def of_gpu(gpu: Gpu, release: ReleaseFacts, precision: str) -> Iterator[CheckResult]:
+    """Check that the driver suits the release, and that the GPU suits the precision."""
+    if not (gpu.driver and release.driver):
         yield NotRun(("driver-too-old",), "the driver or the stack's CUDA is not known")
-    elif not versions.at_least(gpu.driver, needs.driver):
+    elif not versions.at_least(gpu.driver, release.driver):
         yield Problem(
             "driver-too-old",
             "fault",
-            f"The host has driver {gpu.driver}, and CUDA {needs.cuda} needs {needs.driver}.",
+            f"The host has driver {gpu.driver}, and CUDA {release.cuda} needs {release.driver}.",
             "Have the driver upgraded, or use a release with an older CUDA.",
         )
-    if needs.compiles_ptx:
+    if release.compiles_ptx:
         remedy = "Use a newer release, or set CUDA_CACHE_MAXSIZE=4294967296 to wait only once."
-        yield Problem("ptx-jit", "hint", needs.compiles_ptx, remedy)
+        yield Problem("ptx-jit", "hint", release.compiles_ptx, remedy)
     if precision != CONTROL and not has_tensor_cores(gpu):
         how = "at 1/64 of the rate of fp32" if gpu.capability == "6.1" else "on its ordinary cores"
         yield Problem(
@@ -82,11 +91,15 @@ def of_gpu(gpu: Gpu, needs: ReleaseFacts, precision: str) -> Iterator[CheckResul
 
 
 def of_conditions(seen: Sequence[Conditions]) -> Iterator[CheckResult]:
-    worst = max((c for c in seen if c.throttled is not None), key=_throttled, default=None)
+    """Check that the GPU was neither throttled nor shared while it was measured."""
+    sampled = [conditions for conditions in seen if conditions.throttled is not None]
+    worst = max(sampled, key=lambda conditions: conditions.throttled or 0, default=None)
     if not worst:
         yield NotRun(("throttled",), "NVML was not sampled under load, or does not tell")
     elif worst.is_throttled:
-        clocks = f", down to {worst.lowest_clock} of {worst.top_clock} MHz" * bool(worst.top_clock)
+        clocks = ""
+        if worst.top_clock:
+            clocks = f", down to {worst.lowest_clock} of {worst.top_clock} MHz"
         yield Problem(
             "throttled",
             "fault",
@@ -98,29 +111,27 @@ def of_conditions(seen: Sequence[Conditions]) -> Iterator[CheckResult]:
     if not strangers:
         yield NotRun(("gpu-shared",), "NVML was not sampled under load, or does not tell")
     elif most := max(strangers):
+        processes = "process" if most == 1 else "processes"
         yield Problem(
             "gpu-shared",
             "fault",
-            f"{most} other process{'es' * (most > 1)} had the GPU open while it was measured.",
+            f"{most} other {processes} had the GPU open while it was measured.",
             "nvidia-smi lists them. Wait, or choose another GPU with CUDA_VISIBLE_DEVICES.",
         )
     yield Passed(("throttled", "gpu-shared"))
 
 
-def _throttled(conditions: Conditions) -> float:
-    return conditions.throttled or 0
-
-
-def _cudnn(loaded: str, gpu: Gpu, needs: ReleaseFacts) -> Problem | None:
+def _of_cudnn(loaded: str, gpu: Gpu, release: ReleaseFacts) -> Iterator[Problem]:
+    built = versions.series(release.cudnn or loaded)
+    major = built.partition(".")[0]
     if versions.at_least(loaded, "9.11") and not versions.at_least(gpu.capability, "7.5"):
         evidence = f"cuDNN {loaded} is loaded, which no longer supports the {gpu.name}."
-        return Problem("cudnn-mismatch", "fault", evidence, "Use cuDNN 9.10.2 or older.")
-    built = versions.series(needs.cudnn or loaded)
-    if versions.matches(built.partition(".")[0], loaded) and versions.at_least(loaded, built):
-        return None
-    return Problem(
-        "cudnn-mismatch",
-        "fault",
-        f"cuDNN {loaded} is loaded, and the release was built against {built}.",
-        f"Use cuDNN {built} or a later one of that major, as `envmatrix shell {needs.name}` does.",
-    )
+        yield Problem("cudnn-mismatch", "fault", evidence, "Use cuDNN 9.10.2 or older.")
+    elif not (versions.matches(major, loaded) and versions.at_least(loaded, built)):
+        yield Problem(
+            "cudnn-mismatch",
+            "fault",
+            f"cuDNN {loaded} is loaded, and the release was built against {built}.",
+            f"Use cuDNN {built} or a later one of that major, "
+            f"as `envmatrix shell {release.name}` does.",
+        )

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from envmatrix.analysis.doctor.tensor_cores import has_tensor_cores, use_of
+from envmatrix.analysis.doctor.tensor_cores import KernelUse, has_tensor_cores, use_of
 from envmatrix.model.diagnosis import CheckResult, NotRun, Passed, Problem
 from envmatrix.model.inspection import Inspection, ModelLayer, Observation, Profile
 from envmatrix.model.measurement import DTYPES, Gpu
@@ -21,6 +21,8 @@ _MATTERS = 0.2  # of a step
 _GOOD_GAIN = 1.3
 _SHORT_WAIT = 0.001  # it takes about this long to hand over any batch
 _NETWORK = re.compile(r"nfs4?|cifs|smb3?|lustre|gpfs|beegfs|ceph|afs|9p|fuse\.(?!.*overlay).+")
+_PHASES = ("forward", "loss", "gradient", "update")
+_MOST_NAMES = 6
 _REMEDIES = {
     "Depthwise": "Give the depthwise layers dtype='float32'.",
     "Resize": "Resize with 'nearest', or give that layer dtype='float32'.",
@@ -29,19 +31,21 @@ _REMEDIES = {
 
 
 def breakdown(workload: str, titles: tuple[str, str], first: Profile, second: Profile) -> Breakdown:
-    """The ops with the largest change first, and the phases in their order."""
+    """Two profiles side by side: the ops that changed most first, and the phases in order."""
 
     def shares(before: dict[str, float], after: dict[str, float]) -> list[Share]:
         return [Share(name, before.get(name, 0), after.get(name, 0)) for name in before | after]
 
     ops = sorted(shares(first.ops, second.ops), key=lambda op: -abs(op.after - op.before))
     phases = {phase.name: phase for phase in shares(first.phases, second.phases)}
-    ordered = (phases.get(name) for name in ("forward", "loss", "gradient", "update"))
-    return Breakdown(workload, *titles, tuple(ops), tuple(filter(None, ordered)))
+    ordered = tuple(phases[name] for name in _PHASES if name in phases)
+    return Breakdown(workload, *titles, tuple(ops), ordered)
 
 
 def slow_ops(found: Breakdown, speedup: Estimate | None, on_gpu: bool) -> CheckResult:
-    slow_from, total = _SLOW["gpu" if on_gpu else "cpu"], sum(op.after for op in found.ops)
+    """Check for ops that take much longer in the lower precision than in fp32."""
+    slow_from = _SLOW["gpu" if on_gpu else "cpu"]
+    total = sum(op.after for op in found.ops)
     slow = [
         op
         for op in found.ops
@@ -55,7 +59,8 @@ def slow_ops(found: Breakdown, speedup: Estimate | None, on_gpu: bool) -> CheckR
         f"{found.before} ({op.after / op.before:.1f}x)"
         for op in slow
     )
-    if phases := [f"{p.name} {p.after / p.before:.1f}x" for p in found.phases if p.before]:
+    phases = [f"{p.name} {p.after / p.before:.1f}x" for p in found.phases if p.before]
+    if phases:
         evidence += f". By phase: {', '.join(phases)}"
     # One profile has no interval, so the rounds must agree that the whole step is slower.
     is_slower = speedup.interval and speedup.interval[1] < 1
@@ -66,20 +71,23 @@ def slow_ops(found: Breakdown, speedup: Estimate | None, on_gpu: bool) -> CheckR
     return Problem("slow-op", "fault" if is_fault else "hint", f"{evidence}.", remedy)
 
 
-def small_workload(exam: Inspection, on_gpu: bool) -> CheckResult:
-    if len(exam.scaling) < 2:
-        reason = "its step is long already, or a larger batch did not run"
-        is_own = not exam.observations[-1].batch_size
-        return NotRun(("small-workload",), "make_step() makes its own batch" if is_own else reason)
-    own, best = exam.scaling[0], max(exam.scaling, key=lambda point: point.speedup)
+def small_workload(inspection: Inspection, on_gpu: bool) -> CheckResult:
+    """Check whether the lower precision would pay at a larger batch."""
+    if len(inspection.scaling) < 2:
+        if inspection.observations[-1].batch_size:
+            reason = "its step is long already, or a larger batch did not run"
+        else:
+            reason = "make_step() makes its own batch"
+        return NotRun(("small-workload",), reason)
+    own = inspection.scaling[0]
+    best = max(inspection.scaling, key=lambda point: point.speedup)
     if own.speedup > _GOOD_GAIN or best.speedup < _GOOD_GAIN * max(own.speedup, 0.9):
         return Passed(("small-workload",))
-    points = ", ".join(f"{p.speedup:.2f}x at {p.batch_size}" for p in exam.scaling)
+    points = ", ".join(f"{p.speedup:.2f}x at {p.batch_size}" for p in inspection.scaling)
     evidence = f"The speed-up grows with the batch: {points}."
-    if exam.conditions and exam.conditions.utilisation is not None:
-        evidence += (
-            f" At {own.batch_size} the GPU is busy {exam.conditions.utilisation:.0%} of the time."
-        )
+    busy = inspection.conditions.utilisation if inspection.conditions else None
+    if busy is not None:
+        evidence += f" At {own.batch_size} the GPU is busy {busy:.0%} of the time."
     remedy = (
         f"Use a batch of {best.batch_size} if the model allows it. Otherwise launching kernels and "
         "casting cost more than is saved: try XLA or steps_per_execution, or stay in fp32."
@@ -90,49 +98,55 @@ def small_workload(exam: Inspection, on_gpu: bool) -> CheckResult:
 
 
 def silent_fp32(seen: Observation) -> CheckResult:
-    wanted, layers = DTYPES[seen.case.precision], seen.layers
+    """Check that the layers compute in the precision that was asked for."""
+    wanted = DTYPES[seen.case.precision]
+    layers = seen.layers
     # The last layer is rightly kept in float32, for the loss's sake.
     inner = layers[:-1] if len(layers) > 1 else layers
-    stay = [layer for layer in inner if layer.dtype != wanted]
-    is_mostly = seen.dtype not in (None, wanted)
+    unconverted = [layer for layer in inner if layer.dtype != wanted]
+    is_mostly_unconverted = seen.dtype not in (None, wanted)
     if not (layers or seen.dtype):
         return NotRun(("silent-fp32",), "no layer or matrix product was seen")
-    if not (stay or is_mostly):
+    if not (unconverted or is_mostly_unconverted):
         return Passed(("silent-fp32",))
     remedy = (
         "Set the policy before any layer is made or loaded, and take out dtype='float32' and casts "
         "everywhere but at the output. Code outside layers keeps the dtype that the data has."
     )
-    if not stay:
+    if not unconverted:
         evidence = f"Most matrix products and convolutions compute in {seen.dtype}, not {wanted}."
         return Problem("silent-fp32", "fault", evidence, remedy)
+    names = [f"{layer.name} ({layer.kind})" for layer in unconverted]
     evidence = (
-        f"{len(stay)} of {len(layers)} layers compute in {stay[0].dtype}, not {wanted}: "
-        f"{_some([f'{layer.name} ({layer.kind})' for layer in stay])}."
+        f"{len(unconverted)} of {len(layers)} layers compute in {unconverted[0].dtype}, "
+        f"not {wanted}: {_some(names)}."
     )
     return Problem(
-        "silent-fp32", "fault" if 2 * len(stay) >= len(inner) else "hint", evidence, remedy
+        "silent-fp32", "fault" if 2 * len(unconverted) >= len(inner) else "hint", evidence, remedy
     )
 
 
 def tensor_cores(
     seen: Observation, speedup: Estimate | None, gpu: Gpu | None
 ) -> Iterator[CheckResult]:
+    """Check that the GPU's tensor cores are at work, and that the shapes suit them."""
     if not (gpu and has_tensor_cores(gpu)):
         why = f"the {gpu.name} has no tensor cores" if gpu else "this is a CPU"
         yield NotRun(("tensor-cores-idle", "unaligned-shapes"), why)
         return
     is_good = bool(speedup and speedup.value > _GOOD_GAIN)
-    yield _idle(seen, is_good)
+    yield _tensor_cores_idle(seen, is_good=is_good)
+    odd = _unaligned(seen.layers, seen.batch_size)
     if not seen.layers:
         yield NotRun(("unaligned-shapes",), "no layer was seen")
-    elif (odd := _unaligned(seen.layers, seen.batch_size)) and not is_good:
+    elif odd and not is_good:
         remedy = "Round them up to multiples of 8. Recent cuDNN and cuBLAS pad, so the gain varies."
         yield Problem("unaligned-shapes", "hint", f"Not multiples of 8: {_some(odd)}.", remedy)
     yield Passed(("unaligned-shapes",))
 
 
 def feeding(seen: Observation) -> Iterator[CheckResult]:
+    """Check how long a step waits for its batch, and whether that comes over the network."""
     fed = seen.feeding
     if not fed:
         yield NotRun(
@@ -155,22 +169,25 @@ def feeding(seen: Observation) -> Iterator[CheckResult]:
             "prefetch: num_parallel_calls, .cache() and .prefetch(), or a DataLoader's num_workers."
         )
         yield Problem("input-bound", "fault" if is_bound else "hint", evidence, remedy)
-    if far := [f"{at} ({kind})" for at, kind in fed.mounts.items() if _NETWORK.fullmatch(kind)]:
+    remote = [f"{at} ({kind})" for at, kind in fed.mounts.items() if _NETWORK.fullmatch(kind)]
+    if remote:
         yield Problem(
             "network-storage",
             "fault" if is_bound else "hint",
-            f"Data is read over the network, from {_some(far)}.",
+            f"Data is read over the network, from {_some(remote)}.",
             "Copy it to a local disk first, packed into a few large files.",
         )
     yield Passed(("input-bound",), f"It waits for input {fed.waiting or 0:.0%} of the time.")
     yield Passed(("network-storage",))
 
 
-def _idle(seen: Observation, is_good: bool) -> CheckResult:
-    spent: Counter[str] = Counter()
-    for kernel, seconds in seen.profile.kernels.items() if seen.profile else ():
+def _tensor_cores_idle(seen: Observation, *, is_good: bool) -> CheckResult:
+    kernels = seen.profile.kernels if seen.profile else {}
+    spent: Counter[KernelUse] = Counter()  # nanoseconds
+    for kernel, seconds in kernels.items():
         spent[use_of(kernel)] += round(seconds * 1e9)
-    if not (total := spent.total()):
+    total = spent.total()
+    if not total:
         reason = seen.gaps.get(
             "profile", "the profiler saw no kernel; it needs CUPTI, and leave to use it"
         )
@@ -193,17 +210,22 @@ def _idle(seen: Observation, is_good: bool) -> CheckResult:
 
 
 def _unaligned(layers: Sequence[ModelLayer], batch_size: int | None) -> list[str]:
-    """The model's own inputs and outputs are what they are. A depthwise filter has a width of 1."""
+    """The sizes that the user could choose, and that are not multiples of 8."""
     odd = [f"the batch size ({batch_size})"] if batch_size and batch_size % 8 else []
     for position, layer in enumerate(layers):
-        own = layer.widths[position == 0 : 1 if position == len(layers) - 1 else 2]
-        if any(width % 8 and width > 1 for width in own):
+        # The data fix what the first layer takes, and what the last gives.
+        start = 1 if position == 0 else 0
+        end = 1 if position == len(layers) - 1 else 2
+        # A depthwise filter has a width of 1.
+        if any(width % 8 and width > 1 for width in layer.widths[start:end]):
             odd.append(f"{layer.name} ({' to '.join(map(str, layer.widths))})")
     return odd
 
 
 def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:6]) + f" and {len(names) - 6} more" * (len(names) > 6)
+    shown = ", ".join(names[:_MOST_NAMES])
+    more = len(names) - _MOST_NAMES
+    return f"{shown} and {more} more" if more > 0 else shown
 
 
 def _ms(seconds: float) -> str:

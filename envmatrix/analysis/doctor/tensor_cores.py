@@ -16,14 +16,15 @@ _TENSOR = re.compile(r"[shi]884|[shci]1688|16816|tensorop|xmma|hmma|wmma|gmma|nv
 _TF32 = re.compile(r"tf32|tensorop_s1688(gemm|fprop|dgrad|wgrad)(_optimized|_analytic)?_\d")
 _UNTOLD = re.compile(r"gemm_fusion|triton")
 
-Use = Literal["tensor", "tf32", "plain", "unknown"]
+KernelUse = Literal["tensor", "tf32", "plain", "unknown"]
 
 
 def has_tensor_cores(gpu: Gpu) -> bool:
     return versions.at_least(gpu.capability, "7.0") and not _WITHOUT.search(gpu.name)
 
 
-def use_of(kernel: str) -> Use:
+def use_of(kernel: str) -> KernelUse:
+    """Which of the GPU's units a kernel runs on, as far as its name tells."""
     name = kernel.lower()
     if _PLAIN.search(name):
         return "plain"
