@@ -17,12 +17,14 @@ _FOLDER = Path("/tmp")  # local to the host, and open to every user: not TMPDIR
 
 @contextmanager
 def device_turn(gpu: Gpu | None, progress: Progress) -> Iterator[None]:
+    """Wait until no other envmatrix measures on this device, and keep it for the block."""
     import fcntl
 
     # Two jobs that were given different cores do not disturb each other.
     name = gpu.selector if gpu else f"cpu-{max(os.sched_getaffinity(0))}"
     # Nor do two of Slurm's nodes, even if one host runs the daemons of both.
-    if (node := os.environ.get("SLURMD_NODENAME")) and node != platform.node().partition(".")[0]:
+    node = os.environ.get("SLURMD_NODENAME")
+    if node and node != platform.node().partition(".")[0]:
         name += f"-{node}"
     path = _FOLDER / f"envmatrix-{re.sub(r'[^A-Za-z0-9-]', '-', name)}.lock"
     with suppress(OSError):

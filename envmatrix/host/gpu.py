@@ -10,7 +10,9 @@ from pathlib import Path
 from envmatrix.errors import Unavailable
 from envmatrix.model.measurement import Gpu
 
-_CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
+# The numbers of two of CUDA's device attributes.
+_CAPABILITY_MAJOR = 75
+_CAPABILITY_MINOR = 76
 
 
 def find_gpu() -> Gpu | None:
@@ -25,12 +27,14 @@ def find_gpu() -> Gpu | None:
 def why_hidden() -> tuple[str, str] | None:
     """If `find_gpu` finds none on a host that has one: the cause, and the remedy."""
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if visible is not None and (gpu := _from_nvml("0")):
+    gpu = None if visible is None else _from_nvml("0")
+    if gpu:
         return f"CUDA_VISIBLE_DEVICES={visible!r} hides the {gpu.name}.", "Unset it."
     for device in Path("/sys/bus/pci/devices").glob("*"):
         with suppress(OSError):
-            vendor, kind = ((device / name).read_text() for name in ("vendor", "class"))
-            if vendor.strip() == "0x10de" and kind.startswith("0x03"):
+            is_nvidia = (device / "vendor").read_text().strip() == "0x10de"
+            is_graphics_card = (device / "class").read_text().startswith("0x03")
+            if is_nvidia and is_graphics_card:
                 return (
                     "The host has an NVIDIA card, but no driver for it answers here.",
                     "Check nvidia-smi. A container needs --gpus or --nv, and a job --gres=gpu:1.",
@@ -64,13 +68,13 @@ def _from_nvml(visible: str) -> Gpu | None:
             mode = pynvml.nvmlDeviceGetComputeMode(handle)
             exclusive = mode == pynvml.NVML_COMPUTEMODE_EXCLUSIVE_PROCESS
         return Gpu(
-            pynvml.nvmlDeviceGetName(handle),
+            name=pynvml.nvmlDeviceGetName(handle),
             # NVML and CUDA number devices differently, so workers are given the UUID.
-            pynvml.nvmlDeviceGetUUID(handle),
-            "{}.{}".format(*pynvml.nvmlDeviceGetCudaComputeCapability(handle)),
-            pynvml.nvmlDeviceGetMemoryInfo(handle).free,
-            pynvml.nvmlSystemGetDriverVersion(),
-            exclusive,
+            selector=pynvml.nvmlDeviceGetUUID(handle),
+            capability="{}.{}".format(*pynvml.nvmlDeviceGetCudaComputeCapability(handle)),
+            free_memory=pynvml.nvmlDeviceGetMemoryInfo(handle).free,
+            driver=pynvml.nvmlSystemGetDriverVersion(),
+            exclusive=exclusive,
         )
     except pynvml.NVMLError:
         return None
@@ -80,8 +84,11 @@ def _from_nvml(visible: str) -> Gpu | None:
 
 
 def _from_cuda_driver(visible: str) -> Gpu | None:
-    device, major, minor = ctypes.c_int(), ctypes.c_int(), ctypes.c_int()
-    name, memory = ctypes.create_string_buffer(256), ctypes.c_size_t()
+    device = ctypes.c_int()
+    major = ctypes.c_int()
+    minor = ctypes.c_int()
+    name = ctypes.create_string_buffer(256)
+    memory = ctypes.c_size_t()
     try:
         driver = ctypes.CDLL("libcuda.so.1")
         failed = (
@@ -96,4 +103,9 @@ def _from_cuda_driver(visible: str) -> Gpu | None:
         return None
     if failed:
         return None
-    return Gpu(name.value.decode(), visible, f"{major.value}.{minor.value}", memory.value)
+    return Gpu(
+        name=name.value.decode(),
+        selector=visible,
+        capability=f"{major.value}.{minor.value}",
+        free_memory=memory.value,
+    )

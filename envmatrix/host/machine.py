@@ -22,20 +22,19 @@ def require_linux() -> None:
 
 
 def describe(gpu: Gpu | None) -> Host:
-    """What may change the speed of a stack, and nothing that tells which machine this is."""
     model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M)
     return Host(
-        model[1] if model else platform.machine(),
-        len(cores()),
-        platform.release(),
-        platform.libc_ver()[1],
-        gpu.name if gpu else None,
-        gpu.driver if gpu else None,
+        cpu=model[1] if model else platform.machine(),
+        cores=len(cores()),
+        kernel=platform.release(),
+        libc=platform.libc_ver()[1],
+        gpu=gpu.name if gpu else None,
+        driver=gpu.driver if gpu else None,
     )
 
 
 def user() -> str:
-    """In a container, a user may have no name."""
+    """The user's name. In a container there may be none, and then it is made of the id."""
     with suppress(KeyError, OSError):
         return getpass.getuser()
     return f"uid{os.getuid()}"
@@ -46,17 +45,16 @@ def cores() -> list[int]:
 
 
 def free_memory() -> int:
-    """What is available, within the limit of our container or Slurm job."""
+    """The bytes that are available, within the limit of our container or Slurm job."""
     import psutil
 
     limits = [int(psutil.virtual_memory().available)]
     with suppress(OSError):
         groups = re.findall(r"^\d+:(memory|):(.*)", Path("/proc/self/cgroup").read_text(), re.M)
-        for version_1, group in groups:
-            name = "memory.limit_in_bytes" if version_1 else "memory.max"
+        for controller, group in groups:  # only version 1 of cgroups names a controller
+            name = "memory.limit_in_bytes" if controller else "memory.max"
             for folder in (Path(group), *Path(group).parents):
+                limit = Path(f"/sys/fs/cgroup/{controller}{folder}/{name}")
                 with suppress(OSError, ValueError):  # no such controller, or "max"
-                    limits.append(
-                        int(Path(f"/sys/fs/cgroup/{version_1}{folder}/{name}").read_text())
-                    )
+                    limits.append(int(limit.read_text()))
     return min(limits)

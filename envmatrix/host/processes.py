@@ -12,7 +12,7 @@ from pathlib import Path
 
 _PR_SET_PDEATHSIG = 1
 
-_running: set[int] = set()
+_running: set[int] = set()  # the leaders of the process groups that `run` is waiting for
 
 
 def run(
@@ -52,9 +52,9 @@ def run(
 def side_by_side(
     jobs: Sequence[Callable[[], object]], most: int, here: Callable[[], object] = object
 ) -> None:
-    """Do jobs that only `run` programs, and meanwhile in this thread one that may do anything.
+    """Do `jobs`, no more than `most` at once, while this thread does `here`.
 
-    If one raises, or on Ctrl-C, the others' programs end too.
+    The jobs may only `run` programs. If one raises, or on Ctrl-C, the others' programs end too.
     """
     from concurrent.futures import ThreadPoolExecutor, wait
 

@@ -18,16 +18,21 @@ _PAUSE = 0.1
 _SLOWDOWNS = {0x8: "hardware slowdown", 0x20: "heat", 0x40: "heat", 0x80: "the power brake"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _Sample:
+    """A sample is one look at the GPU. None is what NVML would not tell."""
+
     clock: int | None
-    reasons: int | None
+    reasons: int | None  # why the clock is not at its top, as bits
     utilisation: int | None
     strangers: int | None
 
 
 class GpuSampler:
-    """Make it before any worker starts: whoever is on the GPU then is a stranger."""
+    """A sampler asks NVML about a GPU within its `sampling` blocks, and sums that up at the end.
+
+    Make it before any worker starts: whoever is on the GPU then is a stranger.
+    """
 
     def __init__(self, gpu: Gpu | None) -> None:
         self._samples: list[_Sample] = []
@@ -39,10 +44,13 @@ class GpuSampler:
             with suppress(pynvml.NVMLError):
                 pynvml.nvmlInit()
                 self._handle = pynvml.nvmlDeviceGetHandleByUUID(gpu.selector)
-        self._earlier = (self._processes() if self._handle else None) or set()
+        self._earlier: set[int] = set()
+        if self._handle:
+            self._earlier = self._processes() or set()
 
     @contextmanager
-    def sampling(self, workers: int) -> Iterator[None]:
+    def sampling(self, *, workers: int) -> Iterator[None]:
+        """Within the block, so many processes of our own are expected on the GPU."""
         if not self._handle:
             yield
             return
@@ -66,40 +74,33 @@ class GpuSampler:
             return None
         top = self._ask(lambda: self._nvml.nvmlDeviceGetMaxClockInfo(self._handle, 1))
         self._ask(self._nvml.nvmlShutdown)
-
-        def known(name: str) -> list[int]:
-            return [value for s in self._samples if (value := getattr(s, name)) is not None]
-
-        reasons, busy = known("reasons"), known("utilisation")
-        slowed = [bits for bits in reasons if bits & sum(_SLOWDOWNS)]
-        return Conditions(
-            throttled=len(slowed) / len(reasons) if reasons else None,
-            reasons=tuple(sorted({w for bit, w in _SLOWDOWNS.items() for b in slowed if b & bit})),
-            lowest_clock=min(known("clock"), default=None),
-            top_clock=top,
-            utilisation=statistics.fmean(busy) / 100 if busy else None,
-            strangers=max(known("strangers"), default=None),
-        )
+        return _conditions(self._samples, top_clock=top)
 
     def _sample(self, workers: int) -> None:
-        nvml, handle = self._nvml, self._handle
+        nvml = self._nvml
+        handle = self._handle
         reasons = self._ask(lambda: nvml.nvmlDeviceGetCurrentClocksEventReasons(handle))
         if reasons is None:  # its name before driver 535
             reasons = self._ask(lambda: nvml.nvmlDeviceGetCurrentClocksThrottleReasons(handle))
         self._samples.append(
             _Sample(
-                self._ask(lambda: nvml.nvmlDeviceGetClockInfo(handle, nvml.NVML_CLOCK_SM)),
-                reasons,
-                self._ask(lambda: nvml.nvmlDeviceGetUtilizationRates(handle).gpu),
-                self._strangers(workers),
+                clock=self._ask(lambda: nvml.nvmlDeviceGetClockInfo(handle, nvml.NVML_CLOCK_SM)),
+                reasons=reasons,
+                utilisation=self._ask(lambda: nvml.nvmlDeviceGetUtilizationRates(handle).gpu),
+                strangers=self._strangers(workers),
             )
         )
 
     def _strangers(self, workers: int) -> int | None:
-        """Across a container's edge, NVML's ids are not our workers'. Then they are counted off."""
+        """How many processes on the GPU are not ours.
+
+        In a container, NVML knows our workers by other ids, so those that are not recognised are
+        taken off the count.
+        """
         import psutil
 
-        if (present := self._processes()) is None:
+        present = self._processes()
+        if present is None:
             return None
         others = present - {child.pid for child in psutil.Process().children(recursive=True)}
         unrecognised = max(workers - len(present - others), 0)
@@ -110,8 +111,25 @@ class GpuSampler:
         return None if listed is None else {process.pid for process in listed}
 
     def _ask(self, question: Callable[[], T]) -> T | None:
-        """MIG, WSL2 and old drivers each lack some of these."""
+        """NVML's answer, or None: MIG, WSL2 and old drivers each lack some of its functions."""
         try:
             return question()
         except self._nvml.NVMLError:
             return None
+
+
+def _conditions(samples: list[_Sample], *, top_clock: int | None) -> Conditions:
+    reasons = [sample.reasons for sample in samples if sample.reasons is not None]
+    clocks = [sample.clock for sample in samples if sample.clock is not None]
+    busy = [sample.utilisation for sample in samples if sample.utilisation is not None]
+    strangers = [sample.strangers for sample in samples if sample.strangers is not None]
+    slowed = [bits for bits in reasons if bits & sum(_SLOWDOWNS)]
+    causes = {cause for bit, cause in _SLOWDOWNS.items() for bits in slowed if bits & bit}
+    return Conditions(
+        throttled=len(slowed) / len(reasons) if reasons else None,
+        reasons=tuple(sorted(causes)),
+        lowest_clock=min(clocks, default=None),
+        top_clock=top_clock,
+        utilisation=statistics.fmean(busy) / 100 if busy else None,
+        strangers=max(strangers, default=None),
+    )

@@ -1,4 +1,4 @@
-"""An examination: what one worker is asked to look into, and what it saw."""
+"""An inspection: what one worker is asked to look into, and what it saw."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ from envmatrix.model.measurement import (
 
 @dataclass(frozen=True, kw_only=True)
 class InspectionPlan:
-    """With no workload it is of the start-up alone. A command is watched, and not timed."""
+    """A plan holds all that an inspection needs, so that any host could do it.
+
+    With no workload, only the start is inspected. A command is watched, and not timed.
+    """
 
     worker: WorkerSpec
     workload: Workload | None
@@ -34,6 +37,8 @@ class InspectionPlan:
 
 @dataclass(frozen=True)
 class ModelLayer:
+    """This is a layer with a matrix or a filter, as it was seen to compute."""
+
     name: str
     kind: str
     dtype: str
@@ -42,7 +47,7 @@ class ModelLayer:
 
 @dataclass(frozen=True)
 class Overflow:
-    """The first layer whose output was not finite."""
+    """An overflow names the first layer whose output was not finite."""
 
     layer: str
     before: float | None = None  # the largest magnitude that came out of the layer before it
@@ -51,7 +56,7 @@ class Overflow:
 
 @dataclass(frozen=True)
 class Profile:
-    """Seconds for each step."""
+    """A profile holds the seconds of one step, summed by op, by phase and by GPU kernel."""
 
     ops: dict[str, float]
     phases: dict[str, float]
@@ -60,6 +65,8 @@ class Profile:
 
 @dataclass(frozen=True)
 class Feeding:
+    """This says how long a step takes on its real input, and where that is read from."""
+
     seconds: float  # for each step
     mounts: dict[str, str]  # that were read from, with their types
     waiting: float | None = None  # the share of that time spent waiting for a batch
@@ -68,7 +75,7 @@ class Feeding:
 
 @dataclass(frozen=True)
 class Observation:
-    """Of one case. What could not be seen is None, with the reason in `gaps`."""
+    """An observation is of one case. What could not be seen is None, with the reason in `gaps`."""
 
     case: Case
     failure: Failure | None = None
@@ -82,17 +89,21 @@ class Observation:
     overflow: Overflow | None = None
     profile: Profile | None = None
     feeding: Feeding | None = None
-    gaps: dict[str, str] = field(default_factory=dict)
+    gaps: dict[str, str] = field(default_factory=dict)  # by check, such as "profile"
 
 
 @dataclass(frozen=True)
 class Scaling:
+    """This is the speed-up over fp32 at one batch size."""
+
     batch_size: int
     speedup: float
 
 
 @dataclass(frozen=True)
 class Inspection:
+    """An inspection is all that one worker saw of its start and of its cases."""
+
     runtime: Runtime | None = None
     failure: Failure | None = None  # of the start
     observations: tuple[Observation, ...] = ()  # the control first

@@ -12,13 +12,13 @@ from envmatrix.model import secrets
 from envmatrix.model.secrets import MASK
 
 _SHORTEST = 4  # a shorter value is everywhere in any text
-_SHORTEST_IN_A_WORD = 8
+_SHORTEST_IN_A_WORD = 8  # a shorter value is masked only where it stands alone
 _SHORTEST_OF_THE_HOST = 16  # user and environment names look random too, and are in every path
 _NAMES_A_PLACE = re.compile(r".*_(PATH|FILE|DIR|HOME|SOCK)")
 
 
 class Mask:
-    """Replaces each secret, as it stands and as Python, JSON or an address would quote it."""
+    """A mask replaces each secret, as it stands and as Python, JSON or an address quotes it."""
 
     def __init__(
         self,
@@ -27,8 +27,10 @@ class Mask:
         command: Sequence[str] = (),
     ) -> None:
         """The process has the `host`'s variables, a stack's `own`, and a `command`'s arguments."""
-        values = [*_of_host(host), *_of_stack(own or {}), *_of_command(command)]
-        spellings = {text for value in values for part in _parts(value) for text in _spelt(part)}
+        values = [*_host_secrets(host), *_stack_secrets(own or {}), *_command_secrets(command)]
+        spellings = {
+            text for value in values for part in _parts(value) for text in _spellings(part)
+        }
         self._secrets = sorted(spellings, key=len, reverse=True)
 
     @property
@@ -52,7 +54,7 @@ class Mask:
         return self.text(value) if isinstance(value, str) else value
 
 
-def _of_host(variables: Mapping[str, str]) -> Iterator[str]:
+def _host_secrets(variables: Mapping[str, str]) -> Iterator[str]:
     for name, value in variables.items():
         if _NAMES_A_PLACE.fullmatch(name) and secrets.has_local_path(value):
             continue
@@ -61,14 +63,14 @@ def _of_host(variables: Mapping[str, str]) -> Iterator[str]:
             yield value
 
 
-def _of_stack(variables: Mapping[str, str]) -> Iterator[str]:
+def _stack_secrets(variables: Mapping[str, str]) -> Iterator[str]:
     for name, value in variables.items():
         is_switch = secrets.suggests_secret(name) and not secrets.is_credential(name, value)
         if secrets.is_secret(name, value) and not is_switch:
             yield value
 
 
-def _of_command(arguments: Sequence[str]) -> Iterator[str]:
+def _command_secrets(arguments: Sequence[str]) -> Iterator[str]:
     """What stands where the redacted command has its masks."""
     for word, shown in zip(arguments, secrets.redact_command(arguments), strict=True):
         if word != shown:
@@ -83,13 +85,13 @@ def _parts(value: str) -> Iterator[str]:
     value = value.strip()
     if len(value) >= _SHORTEST:
         yield value
-    inner = (text for found in secrets.inner_credentials(value) for text in (found, unquote(found)))
-    yield from (text for text in inner if len(text) >= _SHORTEST)
-    paths = [path for path in secrets.web_paths(value) if len(path) >= _SHORTEST_IN_A_WORD]
+    for credential in secrets.inner_credentials(value):
+        yield from (text for text in (credential, unquote(credential)) if len(text) >= _SHORTEST)
+    yield from (path for path in secrets.web_paths(value) if len(path) >= _SHORTEST_IN_A_WORD)
     lines = (line.strip() for line in value.splitlines())
-    yield from (*paths, *(line for line in lines if len(line) >= _SHORTEST_OF_THE_HOST))
+    yield from (line for line in lines if len(line) >= _SHORTEST_OF_THE_HOST)
 
 
-def _spelt(secret: str) -> set[str]:
+def _spellings(secret: str) -> set[str]:
     in_address = quote(secret, safe="", errors="surrogateescape")
     return {secret, repr(secret)[1:-1], json.dumps(secret)[1:-1], in_address}

@@ -33,6 +33,8 @@ def has_control(precision: str) -> bool:
 
 @dataclass(frozen=True)
 class Gpu:
+    """This is the GPU that a run uses, as its driver describes it."""
+
     name: str
     selector: str  # for CUDA_VISIBLE_DEVICES
     capability: str
@@ -43,6 +45,8 @@ class Gpu:
 
 @dataclass(frozen=True)
 class Host:
+    """A host is what may change the speed of a stack, without what tells which machine it is."""
+
     cpu: str
     cores: int
     kernel: str
@@ -57,6 +61,8 @@ class Host:
 
 @dataclass(frozen=True)
 class Command:
+    """A command is a workload that is a program, with the way to read times from its output."""
+
     arguments: tuple[str, ...]
     extract: str | None = None  # a pattern, or `keras`; None for the wall time
     warmup: int = 2  # samples to skip
@@ -65,6 +71,8 @@ class Command:
 
 @dataclass(frozen=True)
 class Workload:
+    """A workload is something to measure: built in, a user's file at `path`, or a `command`."""
+
     name: str
     path: str | None = None
     command: Command | None = None
@@ -75,25 +83,32 @@ class Workload:
 
     @property
     def worker_key(self) -> str | None:
-        """Those that share a worker. A user's may change anything in it, and a model fills it."""
+        """Workloads with the same key may share a worker, as those of the standard benchmark do.
+
+        A user's file may change anything in its process, and a whole model fills the memory.
+        """
         return self.name if self.name in MODELS else self.path
 
 
 @dataclass(frozen=True, order=True)
 class Case:
+    """A case is one workload at one precision."""
+
     workload: str
     precision: str
 
 
 @dataclass(frozen=True)
 class Failure:
+    """A failure says why a stack gave no measurement."""
+
     kind: FailureKind
     reason: str
     log: str | None = None
 
     @property
     def untried(self) -> bool:
-        """The stack never got to run, so this says nothing for or against it."""
+        """Whether the stack never got to run, so that this says nothing for or against it."""
         return self.kind in ("build", "driver")
 
     @property
@@ -104,7 +119,7 @@ class Failure:
 
 @dataclass(frozen=True)
 class Runtime:
-    """What a worker really had loaded."""
+    """A runtime is what a worker really had loaded."""
 
     device: Device
     gpu: str | None = None
@@ -119,7 +134,7 @@ class Runtime:
 
 @dataclass(frozen=True)
 class Measurement:
-    """One case in one stack, in one round. Stacks are numbered by the run."""
+    """A measurement is of one case in one stack, in one round. The run numbers its stacks."""
 
     stack: int
     case: Case
@@ -141,7 +156,7 @@ class Measurement:
 
 @dataclass(frozen=True)
 class Conditions:
-    """What NVML told while a GPU was measured. None is what it would not tell."""
+    """These are what NVML told while a GPU was measured. None is what it would not tell."""
 
     throttled: float | None = None  # the share of the samples
     reasons: tuple[str, ...] = ()
@@ -163,7 +178,7 @@ class Conditions:
 
 @dataclass(frozen=True)
 class Round:
-    """Times are only ever compared within one round."""
+    """A round is one fresh worker for each stack. Times are only ever compared within one."""
 
     measurements: tuple[Measurement, ...]
     alone: bool = False  # the workers ran one after another
@@ -173,7 +188,7 @@ class Round:
 
 @dataclass(frozen=True)
 class RoundRequest:
-    """A workload that needs another round, with these stacks together."""
+    """A request says that a workload needs another round, with these stacks together."""
 
     stacks: tuple[int, ...]
     workload: str
@@ -184,25 +199,29 @@ class RoundRequest:
 
 @dataclass(frozen=True, kw_only=True)
 class WorkerSpec:
+    """A spec says which environment a worker runs in, and which cases it measures."""
+
     stack: int
     framework: str | None
     environment: Environment
     cases: tuple[Case, ...]
     log: str
-    startup_timeout: float
+    startup_timeout: float  # for the import, and for each case's build and warm-up
 
 
 @dataclass(frozen=True, kw_only=True)
 class RoundPlan:
+    """A plan holds all that a round needs, so that any host could run it."""
+
     workers: tuple[WorkerSpec, ...]
     workloads: tuple[Workload, ...]
     gpu: Gpu | None
     threads: int | None  # None keeps the framework's default
-    alone: bool
-    timeout: float
+    alone: bool  # the workers are to run one after another
+    timeout: float  # for one turn
     folder: str  # the working folder
-    seed: int
+    seed: int  # for the order of the turns
     metric: Metric = "time"
     batch_size: int | None = None
     driver: str | None = None  # that its host must have
-    node: str | None = None
+    node: str | None = None  # the one node that it must run on
