@@ -8,14 +8,14 @@ from envmatrix.model import versions
 from envmatrix.model.measurement import Gpu, Host
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Site:
-    """What one host has. Its `host` tells of the GPU too."""
+    """A site is one machine that rounds can run on: this one, or a node of a cluster."""
 
     node: str
     host: Host
     gpu: Gpu | None
-    workers_on_cpu: int  # how many fit side by side
+    workers_on_cpu: int  # how many workers fit side by side
     workers_on_gpu: int
     date: str | None = None  # when that was seen
 
@@ -25,14 +25,16 @@ class Site:
 
 @dataclass(frozen=True)
 class Hosts:
-    """The result of `hosts`."""
+    """These are the sites that the `hosts` command found."""
 
     sites: tuple[Site, ...]
-    unseen: dict[str, str]  # nodes, with the reasons
+    unseen: dict[str, str]  # the nodes that could not be looked at, with the reasons
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class SlurmSettings:
+    """These are the user's options for Slurm. The fields are the keys of the config file."""
+
     partition: str | None = None
     gres: str | None = None
     constraint: str | None = None

@@ -117,7 +117,7 @@ class Surroundings:
 
     def __init__(self, folder, *, workers=8, stacks_on_disk=100, gpu=None, is_parallel=False):
         host = Host("Some CPU", 2, "6.1", "2.36", gpu and gpu.name, gpu and gpu.driver)
-        site = Site("node", host, gpu, workers, workers)
+        site = Site(node="node", host=host, gpu=gpu, workers_on_cpu=workers, workers_on_gpu=workers)
         room = stacks_on_disk * STACK_BYTES
         self.workers = workers
         self.notices = Notices()

@@ -1,4 +1,7 @@
-"""What a job runs: it tells what its node has, and then does tasks until there are no more."""
+"""What a job runs: it tells what its node has, and then does tasks until there are no more.
+
+python -m envmatrix.executors.slurm.agent SPOOL TICKET [stay] [cpu]
+"""
 
 from __future__ import annotations
 
@@ -12,66 +15,69 @@ from pathlib import Path
 
 from envmatrix.errors import EnvmatrixError
 from envmatrix.executors.local import LocalExecutor
-from envmatrix.executors.slurm.spool import Done, Spool, Task
+from envmatrix.executors.slurm.spool import Spool, Task, TaskResult
 from envmatrix.model.cluster import Site
-from envmatrix.model.measurement import RoundPlan
+from envmatrix.model.measurement import Round, RoundPlan
 from envmatrix.model.progress import Silent
 
-IDLE_SECONDS = 600
+_IDLE_SECONDS = 600
 """Long enough for the login node to build a stack, or for a lost login to come back."""
 
-_PAUSE = 0.2
+_SHORTEST_PAUSE = 0.2
+_LONGEST_PAUSE = 3
 
 
-def serve(spool: Spool, ticket: str, on_cpu: bool, stays: bool) -> None:
+def serve(spool: Spool, ticket: str, *, on_cpu: bool, stays: bool) -> None:
+    """Unless it `stays`, the job ends as soon as it has told what its node has."""
     executor = LocalExecutor(Silent(), on_cpu=on_cpu)
 
-    def look() -> Site:
+    def current_site() -> Site:
         return replace(executor.site(), node=os.environ["SLURMD_NODENAME"])
 
-    site = look()
+    site = current_site()
     spool.report(ticket, site)
     threading.Thread(target=_end_without, args=[spool.ticket(ticket)], daemon=True).start()
-    busy = time.monotonic()
-    while stays and (idle := time.monotonic() - busy) < IDLE_SECONDS:
+    idle_since = time.monotonic()
+    while stays:
+        idle = time.monotonic() - idle_since
+        if idle >= _IDLE_SECONDS:
+            return
         if task := spool.take(ticket, site):
-            spool.finish(ticket, task, _do(executor, task, look()))
-            busy = time.monotonic()
+            spool.finish(ticket, task, _do(executor, task, current_site()))
+            idle_since = time.monotonic()
         else:
-            time.sleep(min(_PAUSE + idle / 20, 3))
+            time.sleep(min(_SHORTEST_PAUSE + idle / 20, _LONGEST_PAUSE))
 
 
-def _do(executor: LocalExecutor, task: Task, site: Site) -> Done:
-    """The plan was made for a GPU like this one, and gets the very one that Slurm gave us."""
-    gpu = None if task.need.on_cpu else site.gpu
-    folder = (task.round or task.exam).folder  # type: ignore[union-attr]
-    if not Path(folder).is_dir():
-        return Done(
+def _do(executor: LocalExecutor, task: Task, site: Site) -> TaskResult:
+    if not Path(task.plan.folder).is_dir():
+        return TaskResult(
             task.run,
-            error=f"{site.node} cannot see the working folder {folder}",
+            error=f"{site.node} cannot see the working folder {task.plan.folder}",
             hint="work in a shared one",
         )
+    # The plan was made for a GPU like this one, and gets the very one that Slurm gave us.
+    plan = replace(task.plan, gpu=None if task.placement.on_cpu else site.gpu)
     try:
-        if task.exam:
-            return Done(task.run, exam=executor.inspect(replace(task.exam, gpu=gpu), _quiet))
-        assert task.round
-        measured = executor.run_round(
-            _logging_apart(replace(task.round, gpu=gpu), site.node), _quiet
-        )
+        if isinstance(plan, RoundPlan):
+            return TaskResult(task.run, round=_run_round(executor, plan, site.node))
+        return TaskResult(task.run, inspection=executor.inspect(plan, _ignore_progress))
     except EnvmatrixError as error:
-        return Done(task.run, error=f"on {site.node}: {error.message}", hint=error.hint)
-    driver = gpu.driver if gpu else None
-    seen = tuple(replace(m, node=site.node, driver=driver) for m in measured.measurements)
-    return Done(task.run, replace(measured, measurements=seen))
+        return TaskResult(task.run, error=f"on {site.node}: {error.message}", hint=error.hint)
 
 
-def _logging_apart(plan: RoundPlan, node: str) -> RoundPlan:
-    """Appends from two hosts to one file on NFS overwrite each other."""
-    seats = (replace(s, log=str(Path(s.log).with_suffix(f".{node}.log"))) for s in plan.workers)
-    return replace(plan, workers=tuple(seats))
+def _run_round(executor: LocalExecutor, plan: RoundPlan, node: str) -> Round:
+    # Each node has its own logs: appends from two hosts to one file on NFS overwrite each other.
+    workers = tuple(
+        replace(spec, log=str(Path(spec.log).with_suffix(f".{node}.log"))) for spec in plan.workers
+    )
+    measured = executor.run_round(replace(plan, workers=workers), _ignore_progress)
+    driver = plan.gpu.driver if plan.gpu else None
+    placed = tuple(replace(seen, node=node, driver=driver) for seen in measured.measurements)
+    return replace(measured, measurements=placed)
 
 
-def _quiet(doing: str, done: float) -> None:
+def _ignore_progress(doing: str, share: float) -> None:
     pass
 
 
@@ -82,8 +88,13 @@ def _end_without(ticket: Path) -> None:
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-if __name__ == "__main__":
+def main() -> None:
+    folder, ticket, *flags = sys.argv[1:]
     try:
-        serve(Spool(Path(sys.argv[1])), sys.argv[2], "cpu" in sys.argv[3:], "stay" in sys.argv[3:])
+        serve(Spool(Path(folder)), ticket, on_cpu="cpu" in flags, stays="stay" in flags)
     except EnvmatrixError as error:
         sys.exit(error.message)
+
+
+if __name__ == "__main__":
+    main()

@@ -5,34 +5,49 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from typing import TypeVar
 
-K = TypeVar("K")
+Kind = TypeVar("Kind")
 
 
 def allot(
-    waiting: Mapping[K, int],
-    suitable: Mapping[K, Sequence[str]],
+    waiting: Mapping[Kind, int],
+    suitable: Mapping[Kind, Sequence[str]],
     held: Collection[Collection[str]],
-    most: int,
+    max_jobs: int,
 ) -> list[tuple[str, ...]]:
-    """The nodes that each new job may run on, given the tasks and the jobs that there are.
+    """The nodes that each new job may run on.
+
+    For each kind of task, so many are `waiting`, and these nodes are `suitable`. `held` has the
+    nodes of each job that there is already.
 
     No two jobs have a node in common, so they never disturb each other. Between them they cover
     all the suitable nodes, so the first of them starts as soon as a single job would.
     """
     taken = {node for nodes in held for node in nodes}
-    have = {need: sum(bool({*nodes} & {*suitable[need]}) for nodes in held) for need in waiting}
-    free = {need: [node for node in suitable[need] if node not in taken] for need in waiting}
-    counts = dict.fromkeys(waiting, 0)
-    for _ in range(most - len(held)):
+    free = {kind: [node for node in suitable[kind] if node not in taken] for kind in waiting}
+    old_jobs = {
+        kind: len([nodes for nodes in held if not set(nodes).isdisjoint(suitable[kind])])
+        for kind in waiting
+    }
+    new_jobs = dict.fromkeys(waiting, 0)
+
+    def jobs_for(kind: Kind) -> int:
+        return old_jobs[kind] + new_jobs[kind]
+
+    for _ in range(max_jobs - len(held)):
         short = [
-            n for n in waiting if have[n] + counts[n] < waiting[n] and counts[n] < len(free[n])
+            kind
+            for kind in waiting
+            if jobs_for(kind) < waiting[kind] and new_jobs[kind] < len(free[kind])
         ]
         if not short:
             break
-        counts[min(short, key=lambda need: have[need] + counts[need])] += 1
+        new_jobs[min(short, key=jobs_for)] += 1
+
     jobs = []
-    for need in sorted(waiting, key=lambda need: len(free[need])):  # the choosiest first
-        own = [node for node in free[need] if node not in taken] if counts[need] else []
-        jobs += [tuple(own[at :: counts[need]]) for at in range(min(counts[need], len(own)))]
-        taken.update(own)
+    for kind in sorted(waiting, key=lambda kind: len(free[kind])):  # the fewest nodes first
+        count = new_jobs[kind]
+        if count:
+            nodes = [node for node in free[kind] if node not in taken]
+            jobs += [tuple(nodes[first::count]) for first in range(min(count, len(nodes)))]
+            taken.update(nodes)
     return jobs

@@ -21,21 +21,23 @@ _WITHHELD = re.compile(
     r"ENVMATRIX_(TOKEN|DATABASE)|CUDA_VISIBLE_DEVICES"
     r"|(SQUEUE|SINFO|SCANCEL)_\w+|(SLURM|SBATCH)_CLUSTERS"
 )
-_OURS = re.compile(
+_OUR_OPTIONS = re.compile(
     r"--(job-name|comment|wrap|wait$|array|output|error|chdir|hold|test-only)|-[JaoeDHW]"
 )
-_PLACES = re.compile(r"(--exclude|--nodelist|-x|-w)[= ]?(.+)")
+_NODE_OPTION = re.compile(r"(--exclude|--nodelist|-x|-w)[= ]?(.+)")
 _FINISHED = re.compile(
     r"BOOT_FAIL|CANCELLED.*|COMPLETED|DEADLINE|FAILED|NODE_FAIL|OUT_OF_MEMORY|PREEMPTED|TIMEOUT"
 )
 
 
-class Refused(Unavailable):
-    pass
+class SlurmRefused(Unavailable):
+    """One of Slurm's commands failed, or gave no answer."""
 
 
-@dataclass(frozen=True)
-class Node:
+@dataclass(frozen=True, kw_only=True)
+class SlurmNode:
+    """This is a node as `sinfo` lists it."""
+
     name: str
     state: str
     partitions: tuple[str, ...]  # the default one ends in a star
@@ -44,19 +46,25 @@ class Node:
     is_reserved_for_us: bool = False
 
     @property
+    def is_in_default_partition(self) -> bool:
+        return any("*" in partition for partition in self.partitions)
+
+    @property
     def is_usable(self) -> bool:
         if _RESERVED.fullmatch(self.state):
             return self.is_reserved_for_us
         return _USABLE.fullmatch(self.state) is not None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Job:
+    """This is a job as `squeue` lists it. The defaults are those of one that was just submitted."""
+
     id: str
     ticket: str
-    state: str
-    node: str
-    reason: str
+    state: str = "PENDING"
+    node: str = ""
+    reason: str = ""
     partitions: tuple[str, ...] = ()  # while it is pending, all that it may start in
     is_held: bool = False
 
@@ -65,45 +73,58 @@ class Job:
         return _FINISHED.fullmatch(self.state) is not None
 
 
-def arguments(settings: SlurmSettings, listed: Iterable[Node], on_cpu: bool) -> list[str]:
-    """The user's wishes as sbatch takes them, less those for nodes, which `allowed` reads."""
-    own = [word for word in settings.sbatch if not _PLACES.fullmatch(word)]
-    if clash := next((word for word in own if _OURS.match(word) or word[:1] != "-"), None):
-        raise BadInput(
-            f"--sbatch: {clash!r} cannot be passed on",
-            "write each like --sbatch=--qos=high; envmatrix names its jobs and their files itself",
-        )
+def sbatch_arguments(
+    settings: SlurmSettings, listed: Iterable[SlurmNode], *, on_cpu: bool
+) -> list[str]:
+    """The user's settings as sbatch takes them, less those for nodes, which `allowed` reads."""
+    passed_on = [word for word in settings.sbatch if not _NODE_OPTION.fullmatch(word)]
+    for word in passed_on:
+        if word and (_OUR_OPTIONS.match(word) or not word.startswith("-")):
+            raise BadInput(
+                f"--sbatch: {word!r} cannot be passed on",
+                "write each like --sbatch=--qos=high; envmatrix names its jobs and their files "
+                "itself",
+            )
     keys = ("partition", "gres", "constraint", "account", "time", "mem")
     named = {key: getattr(settings, key) for key in keys}
-    asked = " ".join([*own, *(name for name in os.environ if name.startswith("SBATCH_"))])
-    is_placed = settings.partition or re.search("partition|(^| )-p", asked, re.I)
-    has_gpus = any("gpu" in n.gres for n in listed if is_placed or "*" in "".join(n.partitions))
-    if has_gpus and not (on_cpu or re.search("gres|gpus|(^| )-G", asked, re.I)):
+    asked = " ".join([*passed_on, *(name for name in os.environ if name.startswith("SBATCH_"))])
+    names_partition = settings.partition or re.search("partition|(^| )-p", asked, re.I)
+    candidates = [node for node in listed if names_partition or node.is_in_default_partition]
+    names_gpu = re.search("gres|gpus|(^| )-G", asked, re.I)
+    if any("gpu" in node.gres for node in candidates) and not (on_cpu or names_gpu):
         named["gres"] = settings.gres or "gpu:1"
     if "SBATCH_TIMELIMIT" not in os.environ:
         named["time"] = settings.time or "1:00:00"
-    return [*(f"--{key}={value}" for key, value in named.items() if value), *own]
+    return [*(f"--{key}={value}" for key, value in named.items() if value), *passed_on]
 
 
 class Controller:
-    """Asks one cluster's controller: the login node's own, unless `cluster` names another."""
+    """This asks one cluster's controller: the login node's own, unless `cluster` names another."""
 
     def __init__(self, cluster: str | None) -> None:
         self.cluster = cluster
         self.selection = [f"--clusters={cluster}"] if cluster else []
 
-    def nodes(self, partition: str | None, reserved: Collection[str]) -> dict[str, Node]:
+    def nodes(self, partition: str | None, reserved: Collection[str]) -> dict[str, SlurmNode]:
         """A node has a line for each of its partitions. The `reserved` ones are kept for us."""
-        found: dict[str, Node] = {}
+        found: dict[str, SlurmNode] = {}
         only = [f"--partition={partition}"] if partition else []
         listing = self._ask("sinfo", "--Node", "--noheader", "--format=%N|%T|%P|%G|%c %m %f", *only)
         for line in listing.splitlines():
-            if line.count("|") >= 4:
-                name, state, own, gres, rest = line.split("|", 4)
-                partitions = (*(found[name].partitions if name in found else ()), own)
-                is_ours = name in reserved
-                kind = f"{partitions} {gres} {rest} {is_ours}"
-                found[name] = Node(name, state, partitions, gres, kind, is_reserved_for_us=is_ours)
+            if line.count("|") < 4:
+                continue
+            name, state, own_partition, gres, resources = line.split("|", 4)
+            earlier = found[name].partitions if name in found else ()
+            partitions = (*earlier, own_partition)
+            is_ours = name in reserved
+            found[name] = SlurmNode(
+                name=name,
+                state=state,
+                partitions=partitions,
+                gres=gres,
+                kind=f"{partitions} {gres} {resources} {is_ours}",
+                is_reserved_for_us=is_ours,
+            )
         return found
 
     def reserved(self, reservations: Collection[str]) -> set[str]:
@@ -118,34 +139,42 @@ class Controller:
         return nodes
 
     def allowed(
-        self, settings: SlurmSettings, listed: Collection[Node], wishes: Sequence[str]
+        self, settings: SlurmSettings, listed: Collection[SlurmNode], arguments: Sequence[str]
     ) -> list[str]:
         """The nodes that could run our jobs. Slurm is asked, about one of each kind."""
-        self._sbatch([*wishes, "--test-only"], "#!/bin/sh\n")
+        self._sbatch([*arguments, "--test-only"], "#!/bin/sh\n")
         names = {node.name for node in listed}
-        for place in filter(None, map(_PLACES.fullmatch, settings.sbatch)):
-            given = self._hostnames(place[2])
-            names = names - given if place[1] in ("--exclude", "-x") else names & given
+        for word in settings.sbatch:
+            if option := _NODE_OPTION.fullmatch(word):
+                given = self._hostnames(option[2])
+                names = names - given if option[1] in ("--exclude", "-x") else names & given
         chosen = [node for node in listed if node.name in names]
+        # The last of each kind wins, which is a usable one if there is any.
         samples = {node.kind: node for node in sorted(chosen, key=lambda node: node.is_usable)}
         fitting = set()
         for kind, node in samples.items():
             try:
-                self._sbatch([*wishes, "--test-only", f"--nodelist={node.name}"], "#!/bin/sh\n")
-            except Refused:
+                self._sbatch([*arguments, "--test-only", f"--nodelist={node.name}"], "#!/bin/sh\n")
+            except SlurmRefused:
                 continue
             fitting.add(kind)
         return [node.name for node in chosen if node.kind in fitting]
 
     def submit(
-        self, name: str, ticket: str, script: str, wishes: Sequence[str], avoid: Collection[str]
+        self,
+        name: str,
+        ticket: str,
+        script: str,
+        arguments: Sequence[str],
+        *,
+        exclude: Collection[str] = (),
     ) -> str:
-        """With --no-requeue, since it is we who count the tries. Gives the job's id."""
+        """Gives the job's id. Slurm may not requeue it, since it is we who count the tries."""
         ours = [f"--job-name={name}", f"--comment={ticket}", "--no-requeue", "--parsable"]
         ours += ["--output=/dev/null", "--chdir=/"]
-        if avoid:
-            ours.append(f"--exclude={','.join(avoid)}")
-        return self._sbatch([*wishes, *ours], script).split()[-1].partition(";")[0]
+        if exclude:
+            ours.append(f"--exclude={','.join(exclude)}")
+        return self._sbatch([*arguments, *ours], script).split()[-1].partition(";")[0]
 
     def jobs(self, name: str) -> list[Job]:
         """Slurm lists a job for some minutes after it has ended."""
@@ -153,10 +182,10 @@ class Controller:
         listing = self._ask("squeue", "--noheader", *which, "--format=%i|%k|%T|%N|%P|%Q|%r")
         return [_job(line) for line in listing.splitlines() if line.count("|") >= 6]
 
-    def exit_code(self, id: str) -> int | None:
+    def exit_code(self, job_id: str) -> int | None:
         try:
-            found = re.search(r"\bExitCode=(\d+):", self._ask("scontrol", "show", "job", id))
-        except Refused:
+            found = re.search(r"\bExitCode=(\d+):", self._ask("scontrol", "show", "job", job_id))
+        except SlurmRefused:
             return None
         return int(found[1]) if found else None
 
@@ -180,9 +209,15 @@ class Controller:
 
 
 def _job(line: str) -> Job:
-    id, ticket, state, node, partitions, priority, reason = line.split("|", 6)
+    job_id, ticket, state, node, partitions, priority, reason = line.split("|", 6)
     return Job(
-        id, ticket, state, node, reason, tuple(partitions.split(",")), is_held=priority == "0"
+        id=job_id,
+        ticket=ticket,
+        state=state,
+        node=node,
+        reason=reason,
+        partitions=tuple(partitions.split(",")),
+        is_held=priority == "0",
     )
 
 
@@ -194,11 +229,12 @@ def _run(*command: str, stdin: str = "") -> str:
         hint = "run it on the cluster's login node, or pass --executor local"
         raise Unavailable(f"Slurm's {command[0]} is not on PATH", hint) from None
     except subprocess.TimeoutExpired:
-        raise Refused(f"Slurm's {command[0]} gave no answer within 2 min") from None
+        raise SlurmRefused(f"Slurm's {command[0]} gave no answer within 2 min") from None
     if done.returncode:
         lines = (re.sub(r"^\w+: (error: |fatal: )?", "", line) for line in done.stderr.splitlines())
-        raise Refused(
-            f"{command[0]} failed: {'; '.join(dict.fromkeys(filter(None, lines)))}",
+        distinct_lines = dict.fromkeys(line for line in lines if line)
+        raise SlurmRefused(
+            f"{command[0]} failed: {'; '.join(distinct_lines)}",
             "see `sinfo`, and check --partition, --gres, --constraint, --account, --time and --mem",
         )
     return done.stdout

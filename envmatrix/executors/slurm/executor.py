@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import time
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cached_property
@@ -14,25 +14,22 @@ from pathlib import Path
 from envmatrix.errors import BadInput, Unavailable
 from envmatrix.executors.slurm import options
 from envmatrix.executors.slurm.allotment import allot
-from envmatrix.executors.slurm.commands import Controller, Job, Refused
-from envmatrix.executors.slurm.job_pool import Fleet
-from envmatrix.executors.slurm.nodes import Cluster
-from envmatrix.executors.slurm.spool import Done, Placement, Spool, Task
-from envmatrix.model import units
+from envmatrix.executors.slurm.commands import Controller, SlurmRefused
+from envmatrix.executors.slurm.job_pool import JobPool
+from envmatrix.executors.slurm.nodes import ClusterNodes
+from envmatrix.executors.slurm.spool import Placement, Spool, Task, TaskResult
+from envmatrix.executors.slurm.survey import survey
 from envmatrix.model.cluster import Hosts, Site, SlurmSettings
 from envmatrix.model.inspection import Inspection, InspectionPlan
 from envmatrix.model.lock import digest
-from envmatrix.model.measurement import Round, RoundPlan, WorkerSpec
+from envmatrix.model.measurement import Round, RoundPlan
 from envmatrix.model.progress import Progress
 from envmatrix.rounds.progress import ProgressCallback
 from envmatrix.store import codec, records
 from envmatrix.store.build_cache import BuildCache
 from envmatrix.store.home import Home
 
-SURVEY_SECONDS = 600
-
-_TRIES = 3
-_PAUSE = 0.2
+_SURVEY_SECONDS = 600
 
 
 @contextmanager
@@ -45,28 +42,32 @@ def connected(
     on_cpu: bool = False,
     preferred_hardware: str | None = None,
 ) -> Iterator[SlurmExecutor]:
-    """However the block ends, its jobs end too. They outlive only a process that is killed, as by
-    a lost login, and then the same command finds them again."""
+    """An executor for this `command` line. However the block ends, its jobs end too.
+
+    They outlive only a process that is killed, as by a lost login, and then the same command finds
+    them again.
+    """
     controller = Controller(options.cluster(settings))
-    for attempt in itertools.count():
+    for attempt in itertools.count():  # the same command may be running already, with its own spool
         key = digest(command, Path.cwd(), build_cache.home.state, attempt)
         with build_cache.if_idle(f"slurm-{key}") as idle:
-            if idle:
-                spool = Spool(build_cache.home.spools / key)
-                fleet = Fleet(controller, spool, progress)
-                fleet.attach()
-                try:
-                    yield SlurmExecutor(
-                        settings,
-                        build_cache.home,
-                        fleet,
-                        progress,
-                        on_cpu=on_cpu,
-                        preferred_hardware=preferred_hardware,
-                    )
-                finally:
-                    fleet.close()
-                return
+            if not idle:
+                continue
+            spool = Spool(build_cache.home.spools / key)
+            jobs = JobPool(controller, spool, progress, max_jobs=settings.max_jobs)
+            jobs.attach()
+            try:
+                yield SlurmExecutor(
+                    settings,
+                    build_cache.home,
+                    jobs,
+                    progress,
+                    on_cpu=on_cpu,
+                    preferred_hardware=preferred_hardware,
+                )
+            finally:
+                jobs.close()
+            return
 
 
 def no_docker() -> BadInput:
@@ -74,13 +75,19 @@ def no_docker() -> BadInput:
 
 
 class SlurmExecutor:
+    """This executor puts rounds into the spool, and keeps jobs on the nodes that can run them.
+
+    They all run on one kind of hardware: the `preferred_hardware` if a known node has it, and
+    otherwise the commonest.
+    """
+
     is_parallel = True
 
     def __init__(
         self,
         settings: SlurmSettings,
         home: Home,
-        fleet: Fleet,
+        jobs: JobPool,
         progress: Progress,
         *,
         on_cpu: bool = False,
@@ -88,24 +95,21 @@ class SlurmExecutor:
     ) -> None:
         self._settings = settings
         self._home = home
-        self._fleet = fleet
-        self._spool = fleet.spool
+        self._jobs = jobs
+        self._spool = jobs.spool
         self._progress = progress
         self._on_cpu = on_cpu
         self._preferred_hardware = preferred_hardware
-        self._most = settings.max_jobs
         self._site: Site | None = None
         self._is_surveyed = False
-        self._tries: Counter[str] = Counter()  # of each task
-        self._told: set[str] = set()
-        self._losses = 0  # jobs that have ended badly since the last result
+        self._mentioned_hardware: set[str] = set()
 
     def configured(self, *, on_cpu: bool, preferred_hardware: str | None = None) -> SlurmExecutor:
         """A new executor over the same jobs, for a caller that learns these after connecting."""
         return SlurmExecutor(
             self._settings,
             self._home,
-            self._fleet,
+            self._jobs,
             self._progress,
             on_cpu=on_cpu,
             preferred_hardware=preferred_hardware,
@@ -113,211 +117,174 @@ class SlurmExecutor:
 
     @property
     def width(self) -> int:
-        return sum(pilot.is_running for pilot in self._fleet.pilots.values())
+        return len([pilot for pilot in self._jobs.pilots.values() if pilot.is_running])
 
     def site(self) -> Site:
-        """If no node is known yet, a first job finds out, and then stays for the rounds."""
-        cluster, target = self._cluster, self._spool.path / "target.json"
-        site: Site | None = self._site or codec.restore(Site, records.read(target))
-        while not (site := site or cluster.commonest(self._preferred_hardware)):
-            self._progress.status(
-                f"Waiting for a job to tell what the nodes have: {self._fleet.summary()}"
-            )
-            if not self._fleet.pilots:
-                self._submit(tuple(cluster.usable()), "stay")
-            self._follow()
         if not self._site:
-            records.write(target, asdict(site))
-        self._site = site
-        return site
+            self._site = self._choose_site()
+        return self._site
 
     def sites(self, drivers: Collection[str]) -> list[Site]:
-        cluster, need = self._cluster, self._need()
+        placement = self._placement()
         if drivers and not self._is_surveyed:
             self._is_surveyed = True
-            for node, why in self.survey(SURVEY_SECONDS, refresh=False).unseen.items():
+            for node, why in self.survey(_SURVEY_SECONDS, refresh=False).unseen.items():
                 self._progress.notice(f"The driver of {node} is not known: {why}")
-        found = (cluster.known.get(node) for node in cluster.usable())
-        return [site for site in found if site and need.is_met(site)]
+        found = (self._nodes.known.get(node) for node in self._nodes.usable())
+        return [site for site in found if site and placement.allows(site)]
 
     def survey(self, seconds: float, *, refresh: bool) -> Hosts:
-        """A job of a second on each node that is not known, or on all of them."""
-        cluster, fleet = self._cluster, self._fleet
-        waiting = {node for node in cluster.usable() if refresh or node not in cluster.known}
-        asked: Counter[str] = Counter()
-        deadline, before = time.monotonic() + seconds, set(fleet.pilots)
-        earlier = set(self._spool.reports())
-        while waiting and time.monotonic() < deadline:
-            busy = {node for pilot in fleet.pilots.values() for node in pilot.place}
-            room = max(self._most - len(fleet.pilots), not fleet.pilots.keys() - before)
-            for node in [n for n in cluster.usable() if n in waiting - busy][:room]:
-                asked[node] += 1
-                self._submit((node,))
-            self._progress.status(f"Looking at {len(waiting)} more nodes: {fleet.summary()}")
-            self._follow()
-            for ticket, site in self._spool.reports().items():
-                if ticket not in earlier:
-                    cluster.remember(site)  # it may have come while we looked at the queue
-                    waiting.discard(site.node)
-                    if ticket in fleet.pilots.keys() - before:
-                        fleet.retire(ticket)
-            waiting &= {node for node in cluster.usable() if asked[node] <= _TRIES}
-        for ticket in fleet.pilots.keys() - before:
-            fleet.retire(ticket)
-        late = f"no job ran there within {units.duration(seconds)}"
-        unseen = {
-            node: late if node in cluster.usable() else f"it is {cluster.state(node)}"
-            for node in cluster.allowed
-            if node not in cluster.known
-        }
-        return Hosts(tuple(cluster.known[n] for n in cluster.allowed if n in cluster.known), unseen)
+        return survey(self._jobs, self._nodes, self._progress, seconds=seconds, refresh=refresh)
 
-    def resume(self, run: str, tick: ProgressCallback) -> Iterator[Round]:
-        own = {}
+    def resume(self, run: str, on_progress: ProgressCallback) -> Iterator[Round]:
+        unfinished = {}
         for task in self._spool.pending():
-            if task.run == run and task.round:
-                own[task.id] = task
+            if task.run == run and isinstance(task.plan, RoundPlan):
+                unfinished[task.id] = task
             else:
                 self._spool.drop(task.id)
-        for id, done in self._spool.collect():
-            own.pop(id, None)
-            if done.run == run and done.round:
-                yield done.round
-        yield from (done.round for _, done in self._await(own, tick) if done.round)
+        for task_id, result in self._spool.collect():
+            unfinished.pop(task_id, None)
+            if result.run == run and result.round:
+                yield result.round
+        for _, result in self._await(unfinished.values(), on_progress):
+            if result.round:
+                yield result.round
 
     def run_rounds(
-        self, run: str, plans: Sequence[RoundPlan], tick: ProgressCallback
+        self, run: str, plans: Sequence[RoundPlan], on_progress: ProgressCallback
     ) -> Iterator[tuple[int, Round]]:
-        tasks = [
-            self._put(run, plan.workers, self._need(plan.driver, plan.node), round=plan)
-            for plan in plans
-        ]
+        tasks = [self._put(run, plan, self._placement(plan.driver, plan.node)) for plan in plans]
         positions = {task.id: position for position, task in enumerate(tasks)}
-        for id, done in self._await({task.id: task for task in tasks}, tick):
-            assert done.round
-            yield positions[id], done.round
+        for task_id, result in self._await(tasks, on_progress):
+            assert result.round
+            yield positions[task_id], result.round
 
-    def inspect(self, plan: InspectionPlan, tick: ProgressCallback) -> Inspection:
-        task = self._put("", [plan.worker], self._need(plan.driver), exam=plan)
-        ((_, done),) = self._await({task.id: task}, tick)
-        assert done.exam
-        return done.exam
+    def inspect(self, plan: InspectionPlan, on_progress: ProgressCallback) -> Inspection:
+        task = self._put("", plan, self._placement(plan.driver))
+        ((_, result),) = self._await([task], on_progress)
+        assert result.inspection
+        return result.inspection
 
     @cached_property
-    def _cluster(self) -> Cluster:
-        return Cluster(self._settings, self._fleet.controller, self._home, self._on_cpu)
+    def _nodes(self) -> ClusterNodes:
+        return ClusterNodes(self._settings, self._jobs.controller, self._home, on_cpu=self._on_cpu)
 
-    def _need(self, driver: str | None = None, node: str | None = None) -> Placement:
-        return Placement(self.site().host.hardware, self._cluster.on_cpu, driver, node)
+    def _choose_site(self) -> Site:
+        """The choice is kept in the spool, so that a command that attaches makes the same one."""
+        nodes = self._nodes
+        kept = self._spool.path / "target.json"
+        site: Site | None = codec.restore(Site, records.read(kept))
+        site = site or nodes.commonest(self._preferred_hardware)
+        while not site:  # no node is known, so a first job finds out, and stays for the rounds
+            self._progress.status(
+                f"Waiting for a job to tell what the nodes have: {self._jobs.summary()}"
+            )
+            if not self._jobs.pilots:
+                self._jobs.submit(tuple(nodes.usable()), nodes, stays=True)
+            self._jobs.follow(nodes)
+            site = nodes.commonest(self._preferred_hardware)
+        records.write(kept, asdict(site))
+        return site
 
-    def _put(
-        self,
-        run: str,
-        seats: Sequence[WorkerSpec],
-        need: Placement,
-        round: RoundPlan | None = None,
-        exam: InspectionPlan | None = None,
-    ) -> Task:
-        if any((found := s.environment.container) and found.engine == "docker" for s in seats):
-            raise no_docker()
-        task = Task(str(time.time_ns()), run, need, round, exam)
+    def _placement(self, driver: str | None = None, node: str | None = None) -> Placement:
+        hardware = self.site().host.hardware
+        return Placement(hardware=hardware, on_cpu=self._on_cpu, driver=driver, node=node)
+
+    def _put(self, run: str, plan: RoundPlan | InspectionPlan, placement: Placement) -> Task:
+        workers = plan.workers if isinstance(plan, RoundPlan) else [plan.worker]
+        for worker in workers:
+            container = worker.environment.container
+            if container and container.engine == "docker":
+                raise no_docker()
+        task = Task(str(time.time_ns()), run, placement, plan)
         self._spool.put(task)
         return task
 
-    def _await(self, tasks: dict[str, Task], tick: ProgressCallback) -> Iterator[tuple[str, Done]]:
-        total = len(tasks)
-        while tasks:
-            self._tell_of_others()
-            self._staff(tasks)
-            tick(self._fleet.summary(), 1 - len(tasks) / total)
-            self._follow()
-            for id, done in self._spool.collect():
-                if tasks.pop(id, None):  # a job that was given up may yet answer, after another
-                    if done.error:
-                        raise Unavailable(done.error, done.hint)
-                    self._losses = 0
-                    yield id, done
+    def _await(
+        self, tasks: Iterable[Task], on_progress: ProgressCallback
+    ) -> Iterator[tuple[str, TaskResult]]:
+        """Each task's id and result as it comes. One whose only node is down has none."""
+        unfinished = {task.id: task for task in tasks}
+        total = len(unfinished)
+        while unfinished:
+            self._mention_other_hardware()
+            usable = self._nodes.usable()
+            waiting = Counter(task.placement for task in unfinished.values())
+            suitable = {placement: self._suitable(placement, usable) for placement in waiting}
+            for task in list(unfinished.values()):
+                # A node that is being drained still ends the task that it has.
+                if not suitable[task.placement] and task.id not in self._spool.taken():
+                    self._give_up(task)
+                    del unfinished[task.id]
+            self._retire_useless_jobs(suitable, usable)
+            self._submit_lacking_jobs(waiting, suitable)
+            on_progress(self._jobs.summary(), 1 - len(unfinished) / total)
+            self._jobs.follow(self._nodes)
+            for task_id, result in self._spool.collect():
+                # A job that was given up may yet answer, after another.
+                if unfinished.pop(task_id, None):
+                    if result.error:
+                        raise Unavailable(result.error, result.hint)
+                    self._jobs.note_result()
+                    yield task_id, result
 
-    def _tell_of_others(self) -> None:
-        own = self._need().hardware
-        for other in {site.host.hardware for site in self._cluster.known.values()} - self._told:
-            if other != own:
-                self._progress.notice(
-                    f"Measuring only on the {own}. For the {other}, use --constraint or --gres"
-                )
-            self._told.add(other)
-
-    def _staff(self, tasks: dict[str, Task]) -> None:
-        """Ask for the jobs that these tasks lack, and let go of those that cannot serve."""
-        cluster, fleet = self._cluster, self._fleet
-        usable, waiting = cluster.usable(), Counter(task.need for task in tasks.values())
-
-        def suits(need: Placement, node: str) -> bool:
-            site = cluster.known.get(node)
-            return need.is_met(site) if site else not (need.driver or need.node)
-
-        suitable = {need: [node for node in usable if suits(need, node)] for need in waiting}
-        for task in [task for task in tasks.values() if not suitable[task.need]]:
-            if task.id in self._spool.taken():  # a node that is being drained ends its job
-                continue
-            if not task.need.node:
-                driver = f" and driver {task.need.driver}" * bool(task.need.driver)
-                raise Unavailable(
-                    f"no node with the {task.need.hardware}{driver} is up any more", "see `sinfo`"
-                )
-            self._spool.drop(tasks.pop(task.id).id)
-        wanted, busy = (
-            {node for own in suitable.values() for node in own},
-            self._spool.taken().values(),
-        )
-        places = [{*pilot.place} for pilot in fleet.pilots.values()]
-        lacks = any(
-            own and not any(place & {*own} for place in places) for own in suitable.values()
-        )
-        for ticket, pilot in list(fleet.pilots.items()):
-            # One for another driver may be of use again, so it stays while its place is not needed.
-            is_alike = any(suits(self._need(), node) for node in pilot.place if node in usable)
-            is_in_the_way = (
-                lacks and len(fleet.pilots) >= self._most and not wanted & {*pilot.place}
+    def _mention_other_hardware(self) -> None:
+        own = self.site().host.hardware
+        known = {site.host.hardware for site in self._nodes.known.values()}
+        for other in known - self._mentioned_hardware - {own}:
+            self._progress.notice(
+                f"Measuring only on the {own}. For the {other}, use --constraint or --gres"
             )
-            if ticket not in busy and (is_in_the_way or not is_alike):
-                fleet.retire(ticket)
-        held = [pilot.place for pilot in fleet.pilots.values()]
-        for nodes in allot(waiting, suitable, held, self._most):
+        self._mentioned_hardware |= known
+
+    def _suitable(self, placement: Placement, usable: Sequence[str]) -> list[str]:
+        """A node that is not known is worth a try, unless a driver or a node is asked for."""
+        known = self._nodes.known
+        takes_unknown = not (placement.driver or placement.node)
+        return [
+            node
+            for node in usable
+            if (placement.allows(known[node]) if node in known else takes_unknown)
+        ]
+
+    def _give_up(self, task: Task) -> None:
+        """No node that is up suits the task. That ends the command, unless it was for one node."""
+        placement = task.placement
+        if not placement.node:
+            wanted = placement.hardware
+            if placement.driver:
+                wanted += f" and driver {placement.driver}"
+            raise Unavailable(f"no node with the {wanted} is up any more", "see `sinfo`")
+        self._spool.drop(task.id)
+
+    def _retire_useless_jobs(
+        self, suitable: Mapping[Placement, Sequence[str]], usable: Sequence[str]
+    ) -> None:
+        """A job for another driver may be of use again, so it stays until its room is needed."""
+        jobs = self._jobs
+        busy = self._spool.taken().values()
+        wanted = {node for nodes in suitable.values() for node in nodes}
+        held = {node for pilot in jobs.pilots.values() for node in pilot.nodes}
+        lacks_a_job = any(nodes and held.isdisjoint(nodes) for nodes in suitable.values())
+        same_hardware = set(self._suitable(self._placement(), usable))
+        for ticket, pilot in list(jobs.pilots.items()):
+            is_full = len(jobs.pilots) >= jobs.max_jobs
+            is_in_the_way = lacks_a_job and is_full and wanted.isdisjoint(pilot.nodes)
+            if ticket not in busy and (is_in_the_way or same_hardware.isdisjoint(pilot.nodes)):
+                jobs.retire(ticket)
+
+    def _submit_lacking_jobs(
+        self, waiting: Mapping[Placement, int], suitable: Mapping[Placement, Sequence[str]]
+    ) -> None:
+        jobs = self._jobs
+        held = [pilot.nodes for pilot in jobs.pilots.values()]
+        for allowed_nodes in allot(waiting, suitable, held, jobs.max_jobs):
             try:
-                self._submit(nodes, "stay")
-            except Refused as error:
-                if not fleet.pilots:
+                jobs.submit(allowed_nodes, self._nodes, stays=True)
+            except SlurmRefused as error:
+                if not jobs.pilots:
                     raise
-                self._most = len(fleet.pilots)
+                jobs.max_jobs = len(jobs.pilots)
                 self._progress.notice(f"Going on with the jobs that there are, as {error.message}")
                 return
-
-    def _submit(self, nodes: tuple[str, ...], *flags: str) -> None:
-        cluster = self._cluster
-        self._fleet.submit(nodes, cluster.listed, cluster.wishes, *flags, *["cpu"] * cluster.on_cpu)
-
-    def _follow(self) -> None:
-        time.sleep(_PAUSE)
-        if not all(pilot.has_reported for pilot in self._fleet.pilots.values()):
-            for ticket, site in self._spool.reports().items():
-                if ticket in self._fleet.pilots:
-                    self._cluster.remember(site)
-                    self._fleet.started(ticket, site.node)
-        for job, held in self._fleet.ended(self._cluster.wishes):
-            self._cluster.usable(is_stale=True)
-            if report := self._spool.reports().get(job.ticket):
-                self._cluster.remember(report)
-            if held or not (report and job.state in ("COMPLETED", "COMPLETING")):
-                self._count_loss(job, held)
-
-    def _count_loss(self, job: Job, held: list[str]) -> None:
-        how = f"job {job.id}{f' on {job.node}' * bool(job.node)} ended as {job.state}"
-        how += f": {words}" if (words := self._fleet.last_words(job)) else ""
-        self._tries.update(held)
-        self._losses += 1
-        if any(self._tries[id] >= _TRIES for id in held) or self._losses >= _TRIES * self._most:
-            hints = {"TIMEOUT": "raise --time", "OUT_OF_MEMORY": "raise --mem"}
-            hint = f"{hints.get(job.state, 'try again later')}; the finished rounds are kept"
-            raise Unavailable(f"gave up after {_TRIES} tries, of which the last {how}", hint)
-        self._progress.notice(f"The {how}; trying again")

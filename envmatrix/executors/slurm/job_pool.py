@@ -6,19 +6,25 @@ import os
 import shlex
 import sys
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from envmatrix.errors import Unavailable
-from envmatrix.executors.slurm.commands import Controller, Job, Refused
+from envmatrix.executors.slurm.commands import Controller, Job, SlurmRefused
+from envmatrix.executors.slurm.nodes import ClusterNodes
 from envmatrix.executors.slurm.spool import Spool
-from envmatrix.executors.slurm.stuck_jobs import Prospects
+from envmatrix.executors.slurm.stuck_jobs import StuckJobDetector
 from envmatrix.model.progress import Progress
 from envmatrix.store import records
 from envmatrix.store.home import Home
 
-_NO_HOME, _NO_PYTHON = 97, 96
+TRIES = 3
+
+# The exit statuses of a job whose agent could not start.
+_NO_HOME = 97
+_NO_PYTHON = 96
 _SCRIPT = f"""#!/bin/sh
 # NFS may take a moment to show what was just written.
 for _ in 1 2 3 4 5; do [ -e {{ticket}} ] && break; sleep 1; done
@@ -26,123 +32,128 @@ for _ in 1 2 3 4 5; do [ -e {{ticket}} ] && break; sleep 1; done
 [ -x {{python}} ] || exit {_NO_PYTHON}
 exec {{python}} -m envmatrix.executors.slurm.agent {{arguments}} >{{log}} 2>&1
 """
-_QUICKEST, _SLOWEST = 2.0, 30.0  # seconds between two looks at the queue
+_SPOOL_PAUSE = 0.2  # seconds between two looks at the spool
+_SHORTEST_QUEUE_PAUSE = 2.0
+_LONGEST_QUEUE_PAUSE = 30.0
 _LONGEST_SILENCE = 900  # of a controller that is being restarted
+_HINTS = {"TIMEOUT": "raise --time", "OUT_OF_MEMORY": "raise --mem"}
 
 
 @dataclass(frozen=True)
-class Pilot:
+class PilotJob:
+    """A pilot job is one of ours, queued or running, whose agent takes tasks from the spool."""
+
     job: Job
-    nodes: tuple[str, ...]  # that it may run on
-    has_reported: bool = False
+    allowed_nodes: tuple[str, ...]
+    has_reported: bool = False  # its agent has told what the node has
 
     @property
     def is_running(self) -> bool:
         return self.job.state == "RUNNING"
 
     @property
-    def place(self) -> tuple[str, ...]:
-        return (self.job.node,) if self.job.node else self.nodes
+    def nodes(self) -> tuple[str, ...]:
+        """The node that it runs on, or until then all those that it may get."""
+        return (self.job.node,) if self.job.node else self.allowed_nodes
 
 
-class Fleet:
-    def __init__(self, controller: Controller, spool: Spool, progress: Progress) -> None:
+class JobPool:
+    """The pool holds one command's pilot jobs, and gives up when too many of them are lost."""
+
+    def __init__(
+        self, controller: Controller, spool: Spool, progress: Progress, *, max_jobs: int
+    ) -> None:
         self.controller = controller
-        self.pilots: dict[str, Pilot] = {}
-        self.spool, self._progress = spool, progress
+        self.spool = spool
+        self.max_jobs = max_jobs
+        self.pilots: dict[str, PilotJob] = {}  # by ticket
+        self._progress = progress
         self._name = f"envmatrix-{spool.path.name}"
-        self._prospects = Prospects(controller, self._name)
-        self._pause, self._next_look, self._answered = _QUICKEST, 0.0, time.monotonic()
+        self._stuck_jobs = StuckJobDetector(controller, self._name)
+        self._queue_pause = _SHORTEST_QUEUE_PAUSE
+        self._next_look = 0.0
+        self._answered_at = time.monotonic()
         self._has_jobs = False
+        self._tries: Counter[str] = Counter()  # of each task
+        self._losses = 0  # jobs that have ended badly since the last result
 
     def attach(self) -> None:
         """Take over the jobs of an earlier try of this command."""
-        if not (tickets := self.spool.tickets()):
+        tickets = self.spool.tickets()
+        if not tickets:
             return
         self._has_jobs = True
         live = {job.ticket: job for job in self.controller.jobs(self._name) if not job.is_finished}
-        for ticket, nodes in tickets.items():
+        for ticket, allowed_nodes in tickets.items():
             if ticket in live:
-                self.pilots[ticket] = Pilot(live[ticket], nodes)
+                self.pilots[ticket] = PilotJob(live[ticket], allowed_nodes)
             else:
                 self._forget(ticket)
         if self.pilots:
             ids = ", ".join(pilot.job.id for pilot in self.pilots.values())
             self._progress.notice(f"Attaching to the jobs that are still there: {ids}")
 
-    def submit(
-        self, nodes: tuple[str, ...], others: Collection[str], wishes: Sequence[str], *flags: str
-    ) -> None:
-        ticket, spool = os.urandom(6).hex(), self.spool
-        spool.issue(ticket, nodes)
-        paths = {"ticket": spool.ticket(ticket), "python": sys.executable, "log": spool.log(ticket)}
-        script = _SCRIPT.format(
-            arguments=shlex.join([str(spool.path), ticket, *flags]),
-            **{key: shlex.quote(str(path)) for key, path in paths.items()},
-        )
+    def submit(self, allowed_nodes: tuple[str, ...], nodes: ClusterNodes, *, stays: bool) -> None:
+        """A job that `stays` takes tasks. Any other only tells what its node has."""
+        ticket = os.urandom(6).hex()
+        self.spool.issue(ticket, allowed_nodes)
+        script = self._script(ticket, stays=stays, on_cpu=nodes.on_cpu)
+        others = sorted(set(nodes.listed) - set(allowed_nodes))
         self._has_jobs = True
         try:
-            id = self.controller.submit(
-                self._name, ticket, script, wishes, sorted({*others} - {*nodes})
+            job_id = self.controller.submit(
+                self._name, ticket, script, nodes.sbatch_arguments, exclude=others
             )
-        except Refused:
+        except SlurmRefused:
             self._forget(ticket)
             raise
-        self.pilots[ticket] = Pilot(Job(id, ticket, "PENDING", "", ""), nodes)
-        self._pause, self._next_look = _QUICKEST, time.monotonic() + _QUICKEST
+        self.pilots[ticket] = PilotJob(Job(id=job_id, ticket=ticket), allowed_nodes)
+        self._queue_pause = _SHORTEST_QUEUE_PAUSE
+        self._next_look = time.monotonic() + _SHORTEST_QUEUE_PAUSE
 
-    def started(self, ticket: str, node: str) -> None:
-        """Its own report comes sooner than the next look at the queue."""
-        self._update(replace(self.pilots[ticket].job, state="RUNNING", node=node))
-        self.pilots[ticket] = replace(self.pilots[ticket], has_reported=True)
+    def follow(self, nodes: ClusterNodes) -> None:
+        """Wait a moment, and take in what has happened: jobs that have started, or ended."""
+        time.sleep(_SPOOL_PAUSE)
+        # A job's own report comes sooner than the next look at the queue.
+        if not all(pilot.has_reported for pilot in self.pilots.values()):
+            for ticket, site in self.spool.reports().items():
+                if ticket in self.pilots:
+                    nodes.remember(site)
+                    self._update(replace(self.pilots[ticket].job, state="RUNNING", node=site.node))
+                    self.pilots[ticket] = replace(self.pilots[ticket], has_reported=True)
+        for job in self._ended(nodes.sbatch_arguments):
+            self._check_could_start(job)
+            task_ids = self.retire(job.ticket)
+            nodes.refresh()
+            report = self.spool.reports().get(job.ticket)
+            if report:
+                nodes.remember(report)
+            has_ended_well = report and job.state in ("COMPLETED", "COMPLETING")
+            if task_ids or not has_ended_well:
+                self._count_loss(job, task_ids)
 
-    def ended(self, wishes: Sequence[str]) -> Iterator[tuple[Job, list[str]]]:
-        """The jobs that have ended, each with the tasks that it had. Mostly it asks nothing."""
-        now = time.monotonic()
-        if not self.pilots or now < self._next_look:
-            return
-        self._pause = min(self._pause * 1.3, _SLOWEST)
-        self._next_look = now + self._pause
-        try:
-            listed = {job.ticket: job for job in self.controller.jobs(self._name)}
-        except Refused:
-            if now - self._answered > _LONGEST_SILENCE:
-                raise
-            return
-        self._answered = now
-        for ticket, pilot in list(self.pilots.items()):
-            job = listed.get(ticket, replace(pilot.job, state="GONE"))
-            # How it ended shows only after COMPLETING, where a dead node may keep it for long.
-            is_stuck = job.state == pilot.job.state == "COMPLETING"
-            if job.is_finished or is_stuck or job.state in ("GONE", "SUSPENDED"):
-                job = replace(job, node=job.node or pilot.job.node)
-                self._check_could_start(job)
-                yield job, self.retire(ticket)
-                continue
-            if job.state == "PENDING" and (why := self._prospects.why_never(job, listed, wishes)):
-                raise Unavailable(
-                    f"Slurm will never start job {job.id}: {why}",
-                    "check --partition, --gres, --time, --mem, --account and --sbatch "
-                    "against the cluster's limits",
-                )
-            self._update(job)
+    def note_result(self) -> None:
+        """A task was done, so the jobs that were lost before it no longer count."""
+        self._losses = 0
 
     def retire(self, ticket: str) -> list[str]:
-        """Gives the tasks that it had, which wait again."""
-        with suppress(Refused):  # it has ended already, or will without its ticket
-            self.controller.cancel(self._name, self.pilots.pop(ticket).job.id)
+        """Cancel a job. Gives the ids of the tasks that it had, which wait again."""
+        pilot = self.pilots.pop(ticket)
+        with suppress(SlurmRefused):  # it has ended already, or will without its ticket
+            self.controller.cancel(self._name, pilot.job.id)
         return self._forget(ticket)
-
-    def last_words(self, job: Job) -> str:
-        log = self.spool.log(job.ticket)
-        return records.last_line(log) if log.exists() else ""
 
     def summary(self) -> str:
         running = [pilot.job.node for pilot in self.pilots.values() if pilot.is_running]
         queued = [pilot.job for pilot in self.pilots.values() if not pilot.is_running]
-        reasons = ", ".join(dict.fromkeys(filter(None, map(_reason, queued))))
-        parts = [f"running on {', '.join(running)}"] * bool(running)
-        parts += [f"{len(queued)} queued" + f" ({reasons})" * bool(reasons)] * bool(queued)
+        distinct_reasons = dict.fromkeys(_reason(job) for job in queued if _reason(job))
+        parts = []
+        if running:
+            parts.append(f"running on {', '.join(running)}")
+        if distinct_reasons:
+            parts.append(f"{len(queued)} queued ({', '.join(distinct_reasons)})")
+        elif queued:
+            parts.append(f"{len(queued)} queued")
         return "; ".join(parts)
 
     def close(self) -> None:
@@ -154,11 +165,55 @@ class Fleet:
             later = shlex.join(["scancel", *self.controller.selection, f"--name={self._name}"])
             self._progress.notice(f"{error.message}. Later, run: {later}")
 
+    def _script(self, ticket: str, *, stays: bool, on_cpu: bool) -> str:
+        arguments = [str(self.spool.path), ticket]
+        if stays:
+            arguments.append("stay")
+        if on_cpu:
+            arguments.append("cpu")
+        return _SCRIPT.format(
+            arguments=shlex.join(arguments),
+            ticket=shlex.quote(str(self.spool.ticket(ticket))),
+            python=shlex.quote(sys.executable),
+            log=shlex.quote(str(self.spool.log(ticket))),
+        )
+
+    def _ended(self, sbatch_arguments: Sequence[str]) -> Iterator[Job]:
+        """The jobs that have ended, if it is time for another look at the queue."""
+        now = time.monotonic()
+        if not self.pilots or now < self._next_look:
+            return
+        self._queue_pause = min(self._queue_pause * 1.3, _LONGEST_QUEUE_PAUSE)
+        self._next_look = now + self._queue_pause
+        try:
+            listed = {job.ticket: job for job in self.controller.jobs(self._name)}
+        except SlurmRefused:
+            if now - self._answered_at > _LONGEST_SILENCE:
+                raise
+            return
+        self._answered_at = now
+        for ticket, pilot in list(self.pilots.items()):
+            job = listed.get(ticket, replace(pilot.job, state="GONE"))
+            # How it ended shows only after COMPLETING, where a dead node may keep it for long.
+            is_lingering = job.state == pilot.job.state == "COMPLETING"
+            if job.is_finished or is_lingering or job.state in ("GONE", "SUSPENDED"):
+                yield replace(job, node=job.node or pilot.job.node)
+                continue
+            if job.state == "PENDING":
+                why = self._stuck_jobs.why_never(job, listed, sbatch_arguments)
+                if why:
+                    raise Unavailable(
+                        f"Slurm will never start job {job.id}: {why}",
+                        "check --partition, --gres, --time, --mem, --account and --sbatch "
+                        "against the cluster's limits",
+                    )
+            self._update(job)
+
     def _update(self, job: Job) -> None:
         pilot = self.pilots[job.ticket]
         if job.state == "RUNNING" and not pilot.is_running:
             self._progress.notice(f"Job {job.id} runs on {job.node}")
-            self._prospects.note_start()
+            self._stuck_jobs.note_start()
         elif job.state == "PENDING" and _reason(job) not in ("", _reason(pilot.job)):
             self._progress.notice(f"Job {job.id} is queued: {job.reason}")
         self.pilots[job.ticket] = replace(pilot, job=job)
@@ -179,6 +234,21 @@ class Fleet:
         if code == _NO_PYTHON:
             hint = "install envmatrix in a folder that the nodes share"
             raise Unavailable(f"{job.node} cannot see envmatrix's Python, {sys.executable}", hint)
+
+    def _count_loss(self, job: Job, task_ids: list[str]) -> None:
+        where = f" on {job.node}" if job.node else ""
+        how = f"job {job.id}{where} ended as {job.state}"
+        log = self.spool.log(job.ticket)
+        last_line = records.last_line(log) if log.exists() else ""
+        if last_line:
+            how += f": {last_line}"
+        self._tries.update(task_ids)
+        self._losses += 1
+        is_task_hopeless = any(self._tries[task_id] >= TRIES for task_id in task_ids)
+        if is_task_hopeless or self._losses >= TRIES * self.max_jobs:
+            hint = f"{_HINTS.get(job.state, 'try again later')}; the finished rounds are kept"
+            raise Unavailable(f"gave up after {TRIES} tries, of which the last {how}", hint)
+        self._progress.notice(f"The {how}; trying again")
 
 
 def _reason(job: Job) -> str:

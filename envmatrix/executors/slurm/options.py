@@ -34,4 +34,7 @@ def _value(settings: SlurmSettings, option: re.Pattern[str], *variables: str) ->
     for word in reversed(settings.sbatch):
         if found := option.fullmatch(word):
             return found[1]
-    return next(filter(None, map(os.environ.get, variables)), None)
+    for variable in variables:
+        if value := os.environ.get(variable):
+            return value
+    return None

@@ -1,4 +1,6 @@
-"""The folder through which a command and its jobs talk. Every step is one rename.
+"""The folder through which a command and its jobs talk. Every change to it is one rename.
+
+A ticket is our own name for a job, which it has before Slurm has given it an id.
 
 tickets/TICKET       a job goes on only while this is there
 seen/TICKET.json     what its node has
@@ -15,26 +17,24 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from envmatrix.model.cluster import Site
 from envmatrix.model.inspection import Inspection, InspectionPlan
 from envmatrix.model.measurement import Round, RoundPlan
 from envmatrix.store import codec, records
 
-T = TypeVar("T")
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Placement:
-    """Where a task may run."""
+    """A placement says which nodes a task may run on."""
 
     hardware: str
     on_cpu: bool
     driver: str | None = None
     node: str | None = None
 
-    def is_met(self, site: Site) -> bool:
+    def allows(self, site: Site) -> bool:
         hardware = site.host.cpu if self.on_cpu else site.host.hardware
         is_there = self.node in (None, site.node) and site.has_driver(self.driver)
         return hardware == self.hardware and is_there
@@ -42,26 +42,31 @@ class Placement:
 
 @dataclass(frozen=True)
 class Task:
-    id: str  # they are taken in this order
-    run: str
-    need: Placement
-    round: RoundPlan | None = None
-    exam: InspectionPlan | None = None
+    """A task is a round or an inspection that waits for a job, or is being done by one."""
+
+    id: str  # tasks are taken in this order
+    run: str  # the one that may resume it; empty for an inspection
+    placement: Placement
+    plan: RoundPlan | InspectionPlan
 
 
 @dataclass(frozen=True)
-class Done:
+class TaskResult:
+    """A result holds a round, an inspection, or else an error that ends the command."""
+
     run: str
     round: Round | None = None
-    exam: Inspection | None = None
+    inspection: Inspection | None = None
     error: str | None = None
     hint: str | None = None
 
 
 class Spool:
+    """The command puts tasks into the spool, and its jobs take them and leave their results."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._tasks: dict[str, Task] = {}
+        self._tasks: dict[str, Task] = {}  # those that were read, which never change
 
     def ticket(self, name: str) -> Path:
         return self.path / "tickets" / name
@@ -70,7 +75,7 @@ class Spool:
         return self.path / "logs" / f"{ticket}.log"
 
     def tickets(self) -> dict[str, tuple[str, ...]]:
-        """Each with the nodes that its job may run on."""
+        """Each ticket, with the nodes that its job may run on."""
         found = ((path.name, records.read(path)) for path in self._listed("tickets"))
         return {name: tuple(record["nodes"]) for name, record in found if record}
 
@@ -83,84 +88,111 @@ class Spool:
         records.write(self.path / "seen" / f"{ticket}.json", asdict(site))
 
     def reports(self) -> dict[str, Site]:
-        return {path.stem: site for path in self._listed("seen") if (site := _read(Site, path))}
+        """What each job has told of its node, by ticket."""
+        found = ((path.stem, records.read(path)) for path in self._listed("seen"))
+        return {ticket: codec.restore(Site, record) for ticket, record in found if record}
 
     def put(self, task: Task) -> None:
-        records.write(self.path / "todo" / f"{task.id}.json", _stored_task(task))
+        records.write(self._todo(task.id), _task_record(task))
 
     def take(self, ticket: str, site: Site) -> Task | None:
+        """Claim the first waiting task that may run at this site."""
         for path in self._listed("todo"):
-            if (task := self._task(path.stem, path)) and task.need.is_met(site):
+            task = self._task(path.stem, path)
+            if task and task.placement.allows(site):
+                taken = self._taken(ticket, task.id)
                 with suppress(FileNotFoundError):  # another job was quicker
-                    path.rename(self.path / "taken" / f"{ticket}.{task.id}")
+                    path.rename(taken)
                 # By the file, and not by the rename: NFS may report a failure for its own retry.
-                if (self.path / "taken" / f"{ticket}.{task.id}").exists():
+                if taken.exists():
                     return task
         return None
 
-    def finish(self, ticket: str, task: Task, done: Done) -> None:
-        records.write(self.path / "done" / f"{task.id}.json", asdict(done))
-        (self.path / "taken" / f"{ticket}.{task.id}").unlink(missing_ok=True)
+    def finish(self, ticket: str, task: Task, result: TaskResult) -> None:
+        records.write(self.path / "done" / f"{task.id}.json", _result_record(result))
+        self._taken(ticket, task.id).unlink(missing_ok=True)
 
     def taken(self) -> dict[str, str]:
-        """The ticket that has each task."""
+        """The ticket that has each task, by the task's id."""
         return {path.suffix[1:]: path.stem for path in self._listed("taken")}
 
     def give_back(self, ticket: str) -> list[str]:
-        held = [id for id, holder in self.taken().items() if holder == ticket]
-        for id in held:
+        """Let a job's tasks wait again. Gives their ids."""
+        held = [task_id for task_id, holder in self.taken().items() if holder == ticket]
+        for task_id in held:
             with suppress(FileNotFoundError):
-                (self.path / "taken" / f"{ticket}.{id}").rename(self.path / "todo" / f"{id}.json")
+                self._taken(ticket, task_id).rename(self._todo(task_id))
         return held
 
     def pending(self) -> list[Task]:
-        paths = [(path.stem, path) for path in self._listed("todo")]
-        paths += [(path.suffix[1:], path) for path in self._listed("taken")]
-        return [task for id, path in paths if (task := self._task(id, path))]
+        """The tasks that wait, and those that are being done."""
+        tasks = [self._task(path.stem, path) for path in self._listed("todo")]
+        tasks += [self._task(path.suffix[1:], path) for path in self._listed("taken")]
+        return [task for task in tasks if task]
 
-    def drop(self, id: str) -> None:
-        (self.path / "todo" / f"{id}.json").unlink(missing_ok=True)
+    def drop(self, task_id: str) -> None:
+        self._todo(task_id).unlink(missing_ok=True)
 
-    def collect(self) -> Iterator[tuple[str, Done]]:
-        """Each is removed first: a round that is lost does less harm than one counted twice."""
+    def collect(self) -> Iterator[tuple[str, TaskResult]]:
+        """The new results, each with its task's id.
+
+        Each is removed first: a round that is lost does less harm than one counted twice.
+        """
         for path in self._listed("done"):
-            done = _read(Done, path)
+            record = records.read(path)
             path.unlink()
             self.drop(path.stem)
-            if done:
-                yield path.stem, done
+            if record:
+                yield path.stem, _result_from(record)
 
     def remove(self) -> None:
         for folder in (self.path / "tickets", self.path):
             shutil.rmtree(folder, ignore_errors=True)
 
-    def _task(self, id: str, path: Path) -> Task | None:
-        if id not in self._tasks and (task := _read_task(path)):
-            self._tasks[id] = task
-        return self._tasks.get(id)
+    def _todo(self, task_id: str) -> Path:
+        return self.path / "todo" / f"{task_id}.json"
+
+    def _taken(self, ticket: str, task_id: str) -> Path:
+        return self.path / "taken" / f"{ticket}.{task_id}"
+
+    def _task(self, task_id: str, path: Path) -> Task | None:
+        if task_id not in self._tasks:
+            record = records.read(path)
+            if not record:
+                return None
+            self._tasks[task_id] = _task_from(record)
+        return self._tasks[task_id]
 
     def _listed(self, folder: str) -> list[Path]:
         return sorted((self.path / folder).glob("[!.]*"))
 
 
-def _stored_task(task: Task) -> dict[str, Any]:
-    record = asdict(task)
-    if task.round:
-        record["round"]["seats"] = record["round"].pop("workers")
-    if task.exam:
-        record["exam"]["seat"] = record["exam"].pop("worker")
-    return record
+# The stored forms. Jobs outlive the command that started them, so these keys cannot change.
 
 
-def _read_task(path: Path) -> Task | None:
-    if (record := records.read(path)) is None:
-        return None
+def _task_record(task: Task) -> dict[str, Any]:
+    record = {"id": task.id, "run": task.run, "need": asdict(task.placement)}
+    if isinstance(task.plan, RoundPlan):
+        return record | {"round": _renamed(asdict(task.plan), "workers", "seats"), "exam": None}
+    return record | {"round": None, "exam": _renamed(asdict(task.plan), "worker", "seat")}
+
+
+def _task_from(record: dict[str, Any]) -> Task:
+    plan: RoundPlan | InspectionPlan
     if record["round"]:
-        record["round"]["workers"] = record["round"].pop("seats")
-    if record["exam"]:
-        record["exam"]["worker"] = record["exam"].pop("seat")
-    return codec.restore(Task, record)
+        plan = codec.restore(RoundPlan, _renamed(record["round"], "seats", "workers"))
+    else:
+        plan = codec.restore(InspectionPlan, _renamed(record["exam"], "seat", "worker"))
+    return Task(record["id"], record["run"], codec.restore(Placement, record["need"]), plan)
 
 
-def _read(kind: type[T], path: Path) -> T | None:
-    return codec.restore(kind, records.read(path))
+def _result_record(result: TaskResult) -> dict[str, Any]:
+    return _renamed(asdict(result), "inspection", "exam")
+
+
+def _result_from(record: dict[str, Any]) -> TaskResult:
+    return codec.restore(TaskResult, _renamed(record, "exam", "inspection"))
+
+
+def _renamed(record: dict[str, Any], old: str, new: str) -> dict[str, Any]:
+    return {(new if key == old else key): value for key, value in record.items()}

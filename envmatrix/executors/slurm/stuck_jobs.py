@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from envmatrix.executors.slurm.commands import Controller, Job, Refused
+from envmatrix.executors.slurm.commands import Controller, Job, SlurmRefused
 
 # These hold for the whole job. For a reservation, squeue gives a sentence in place of the code.
 _FINAL = re.compile(
@@ -23,8 +23,8 @@ _LIMIT = re.compile(
 _UNFIT = re.compile(r"not available|not permitted|invalid|can ?not be satisfied", re.I)
 
 
-class Prospects:
-    """Judges the pending jobs of one command.
+class StuckJobDetector:
+    """The detector judges the pending jobs of one command.
 
     A job that names several partitions shows the reason of the one that Slurm tried last, and may
     still start in another. So each partition is then sent a trial: an empty job of the same size.
@@ -36,7 +36,9 @@ class Prospects:
         self._trials: dict[str, str] | None = None  # the id of each, by its ticket
         self._has_hope = False  # whether some partition is not to be given up on
 
-    def why_never(self, job: Job, listed: Mapping[str, Job], wishes: Sequence[str]) -> str | None:
+    def why_never(
+        self, job: Job, listed: Mapping[str, Job], sbatch_arguments: Sequence[str]
+    ) -> str | None:
         """The reason why a pending job will never start. `listed` has our jobs by ticket."""
         if job.reason == "InvalidAccount":
             return job.reason if self._checks_accounts else None
@@ -46,16 +48,17 @@ class Prospects:
             if len(job.partitions) == 1 or job.is_held:
                 return job.reason
             if self._trials is None and not self._has_hope:
-                self._send_trials(job.partitions, wishes)
+                self._send_trials(job.partitions, sbatch_arguments)
                 return None
         return self._why_all_trials_fail(job, listed)
 
     def note_start(self) -> None:
         """A job of ours runs, so the trials can tell nothing more."""
         self._has_hope = True
-        if trials := self._trials:
+        trials = self._trials
+        if trials:
             self._trials = {}
-            with suppress(Refused):  # they go with the command's other jobs
+            with suppress(SlurmRefused):  # they go with the command's other jobs
                 self._controller.cancel(self._name, *trials.values())
 
     @cached_property
@@ -63,19 +66,19 @@ class Prospects:
         """Slurm 23.11 without accounting calls every account invalid, and starts the job anyway."""
         try:
             return self._controller.enforces_accounts()
-        except Refused:
+        except SlurmRefused:
             return False
 
-    def _send_trials(self, partitions: Sequence[str], wishes: Sequence[str]) -> None:
+    def _send_trials(self, partitions: Sequence[str], sbatch_arguments: Sequence[str]) -> None:
         self._trials = {}
         for partition in partitions:
             ticket = f"trial-{partition}"
-            only_there = [*wishes, f"--partition={partition}"]
+            only_there = [*sbatch_arguments, f"--partition={partition}"]
             try:
                 self._trials[ticket] = self._controller.submit(
-                    self._name, ticket, "#!/bin/sh\n", only_there, avoid=()
+                    self._name, ticket, "#!/bin/sh\n", only_there
                 )
-            except Refused as error:
+            except SlurmRefused as error:
                 if not _UNFIT.search(error.message):
                     self._has_hope = True
 
