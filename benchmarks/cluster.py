@@ -18,13 +18,10 @@ from envmatrix.analysis.timings import rounds_wanted
 from envmatrix.executors.slurm.allotment import allot
 from envmatrix.measure import workloads
 from envmatrix.measure.benchmark_options import BenchmarkOptions
-from envmatrix.measure.scheduler import Group, Scheduler
-from envmatrix.measure.stack_pool import StackPool
-from envmatrix.model.progress import Silent
+from envmatrix.measure.scheduler import ScheduledRound, Scheduler
 from envmatrix.model.stack import Stack
 from envmatrix.stacks.matrix_expansion import expand
 from envmatrix.stacks.matrix_file import parse_matrix
-from envmatrix.workflows.workspace import Workspace
 
 # Assumed, in seconds: a job's wait and its limit, and a stack's part of a round.
 WAIT, LIMIT, PER_STACK = 1800, 3600, 40
@@ -32,8 +29,14 @@ WORKERS, ROUNDS = 7, 3  # seven fit on a GPU of 40 GB
 SLEEPER = "import time\nmake_step = lambda precision: lambda: time.sleep(0.25)\n"
 
 
-class Built(StackPool):
-    """Stacks that are taken as resolved and built, so that only the planning is timed."""
+class BuiltStacks:
+    """A pool whose stacks are taken as resolved and built, so that only the planning is timed."""
+
+    def __init__(self, stacks: Sequence[Stack]) -> None:
+        self._stacks = stacks
+
+    def driver(self, number: int) -> str | None:
+        return self._stacks[number].driver
 
     def fits_on_disk(self, numbers: object) -> bool:
         return True
@@ -48,14 +51,14 @@ def stacks_of(count: int, drivers: int) -> Sequence[Stack]:
     return stacks
 
 
-def planned(stacks: Sequence[Stack]) -> list[Group]:
-    method = BenchmarkOptions(workloads.chosen([]))
-    requests = rounds_wanted(Evidence([]), range(len(stacks)), method.names, "fp16", ROUNDS)
-    scheduler = Scheduler(Built(Workspace(Silent(), "cpu"), stacks), method, WORKERS)
-    return scheduler.seat(requests, only_first=False) * ROUNDS
+def planned(stacks: Sequence[Stack]) -> list[ScheduledRound]:
+    benchmark = BenchmarkOptions(workloads.chosen([]))
+    requests = rounds_wanted(Evidence([]), range(len(stacks)), benchmark.names, "fp16", ROUNDS)
+    scheduler = Scheduler(BuiltStacks(stacks), benchmark, WORKERS)
+    return scheduler.schedule(requests, only_first=False) * ROUNDS
 
 
-def nodes_for(groups: Sequence[Group]) -> dict[str | None, list[str]]:
+def nodes_for(groups: Sequence[ScheduledRound]) -> dict[str | None, list[str]]:
     """32 nodes, with the drivers dealt out among them."""
     drivers = list(dict.fromkeys(group.driver for group in groups))
     return {d: [f"n{n}" for n in range(at, 32, len(drivers))] for at, d in enumerate(drivers)}
@@ -68,10 +71,12 @@ def planning(count: int) -> None:
     print(f"{count} stacks: {len(groups)} rounds, planned in {time.perf_counter() - started:.2f} s")
 
 
-def simulate(groups: Sequence[Group], most: int, packs: bool) -> tuple[float, int]:
+def simulate(groups: Sequence[ScheduledRound], most: int, packs: bool) -> tuple[float, int]:
     """The hours and the jobs that it takes. Unless it `packs`, each round is a job."""
     suitable, todo = nodes_for(groups), list(groups)
-    events: list[tuple[float, int, float, Group | None]] = []  # when, whose, its end, its round
+    events: list[
+        tuple[float, int, float, ScheduledRound | None]
+    ] = []  # when, whose, its end, its round
     held: dict[int, tuple[str, ...]] = {}
     now, jobs, left = 0.0, 0, Counter(group.driver for group in groups)
     while left := +left:

@@ -17,9 +17,10 @@ from pathlib import Path
 import psutil
 
 from envmatrix.model.progress import Silent
+from envmatrix.options import BuildOptions
 from envmatrix.stacks.names import parse_stack
 from envmatrix.workflows.build import build
-from envmatrix.workflows.workspace import Workspace
+from envmatrix.workflows.toolchain import Toolchain
 
 ENVMATRIX = str(Path(sys.executable).with_name("envmatrix"))
 
@@ -40,13 +41,14 @@ def hybrid() -> None:
     """A built stack with one small package in another release, as the search for causes makes."""
     with tempfile.TemporaryDirectory() as home:
         os.environ["ENVMATRIX_HOME"] = home
-        workspace = Workspace(Silent(), "cpu")
-        (built,) = build(workspace, [parse_stack("tf2.14")])
-        lock = workspace.resolver.lock(parse_stack("tf2.14"))
+        options = BuildOptions(stacks=("tf2.14",), device="cpu")
+        (built,) = build(options, Silent())
+        toolchain = Toolchain.of(options, Silent())
+        lock = toolchain.resolver.lock(parse_stack("tf2.14"))
         started = time.perf_counter()
-        older = workspace.resolver.components.packages(lock.python, [("six", "1.15.0")])
+        older = toolchain.resolver.components.packages(lock.python, [("six", "1.15.0")])
         lock = replace(lock, packages=(*(f for f in lock.packages if f.name != "six"), *older))
-        python = workspace.backend.build(lock, "cpu").python
+        python = toolchain.builder("cpu").build(lock).python
         ready = time.perf_counter() - started
         first, usual = (seconds([p, "-c", "import tensorflow"]) for p in (python, built.python))
         print(

@@ -11,13 +11,10 @@ from pathlib import Path
 
 from load import bursts
 
-from envmatrix.measure import workloads
-from envmatrix.measure.benchmark_options import BenchmarkOptions
 from envmatrix.model.progress import Silent
-from envmatrix.stacks.names import parse_stack
+from envmatrix.options import RunOptions
 from envmatrix.store.runs import RunFolder
 from envmatrix.workflows.run import run
-from envmatrix.workflows.workspace import Workspace
 
 STACK, COPIES, ROUNDS = "tf2.16", 6, 4
 
@@ -26,8 +23,8 @@ def main() -> None:
     blocks: dict[str, list[list[tuple[float, ...]]]] = {}
     for load in (nullcontext, bursts):
         with load():
-            stacks, method = [parse_stack(STACK)] * COPIES, BenchmarkOptions(workloads.chosen([]))
-            table = run(Workspace(Silent(), "cpu"), stacks, method, ROUNDS, "record_noise.py")
+            options = RunOptions(stacks=(STACK,) * COPIES, rounds=ROUNDS, device="cpu")
+            table = run(options, Silent(), "record_noise.py")
         for measured in RunFolder(Path(table.folder), "", "").rounds():
             for case in sorted({m.case for m in measured.measurements}):
                 block = [m.seconds for m in measured.measurements if m.case == case]

@@ -1,7 +1,6 @@
 """The Python API. Each function is the command of its name, and returns what `--json` prints.
 
-The arguments go through the command's own parser. So they have its defaults and its checks, and a
-run is recorded with the command line that repeats it.
+It fills the same options as the command does, and calls the same workflow.
 """
 
 from __future__ import annotations
@@ -9,32 +8,37 @@ from __future__ import annotations
 import json
 import logging
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal, TypeVar, cast
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import fields
+from typing import Literal, TypeVar, cast
 
-import click
 from typing_extensions import TypedDict, Unpack
 
 from envmatrix import results
-from envmatrix.cli import explained, measuring, pinning
-from envmatrix.cli.options import Measuring
-from envmatrix.cli.request import Request
 from envmatrix.errors import BadInput
+from envmatrix.keywords import fill, flag_of, words_of
 from envmatrix.model.choices import BackendName, ExecutorName
-from envmatrix.model.secrets import redact
+from envmatrix.model.secrets import redact, redact_command
+from envmatrix.options import BisectOptions, PinOptions, RunOptions, SyncOptions
 from envmatrix.report import documents, pin_documents
+from envmatrix.workflows.os_errors import explained
 
 T = TypeVar("T")
 Text = str | os.PathLike[str]
 Texts = Text | Sequence[Text]
 
-_FLAGS = {
-    "first": "from",
-    "last": "to",
-    "packages": "with",
-    "workloads": "workload",
-    "mounts": "mount",
+# A flag's own name is a keyword too.
+_ALIASES = {
+    "env": "pass_env",
+    "from": "first",
+    "mount": "mounts",
+    "to": "last",
+    "with": "packages",
+    "workload": "workloads",
 }
+_ARGUMENTS = {"stacks", "stack", "pin"}  # these fields are never filled by a keyword
 
 
 class _Placing(TypedDict, total=False):
@@ -87,19 +91,27 @@ def bisect(
     causes: bool = True,
     **options: Unpack[_Measuring],
 ) -> results.Bisection:
-    """Find each step from one stack to another that is slower or fails, and what caused it."""
+    """Find each upgrade from one stack to another that is slower or fails, and its cause."""
+    from envmatrix.workflows.bisect import workflow
+
     own = {"first": first, "last": last, "find": find, "threshold": threshold, "budget": budget}
-    given = {**own, "no_causes": not causes, **options}
-    found = _call(measuring.bisect, measuring.bisected, documents.bisection, (), given)
-    return cast(results.Bisection, found)
+    keywords = {**own, "no_causes": not causes, **options}
+    with _os_errors_explained():
+        filled = _filled(BisectOptions, "bisect", keywords)
+        result = workflow.bisect(filled, _Log(), _command_line(["bisect"], keywords))
+    return _as_printed(documents.bisection(result))
 
 
 def run(*stacks: Text, rounds: int | None = None, **options: Unpack[_Measuring]) -> results.Run:
     """Time each stack's training steps, at fp32 and at a lower precision."""
-    given = {"rounds": rounds, **options}
-    return cast(
-        results.Run, _call(measuring.run, measuring.measured, documents.table, stacks, given)
-    )
+    from envmatrix.workflows import run as workflow
+
+    names = _stack_names(stacks)
+    keywords = {"rounds": rounds, **options}
+    with _os_errors_explained():
+        filled = _filled(RunOptions, "run", keywords, stacks=names)
+        result = workflow.run(filled, _Log(), _command_line(["run", *names], keywords))
+    return _as_printed(documents.table(result))
 
 
 def pin(
@@ -112,11 +124,13 @@ def pin(
     **options: Unpack[_Building],
 ) -> results.Pinned:
     """Save a stack, or the last bisect's last good one, as a file that rebuilds it exactly."""
+    from envmatrix.workflows.pins import pin as workflow
+
     own = {"output": output, "last_good": last_good, "update": update, "keep_env": keep_env}
-    given = {**own, **options}
-    return cast(
-        results.Pinned, _call(pinning.pin, pinning.pinned, pin_documents.pinned, stack, given)
-    )
+    with _os_errors_explained():
+        filled = _filled(PinOptions, "pin", {**own, **options}, stack=_stack_name(stack))
+        result = workflow.pin(filled, _Log())
+    return _as_printed(pin_documents.pinned(result))
 
 
 def sync(
@@ -127,64 +141,84 @@ def sync(
     **options: Unpack[_Placing],
 ) -> results.Synced:
     """Rebuild a pin exactly, or repair what was built from it."""
-    given = {"into": into, "bundle": bundle, **options}
-    return cast(
-        results.Synced, _call(pinning.sync, pinning.synced, pin_documents.synced, pin, given)
-    )
+    from envmatrix.workflows.pins import sync as workflow
+
+    keywords = {"into": into, "bundle": bundle, **options}
+    with _os_errors_explained():
+        filled = _filled(SyncOptions, "sync", keywords, pin=_stack_name(pin))
+        result = workflow.sync(filled, _Log())
+    return _as_printed(pin_documents.synced(result))
 
 
-class _Logged:
-    _log = logging.getLogger("envmatrix")
+class _Log:
+    """The API's progress goes to the logger `envmatrix`."""
 
-    def notice(self, text: str) -> None:
-        self._log.info(redact(text))
-
-    def warning(self, text: str) -> None:
-        self._log.warning(redact(f"warning: {text}"))
+    _logger = logging.getLogger("envmatrix")
 
     def status(self, text: str, remaining: float | None = None) -> None:
-        self._log.debug(redact(text))
+        self._logger.debug(redact(text))
+
+    def notice(self, text: str) -> None:
+        self._logger.info(redact(text))
+
+    def warning(self, text: str) -> None:
+        self._logger.warning(redact(f"warning: {text}"))
 
 
-def _call(
-    command: click.Command,
-    work: Callable[[Request], T],
-    document: Callable[[T], object],
-    arguments: object,
-    options: Mapping[str, object],
-) -> Any:
-    words = _words(arguments)
-    if odd := next((word for word in words if word.startswith("-")), None):
-        raise BadInput(f"{odd!r} cannot name a stack", "give options as keyword arguments")
-    known = {flag for option in command.params for flag in option.opts} - {"--json"}
-    for key, value in options.items():
-        flag = f"--{_FLAGS.get(key, key).replace('_', '-')}"
-        if key == "command" and isinstance(command, Measuring):
+def _filled(kind: type[T], function: str, keywords: Mapping[str, object], **arguments: object) -> T:
+    known = {field.name for field in fields(kind)} - _ARGUMENTS  # type: ignore[arg-type]
+    given = dict(arguments)
+    for keyword, value in keywords.items():
+        name = _ALIASES.get(keyword, keyword.replace("-", "_"))
+        if name not in known:
+            raise TypeError(f"{function}() got an unexpected keyword argument {keyword!r}")
+        if name == "command" and isinstance(value, str):
+            raise BadInput(
+                "command must be a list of words", 'write it like ["python", "train.py"]'
+            )
+        earlier = words_of(given.get(name))  # under another of its names
+        given[name] = [*earlier, value] if earlier else value
+    return fill(kind, given)
+
+
+def _stack_names(stacks: object) -> list[str]:
+    names = words_of(stacks)
+    for name in names:
+        if name.startswith("-"):
+            raise BadInput(f"{name!r} cannot name a stack", "give options as keyword arguments")
+    return names
+
+
+def _stack_name(stack: object) -> str | None:
+    names = _stack_names(stack)
+    if len(names) > 1:
+        raise BadInput(f"unexpected argument {names[1]!r}", "name one stack")
+    return names[0] if names else None
+
+
+def _command_line(arguments: Sequence[str], keywords: Mapping[str, object]) -> str:
+    """The command that does the same as a call. A run is recorded under it."""
+    words = list(arguments)
+    for keyword, value in keywords.items():
+        if keyword == "command":
             continue
-        if flag not in known:
-            raise TypeError(f"{command.name}() got an unexpected keyword argument {key!r}")
-        words += [flag] if value is True else [f"{flag}={word}" for word in _words(value)]
-    if isinstance(timed := options.get("command"), str):
-        raise BadInput("command must be a list of words", 'write it like ["python", "train.py"]')
-    words += ["--", *_words(timed)] if timed else []
-    if any("\0" in word for word in words):
-        raise BadInput("an argument has a null character")
+        if value is True:
+            words.append(flag_of(keyword))
+        else:
+            words += [f"{flag_of(keyword)}={word}" for word in words_of(value)]
+    if command := words_of(keywords.get("command")):
+        words += ["--", *command]
+    return shlex.join(redact_command(words))
+
+
+@contextmanager
+def _os_errors_explained() -> Iterator[None]:
     try:
-        with command.make_context(command.name, [*words]) as context:
-            result = work(Request(context.params, _Logged(), [str(command.name), *words]))
-    except click.ClickException as error:
-        raise BadInput(error.format_message()) from None
+        yield
     except OSError as error:
         raise explained(error) from error
-    return json.loads(redact(json.dumps(document(result))))
 
 
-def _words(value: object) -> list[str]:
-    if value is None or value is False:
-        return []
-    is_many = isinstance(value, Iterable) and not isinstance(value, str)
-    return (
-        [word for item in cast(Iterable[object], value) for word in _words(item)]
-        if is_many
-        else [str(value)]
-    )
+def _as_printed(document: T) -> T:
+    """A document as `--json` prints it: plain lists and dicts, with no credential."""
+    return cast(T, json.loads(redact(json.dumps(document))))

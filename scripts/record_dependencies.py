@@ -9,10 +9,12 @@ from pathlib import Path
 import yaml
 from packaging.version import Version
 
+from envmatrix.locking.resolver import Resolver
 from envmatrix.model.progress import Silent
 from envmatrix.model.stack import PREFIXES, Release, Stack
+from envmatrix.options import BackendOptions
 from envmatrix.stacks import catalogue
-from envmatrix.workflows.workspace import Workspace
+from envmatrix.workflows.toolchain import Toolchain
 
 CATALOGUE = Path(__file__).parent.parent / "matrices" / "catalogue"
 HEAD = """\
@@ -23,10 +25,10 @@ releases:
 """
 
 
-def pins(workspace: Workspace, release: Release) -> str:
+def pins(resolver: Resolver, release: Release) -> str:
     newest: dict[str, str] = {}
     for python in {release.pythons[0], release.pythons[-1]}:
-        lock = workspace.resolver.lock(Stack(release.framework, release.version, python=python))
+        lock = resolver.lock(Stack(release.framework, release.version, python=python))
         for name, version in lock.versions.items():
             newest[name] = max(version, newest.get(name, version), key=Version)
     # The framework decides these itself.
@@ -34,12 +36,12 @@ def pins(workspace: Workspace, release: Release) -> str:
     return " ".join(f"{name}={version}" for name, version in sorted(newest.items()))
 
 
-def record(workspace: Workspace, framework: str) -> None:
+def record(resolver: Resolver, framework: str) -> None:
     target = CATALOGUE / f"{framework}-dependencies.yaml"
     recorded = yaml.load(target.read_text(), yaml.BaseLoader)["releases"]
     rows = []
     for release in catalogue.framework(framework).releases:
-        row = f"{release.version}: {recorded.get(release.version) or pins(workspace, release)}"
+        row = f"{release.version}: {recorded.get(release.version) or pins(resolver, release)}"
         rows += textwrap.wrap(
             row, 100, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False
         )
@@ -48,4 +50,4 @@ def record(workspace: Workspace, framework: str) -> None:
 
 if __name__ == "__main__":
     for name in PREFIXES:
-        record(Workspace(Silent(), "cpu"), name)
+        record(Toolchain.of(BackendOptions(), Silent()).resolver, name)

@@ -6,8 +6,9 @@ from dataclasses import KW_ONLY, dataclass, replace
 
 from envmatrix.analysis.decide import MOST_ROUNDS, Decision, Standing, decide, standing
 from envmatrix.analysis.evidence import Contrast, Evidence
-from envmatrix.model.measurement import CONTROL, Case, Metric, RoundRequest, has_control
-from envmatrix.model.results import Direction, Finding, Kind, Upgrade
+from envmatrix.model.choices import Direction, Metric
+from envmatrix.model.measurement import CONTROL, Case, RoundRequest, has_control
+from envmatrix.model.results import Finding, Kind, Upgrade
 
 # What a rise of each metric is called, and what a fall is.
 _KINDS: dict[Metric, tuple[Kind, Kind]] = {

@@ -1,11 +1,10 @@
-"""The command line. A command parses options, calls one workflow and renders its result.
+"""The command line. A command fills its typed options, calls one workflow and prints the result.
 
-Workflows and reports are imported inside each command, so that `--help` starts at once.
+Options, workflows and reports are imported inside each command, so that `--help` starts at once.
 """
 
 from __future__ import annotations
 
-import errno
 import signal
 import sys
 
@@ -14,7 +13,7 @@ import click
 from envmatrix.cli import completion, environments, explaining, measuring, pinning
 from envmatrix.cli.registry import registry
 from envmatrix.cli.terminal import TERMINAL
-from envmatrix.errors import INTERRUPTED, EnvmatrixError, Unavailable
+from envmatrix.errors import INTERRUPTED, EnvmatrixError
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -65,9 +64,12 @@ def main() -> None:
         code = INTERRUPTED
     except EnvmatrixError as error:
         error.message = _without_secrets(error.message)
-        error.hint = error.hint and _without_secrets(error.hint)
+        if error.hint:
+            error.hint = _without_secrets(error.hint)
         code = TERMINAL.fail(error)
     except OSError as error:
+        from envmatrix.workflows.os_errors import explained
+
         code = TERMINAL.fail(explained(error))
     sys.exit(code)
 
@@ -77,18 +79,3 @@ def _without_secrets(text: str) -> str:
     from envmatrix.model.masking import Mask
 
     return Mask({}, command=sys.argv[1:]).text(text)
-
-
-def explained(error: OSError) -> EnvmatrixError:
-    from pathlib import Path
-
-    from envmatrix.store.home import Home
-    from envmatrix.store.space import no_space
-
-    if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        path = error.filename2 or error.filename  # of a copy, the second is the one written to
-        return no_space(Home.default(), Path(path) if path else None, error.strerror or "")
-    return Unavailable(
-        f"{error.filename}: {error.strerror}" if error.filename else str(error),
-        "check the permissions, or set ENVMATRIX_HOME to a folder that you can write to",
-    )

@@ -44,8 +44,10 @@ def stacks(_: click.Context, __: click.Parameter, typed: str) -> list[Completion
     names = ["current"]
     for framework, prefix in PREFIXES.items():
         for release in catalogue.framework(framework).releases:
-            names.append(series := prefix + versions.series(release.version))
-            names += [prefix + release.version] * typed.startswith(f"{series}.")
+            series = prefix + versions.series(release.version)
+            names.append(series)
+            if typed.startswith(f"{series}."):
+                names.append(prefix + release.version)
     return _offered(dict.fromkeys(names), typed)
 
 

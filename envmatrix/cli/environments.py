@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
-
 import click
 
-from envmatrix.cli import completion
-from envmatrix.cli import options as shared
-from envmatrix.cli.request import Request
+from envmatrix.cli import completion, flags
 from envmatrix.cli.terminal import TERMINAL
 from envmatrix.errors import UNAVAILABLE
-from envmatrix.model import units
+from envmatrix.model import defaults
 
 
 @click.command(short_help="List a matrix's stacks, and why others are left out.")
 @click.argument("file", shell_complete=completion.matrices)
-@shared.as_json
+@flags.as_json
 def matrix(file: str, as_json: bool) -> None:
     """List the stacks of a matrix FILE, and each combination left out with its reason.
 
@@ -34,14 +29,14 @@ def matrix(file: str, as_json: bool) -> None:
 
 
 @click.command(short_help="Build stacks, and check that they load.")
-@shared.stack("names", metavar="[STACK]...", nargs=-1)
-@shared.matrix
+@flags.stack("stacks", metavar="[STACK]...", nargs=-1)
+@flags.matrix
 @click.option(
     "--push", metavar="REPOSITORY", help="Push each image there, and note its digest in the pin."
 )
-@shared.building
-@shared.as_json
-def build(push: str | None, **options: Any) -> int:
+@flags.stack_options
+@flags.as_json
+def build(as_json: bool, **given: object) -> int:
     """Build each stack, import its framework and load its CUDA libraries.
 
     --device gpu also works on a host with no GPU, such as a login node.
@@ -51,58 +46,51 @@ def build(push: str | None, **options: Any) -> int:
       envmatrix build tf2.9 tf2.14 --device gpu
       envmatrix build --matrix lab.yaml --backend docker
     """
+    from envmatrix.options import BuildOptions
     from envmatrix.report import documents, stacks
     from envmatrix.workflows.build import build
 
-    request = Request(options)
-    wanted = request.stacks()
-    if push is None:
-        result = build(request.workspace, wanted)
-    else:
-        from envmatrix.workflows.pins import push_images as pushing
-
-        result = pushing.push(request.workspace, wanted, push)
-    TERMINAL.show(result, options["as_json"], documents.builds, stacks.builds)
+    result = build(flags.filled(BuildOptions, given), TERMINAL)
+    TERMINAL.show(result, as_json, documents.builds, stacks.builds)
     return UNAVAILABLE if any(built.failure for built in result) else 0
 
 
 @click.command("exec", short_help="Run a command inside a stack.")
-@shared.stack("name")
-@click.argument(
-    "command", metavar="-- COMMAND...", nargs=-1, required=True, type=click.Path(readable=False)
-)
-@shared.building
-def execute(name: str, command: tuple[str, ...], **options: Any) -> None:
+@flags.stack("stack")
+@click.argument("command", metavar="-- COMMAND...", nargs=-1, required=True, type=flags.FILE)
+@flags.stack_options
+def execute(**given: object) -> None:
     """Run a command inside a stack, building it first if need be.
 
     \b
     Example:
       envmatrix exec tf2.9 --with pillow -- python train.py
     """
-    _enter(name, command, Request(options))
+    _execute(given)
 
 
 @click.command(short_help="Start a shell inside a stack.")
-@shared.stack("name")
-@shared.building
-def shell(name: str, **options: Any) -> None:
+@flags.stack("stack")
+@flags.stack_options
+def shell(**given: object) -> None:
     """Start your shell inside a stack. Leave it with `exit`.
 
     \b
     Example:
       envmatrix shell tf2.9
     """
-    _enter(name, None, Request(options))
+    _execute(given)
 
 
-def _enter(name: str, command: Sequence[str] | None, request: Request) -> None:
-    from envmatrix.workflows.exec import enter
+def _execute(given: dict[str, object]) -> None:
+    from envmatrix.options import ExecOptions
+    from envmatrix.workflows.exec import execute
 
-    enter(request.workspace, request.stack(name), command)
+    execute(flags.filled(ExecOptions, given), TERMINAL)
 
 
 @click.command("list", short_help="List the environments, images and runs on this machine.")
-@shared.as_json
+@flags.as_json
 def list_stored(as_json: bool) -> None:
     """List the environments, images and runs on this machine.
 
@@ -113,35 +101,30 @@ def list_stored(as_json: bool) -> None:
     from envmatrix.report import documents, stacks
     from envmatrix.workflows.gc import inventory
 
-    TERMINAL.show(inventory(Request({}).workspace), as_json, documents.inventory, stacks.inventory)
+    TERMINAL.show(inventory(TERMINAL), as_json, documents.inventory, stacks.inventory)
 
 
 @click.command(short_help="Remove environments and images that are no longer used.")
-@shared.quantity(
-    "--older-than",
-    units.parse_duration,
-    "TIME",
-    "Remove what was last used before this.",
-    default="30d",
+@flags.with_default(
+    "--older-than", defaults.OLDER_THAN, "Remove what was last used before this.", metavar="TIME"
 )
 @click.option("--all", "everything", is_flag=True, help="Remove all that is not in use right now.")
-@shared.max_disk
+@flags.max_disk
 @click.option("--dry-run", is_flag=True, help="Only say what would be removed.")
-@shared.as_json
-def gc(older_than: float, everything: bool, dry_run: bool, **options: Any) -> None:
+@flags.as_json
+def gc(as_json: bool, **given: object) -> None:
     """Free disk space. Locks and runs stay, so a removed environment comes back the same.
 
     \b
     Example:
       envmatrix gc --max-disk 10GB
     """
+    from envmatrix.options import GcOptions
     from envmatrix.report import documents, stacks
     from envmatrix.workflows.gc import collect
 
-    result = collect(
-        Request(options).workspace, -float("inf") if everything else older_than, dry_run
-    )
-    TERMINAL.show(result, options["as_json"], documents.collection, stacks.collection)
+    result = collect(flags.filled(GcOptions, given), TERMINAL)
+    TERMINAL.show(result, as_json, documents.collection, stacks.collection)
 
 
 @click.command(short_help="Print the JSON Schema of matrices, pins or results.")

@@ -2,22 +2,16 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
 import click
 
-from envmatrix.cli import options as shared
-from envmatrix.cli.request import Request
+from envmatrix.cli import flags
 from envmatrix.cli.terminal import TERMINAL
 from envmatrix.errors import FAULT, INCONCLUSIVE, BadInput
-
-if TYPE_CHECKING:
-    from envmatrix.model.pin import Pinned, Synced
+from envmatrix.model.choices import ExportFormat
 
 
 @click.command(short_help="Save a stack as a file that rebuilds it exactly.")
-@shared.stack("name", metavar="[STACK]", required=False)
+@flags.stack("stack", metavar="[STACK]", required=False)
 @click.option("--last-good", is_flag=True, help="Pin the last good stack of the last bisect.")
 @click.option(
     "--update", is_flag=True, help="Change only what is asked in a pin, and take in its latest run."
@@ -28,10 +22,10 @@ if TYPE_CHECKING:
     multiple=True,
     help="Store this variable's value, from the stack or else from your shell.",
 )
-@shared.output("Where to write it (default: envmatrix.lock).")
-@shared.building
-@shared.as_json
-def pin(**options: Any) -> None:
+@flags.output("Where to write it (default: envmatrix.lock).")
+@flags.stack_options
+@flags.as_json
+def pin(as_json: bool, **given: object) -> None:
     """Write every file of a stack with its hash, and what was last measured in it.
 
     \b
@@ -40,55 +34,31 @@ def pin(**options: Any) -> None:
       envmatrix pin --last-good               after a bisect
       envmatrix pin --update --with pillow    add one package
     """
+    from envmatrix.options import PinOptions
     from envmatrix.report import pin_documents, pins
+    from envmatrix.workflows.pins.pin import pin
 
-    TERMINAL.show(pinned(Request(options)), options["as_json"], pin_documents.pinned, pins.pinned)
-
-
-def pinned(request: Request) -> Pinned:
-    from envmatrix.model.pin import DEFAULT_PIN
-    from envmatrix.workflows.pins import pin as pinning
-    from envmatrix.workflows.pins.sync import read_pin
-    from envmatrix.workflows.stacks import pin_named
-
-    name, update, output = (request.options[key] for key in ("name", "update", "output"))
-    file, keep_env = output or Path(DEFAULT_PIN), request.options["keep_env"]
-    if request.options["last_good"]:
-        if name or update or request.dependencies:
-            raise BadInput(
-                "--last-good pins a stack as it was measured",
-                "pin it, then change it with --update",
-            )
-        return pinning.pin_last_good(request.workspace, file, keep_env)
-    if not (name or update):
-        raise BadInput("no stack was named", "name one, such as current, or pass --last-good")
-    if not name:
-        read_pin(pin_named(str(output or ""), request.progress))
-    stack = request.stack(name or str(file))
-    if update:
-        if not stack.saved:
-            raise BadInput(f"--update changes a pin, and {name} is none", "leave --update out")
-        file = file if output or stack.saved.is_pulled else Path(stack.saved.path)
-    return pinning.pin(request.workspace, stack, file, update, keep_env)
+    result = pin(flags.filled(PinOptions, given), TERMINAL)
+    TERMINAL.show(result, as_json, pin_documents.pinned, pins.pinned)
 
 
 @click.command(short_help="Rebuild a pin exactly, or repair what was built from it.")
-@shared.pin
+@flags.pin
 @click.option(
     "--into",
-    type=shared.PATH,
+    type=flags.PATH,
     metavar="DIR",
     help="Make an ordinary virtualenv there, which needs no envmatrix.",
 )
 @click.option(
     "--bundle",
-    type=shared.PATH,
+    type=flags.PATH,
     metavar="FILE",
     help="Take every file from this bundle, and the pin too unless one is named.",
 )
-@shared.placing
-@shared.as_json
-def sync(**options: Any) -> None:
+@flags.backend_options
+@flags.as_json
+def sync(as_json: bool, **given: object) -> None:
     """Install a pin's files, with their hashes checked and no resolving.
 
     Without --into, it goes to the folder that this pin was last synced into, or else to the cache.
@@ -97,31 +67,25 @@ def sync(**options: Any) -> None:
     Example:
       envmatrix sync --into .venv
     """
+    from envmatrix.options import SyncOptions
     from envmatrix.report import pin_documents, pins
-
-    TERMINAL.show(synced(Request(options)), options["as_json"], pin_documents.synced, pins.synced)
-
-
-def synced(request: Request) -> Synced:
     from envmatrix.workflows.pins.sync import sync
-    from envmatrix.workflows.stacks import pin_named
 
-    file, into, bundle = (request.options[key] for key in ("file", "into", "bundle"))
-    saved = None if bundle and not file else pin_named(file, request.progress)
-    return sync(request.workspace, saved, into, bundle)
+    result = sync(flags.filled(SyncOptions, given), TERMINAL)
+    TERMINAL.show(result, as_json, pin_documents.synced, pins.synced)
 
 
 @click.command(short_help="Tell how an environment has drifted from its pin.")
-@shared.pin
+@flags.pin
 @click.option(
     "--env",
     "environment",
-    type=click.Path(readable=False),
+    type=flags.FILE,
     metavar="DIR",
     help="An environment's folder, or current (default: where the pin was synced).",
 )
-@shared.as_json
-def verify(file: str | None, environment: str | None, as_json: bool) -> int:
+@flags.as_json
+def verify(pin: str | None, environment: str | None, as_json: bool) -> int:
     """List the packages added, removed or changed, and the files edited. Exits 1 if there are any.
 
     \b
@@ -129,32 +93,32 @@ def verify(file: str | None, environment: str | None, as_json: bool) -> int:
       envmatrix verify --env .venv
     """
     from envmatrix.report import pin_documents, pins
-    from envmatrix.workflows.pins.sync import verify
-    from envmatrix.workflows.stacks import pin_named
+    from envmatrix.workflows.pins.verify import verify
 
-    result = verify(Request({}).workspace, pin_named(file, TERMINAL), environment)
+    result = verify(pin, environment, TERMINAL)
     TERMINAL.show(result, as_json, pin_documents.verification, pins.verification)
     return FAULT if result.drift else 0
 
 
 @click.command(short_help="Tell whether a pin is still as fast as its evidence says.")
-@shared.pin
-@shared.stack("--stack", "other", help="Hold this stack to the pin's evidence.")
+@flags.pin
+@flags.stack("--stack", help="Hold this stack to the pin's evidence.")
 @click.option(
     "--workload-file",
-    "files",
-    type=shared.PATH,
+    "workload_files",
+    type=flags.PATH,
     metavar="FILE",
     multiple=True,
     help="Where a workload file of the evidence is now.",
 )
 # Released, so it stays. It is not shown, since in other commands it chooses what to measure.
-@click.option("--workload", "files", type=shared.PATH, multiple=True, hidden=True)
-@shared.threshold
-@shared.executing
-@shared.placing
-@shared.as_json
-def check(file: str | None, other: str | None, files: tuple[Path, ...], **options: Any) -> int:
+@click.option("--workload", "workload_files", type=flags.PATH, multiple=True, hidden=True)
+@flags.threshold
+@flags.timeout
+@flags.executor_options
+@flags.backend_options
+@flags.as_json
+def check(as_json: bool, **given: object) -> int:
     """Measure a pin's evidence again. Exits 1 if the mixed-precision speed-up has gone, and 3 if
     that cannot be told, as on other hardware.
 
@@ -162,22 +126,18 @@ def check(file: str | None, other: str | None, files: tuple[Path, ...], **option
     Example:
       envmatrix check
     """
+    from envmatrix.options import CheckOptions
     from envmatrix.report import pin_documents, pins
     from envmatrix.workflows.pins.check import check
-    from envmatrix.workflows.stacks import pin_named
 
-    request, saved = Request(options), pin_named(file, TERMINAL)
-    stack = request.stack(other, "--stack") if other else None
-    limits = (options["threshold"], options["timeout"])
-    with request.measuring() as workspace:
-        result = check(workspace, saved, stack, files, *limits, request.line)
-    TERMINAL.show(result, options["as_json"], pin_documents.checked, pins.checked)
+    result = check(flags.filled(CheckOptions, given), TERMINAL, flags.command_line())
+    TERMINAL.show(result, as_json, pin_documents.checked, pins.checked)
     return {"holds": 0, "lost": FAULT}.get(result.verdict, INCONCLUSIVE)
 
 
 @click.command(short_help="Compare two stacks, with what matters for speed first.")
-@shared.stack("names", metavar="STACK STACK", nargs=2)
-@shared.as_json
+@flags.stack("names", metavar="STACK STACK", nargs=2)
+@flags.as_json
 def diff(names: tuple[str, str], as_json: bool) -> None:
     """List what differs between two stacks. No environment is built.
 
@@ -188,26 +148,19 @@ def diff(names: tuple[str, str], as_json: bool) -> None:
     from envmatrix.report import pin_documents, pins
     from envmatrix.workflows.pins.diff import diff
 
-    request = Request({})
-    result = diff(request.workspace, *map(request.stack, names))
+    first, second = names
+    result = diff(first, second, TERMINAL)
     TERMINAL.show(result, as_json, pin_documents.comparison, pins.comparison)
 
 
 @click.command(short_help="Write a stack for pip, uv, conda, Lmod or Docker, or as a bundle.")
-@shared.stack("name")
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(
-        ["pylock", "requirements", "conda", "module", "dockerfile", "bundle"], case_sensitive=False
-    ),
-    required=True,
-)
-@shared.output("Where to write it (default: stdout, envmatrix-image/ or envmatrix-bundle.tar).")
-@click.option("--into", type=shared.PATH, metavar="DIR", help="For a module: where to install.")
-@shared.building
-@shared.as_json
-def export(name: str, form: str, output: Path | None, into: Path | None, **options: Any) -> None:
+@flags.stack("stack")
+@click.option("--format", type=flags.one_of(ExportFormat), required=True)
+@flags.output("Where to write it (default: stdout, envmatrix-image/ or envmatrix-bundle.tar).")
+@click.option("--into", type=flags.PATH, metavar="DIR", help="For a module: where to install.")
+@flags.stack_options
+@flags.as_json
+def export(as_json: bool, **given: object) -> None:
     """Write a stack in another tool's form, or as a bundle that holds every file.
 
     CUDA is included even if this host has no GPU, unless you pass --device cpu.
@@ -216,28 +169,27 @@ def export(name: str, form: str, output: Path | None, into: Path | None, **optio
     Example:
       envmatrix export envmatrix.lock --format bundle -o lab.tar
     """
+    from envmatrix.options import ExportOptions
     from envmatrix.report import pin_documents, pins
     from envmatrix.workflows.pins import export
 
-    request = Request(options)
-    stack, workspace = request.stack(name), request.workspace
-    usual = {"bundle": Path("envmatrix-bundle.tar"), "dockerfile": Path("envmatrix-image")}
-    if output := output or usual.get(form):
-        result = export.to_file(workspace, stack, form, output, into)
-        TERMINAL.show(result, options["as_json"], pin_documents.exported, pins.exported)
-    elif options["as_json"]:
+    options = flags.filled(ExportOptions, given)
+    if options.file:
+        result = export.to_file(options, options.file, TERMINAL)
+        TERMINAL.show(result, as_json, pin_documents.exported, pins.exported)
+    elif as_json:
         raise BadInput("--json reports on a file that was written", "name one with -o")
     else:
-        TERMINAL.print(export.text(workspace, stack, form, Path.cwd(), into).rstrip("\n"))
+        TERMINAL.print(export.to_text(options, TERMINAL).rstrip("\n"))
 
 
 @click.command("import", short_help="Read an old pip or conda listing, and pin it.")
-@click.argument("name", metavar="FILE", type=click.Path(readable=False))
-@shared.output("Look its packages up, and write a pin.")
+@click.argument("file", type=flags.FILE)
+@flags.output("Look its packages up, and write a pin.")
 @click.option("--revisions", is_flag=True, help="List a conda environment's earlier states.")
-@shared.building
-@shared.as_json
-def import_listing(name: str, output: Path | None, revisions: bool, **options: Any) -> None:
+@flags.stack_options
+@flags.as_json
+def import_listing(as_json: bool, **given: object) -> None:
     """Say what a listing holds, offline: pip freeze or list, requirements, conda list or export, a
     lock file, or any of them pasted in a message. FILE may be - for stdin, or an environment.
 
@@ -246,26 +198,17 @@ def import_listing(name: str, output: Path | None, revisions: bool, **options: A
       envmatrix import old-freeze.txt -o envmatrix.lock
       envmatrix import ~/miniconda3/envs/vision --revisions
     """
-    from dataclasses import replace
-
+    from envmatrix.options import ImportOptions
     from envmatrix.report import pin_documents, pins
     from envmatrix.workflows.pins import imports
 
-    if revisions and output:
-        raise BadInput("--revisions only lists", f"pin one with `envmatrix pin {name}@rev1`")
-    if revisions:
-        TERMINAL.show(
-            imports.revisions(name), options["as_json"], pin_documents.revisions, pins.revisions
-        )
-        return
-    request = Request(options)
-    stack = request.stack("/dev/stdin" if name == "-" else name)
-    result = imports.describe(stack)
-    if output:
-        from envmatrix.workflows.pins.pin import pin
-
-        result = replace(result, pinned=pin(request.workspace, stack, output))
-    TERMINAL.show(result, options["as_json"], pin_documents.imported, pins.imported)
+    options = flags.filled(ImportOptions, given)
+    if options.revisions:
+        history = imports.revisions(options.file)
+        TERMINAL.show(history, as_json, pin_documents.revisions, pins.revisions)
+    else:
+        result = imports.import_listing(options, TERMINAL)
+        TERMINAL.show(result, as_json, pin_documents.imported, pins.imported)
 
 
 COMMANDS = (pin, sync, verify, check, diff, export, import_listing)

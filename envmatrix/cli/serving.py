@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
-from envmatrix.cli import options as shared
+from envmatrix.cli import flags
 from envmatrix.cli.terminal import TERMINAL
-from envmatrix.errors import BadInput, Unavailable
-from envmatrix.model import units
+from envmatrix.model import defaults, units
+from envmatrix.model.choices import Role
 
 if TYPE_CHECKING:
-    from envmatrix.server.database import Database
-    from envmatrix.server.tokens import Token, TokenStore
+    from envmatrix.server.tokens import Token
 
-_stored = shared.all_of(
+_database_options = flags.all_of(
     click.option(
         "--database",
         metavar="URL",
@@ -27,7 +26,7 @@ _stored = shared.all_of(
     ),
     click.option(
         "--data",
-        type=shared.PATH,
+        type=flags.PATH,
         metavar="DIR",
         envvar="ENVMATRIX_DATA",
         show_envvar=True,
@@ -36,65 +35,26 @@ _stored = shared.all_of(
 )
 
 
-def _database(options: shared.Options, migrated: bool = True) -> Database:
-    from envmatrix.store.home import Home
-
-    try:
-        from envmatrix.server.database import Database
-
-        opened = Database(
-            options["database"], (options["data"] or Home.default().served).absolute()
-        )
-    except ModuleNotFoundError as error:
-        hint = "in a clone of envmatrix, run: pip install '.[server]'"
-        raise Unavailable(f"the server needs {error.name}", hint) from None
-    if migrated:
-        opened.migrate()
-    return opened
-
-
-def _tokens(options: shared.Options) -> TokenStore:
-    database = _database(options)
-    from envmatrix.server.tokens import TokenStore
-
-    return TokenStore(database)
-
-
 @click.command(short_help="Start the registry's server.")
-@click.option(
-    "--host",
-    default="127.0.0.1",
-    show_default=True,
-    metavar="ADDRESS",
-    help="0.0.0.0 is for other hosts too.",
-)
-@click.option(
-    "--port",
-    type=click.IntRange(0, 65535),
-    default=8470,
-    show_default=True,
-    metavar="N",
-    help="0 is any free one.",
-)
-@click.option("--tls-cert", type=shared.PATH, metavar="FILE", help="Serve HTTPS with this chain.")
-@click.option("--tls-key", type=shared.PATH, metavar="FILE", help="Its key, if that is apart.")
+@flags.with_default("--host", defaults.HOST, "0.0.0.0 is for other hosts too.", metavar="ADDRESS")
+@flags.with_default("--port", defaults.PORT, "0 is any free one.", metavar="N")
+@click.option("--tls-cert", type=flags.PATH, metavar="FILE", help="Serve HTTPS with this chain.")
+@click.option("--tls-key", type=flags.PATH, metavar="FILE", help="Its key, if that is apart.")
 @click.option("--open", "is_open", is_flag=True, help="Let anyone read, with no token.")
-@_stored
-def serve(host: str, port: int, is_open: bool, **options: Any) -> None:
+@_database_options
+def serve(**given: object) -> None:
     """Serve the routes and the pages. The first start prints an admin's token, once.
 
     \b
     Example:
       envmatrix registry serve --database postgresql://envmatrix@db/envmatrix
     """
-    if options["tls_key"] and not options["tls_cert"]:
-        raise BadInput("--tls-key needs --tls-cert")
-    database = _database(options)
-    from envmatrix.server import app
+    from envmatrix.options import ServeOptions
+    from envmatrix.workflows.registry import hosting
 
-    listening = app.ServerOptions(host, port, options["tls_cert"], options["tls_key"], is_open)
+    options = flags.filled(ServeOptions, given)
     with suppress(KeyboardInterrupt):  # which is how a server is stopped
-        app.serve(database, listening, TERMINAL, TERMINAL.print)
+        hosting.serve(options, TERMINAL, reveal=TERMINAL.print)
 
 
 @click.group(short_help="Create, list and revoke tokens, on the server's host.")
@@ -109,102 +69,102 @@ def token() -> None:
 
 @token.command(short_help="Print a new token, and nothing else.")
 @click.argument("user")
-@click.option(
-    "--role", type=click.Choice(["reader", "writer", "admin"], case_sensitive=False), required=True
-)
+@click.option("--role", type=flags.one_of(Role), required=True)
 @click.option("--group", "groups", metavar="GROUP", multiple=True, help="Limit it to these groups.")
-@shared.quantity("--expires", units.parse_duration, "TIME", "How long it lasts, such as 90d.")
-@_stored
-def create(
-    user: str, role: Any, groups: tuple[str, ...], expires: float | None, **options: Any
-) -> None:
+@click.option("--expires", metavar="TIME", help="How long it lasts, such as 90d.")
+@_database_options
+def create(**given: object) -> None:
     """Only its hash is kept, so it cannot be shown again. Give the server's --data and --database.
 
     \b
     Example:
       envmatrix registry token create student --role writer --group vision
     """
-    tokens = _tokens(options)
-    if not tokens.all():
-        TERMINAL.notice(
-            "This database is new. If a server is running, give its --data and --database."
-        )
-    TERMINAL.print(tokens.create(user, role, groups, expires))
+    from envmatrix.options import TokenOptions
+    from envmatrix.workflows.registry import hosting
+
+    TERMINAL.print(hosting.create_token(flags.filled(TokenOptions, given), TERMINAL))
 
 
 @token.command("list", short_help="List the tokens, without their secrets.")
-@_stored
-@shared.as_json
-def list_tokens(**options: Any) -> None:
+@_database_options
+@flags.as_json
+def list_tokens(as_json: bool, **given: object) -> None:
     """Each with its number, user, role, groups and state.
 
     \b
     Example:
       envmatrix registry token list
     """
-    _show(_tokens(options).all(), options)
+    from envmatrix.options import DatabaseOptions
+    from envmatrix.workflows.registry import hosting
+
+    found = hosting.open_tokens(flags.filled(DatabaseOptions, given)).all()
+    _show(found, as_json)
 
 
 @token.command(short_help="End a token, or all of a user's, at once.")
 @click.argument("which", metavar="NUMBER|USER")
-@_stored
-@shared.as_json
-def revoke(which: str, **options: Any) -> None:
+@_database_options
+@flags.as_json
+def revoke(which: str, as_json: bool, **given: object) -> None:
     """The server needs no restart.
 
     \b
     Example:
       envmatrix registry token revoke student
     """
-    _show(_tokens(options).revoke(which), options)
+    from envmatrix.options import DatabaseOptions
+    from envmatrix.workflows.registry import hosting
+
+    revoked = hosting.open_tokens(flags.filled(DatabaseOptions, given)).revoke(which)
+    _show(revoked, as_json)
 
 
-def _show(found: list[Token], options: shared.Options) -> None:
+def _show(found: list[Token], as_json: bool) -> None:
     from envmatrix.report import layout
 
     rows = [["", "user", "role", "groups", "state", "expires"]]
-    for t in found:
-        groups, expires = ",".join(t.caller.groups or ["all"]), (t.expires or "never")[:10]
-        rows.append([str(t.id), t.caller.user, t.caller.role, groups, t.state, expires])
-    shared.show_parts(options["as_json"], layout.columns(rows, left=6), tokens=found)
+    for token in found:
+        caller = token.caller
+        groups = ",".join(caller.groups or ["all"])
+        expires = token.expires[:10] if token.expires else "never"
+        rows.append([str(token.id), caller.user, caller.role, groups, token.state, expires])
+    TERMINAL.show_parts(as_json, layout.columns(rows, left=6), tokens=found)
 
 
 @click.command(short_help="Write the server's database and files to one file.")
-@click.argument("file", type=shared.PATH)
-@_stored
-def backup(file: Path, **options: Any) -> None:
+@click.argument("file", type=flags.PATH)
+@_database_options
+def backup(file: Path, **given: object) -> None:
     """It is of one moment, even while the server runs.
 
     \b
     Example:
       envmatrix registry backup registry.tar
     """
-    database = _database(options)
-    from envmatrix.server import backup
+    from envmatrix.options import DatabaseOptions
+    from envmatrix.workflows.registry import hosting
 
-    if not _tokens(options).all():
-        raise BadInput(
-            f"no server has used {database.folder}", "give the server's --data and --database"
-        )
-    backup.write(database, file)
-    TERMINAL.print(f"Backed up {database.folder} to {file} ({units.size(file.stat().st_size)}).")
+    folder = hosting.back_up(flags.filled(DatabaseOptions, given), file)
+    TERMINAL.print(f"Backed up {folder} to {file} ({units.size(file.stat().st_size)}).")
 
 
 @click.command(short_help="Fill a new database from a backup.")
-@click.argument("file", type=shared.PATH)
-@_stored
-def restore(file: Path, **options: Any) -> None:
+@click.argument("file", type=flags.PATH)
+@_database_options
+def restore(file: Path, **given: object) -> None:
     """A backup of either database restores into either, which is also how to move to PostgreSQL.
 
     \b
     Example:
       envmatrix registry restore registry.tar --data /srv/envmatrix
     """
-    database = _database(options, migrated=False)
-    from envmatrix.server import backup
+    from envmatrix.options import DatabaseOptions
+    from envmatrix.workflows.registry import hosting
 
-    backup.restore(database, file)
-    TERMINAL.print(f"Restored {file} into {database.folder}.")
+    folder = hosting.restore(flags.filled(DatabaseOptions, given), file)
+    TERMINAL.print(f"Restored {file} into {folder}.")
 
 
 COMMANDS = (serve, token, backup, restore)

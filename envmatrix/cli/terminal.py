@@ -21,14 +21,14 @@ _QUIET_SECONDS = 20  # between status lines in a log, where they cannot be overw
 
 
 class Terminal:
-    """It draws only when told to: an animation would take time from the workers."""
+    """The command's `Progress`. It draws only when told to: animation would disturb a timing."""
 
     def __init__(self) -> None:
         self._has_status = False
         self._last_line = time.monotonic()
 
     def notice(self, text: str) -> None:
-        """In a file it stays one line, for grep."""
+        """Wrap the text to a terminal's width. In a file it stays one line, for grep."""
         self._erase()
         text = redact(text)
         if sys.stderr.isatty():
@@ -60,7 +60,19 @@ class Terminal:
     def show(
         self, result: T, as_json: bool, document: Callable[[T], object], text: Callable[[T], str]
     ) -> None:
-        self.print(json.dumps(document(result), indent=2) if as_json else text(result))
+        if as_json:
+            self.print_json(document(result))
+        else:
+            self.print(text(result))
+
+    def show_parts(self, as_json: bool, text: str, /, **parts: object) -> None:
+        """Show a result whose JSON is just these values."""
+        from envmatrix.report.registry import document
+
+        self.show(parts, as_json, lambda _: document(**parts), lambda _: text)
+
+    def print_json(self, document: object) -> None:
+        self.print(json.dumps(document, indent=2))
 
     def print(self, text: str) -> None:
         self._erase()

@@ -82,10 +82,10 @@ def gather(
 
 
 @contextmanager
-def supplying(
+def unpacked(
     package_sources: PackageSources, bundle: BundleSource, lock: Lock, device: Device
-) -> Iterator[None]:
-    """Within the block, files come from the bundle and never from the network."""
+) -> Iterator[Path]:
+    """A folder with a lock's files from a bundle, which serves as a mirror within the block."""
     files = lock.all_files(device)
     if missing := [file.filename for file in files if file.filename not in bundle.members]:
         others = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
@@ -119,8 +119,7 @@ def supplying(
         )
         try:
             package_sources.build_cache.build(key, f"unpacked {bundle.path}", unpack)
-            package_sources.mirror = package_sources.build_cache.path(key)
-            yield
+            yield package_sources.build_cache.path(key)
         finally:
             package_sources.build_cache.remove(key)
 

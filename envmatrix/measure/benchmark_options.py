@@ -1,16 +1,20 @@
-"""How a run measures."""
+"""What a run measures, and how."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 from envmatrix.analysis.timings import cases_of
-from envmatrix.model.measurement import Case, Metric, RoundRequest, Workload
+from envmatrix.model.choices import Metric
+from envmatrix.model.measurement import Case, RoundRequest, Workload
 
 
 @dataclass(frozen=True)
 class BenchmarkOptions:
+    """These hold for every stack and every round of a run."""
+
     workloads: tuple[Workload, ...]
+    _: KW_ONLY
     precision: str = "fp16"
     threads: int | None = None
     timeout: float = 300
@@ -22,12 +26,21 @@ class BenchmarkOptions:
         return tuple(workload.name for workload in self.workloads)
 
     @property
-    def needs_solitude(self) -> bool:
-        return self.metric == "memory" or any(workload.command for workload in self.workloads)
+    def has_command(self) -> bool:
+        return any(workload.command for workload in self.workloads)
+
+    @property
+    def runs_alone(self) -> bool:
+        """Whether workers cannot take turns, and so run one after another."""
+        return self.metric == "memory" or self.has_command
 
     def workload(self, name: str) -> Workload:
         return next(workload for workload in self.workloads if workload.name == name)
 
-    def cases(self, request: RoundRequest) -> list[Case]:
+    def cases(self, workload: str) -> list[Case]:
+        """A workload at the run's precision, after its control if it has one."""
+        return cases_of(workload, self.precision)
+
+    def cases_for(self, request: RoundRequest) -> list[Case]:
         given = [Case(request.workload, precision) for precision in request.precisions]
-        return given or cases_of(request.workload, self.precision)
+        return given or self.cases(request.workload)

@@ -1,92 +1,105 @@
-"""Writing out what a round or an examination is to do, so that any host could do it."""
+"""Writing out what a round or an inspection is to do, so that any host could do it."""
 
 from __future__ import annotations
 
 import random
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from envmatrix.measure import caveats
 from envmatrix.measure.benchmark_options import BenchmarkOptions
-from envmatrix.measure.scheduler import Group
+from envmatrix.measure.notes import Notes
+from envmatrix.measure.scheduler import ScheduledRound
 from envmatrix.measure.stack_pool import StackPool
+from envmatrix.measure.testbed import Testbed
 from envmatrix.model.inspection import InspectionPlan
 from envmatrix.model.lock import Environment
-from envmatrix.model.measurement import Case, RoundPlan, RoundRequest, WorkerSpec, Workload
+from envmatrix.model.measurement import Case, RoundPlan, WorkerSpec, Workload
 from envmatrix.store.runs import RunFolder
-from envmatrix.workflows.workspace import Workspace
 
 _PTX_SECONDS = 1800
 
 
-class Plans:
+class Planner:
+    """The planner gives each worker its environment, cases, limits and log."""
+
     def __init__(
-        self, workspace: Workspace, pool: StackPool, method: BenchmarkOptions, folder: RunFolder
+        self, testbed: Testbed, pool: StackPool, benchmark: BenchmarkOptions, folder: RunFolder
     ) -> None:
-        self.warnings: dict[str, None] = {}
-        self._workspace, self._pool, self._method, self._folder = (
-            workspace,
-            pool,
-            method,
-            folder,
-        )
+        self.notes = Notes()
+        self._testbed = testbed
+        self._pool = pool
+        self._benchmark = benchmark
+        self._folder = folder
 
     def log(self, number: int) -> Path:
         return self._folder.log(number, self._pool.locks[number].name)
 
-    def round(self, group: Group, built: dict[int, Environment]) -> RoundPlan:
-        method = self._method
-        seats = [self._seat(n, built[n], cases) for n, cases in group.cases.items() if n in built]
-        used = {case.workload for seat in seats for case in seat.cases}
-        chosen = tuple(workload for workload in method.workloads if workload.name in used)
+    def round(self, scheduled: ScheduledRound, built: Mapping[int, Environment]) -> RoundPlan:
+        """The stacks that are not `built` are left out."""
+        benchmark = self._benchmark
+        workers = tuple(
+            self._worker(number, built[number], cases)
+            for number, cases in scheduled.cases.items()
+            if number in built
+        )
+        used = {case.workload for worker in workers for case in worker.cases}
+        workloads = tuple(workload for workload in benchmark.workloads if workload.name in used)
         return RoundPlan(
-            workers=tuple(seats),
-            workloads=chosen,
-            gpu=self._workspace.gpu,
-            threads=self._threads(chosen),
-            alone=group.alone,
-            timeout=method.timeout,
-            folder=str(Path.cwd()),
+            workers=workers,
+            workloads=workloads,
+            gpu=self._testbed.gpu,
+            threads=self._threads(workloads),
+            alone=scheduled.alone,
+            timeout=benchmark.timeout,
+            folder=str(self._testbed.folder),
             seed=random.getrandbits(32),
-            metric=method.metric,
-            batch_size=method.batch_size,
-            driver=group.driver,
-            node=group.node,
+            metric=benchmark.metric,
+            batch_size=benchmark.batch_size,
+            driver=scheduled.driver,
+            node=scheduled.node,
         )
 
-    def exam(
-        self, number: int, environment: Environment, workload: Workload | None, is_single: bool
+    def inspection(
+        self,
+        number: int,
+        environment: Environment,
+        workload: Workload | None,
+        *,
+        with_control: bool,
     ) -> InspectionPlan:
-        """If `is_single`, it is without the control."""
-        method = self._method
-        cases = method.cases(RoundRequest((), workload.name)) if workload else []
+        cases = self._benchmark.cases(workload.name) if workload else []
         return InspectionPlan(
-            worker=self._seat(number, environment, cases[-1:] if is_single else cases),
+            worker=self._worker(number, environment, cases if with_control else cases[-1:]),
             workload=workload,
-            gpu=self._workspace.gpu,
+            gpu=self._testbed.gpu,
             threads=self._threads([workload] if workload else []),
-            timeout=method.timeout,
-            folder=str(Path.cwd()),
-            batch_size=method.batch_size,
+            timeout=self._benchmark.timeout,
+            folder=str(self._testbed.folder),
+            batch_size=self._benchmark.batch_size,
             driver=self._pool.driver(number),
         )
 
-    def _seat(self, number: int, environment: Environment, cases: Iterable[Case]) -> WorkerSpec:
-        lock, startup = self._pool.locks[number], self._method.timeout
-        if warning := caveats.compiles_ptx(lock, self._workspace.gpu):
-            startup += _PTX_SECONDS
-            if number < self._pool.given and warning not in self.warnings:
-                self._workspace.progress.notice(warning)
-                self.warnings[warning] = None
+    def _worker(self, number: int, environment: Environment, cases: Iterable[Case]) -> WorkerSpec:
+        lock = self._pool.locks[number]
+        startup_timeout = self._benchmark.timeout
+        if note := caveats.compiles_ptx(lock, self._testbed.gpu):
+            startup_timeout += _PTX_SECONDS
+            if number < self._pool.given and note not in self.notes:
+                self._testbed.progress.notice(note)
+                self.notes.add(note)
         return WorkerSpec(
             stack=number,
             framework=lock.framework,
             environment=environment,
             cases=tuple(cases),
             log=str(self.log(number)),
-            startup_timeout=startup,
+            startup_timeout=startup_timeout,
         )
 
-    def _threads(self, chosen: Iterable[Workload]) -> int | None:
-        is_standard = all(workload.is_built_in for workload in chosen)
-        return self._method.threads or (1 if is_standard and not self._workspace.gpu else None)
+    def _threads(self, workloads: Iterable[Workload]) -> int | None:
+        """Built-in workloads get one thread on a CPU. None keeps the framework's default."""
+        if self._benchmark.threads:
+            return self._benchmark.threads
+        is_built_in = all(workload.is_built_in for workload in workloads)
+        return 1 if is_built_in and not self._testbed.gpu else None

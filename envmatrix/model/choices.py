@@ -1,4 +1,4 @@
-"""The names that options take. The CLI's help, the API's types and the config file all read these.
+"""The values that options take. The help, the API and the config file all read these.
 
 `--help` imports this module, so it imports nothing slow.
 """
@@ -6,13 +6,27 @@
 from typing import Literal
 
 EngineName = Literal["docker", "apptainer"]
-"""Each has its module in `engines`, and is a backend too."""
+"""Each has its module in `backends/containers`, and is a backend too."""
 
 BackendName = Literal["venv", EngineName]
 ExecutorName = Literal["local", "slurm"]
+DeviceChoice = Literal["auto", "gpu", "cpu"]
+Precision = Literal["fp16", "bf16", "fp32"]
+Metric = Literal["time", "memory"]
+Direction = Literal["regression", "fix"]
+Role = Literal["reader", "writer", "admin"]
+ExportFormat = Literal["pylock", "requirements", "conda", "module", "dockerfile", "bundle"]
 
 BUILT_IN = ("dense", "conv", "depthwise", "upsample", "norm", "attention")
+"""The workloads of the standard benchmark."""
+
 MODELS = (
-    *("efficientnet-b0", "efficientnetv2-b0", "densenet-121", "resnet-50", "resnet-110"),
-    *("transformer", "faster-rcnn"),
+    "efficientnet-b0",
+    "efficientnetv2-b0",
+    "densenet-121",
+    "resnet-50",
+    "resnet-110",
+    "transformer",
+    "faster-rcnn",
 )
+"""The built-in workloads that are real models. Each has a worker to itself."""

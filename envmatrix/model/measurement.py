@@ -6,14 +6,13 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from envmatrix.model.choices import MODELS
+from envmatrix.model.choices import MODELS, Metric
 from envmatrix.model.lock import Device, Environment
 
 CONTROL = "fp32"
 AS_IS = "as is"  # the precision of a command that never asks for one
 DTYPES = {"fp16": "float16", "bf16": "bfloat16", CONTROL: "float32"}
 
-Metric = Literal["time", "memory"]
 FailureKind = Literal[
     "build",
     "driver",

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from string import ascii_lowercase
-from typing import Literal
 
 from envmatrix.model import versions
+from envmatrix.model.choices import Role
 from envmatrix.model.lock import digest
 from envmatrix.model.stack import StackSummary
 
-Role = Literal["reader", "writer", "admin"]
 ROLES: tuple[Role, ...] = ("reader", "writer", "admin")
 
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from envmatrix.model.choices import Direction, Metric
 from envmatrix.model.image import Image
 from envmatrix.model.lock import Device
-from envmatrix.model.measurement import Case, Failure, Gpu, Measurement, Metric, Runtime
+from envmatrix.model.measurement import Case, Failure, Gpu, Measurement, Runtime
 from envmatrix.model.stack import StackSummary
 
-Direction = Literal["regression", "fix"]
 Answer = Literal["regression", "fix", "none", "inconclusive"]
 Kind = Literal["slower", "faster", "fails", "fixed", "numerics", "cpu-fallback", "memory"]
 

@@ -14,6 +14,7 @@ from typing import IO, Any
 
 from envmatrix.errors import BadInput, Forbidden, NotFound
 from envmatrix.formats.bundle import MEMBER
+from envmatrix.model.choices import Role
 from envmatrix.model.lock import ImageLock
 from envmatrix.model.registry import (
     ROLES,
@@ -29,7 +30,6 @@ from envmatrix.model.registry import (
     Push,
     Pushed,
     Recommendation,
-    Role,
     Run,
     RunPage,
     Tally,

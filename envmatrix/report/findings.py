@@ -7,7 +7,8 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from envmatrix.model.measurement import Metric, has_control
+from envmatrix.model.choices import Metric
+from envmatrix.model.measurement import has_control
 from envmatrix.model.results import Cause, Estimate, Finding, Remedy, Table, Upgrade
 from envmatrix.model.stack import StackSummary
 from envmatrix.report import layout

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from envmatrix.model.measurement import Metric
+from envmatrix.model.choices import Metric
 
 
 @dataclass(frozen=True, kw_only=True)

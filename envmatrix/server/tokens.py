@@ -12,7 +12,8 @@ from sqlalchemy import select
 
 from envmatrix.errors import BadInput, NotFound
 from envmatrix.host import machine
-from envmatrix.model.registry import Caller, Event, Role
+from envmatrix.model.choices import Role
+from envmatrix.model.registry import Caller, Event
 from envmatrix.registry import naming
 from envmatrix.registry.rules import now
 from envmatrix.server.database import Database

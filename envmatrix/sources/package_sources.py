@@ -33,11 +33,13 @@ _ALGORITHMS = {"md5", "sha1", "sha224", "sha384", "sha512"}
 class PackageSources:
     """Its parts are imported on first use: a stack that is built needs none of them."""
 
-    def __init__(self, build_cache: BuildCache, disk: Disk, progress: Progress) -> None:
+    def __init__(
+        self, build_cache: BuildCache, disk: Disk, progress: Progress, *, mirror: Path | None = None
+    ) -> None:
         self.build_cache = build_cache
         self.disk = disk
         self.progress = progress
-        self.mirror: Path | None = None  # an unpacked bundle, in place of the network
+        self.mirror = mirror  # an unpacked bundle, in place of the network
 
     @cached_property
     def _indexes(self) -> IndexSettings:

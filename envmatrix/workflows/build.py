@@ -2,82 +2,103 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import asdict, replace
 
-from envmatrix.errors import BadInput, BuildFailed, Impossible
-from envmatrix.model import versions
-from envmatrix.model.lock import Environment, Lock, digest
-from envmatrix.model.measurement import Failure
+from envmatrix.backends.builder import Builder
+from envmatrix.errors import BuildFailed
+from envmatrix.measure import resolving
+from envmatrix.model.lock import Device, Environment, Lock, digest
+from envmatrix.model.measurement import Failure, Gpu
+from envmatrix.model.progress import Progress
 from envmatrix.model.results import Build
 from envmatrix.model.stack import Stack, StackSummary
+from envmatrix.options import BuildOptions
 from envmatrix.rounds.check import check_build
 from envmatrix.stacks import rules
 from envmatrix.store import codec, records
+from envmatrix.store.home import Home
 from envmatrix.store.locks import environment_key
-from envmatrix.workflows.workspace import Workspace
+from envmatrix.workflows import devices
+from envmatrix.workflows.stacks import StackReader
+from envmatrix.workflows.toolchain import Toolchain
 
 
-def build(workspace: Workspace, stacks: Sequence[Stack]) -> list[Build]:
+def build(options: BuildOptions, progress: Progress) -> list[Build]:
     """Build each stack and check that it loads. One that fails does not stop the others."""
-    device = workspace.device
-    resolved = [resolve(workspace, stack, is_alone=len(stacks) == 1) for stack in stacks]
-    locks = [lock for lock in resolved if isinstance(lock, Lock)]
-    workspace.warn(locks)
-    workspace.announce(locks)
-    workspace.backend.prefetch(locks, device)
-    workspace.home.logs.mkdir(parents=True, exist_ok=True)
+    stacks = StackReader(options, progress).all(options.stacks, options.matrix)
+    toolchain = Toolchain.of(options, progress)
+    if options.push is None:
+        return _build_all(toolchain, stacks, devices.chosen(options.device))
+    from envmatrix.workflows.pins import push_images
+
+    push_images.check_can_push(stacks, options.push, options.backend)
+    builds = _build_all(toolchain, stacks, devices.chosen(options.device))
+    return push_images.push(toolchain, stacks, builds, options.push)
+
+
+def _build_all(toolchain: Toolchain, stacks: list[Stack], device: Device) -> list[Build]:
+    progress = toolchain.progress
+    builder = toolchain.builder(device)
+    gpu = devices.local_gpu(device)
+    outcomes = [
+        resolving.lock_or_failure(
+            toolchain.resolver,
+            resolving.for_gpu(stack, gpu, progress),
+            is_essential=len(stacks) == 1,
+        )
+        for stack in stacks
+    ]
+    locks = [outcome for outcome in outcomes if not isinstance(outcome, Failure)]
+    toolchain.flags.warn(locks)
+    builder.announce(locks)
+    builder.prefetch(locks)
+    checker = _LoadChecker(toolchain.build_cache.home, gpu, progress)
     builds = []
-    for stack, lock in zip(stacks, resolved, strict=True):
-        if isinstance(lock, Failure):
-            builds.append(Build(stack=rules.as_asked(stack), device=device, failure=lock))
-            continue
-        with workspace.backend.claim(lock, device):
-            try:
-                environment = workspace.backend.build(lock, device)
-            except BuildFailed as error:
-                builds.append(Build(stack=lock.summary, device=device, failure=as_failure(error)))
-                continue
-            checked = _checked(workspace, lock, environment)
-            release = rules.catalogued(stack)
-            builds.append(replace(checked, quirks=release.quirks if release else ()))
+    for stack, outcome in zip(stacks, outcomes, strict=True):
+        if isinstance(outcome, Failure):
+            builds.append(Build(stack=rules.as_asked(stack), device=device, failure=outcome))
+        else:
+            builds.append(_build_one(builder, checker, stack, outcome))
     return builds
 
 
-def _checked(workspace: Workspace, lock: Lock, environment: Environment) -> Build:
-    """An image cannot change, so one that loaded with this GPU and driver is not tried again."""
-    gpu, container = workspace.gpu, environment.container
-    key = environment_key(environment)
-    memory = workspace.home.resolved / f"loads-{digest(key, gpu and (gpu.name, gpu.driver))}"
-    if container and (record := records.read(memory)):
-        return replace(codec.restore(Build, record), stack=lock.summary)
-    workspace.progress.status(f"Checking {lock.name}")
-    log = workspace.home.logs / f"{lock.key(workspace.device)}.log"
-    log.unlink(missing_ok=True)
-    checked = check_build(lock, environment, gpu, log)
-    if container and not checked.failure:
-        records.write(memory, asdict(replace(checked, stack=StackSummary("", None, None))))
-    return checked
+def _build_one(builder: Builder, checker: _LoadChecker, stack: Stack, lock: Lock) -> Build:
+    with builder.claim(lock):
+        try:
+            environment = builder.build(lock)
+        except BuildFailed as error:
+            return Build(
+                stack=lock.summary, device=builder.device, failure=resolving.as_failure(error)
+            )
+        checked = checker.check(lock, environment)
+    release = rules.catalogued(stack)
+    return replace(checked, quirks=release.quirks if release else ())
 
 
-def resolve(workspace: Workspace, stack: Stack, is_alone: bool) -> Lock | Failure:
-    """A stack's lock. Among several stacks, one that cannot be resolved is a result."""
-    try:
-        return workspace.resolver.lock(_for_gpu(workspace, stack))
-    except (Impossible, BuildFailed) as error:
-        if is_alone:
-            raise
-        return as_failure(error)
+class _LoadChecker:
+    """This imports a stack's framework, and loads its CUDA libraries."""
 
+    def __init__(self, home: Home, gpu: Gpu | None, progress: Progress) -> None:
+        self._home = home
+        self._gpu = gpu
+        self._progress = progress
 
-def _for_gpu(workspace: Workspace, stack: Stack) -> Stack:
-    """From 9.11 on, cuDNN lacks GPUs such as the V100. Where the choice is ours, it is 9.10."""
-    gpu = workspace.gpu
-    if not gpu or stack.cudnn != "9" or versions.at_least(gpu.capability, "7.5"):
-        return stack
-    workspace.progress.notice(f"{stack.name} gets cuDNN 9.10, the last to support the {gpu.name}")
-    return replace(stack, cudnn="9.10")
+    def check(self, lock: Lock, environment: Environment) -> Build:
+        """An image cannot change, so one that loaded with this GPU and driver is not retried."""
+        if not environment.container:
+            return self._load(lock, environment)
+        gpu = (self._gpu.name, self._gpu.driver) if self._gpu else None
+        remembered = self._home.resolved / f"loads-{digest(environment_key(environment), gpu)}"
+        if record := records.read(remembered):
+            return replace(codec.restore(Build, record), stack=lock.summary)
+        checked = self._load(lock, environment)
+        if not checked.failure:
+            records.write(remembered, asdict(replace(checked, stack=StackSummary("", None, None))))
+        return checked
 
-
-def as_failure(error: BadInput | BuildFailed) -> Failure:
-    return Failure("build", error.message, error.log)
+    def _load(self, lock: Lock, environment: Environment) -> Build:
+        self._progress.status(f"Checking {lock.name}")
+        self._home.logs.mkdir(parents=True, exist_ok=True)
+        log = self._home.logs / f"{lock.key(environment.device)}.log"
+        log.unlink(missing_ok=True)
+        return check_build(lock, environment, self._gpu, log)

@@ -1,35 +1,41 @@
-"""The benchmark table."""
+"""Measuring stacks side by side, for the benchmark table."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from envmatrix.measure.benchmark_options import BenchmarkOptions
+from envmatrix.measure.round_progress import announce_runs
 from envmatrix.measure.session import open_session
-from envmatrix.measure.stack_pool import StackPool
+from envmatrix.measure.table import tabulate
+from envmatrix.model.progress import Progress
 from envmatrix.model.results import Table
-from envmatrix.model.stack import Stack
+from envmatrix.options import RunOptions
 from envmatrix.report import documents
+from envmatrix.workflows import measuring
 from envmatrix.workflows.pins import baselines
-from envmatrix.workflows.workspace import Workspace
+from envmatrix.workflows.stacks import StackReader
+from envmatrix.workflows.toolchain import Toolchain
 
 
-def run(
-    workspace: Workspace,
-    stacks: Sequence[Stack],
-    method: BenchmarkOptions,
-    rounds: int,
-    command: str,
-) -> Table:
-    pool, numbers = StackPool(workspace, stacks), range(len(stacks))
-    essential = numbers if len(stacks) == 1 else ()
-    with open_session(
-        workspace, pool, method, command, first=numbers, essential=essential, question="run"
-    ) as session:
-        session.announce_runs(len(stacks), rounds, at_least=False)
-        session.measure(numbers, method.names, rounds)
-        table = session.table(numbers)
-        baselines.record(workspace, session)
-        measured = f"{len(stacks) - len(table.unmeasured)} of {len(stacks)} measured"
-        session.finish(measured, documents.table(table))
+def run(options: RunOptions, progress: Progress, command_line: str) -> Table:
+    stacks = StackReader(options, progress).all(options.stacks, options.matrix)
+    benchmark = measuring.benchmark_options(options)
+    numbers = range(len(stacks))
+    with (
+        measuring.open_testbed(Toolchain.of(options, progress), options, command_line) as testbed,
+        open_session(
+            testbed,
+            stacks,
+            benchmark,
+            command_line=command_line,
+            question="run",
+            essential=numbers if len(stacks) == 1 else (),
+        ) as session,
+    ):
+        announce_runs(
+            progress, benchmark, stacks=len(stacks), rounds=options.rounds, at_least=False
+        )
+        session.measure(numbers, benchmark.names, options.rounds)
+        table = tabulate(session, numbers)
+        baselines.record(session)
+        answer = f"{len(stacks) - len(table.unmeasured)} of {len(stacks)} measured"
+        session.finish(answer, documents.table(table))
     return table

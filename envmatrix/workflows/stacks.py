@@ -1,4 +1,4 @@
-"""Which stacks a command is about."""
+"""Which stacks a command is about: from their names, from a matrix, or from a pin."""
 
 from __future__ import annotations
 
@@ -9,22 +9,64 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from envmatrix.errors import BadInput
+from envmatrix.model.pin import DEFAULT_PIN
 from envmatrix.model.progress import Progress
 from envmatrix.model.results import MatrixStacks
-from envmatrix.model.stack import REGISTRY, Dependencies, Saved, Stack
-from envmatrix.stacks import rules
+from envmatrix.model.stack import REGISTRY, Saved, Stack
+from envmatrix.options import StackOptions
+from envmatrix.stacks import requirements, rules
 from envmatrix.stacks.names import parse_stack
 
 if TYPE_CHECKING:
     from envmatrix.stacks.matrix_expansion import Expansion
 
+_LIKE_A_REFERENCE = re.compile(r"[\w-]{1,64}/[\w-]{1,64}(@[\w.-]{1,64})?")
+_LONGEST_QUOTED = 200  # of a name, in an error
 
-def _expanded(file: str) -> tuple[str, Expansion]:
-    from envmatrix.stacks.matrix_expansion import expand
-    from envmatrix.stacks.matrix_file import read_matrix
 
-    matrix = read_matrix(file)
-    return matrix.name, expand(matrix)
+class StackReader:
+    """The reader turns names into stacks, and adds the user's own packages to each."""
+
+    def __init__(self, options: StackOptions, progress: Progress) -> None:
+        self._progress = progress
+        self.dependencies = requirements.gather(
+            options.packages, options.requirements, options.editable, progress
+        )
+
+    def named(self, name: str, flag: str | None = None) -> Stack:
+        """Parse a name, and refuse a stack that cannot work before anything is downloaded."""
+        try:
+            stack = parse_stack(name)
+            rules.summarise(stack)
+        except BadInput as error:
+            if flag:
+                raise error.at(flag) from None
+            if name and name not in error.message and len(name) < _LONGEST_QUOTED:
+                raise error.at(name) from None
+            raise
+        if stack.saved and stack.saved.is_pulled:
+            stack = replace(stack, saved=pin_named(stack.saved.label, self._progress))
+        return replace(stack, dependencies=self.dependencies)
+
+    def of_matrix(self, file: str) -> Expansion:
+        _, expansion = _expanded(file)
+        if count := len(expansion.excluded):
+            self._progress.notice(
+                f"Leaving out {count} of the combinations; `envmatrix matrix {file}` says why"
+            )
+        stacks = tuple(
+            replace(stack, dependencies=stack.dependencies + self.dependencies)
+            for stack in expansion.stacks
+        )
+        return replace(expansion, stacks=stacks)
+
+    def all(self, names: Sequence[str], matrix: str | None) -> list[Stack]:
+        stacks = [self.named(name) for name in names]
+        if matrix:
+            stacks += self.of_matrix(matrix).stacks
+        if not stacks:
+            raise BadInput("no stack was named", "name one, such as tf2.14, or pass --matrix FILE")
+        return stacks
 
 
 def list_matrix(file: str) -> MatrixStacks:
@@ -32,59 +74,28 @@ def list_matrix(file: str) -> MatrixStacks:
     return MatrixStacks(name, tuple(map(rules.summarise, expansion.stacks)), expansion.excluded)
 
 
-def named(
-    name: str, dependencies: Dependencies, progress: Progress, place: str | None = None
-) -> Stack:
-    """Parse a name, and refuse a stack that cannot work before anything is downloaded."""
-    try:
-        stack = parse_stack(name)
-        rules.summarise(stack)
-    except BadInput as error:
-        place = place or (name if name not in error.message and len(name) < 200 else None)
-        raise (error.at(place) if place else error) from None
-    if stack.saved and stack.saved.is_pulled:
-        stack = replace(stack, saved=pin_named(stack.saved.label, progress))
-    return replace(stack, dependencies=dependencies)
-
-
 def pin_named(name: str | None, progress: Progress) -> Saved:
     """A pin's file, or a version in the registry. By default it is the pin in this folder."""
-    from envmatrix.model.pin import DEFAULT_PIN
-
-    if name and name.lower().startswith(REGISTRY):
+    if not name:
+        if not Path(DEFAULT_PIN).exists():
+            raise BadInput(
+                f"there is no {DEFAULT_PIN} here",
+                "name a pin, or make one with `envmatrix pin STACK`",
+            )
+        return Saved(DEFAULT_PIN, DEFAULT_PIN)
+    if name.lower().startswith(REGISTRY):
         from envmatrix.workflows.registry import registry_cache
 
         return registry_cache.fetched(name, progress)
-    if (
-        name
-        and re.fullmatch(r"[\w-]{1,64}/[\w-]{1,64}(@[\w.-]{1,64})?", name)
-        and not Path(name).exists()
-    ):
+    if _LIKE_A_REFERENCE.fullmatch(name) and not Path(name).exists():
         raise BadInput(f"there is no file {name}", f"in the registry, it is {REGISTRY}{name}")
-    if not name and not Path(DEFAULT_PIN).exists():
-        raise BadInput(
-            f"there is no {DEFAULT_PIN} here", "name a pin, or make one with `envmatrix pin STACK`"
-        )
-    return Saved(name or DEFAULT_PIN, name or DEFAULT_PIN)
+    return Saved(name, name)
 
 
-def of_matrix(file: str, dependencies: Dependencies, progress: Progress) -> Expansion:
-    _, expansion = _expanded(file)
-    if expansion.excluded:
-        count = len(expansion.excluded)
-        progress.notice(
-            f"Leaving out {count} of the combinations; `envmatrix matrix {file}` says why"
-        )
-    stacks = (replace(s, dependencies=s.dependencies + dependencies) for s in expansion.stacks)
-    return replace(expansion, stacks=tuple(stacks))
+def _expanded(file: str) -> tuple[str, Expansion]:
+    """A matrix's name and stacks. The imports are here so that `exec` does not pay for them."""
+    from envmatrix.stacks.matrix_expansion import expand
+    from envmatrix.stacks.matrix_file import read_matrix
 
-
-def chosen(
-    names: Sequence[str], matrix: str | None, dependencies: Dependencies, progress: Progress
-) -> list[Stack]:
-    stacks = [named(name, dependencies, progress) for name in names]
-    if matrix:
-        stacks += of_matrix(matrix, dependencies, progress).stacks
-    if not stacks:
-        raise BadInput("no stack was named", "name one, such as tf2.14, or pass --matrix FILE")
-    return stacks
+    matrix = read_matrix(file)
+    return matrix.name, expand(matrix)

@@ -101,12 +101,13 @@ from envmatrix.stacks.names import parse_stack
 from envmatrix.model.image import Layer
 from envmatrix.model.lock import CudaGroup
 from envmatrix.model.progress import Silent
-from envmatrix.workflows.workspace import Workspace
-workspace = Workspace(Silent(), "cpu")
-lock = workspace.resolver.lock(parse_stack("py3.10"))
+from envmatrix.options import BackendOptions
+from envmatrix.workflows.toolchain import Toolchain
+toolchain = Toolchain.of(BackendOptions(), Silent())
+lock = toolchain.resolver.lock(parse_stack("py3.10"))
 files = tuple(file for file in lock.interpreter if file.name == "libzlib")
 lock = replace(lock, gpu=CudaGroup("11.2", "8.1", files))
-Layers(workspace.package_sources, lock, "gpu").stage([Layer("cuda", "")], Path("context").resolve())
+Layers(toolchain.package_sources, lock, "gpu").stage([Layer("cuda", "")], Path("context").resolve())
 """
     assert python(cli, code, preload | {"STANDIN_LINK": str(errno.EPERM)}).wait() == 0
     assert list(cli.folder.glob("context/cuda/opt/envmatrix/cuda/libzlib/lib/libz.so.1"))

@@ -1,17 +1,21 @@
 """A measuring session's surroundings, in memory: no stack is built and no worker starts."""
 
+import math
 from contextlib import contextmanager
 from types import SimpleNamespace
 
+from envmatrix.backends.builder import Builder
 from envmatrix.errors import BuildFailed, Impossible
 from envmatrix.measure.benchmark_options import BenchmarkOptions
 from envmatrix.measure.scheduler import Scheduler
 from envmatrix.measure.session import open_session
 from envmatrix.measure.stack_pool import StackPool
+from envmatrix.measure.testbed import Testbed
 from envmatrix.model.cluster import Site
 from envmatrix.model.image import ContainerOptions
 from envmatrix.model.lock import Cost, Environment, LockedFile, ManagedLock, digest
 from envmatrix.model.measurement import Gpu, Host, Measurement, Round, Workload
+from envmatrix.model.progress import Silent
 from envmatrix.stacks.names import parse_stack
 from envmatrix.store.build_cache import BuildCache
 from envmatrix.store.home import Home
@@ -124,42 +128,40 @@ class Surroundings:
         self.resolver = Resolver()
         self.backend = Backend()
         self.executor = Executor(site, is_parallel)
-        self._workspace = SimpleNamespace(
-            progress=self.notices,
-            build_cache=BuildCache(Home(folder / "cache", folder / "state"), self.notices),
+        builder = Builder(
+            self.backend,
+            "gpu" if gpu else "cpu",
             disk=SimpleNamespace(limit=room, free=lambda: room, capacity=lambda: room),
+            progress=Silent(),
+            warn=lambda locks: None,
+        )
+        self._testbed = Testbed(
             resolver=self.resolver,
-            backend=self.backend,
-            backend_name="venv",
-            imaging=ContainerOptions(),
-            device="gpu" if gpu else "cpu",
-            gpu=gpu,
-            site=site,
+            builder=builder,
             executor=self.executor,
-            cluster=self.executor if is_parallel else None,
-            announce=lambda locks: None,
+            site=site,
+            gpu=gpu,
+            folder=folder,
+            backend="venv",
+            containers=ContainerOptions(),
+            build_cache=BuildCache(Home(folder / "cache", folder / "state"), self.notices),
+            progress=self.notices,
         )
 
     def pool(self, *names):
-        return StackPool(self._workspace, map(parse_stack, names))
+        return StackPool(self._testbed, map(parse_stack, names))
 
     def scheduler(self, *names, workloads=(DENSE,), metric="time"):
         pool = self.pool(*names)
         pool.resolve(range(len(names)))
         return Scheduler(pool, BenchmarkOptions(workloads, metric=metric), self.workers)
 
-    @contextmanager
-    def session(self, *names, budget=None, precision="fp16"):
-        numbers = range(len(names))
-        with open_session(
-            self._workspace,
-            self.pool(*names),
-            BenchmarkOptions((DENSE,), precision),
-            "run",
-            first=numbers,
-            essential=(),
+    def session(self, *names, budget=math.inf, precision="fp16"):
+        return open_session(
+            self._testbed,
+            [parse_stack(name) for name in names],
+            BenchmarkOptions((DENSE,), precision=precision),
+            command_line="run",
             question="run",
-        ) as session:
-            if budget:
-                session.budget = budget
-            yield session
+            budget=budget,
+        )

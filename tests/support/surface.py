@@ -84,6 +84,7 @@ def _command(name, command, parent):
         if isinstance(option, click.Option):
             for flag in (*option.opts, *option.secondary_opts):
                 yield from _parameter(f"{name} {flag}", option)
+                yield from _typed_option(name, flag, option.name)
             if len(option.opts) > 1:
                 yield f"{name} {' is '.join(sorted(option.opts))}"
     required = [each for each in parameters if each.required]
@@ -91,6 +92,20 @@ def _command(name, command, parent):
     if isinstance(command, click.Group):
         for word in command.list_commands(context):
             yield from _command(f"{name} {word}", command.get_command(context, word), context)
+
+
+def _typed_option(command, flag, field):
+    """The first release has no typed options: click holds its ranges and variables."""
+    if not (Path(envmatrix.__file__).parent / "options.py").exists():
+        return
+    from envmatrix.keywords import Between, Variable
+    from support.options import annotations
+
+    for annotation in annotations(command.removeprefix("envmatrix "), field):
+        if isinstance(annotation, Between):
+            yield f"{command} {flag} is from {annotation.least} to {annotation.most}"
+        elif isinstance(annotation, Variable):
+            yield f"{command} {flag} reads {annotation.name}"
 
 
 def _parameter(name, parameter):

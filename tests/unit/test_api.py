@@ -1,18 +1,20 @@
 """The Python API's arguments, and the schemas."""
 
+import dataclasses
 import json
+import typing
 
 import jsonschema
 import pytest
 import tomli
+import typing_extensions
 import write_schemas
 import yaml
+from support.options import OF_COMMAND
 from support.paths import FORMATS
 from support.schemas import schema
 
 import envmatrix
-from envmatrix import api
-from envmatrix.cli import measuring
 from envmatrix.stacks.matrix_file import ready_matrices
 
 
@@ -35,10 +37,13 @@ def test_bad_arguments_raise(call, error, message):
         call()
 
 
-def test_every_option_of_a_measuring_command_is_a_typed_argument():
-    typed = {*api._Measuring.__annotations__, "rounds", "json"} - {"command"}
-    flags = {f"--{api._FLAGS.get(key, key).replace('_', '-')}" for key in typed}
-    assert flags == {option.opts[-1] for option in measuring.run.params} - {"names"}
+@pytest.mark.parametrize("function", ["bisect", "run", "pin", "sync"])
+def test_every_option_of_a_command_is_a_typed_argument(function):
+    hints = typing.get_type_hints(getattr(envmatrix, function))
+    (keywords,) = typing_extensions.get_args(hints.pop("options"))
+    typed = {*hints, *keywords.__annotations__} - {"return", "env"}
+    renamed = {"no_causes" if name == "causes" else name for name in typed}
+    assert renamed == {field.name for field in dataclasses.fields(OF_COMMAND[function])}
 
 
 def test_the_schemas_are_current(cli):

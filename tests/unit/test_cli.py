@@ -1,10 +1,12 @@
 """The command's help, and what it imports at start-up."""
 
+import dataclasses
 import subprocess
 import sys
 
 import pytest
 from click.testing import CliRunner
+from support.options import OF_COMMAND
 
 from envmatrix.cli import envmatrix
 
@@ -21,6 +23,16 @@ def test_each_help_has_an_example_and_fits_the_terminal(command):
     text = CliRunner().invoke(envmatrix, words, prog_name="envmatrix", terminal_width=78).output
     assert f"  envmatrix {command}" in text
     assert max(map(len, text.splitlines())) <= 80
+
+
+@pytest.mark.parametrize("name", OF_COMMAND)
+def test_a_command_has_a_flag_for_each_of_its_typed_options(name):
+    command = envmatrix
+    for word in name.split():
+        command = command.commands[word]
+    flags = {parameter.name for parameter in command.params} - {"as_json"}
+    fields = {field.name for field in dataclasses.fields(OF_COMMAND[name])}
+    assert flags - {"command"} == fields - {"command"}
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from support.sessions import GPU, Surroundings
 
 from envmatrix.analysis.symptom import OutOfBudget
 from envmatrix.errors import BadInput
+from envmatrix.measure.table import tabulate
 from envmatrix.model.measurement import Case, Conditions, Failure, RoundRequest
 
 PAIR = ("tf2.9", "tf2.10")
@@ -26,7 +27,7 @@ def rounds_of(session, stack):
 def test_each_stack_gets_the_rounds_that_were_asked_for(surroundings):
     with surroundings.session(*PAIR) as session:
         session.measure([0, 1], ["dense"], 3)
-        table = session.table([0, 1])
+        table = tabulate(session, [0, 1])
     assert surroundings.executor.rounds == [[0, 1]] * 3
     assert table.rounds == 3
     assert table.timing(1, FP16).amount.value == pytest.approx(0.01)
@@ -57,7 +58,7 @@ def test_a_run_is_not_resumed_for_another_question(surroundings):
     with surroundings.session(*PAIR) as session:
         session.ask(BOTH)
     with surroundings.session(*PAIR, precision="bf16") as session:
-        assert session.table([0, 1]).rounds == 0
+        assert tabulate(session, [0, 1]).rounds == 0
 
 
 def test_a_finished_run_is_not_resumed(surroundings):
@@ -84,7 +85,7 @@ def test_three_disturbed_rounds_are_repeated_and_later_ones_count(tmp_path):
     surroundings.executor.spoil = lambda plan, measured: replace(measured, conditions=shared)
     with surroundings.session(*PAIR) as session:
         session.measure([0, 1], ["dense"], 2)
-        notes = " ".join(session.table([0, 1]).notes)
+        notes = " ".join(tabulate(session, [0, 1]).notes)
     assert len(surroundings.executor.rounds) == 5
     assert "Some rounds were repeated" in notes
     assert "trust these times less" in notes
@@ -101,7 +102,7 @@ def test_a_round_that_runs_out_of_memory_is_repeated_with_fewer_workers(surround
     surroundings.executor.spoil = crowded
     with surroundings.session("tf2.9", "tf2.10", "tf2.11") as session:
         session.measure([0, 1, 2], ["dense"], 1)
-        table = session.table([0, 1, 2])
+        table = tabulate(session, [0, 1, 2])
     assert surroundings.executor.rounds == [[0, 1, 2], [0, 1], [2]]
     assert [timing.failure for timing in table.timings] == [None] * 6
 

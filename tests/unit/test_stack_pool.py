@@ -44,15 +44,15 @@ def test_a_further_stack_with_a_known_lock_keeps_that_number(surroundings):
     pool = surroundings.pool("tf2.9", "tf2.10")
     pool.resolve([0, 1])
     names = ["tf2.10", "tf2.11", "tf2.12,unresolvable=1", "tf2.11", "tf2.13"]
-    assert [pool.enrol(parse_stack(name)) for name in names] == [1, 2, 3, 2, 4]
+    assert [pool.add(parse_stack(name)) for name in names] == [1, 2, 3, 2, 4]
 
 
 def test_further_stacks_get_their_numbers_back_after_an_interruption(surroundings):
     earlier, later = surroundings.pool("tf2.9"), surroundings.pool("tf2.9")
-    numbers = [earlier.enrol(parse_stack(name)) for name in ("tf2.11", "tf2.12")]
-    later.remember({number: earlier.identity(earlier.locks[number]) for number in numbers})
+    numbers = [earlier.add(parse_stack(name)) for name in ("tf2.11", "tf2.12")]
+    later.restore_numbers({number: earlier.identity(earlier.locks[number]) for number in numbers})
     names = ("tf2.13", "tf2.12", "tf2.11")
-    assert [later.enrol(parse_stack(name)) for name in names] == [3, 2, 1]
+    assert [later.add(parse_stack(name)) for name in names] == [3, 2, 1]
 
 
 def test_one_failed_build_leaves_the_others(surroundings):

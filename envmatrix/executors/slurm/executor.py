@@ -104,17 +104,6 @@ class SlurmExecutor:
         self._is_surveyed = False
         self._mentioned_hardware: set[str] = set()
 
-    def configured(self, *, on_cpu: bool, preferred_hardware: str | None = None) -> SlurmExecutor:
-        """A new executor over the same jobs, for a caller that learns these after connecting."""
-        return SlurmExecutor(
-            self._settings,
-            self._home,
-            self._jobs,
-            self._progress,
-            on_cpu=on_cpu,
-            preferred_hardware=preferred_hardware,
-        )
-
     @property
     def width(self) -> int:
         return len([pilot for pilot in self._jobs.pilots.values() if pilot.is_running])

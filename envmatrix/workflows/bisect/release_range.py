@@ -1,4 +1,4 @@
-"""The path of stacks that a bisect walks."""
+"""The stacks that a bisect walks: from one end, through each release, to the other."""
 
 from __future__ import annotations
 
@@ -15,9 +15,16 @@ from envmatrix.report import layout
 from envmatrix.stacks import intermediate, rules
 from envmatrix.stacks.matrix_expansion import Expansion
 
+_FITTING_FIELDS = ("version", "python", "cuda", "cudnn", "driver")
 
-@dataclass(frozen=True)
+_Stop = tuple[Stack, Release | None]
+"""A stack of the range, with its framework's release if that is known."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class _End:
+    """One end of a range, with as much as is known of it."""
+
     stack: Stack
     release: Release | None
     framework: str | None
@@ -27,65 +34,82 @@ class _End:
 
 @dataclass(frozen=True)
 class ReleaseRange:
+    """A range has the stacks that are measured first, in order, and the patches between them."""
+
     stacks: tuple[Stack, ...]
     excluded: tuple[Exclusion, ...] = ()
-    # Between two neighbours, by position. They are measured only to narrow a step.
+    # By the positions of two neighbours. They are measured only to narrow a finding.
     patches: dict[tuple[int, int], list[Stack]] = field(default_factory=dict)
 
 
 def between(resolver: Resolver, first: Stack, last: Stack) -> ReleaseRange:
     """Both ends, and the releases in between: the framework's, or else one package's."""
-    start, stop = _end(resolver, first), _end(resolver, last)
+    start = _end(resolver, first)
+    stop = _end(resolver, last)
     _check_order(start, stop)
-    steps = [(first, start.release), *_releases(resolver, start, stop), (last, stop.release)]
-    numbers = [start.version, *(r.version if r else None for _, r in steps[1:-1]), stop.version]
-    if len(steps) == 2 and start.version == stop.version and (name := _one_package(first, last)):
-        ends = [resolver.lock(stack).versions[name] for stack in (first, last)]
+    package = _one_package(first, last) if start.version == stop.version else None
+    if package:
+        numbers = _package_versions(resolver, package, first, last)
         inside = [
-            v
-            for v in resolver.components.versions(name)
-            if Version(ends[0]) < Version(v) < Version(ends[1])
+            (intermediate.with_override(first, last, package, number), start.release)
+            for number in numbers[1:-1]
         ]
-        steps[1:1] = [
-            (intermediate.with_override(first, last, name, v), start.release) for v in inside
-        ]
-        numbers = [ends[0], *inside, ends[1]]
+    else:
+        releases = _releases(resolver, start, stop)
+        numbers = [start.version or "", *(each.version for each in releases), stop.version or ""]
+        inside = [(intermediate.stack_between(first, last, each), each) for each in releases]
+    stops: list[_Stop] = [(first, start.release), *inside, (last, stop.release)]
     pythons = [end.python for end in (start, stop) if end.python]
-    reasons = [None, *(_obstacle(*step) for step in steps[1:-1]), None]
-    placed = iter(
-        intermediate.on_one_python(
-            [s for s, why in zip(steps, reasons, strict=True) if not why], pythons
-        )
-    )
-    main = intermediate.first_to_measure([number or "" for number in numbers])
+    return _arranged(stops, numbers, pythons)
+
+
+def _arranged(stops: list[_Stop], numbers: list[str], pythons: list[str]) -> ReleaseRange:
+    """Sort the stops, which have these version numbers, into stacks, patches and exclusions."""
+    obstacles = [None, *(_obstacle(*stop) for stop in stops[1:-1]), None]
+    possible = [stop for stop, obstacle in zip(stops, obstacles, strict=True) if not obstacle]
+    with_python = iter(intermediate.on_one_python(possible, pythons))
+    measured_first = intermediate.first_to_measure(numbers)
     stacks: list[Stack] = []
     excluded = []
     patches: dict[tuple[int, int], list[Stack]] = {}
-    for position, reason in enumerate(reasons):
-        if reason and position in main:
-            excluded.append(Exclusion(rules.as_asked(steps[position][0]), reason))
-        elif position in main:
-            stacks.append(next(placed))
-        elif not reason:
-            patches.setdefault((len(stacks) - 1, len(stacks)), []).append(next(placed))
+    for position, obstacle in enumerate(obstacles):
+        if obstacle:
+            if position in measured_first:
+                excluded.append(Exclusion(rules.as_asked(stops[position][0]), obstacle))
+        elif position in measured_first:
+            stacks.append(next(with_python))
+        else:
+            neighbours = (len(stacks) - 1, len(stacks))
+            patches.setdefault(neighbours, []).append(next(with_python))
     return ReleaseRange(tuple(stacks), tuple(excluded), patches)
 
 
-def _releases(resolver: Resolver, start: _End, stop: _End) -> list[tuple[Stack, Release | None]]:
-    framework, low, high = start.framework, start.version, stop.version
-    if not (framework and low and high) or framework != stop.framework or low == high:
-        return []
-    is_nightly = Version(low).is_devrelease and Version(high).is_devrelease
-    known = (
-        resolver.components.nightlies(framework)
-        if is_nightly
-        else resolver.components.releases(framework, until=high)
-    )
-    return [
-        (intermediate.stack_between(start.stack, stop.stack, release), release)
-        for release in known
-        if Version(low) < Version(release.version) < Version(high)
+def _package_versions(resolver: Resolver, package: str, first: Stack, last: Stack) -> list[str]:
+    """A package's versions from the one in the first stack to the one in the last."""
+    low = resolver.lock(first).versions[package]
+    high = resolver.lock(last).versions[package]
+    inside = [
+        v
+        for v in resolver.components.versions(package)
+        if Version(low) < Version(v) < Version(high)
     ]
+    return [low, *inside, high]
+
+
+def _releases(resolver: Resolver, start: _End, stop: _End) -> list[Release]:
+    """The framework's releases strictly between two ends."""
+    framework = start.framework
+    if not (framework and start.version and stop.version) or framework != stop.framework:
+        return []
+    if start.version == stop.version:
+        return []
+    low = Version(start.version)
+    high = Version(stop.version)
+    if low.is_devrelease and high.is_devrelease:
+        known = resolver.components.nightlies(framework)
+    else:
+        known = resolver.components.releases(framework, until=stop.version)
+    return [release for release in known if low < Version(release.version) < high]
 
 
 def _one_package(first: Stack, last: Stack) -> str | None:
@@ -96,6 +120,7 @@ def _one_package(first: Stack, last: Stack) -> str | None:
 
 
 def _obstacle(stack: Stack, release: Release | None) -> str | None:
+    """Why a release cannot work with the CUDA or the Python that the ends ask for."""
     try:
         if release and release.cuda:
             rules.settle(stack, release)
@@ -104,11 +129,11 @@ def _obstacle(stack: Stack, release: Release | None) -> str | None:
     return None
 
 
-def through(matrix: Expansion, first: Stack | None, last: Stack | None) -> ReleaseRange:
+def of_matrix(matrix: Expansion, first: Stack | None, last: Stack | None) -> ReleaseRange:
     """A matrix's stacks in the order of their releases, from one that fits each end."""
     stacks = sorted(matrix.stacks, key=lambda s: versions.numbers(rules.as_asked(s).version or ""))
-    start = _positions(stacks, first, "--from")[0]
-    stop = _positions(stacks, last, "--to")[-1]
+    start = min(_positions(stacks, first, "--from"), default=0)
+    stop = max(_positions(stacks, last, "--to"), default=0)
     if stop <= start:
         raise BadInput(
             "a bisect needs two stacks, with --from before --to in the matrix",
@@ -117,35 +142,52 @@ def through(matrix: Expansion, first: Stack | None, last: Stack | None) -> Relea
     return ReleaseRange(tuple(stacks[start : stop + 1]), matrix.excluded)
 
 
-def _positions(stacks: list[Stack], end: Stack | None, option: str) -> list[int]:
-    def fits(stack: Stack) -> bool:
-        have = rules.summarise(stack)
-        return end is None or all(
-            wanted is None or wanted == found or (found and versions.matches(wanted, found))
-            for key in ("version", "python", "cuda", "cudnn", "driver")
-            for wanted, found in [(getattr(end, key), getattr(have, key))]
+def _positions(stacks: list[Stack], end: Stack | None, flag: str) -> list[int]:
+    """The positions of the stacks that fit an end. With no end, all do."""
+    if end is None:
+        return list(range(len(stacks)))
+    is_plain = not (end.origin or end.overrides or end.variables or end.date)
+    found = [position for position, stack in enumerate(stacks) if is_plain and _fits(stack, end)]
+    if not found:
+        raise BadInput(
+            f"{flag}: the matrix has no stack like {end.name}",
+            "name one that `envmatrix matrix` lists, or leave the option out",
         )
+    return found
 
-    is_plain = end is None or not (end.origin or end.overrides or end.variables or end.date)
-    if is_plain and (found := [position for position, stack in enumerate(stacks) if fits(stack)]):
-        return found
-    raise BadInput(
-        f"{option}: the matrix has no stack like {end and end.name}",
-        "name one that `envmatrix matrix` lists, or leave the option out",
-    )
+
+def _fits(stack: Stack, end: Stack) -> bool:
+    summary = rules.summarise(stack)
+    for name in _FITTING_FIELDS:
+        wanted = getattr(end, name)
+        found = getattr(summary, name)
+        if wanted not in (None, found) and not (found and versions.matches(wanted, found)):
+            return False
+    return True
 
 
 def _end(resolver: Resolver, stack: Stack) -> _End:
     if stack.origin:
         lock = resolver.lock(stack)
-        return _End(stack, None, lock.framework, _public(lock.version), lock.python)
+        return _End(
+            stack=stack,
+            release=None,
+            framework=lock.framework,
+            version=_public(lock.version),
+            python=lock.python,
+        )
     release = resolver.components.release(stack)
-    version = _public(release.version) if release else None
-    return _End(stack, release, stack.framework, version, stack.python)
+    return _End(
+        stack=stack,
+        release=release,
+        framework=stack.framework,
+        version=_public(release.version) if release else None,
+        python=stack.python,
+    )
 
 
 def _public(version: str | None) -> str | None:
-    """A vendor's 2.14.0+nv23.11 is 2.14.0 on the path."""
+    """A vendor's 2.14.0+nv23.11 is 2.14.0 in the range."""
     try:
         return Version(version or "").public
     except InvalidVersion:
@@ -153,7 +195,8 @@ def _public(version: str | None) -> str | None:
 
 
 def _check_order(start: _End, stop: _End) -> None:
-    first, last = start.stack, stop.stack
+    first = start.stack
+    last = stop.stack
     for end, other in ((start, stop), (stop, start)):
         if end.stack.origin and other.framework and not end.framework:
             raise BadInput(

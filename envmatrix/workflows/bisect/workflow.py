@@ -1,126 +1,175 @@
-"""From a path of stacks to a verdict, its causes and a way out."""
+"""From two stacks to a verdict on the upgrades between them, its causes and its remedies."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from envmatrix.analysis.decide import FEWEST_ROUNDS
 from envmatrix.analysis.judge import Criteria
 from envmatrix.analysis.search import Search
 from envmatrix.analysis.symptom import OutOfBudget
+from envmatrix.errors import BadInput
+from envmatrix.locking.resolver import Resolver
 from envmatrix.measure import caveats
 from envmatrix.measure.benchmark_options import BenchmarkOptions
+from envmatrix.measure.round_progress import announce_runs
 from envmatrix.measure.session import Session, open_session
 from envmatrix.measure.stack_pool import StackPool
+from envmatrix.measure.table import tabulate
+from envmatrix.measure.testbed import Testbed
 from envmatrix.model import units
-from envmatrix.model.results import Bisection, Direction, Verdict
+from envmatrix.model.progress import Progress
+from envmatrix.model.results import Bisection, Verdict
+from envmatrix.options import BisectOptions
 from envmatrix.report import documents
-from envmatrix.workflows.bisect import drivers, workload_dependencies
+from envmatrix.workflows import measuring
+from envmatrix.workflows.bisect import drivers, release_range, workload_dependencies
 from envmatrix.workflows.bisect.release_range import ReleaseRange
 from envmatrix.workflows.bisect.root_cause import RootCauseSearch
 from envmatrix.workflows.pins import baselines
-from envmatrix.workflows.workspace import Workspace
+from envmatrix.workflows.stacks import StackReader
+from envmatrix.workflows.toolchain import Toolchain
+
+_MOST_NAMES = 12  # in a note
 
 
-@dataclass(frozen=True)
-class Goal:
-    """What to look for, and for how long."""
+@dataclass(frozen=True, kw_only=True)
+class _Searched:
+    """A search ends with a verdict on the stacks of its path."""
 
-    find: Direction = "regression"
-    threshold: float = 0.2
-    budget: float = 600  # seconds of measuring
-    causes: bool = True
+    verdict: Verdict
+    path: tuple[int, ...]
+    is_cut_short: bool  # the budget ended before the questions did
+    notes: tuple[str, ...] = ()
 
 
-def bisect(
-    workspace: Workspace, route: ReleaseRange, method: BenchmarkOptions, goal: Goal, command: str
+def bisect(options: BisectOptions, progress: Progress, command_line: str) -> Bisection:
+    benchmark = measuring.benchmark_options(options)
+    toolchain = Toolchain.of(options, progress)
+    releases = _release_range(options, StackReader(options, progress), toolchain.resolver)
+    with measuring.open_testbed(toolchain, options, command_line) as testbed:
+        releases = workload_dependencies.added_to(releases, benchmark, testbed)
+        return _bisect(testbed, releases, benchmark, options, command_line)
+
+
+def _release_range(options: BisectOptions, reader: StackReader, resolver: Resolver) -> ReleaseRange:
+    first = None if options.first is None else reader.named(options.first, "--from")
+    last = None if options.last is None else reader.named(options.last, "--to")
+    if options.matrix:
+        return release_range.of_matrix(reader.of_matrix(options.matrix), first, last)
+    if not (first and last):
+        raise BadInput("a bisect needs two ends", "give --from and --to, or --matrix FILE")
+    return release_range.between(resolver, first, last)
+
+
+def _bisect(
+    testbed: Testbed,
+    releases: ReleaseRange,
+    benchmark: BenchmarkOptions,
+    options: BisectOptions,
+    command_line: str,
 ) -> Bisection:
-    route = workload_dependencies.carried_along(workspace, route, method)
-    pool, last = StackPool(workspace, route.stacks), len(route.stacks) - 1
-    question = Criteria(
-        method.names,
-        precision=method.precision,
-        find=goal.find,
-        threshold=goal.threshold,
-        metric=method.metric,
-        confirm_alone=bool(workspace.gpu),
+    criteria = Criteria(
+        workloads=benchmark.names,
+        precision=benchmark.precision,
+        find=options.find,
+        threshold=options.threshold,
+        metric=benchmark.metric,
+        confirm_alone=bool(testbed.gpu),
     )
-    search = Search(len(route.stacks), question)
-    is_of_drivers = drivers.is_across_nodes(workspace, route, method)
-    order = list(range(len(route.stacks)) if is_of_drivers else search.visited)
+    count = len(releases.stacks)
+    search = Search(count, criteria)
+    is_of_drivers = testbed.is_cluster and drivers.differ(releases.stacks, benchmark)
+    first = list(range(count) if is_of_drivers else search.visited)
     with open_session(
-        workspace,
-        pool,
-        method,
-        command,
-        first=order,
-        essential=(0, last),
-        question=goal.find,
+        testbed,
+        releases.stacks,
+        benchmark,
+        command_line=command_line,
+        question=options.find,
+        first=first,
+        essential=(0, count - 1),
+        budget=options.budget,
     ) as session:
-        session.budget = goal.budget
-        session.announce_runs(len(order), FEWEST_ROUNDS, at_least=True)
-        if is_of_drivers:
-            across = drivers.DriverSearch(workspace, session, question)
-            (verdict, is_cut_short), notes = across.run(), [*across.notes()]
-        else:
-            (verdict, is_cut_short), notes = _search(session, search), []
-            order = list(search.visited)
-        path = tuple(order)
-        notes += _notes(pool, path, goal, is_cut_short)
-        if goal.causes and verdict.findings and not is_of_drivers:
-            inquiry = RootCauseSearch(workspace, session, search.criteria, route, order)
-            verdict = inquiry.pursue(verdict)
-            notes += inquiry.notes
-            order = inquiry.order
-        table = session.table(order, notes)
-        baselines.record(workspace, session, verdict)
+        announce_runs(
+            testbed.progress, benchmark, stacks=len(first), rounds=FEWEST_ROUNDS, at_least=True
+        )
+        found = _search_drivers(session, criteria) if is_of_drivers else _search(session, search)
+        verdict = found.verdict
+        shown: Sequence[int] = found.path
+        notes = [*found.notes, *_notes(session.pool, found, options.budget)]
+        if verdict.findings and not (options.no_causes or is_of_drivers):
+            root_causes = RootCauseSearch(session, search.criteria, releases, found.path)
+            verdict = root_causes.explain(verdict)
+            shown = root_causes.path
+            notes += root_causes.notes
+        table = tabulate(session, shown, notes)
+        baselines.record(session, verdict)
         result = Bisection(
             verdict=verdict,
             table=replace(table, notes=(*caveats.slower_all_along(table), *table.notes)),
-            find=goal.find,
-            threshold=goal.threshold,
-            excluded=route.excluded,
-            is_cut_short=is_cut_short,
-            path=path,
+            find=options.find,
+            threshold=options.threshold,
+            excluded=releases.excluded,
+            is_cut_short=found.is_cut_short,
+            path=found.path,
         )
         session.finish(verdict.answer, documents.bisection(result))
     return result
 
 
-def _search(session: Session, search: Search) -> tuple[Verdict, bool]:
-    """The verdict, and whether the budget ended before the questions did."""
-    played: Counter[str | None] = Counter()
+def _search(session: Session, search: Search) -> _Searched:
+    """Run the rounds that the search asks for, until it asks for none or the budget ends."""
+    benchmark = session.benchmark
+    rounds_of: Counter[str | None] = Counter()  # by the key of the workloads that share a worker
+
+    def worker_key(workload: str) -> str | None:
+        return benchmark.workload(workload).worker_key
+
     while True:
         search.criteria = replace(search.criteria, alone=session.only_alone)
-        # Notes must leave time for the causes.
-        verdict, requests = search.assess(
-            session.evidence, hurried=session.spent > session.budget / 2
-        )
+        # Once half of the budget is gone, what is only for a note must leave time for the causes.
+        verdict, requests = search.assess(session.evidence, hurried=session.is_past_half_time)
         session.pool.resolve(search.visited)
         if not requests:
-            return verdict, False
+            return _Searched(verdict=verdict, path=tuple(search.visited), is_cut_short=False)
         # Workloads that cannot share a round take turns at the budget.
-        requests.sort(
-            key=lambda request: played[session.method.workload(request.workload).worker_key]
-        )
-        played[session.method.workload(requests[0].workload).worker_key] += 1
-        seen = session.evidence.sightings(
-            requests[0].stacks[-1], session.method.cases(requests[0])[-1]
-        )
+        requests.sort(key=lambda request: rounds_of[worker_key(request.workload)])
+        first = requests[0]
+        rounds_of[worker_key(first.workload)] += 1
+        done = len(session.evidence.sightings(first.stacks[-1], benchmark.cases_for(first)[-1]))
         try:
-            session.ask(*requests, rounds_after=max(FEWEST_ROUNDS - len(seen) - 1, 0))
+            session.ask(*requests, rounds_after=max(FEWEST_ROUNDS - done - 1, 0))
         except OutOfBudget:
-            return verdict, True
+            return _Searched(verdict=verdict, path=tuple(search.visited), is_cut_short=True)
 
 
-def _notes(pool: StackPool, path: tuple[int, ...], goal: Goal, is_cut_short: bool) -> Iterator[str]:
-    if is_cut_short:
-        yield f"The budget of {units.duration(goal.budget)} ended before every step was decided."
-    if passed := [pool.stacks[n].name for n in range(pool.given) if n not in path]:
-        names = ", ".join(passed) if len(passed) <= 12 else f"the {len(passed)} other stacks"
+def _search_drivers(session: Session, criteria: Criteria) -> _Searched:
+    search = drivers.DriverSearch(session, criteria)
+    try:
+        search.measure()
+        is_cut_short = False
+    except OutOfBudget:
+        is_cut_short = True
+    return _Searched(
+        verdict=search.verdict(),
+        path=tuple(range(session.pool.given)),
+        is_cut_short=is_cut_short,
+        notes=tuple(search.notes()),
+    )
+
+
+def _notes(pool: StackPool, found: _Searched, budget: float) -> Iterator[str]:
+    if found.is_cut_short:
+        yield f"The budget of {units.duration(budget)} ended before every upgrade was decided."
+    passed_over = [pool.stacks[n].name for n in range(pool.given) if n not in found.path]
+    if passed_over:
+        names = ", ".join(passed_over)
+        if len(passed_over) > _MOST_NAMES:
+            names = f"the {len(passed_over)} other stacks"
         yield f"The range is long, so it was sampled. A fault confined to {names} would be missed."
-    pythons = dict.fromkeys(pool.locks[n].python for n in path if n in pool.locks)
+    pythons = dict.fromkeys(pool.locks[n].python for n in found.path if n in pool.locks)
     if len(pythons) > 1:
         yield f"Python changes along the range too: {', '.join(pythons)}."

@@ -1,4 +1,7 @@
-"""Giving the releases between two ends the packages that the user's workload imports."""
+"""Giving the releases between two ends the packages that the user's workload imports.
+
+An old freeze has pandas and a bare release has not, which must not count against that release.
+"""
 
 from __future__ import annotations
 
@@ -6,48 +9,53 @@ from dataclasses import replace
 from pathlib import Path
 
 from envmatrix.backends import installed
-from envmatrix.measure import workloads
+from envmatrix.backends.builder import Builder
+from envmatrix.measure import user_code
 from envmatrix.measure.benchmark_options import BenchmarkOptions
+from envmatrix.measure.testbed import Testbed
 from envmatrix.model.address import Address
+from envmatrix.model.lock import Lock
 from envmatrix.model.stack import Dependencies, Stack
 from envmatrix.stacks import catalogue
 from envmatrix.workflows.bisect.release_range import ReleaseRange
-from envmatrix.workflows.workspace import Workspace
 
 
-def carried_along(
-    workspace: Workspace, route: ReleaseRange, method: BenchmarkOptions
-) -> ReleaseRange:
-    """An old freeze has pandas and a bare release has not, which must not count against it."""
-    end = next((stack for stack in (route.stacks[0], route.stacks[-1]) if stack.origin), None)
-    inside = [*route.stacks[1:-1], *(stack for row in route.patches.values() for stack in row)]
-    modules = workloads.imports(method.workloads)
-    if not (end and modules and any(not stack.origin for stack in inside)):
-        return route
-    lock, device, backend = workspace.resolver.lock(end), workspace.device, workspace.backend
-    workspace.announce([lock])
-    with backend.claim(lock, device):
-        names = installed.providers(map(Path, backend.packages(lock, device)), modules)
-    if lock.framework:
-        known = catalogue.framework(lock.framework)
-        names -= {*known.aliases, *known.tied, *catalogue.ceilings(known.releases[-1])}
-    sources = {source.name: source for source in lock.sources}
-    editables = [s for s in sources.values() if s.editable and s.name.replace("-", "_") in modules]
-    extra = Dependencies(
-        tuple(
-            sources[n].requirement if n in sources else n
-            for n in sorted(names)
-            if not (n in sources and sources[n].editable)
-        ),
-        editables=tuple(str(Address.parse(source.location).path) for source in editables),
-    )
-    if not extra:
-        return route
-    added = ", ".join([*extra.requirements, *(source.name for source in editables)])
-    workspace.progress.notice(f"The releases in between get {added}, which the workload imports")
+def added_to(releases: ReleaseRange, benchmark: BenchmarkOptions, testbed: Testbed) -> ReleaseRange:
+    """The packages are taken from the first end that is a file or an existing environment."""
+    first, *between, last = releases.stacks
+    between += [stack for patches in releases.patches.values() for stack in patches]
+    end = first if first.origin else last
+    modules = user_code.imported_names(benchmark.workloads, testbed.folder)
+    if not (end.origin and modules) or all(stack.origin for stack in between):
+        return releases
+    lock = testbed.resolver.lock(end)
+    requirements = _requirements(testbed.builder, lock, modules)
+    projects = [s for s in lock.sources if s.editable and s.name.replace("-", "_") in modules]
+    if not (requirements or projects):
+        return releases
+    added = ", ".join([*requirements, *(project.name for project in projects)])
+    testbed.progress.notice(f"The releases in between get {added}, which the workload imports")
+    folders = tuple(str(Address.parse(project.location).path) for project in projects)
+    extra = Dependencies(requirements=requirements, editables=folders)
 
-    def joined(stack: Stack) -> Stack:
+    def with_extra(stack: Stack) -> Stack:
         return stack if stack.origin else replace(stack, dependencies=stack.dependencies + extra)
 
-    patches = {pair: [*map(joined, row)] for pair, row in route.patches.items()}
-    return replace(route, stacks=tuple(map(joined, route.stacks)), patches=patches)
+    return replace(
+        releases,
+        stacks=tuple(map(with_extra, releases.stacks)),
+        patches={ends: list(map(with_extra, own)) for ends, own in releases.patches.items()},
+    )
+
+
+def _requirements(builder: Builder, lock: Lock, modules: set[str]) -> tuple[str, ...]:
+    """The packages of a lock that provide these modules, less the framework's own and projects."""
+    builder.announce([lock])
+    with builder.claim(lock):
+        names = installed.providers(map(Path, builder.packages(lock)), modules)
+    if lock.framework:
+        framework = catalogue.framework(lock.framework)
+        names -= {*framework.aliases, *framework.tied, *catalogue.ceilings(framework.releases[-1])}
+    names -= {source.name for source in lock.sources if source.editable}
+    by_address = {source.name: source.requirement for source in lock.sources}
+    return tuple(by_address.get(name, name) for name in sorted(names))

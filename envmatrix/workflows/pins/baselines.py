@@ -7,113 +7,149 @@ import os
 import time
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from envmatrix.analysis.timings import timings
 from envmatrix.formats import pins
-from envmatrix.measure.session import Session
 from envmatrix.model.lock import Lock
 from envmatrix.model.pin import Baseline, Gain
-from envmatrix.model.results import Verdict
+from envmatrix.model.results import Timing, Verdict
 from envmatrix.model.secrets import MASK, redact_command, shown_value
 from envmatrix.store import records
+from envmatrix.store.home import Home
 from envmatrix.store.runs import RunOutcome, outcomes
-from envmatrix.workflows.workspace import Workspace
+
+if TYPE_CHECKING:
+    from envmatrix.measure.session import Session
 
 
-def record(workspace: Workspace, session: Session, verdict: Verdict | None = None) -> None:
-    """For every stack that has a speed-up, remedies included."""
+def record(session: Session, verdict: Verdict | None = None) -> None:
+    """Note the evidence of every stack that has a speed-up, remedies included."""
     pool = session.pool
-    found = {
-        pool.identity(pool.locks[number]): baseline
-        # Stacks that differ only in their driver have one identity, and the good one's counts.
-        for number in sorted(pool.locks, key=lambda n: bool(verdict and n == verdict.best))
-        if (baseline := _of_stack(workspace, session, number))
-    }
+    best = verdict.best if verdict else None
+    found = {}
+    # Stacks that differ only in their driver have one identity. The best one's counts: it is last.
+    for number in sorted(pool.locks, key=lambda number: number == best):
+        if baseline := _of_stack(session, number):
+            found[pool.identity(pool.locks[number])] = baseline
     outcome = RunOutcome(time.time(), found, is_bisect=verdict is not None)
-    if verdict and verdict.best is not None:
-        good = pool.locks[verdict.best]
-        masked = tuple((name, shown_value(name, value)) for name, value in good.variables)
-        kept = tuple(pair for pair in good.kept_variables if pair in masked)
-        outcome = replace(
-            outcome,
-            good=replace(good, variables=masked, kept_variables=kept),
-            good_identity=pool.identity(good),
-        )
-    session.folder.save_outcome(outcome)
+    if best is not None:
+        good = pool.locks[best]
+        outcome = replace(outcome, good=_without_secrets(good), good_identity=pool.identity(good))
+    session.log.folder.save_outcome(outcome)
 
 
-def measured(workspace: Workspace, lock: Lock) -> list[Baseline]:
+def measured(home: Home, lock: Lock) -> list[Baseline]:
     """What the runs on this machine found of a lock, the latest first."""
-    return [
-        baseline
-        for _, outcome in outcomes(workspace.home)
-        for device in ("gpu", "cpu")
-        if (baseline := outcome.baselines.get(lock.identity(device))) and baseline.device == device
-    ]
+    found = []
+    for _, outcome in outcomes(home):
+        for device in ("gpu", "cpu"):
+            baseline = outcome.baselines.get(lock.identity(device))
+            if baseline and baseline.device == device:
+                found.append(baseline)
+    return found
+
+
+def carried_over(baseline: Baseline, folder: Path, *, is_changed: bool) -> Baseline:
+    """The evidence in a pin that lies in `folder`, with absolute paths, for its next version."""
+    results = tuple(
+        replace(gain, file=str(folder / gain.file)) if gain.file else gain
+        for gain in baseline.results
+    )
+    return replace(
+        baseline,
+        folder=str(folder / baseline.folder),
+        results=results,
+        before_update=baseline.before_update or is_changed,
+    )
 
 
 def portable(baseline: Baseline, folder: Path) -> Baseline | None:
-    """With its paths relative to a pin's folder, or None if its command cannot be written so."""
+    """The evidence with paths relative to a pin's folder. None if its command cannot have them."""
     start = pins.relative(Path(baseline.folder), folder) or "."
     command = baseline.command
     if command:
-        words = [_word(word, folder, folder / start) for word in command.arguments]
+        words = [_portable_word(word, folder, folder / start) for word in command.arguments]
         if None in words:
             return None
         command = replace(command, arguments=tuple(map(str, words)))
-
-    def placed(gain: Gain) -> Gain:
-        file = gain.file and (pins.relative(Path(gain.file), folder) or Path(gain.file).name)
-        return replace(gain, file=file, workload=file or gain.workload)
-
     has_own_code = command or any(gain.file for gain in baseline.results)
     return replace(
         baseline,
         folder=start if has_own_code else ".",
         command=command,
-        results=tuple(map(placed, baseline.results)),
+        results=tuple(_portable_gain(gain, folder) for gain in baseline.results),
     )
 
 
-def _word(word: str, folder: Path, start: Path) -> str | None:
+def _portable_gain(gain: Gain, folder: Path) -> Gain:
+    if not gain.file:
+        return gain
+    file = pins.relative(Path(gain.file), folder) or Path(gain.file).name
+    return replace(gain, file=file, workload=file)
+
+
+def _portable_word(word: str, folder: Path, start: Path) -> str | None:
+    """A command's word, with a path in it relative to `start`. None if it cannot be stored."""
+    if MASK in word:
+        return None
     option, equals, value = word.rpartition("=")
-    if MASK in word or (value.startswith("/") and not pins.relative(Path(value), folder)):
+    if not value.startswith("/"):
+        return word
+    if not pins.relative(Path(value), folder):
         return None
-    return option + equals + os.path.relpath(value, start) if value.startswith("/") else word
+    return option + equals + os.path.relpath(value, start)
 
 
-def _of_stack(workspace: Workspace, session: Session, number: int) -> Baseline | None:
-    method, gains, runtime = session.method, [], None
-    for timing in timings(session.evidence, [number], method.names, method.precision):
-        speedup, file = timing.speedup, method.workload(timing.case.workload).path
-        if speedup and speedup.interval:
-            value, low, high = (float(f"{x:.3g}") for x in (speedup.value, *speedup.interval))
-            sha256 = records.sha256(Path(file)) if file and Path(file).exists() else None
-            gains.append(
-                Gain(
-                    workload=timing.case.workload,
-                    speedup=value,
-                    low=low,
-                    high=high,
-                    rounds=speedup.rounds,
-                    file=file,
-                    sha256=sha256,
-                )
-            )
+def _without_secrets(lock: Lock) -> Lock:
+    masked = tuple((name, shown_value(name, value)) for name, value in lock.variables)
+    kept = tuple(pair for pair in lock.kept_variables if pair in masked)
+    return replace(lock, variables=masked, kept_variables=kept)
+
+
+def _of_stack(session: Session, number: int) -> Baseline | None:
+    benchmark = session.benchmark
+    testbed = session.testbed
+    gains = []
+    runtime = None
+    for timing in timings(session.evidence, [number], benchmark.names, benchmark.precision):
+        if gain := _gain(timing, benchmark.workload(timing.case.workload).path):
+            gains.append(gain)
             runtime = timing.latest.runtime
-    if not gains or method.metric != "time":
+    if not gains or benchmark.metric != "time":
         return None
-    command, host = method.workloads[0].command, workspace.site.host
+    host = testbed.site.host
+    if host.gpu and runtime and runtime.driver:
+        host = replace(host, driver=runtime.driver)
+    command = benchmark.workloads[0].command
+    if command:
+        command = replace(command, arguments=tuple(redact_command(command.arguments)))
     return Baseline(
         date=datetime.date.today(),
-        device=workspace.device,
-        precision="bf16" if method.precision == "bf16" else "fp16",
-        host=replace(host, driver=runtime.driver or host.driver) if runtime and host.gpu else host,
+        device=testbed.device,
+        precision="bf16" if benchmark.precision == "bf16" else "fp16",
+        host=host,
         results=tuple(gains),
-        folder=str(Path.cwd()),
-        threads=method.threads,
-        command=command and replace(command, arguments=tuple(redact_command(command.arguments))),
+        folder=str(testbed.folder),
+        threads=benchmark.threads,
+        command=command,
         cuda=runtime.cuda if runtime else None,
         cudnn=runtime.cudnn if runtime else None,
-        batch_size=method.batch_size,
+        batch_size=benchmark.batch_size,
+    )
+
+
+def _gain(timing: Timing, file: str | None) -> Gain | None:
+    speedup = timing.speedup
+    if not (speedup and speedup.interval):
+        return None
+    value, low, high = (float(f"{number:.3g}") for number in (speedup.value, *speedup.interval))
+    return Gain(
+        workload=timing.case.workload,
+        speedup=value,
+        low=low,
+        high=high,
+        rounds=speedup.rounds,
+        file=file,
+        sha256=records.sha256(Path(file)) if file and Path(file).exists() else None,
     )

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from envmatrix.analysis.changes import changes
 from envmatrix.formats import saved
 from envmatrix.formats.listings.conda_names import project_of
+from envmatrix.locking.resolver import Resolver
 from envmatrix.model.address import Address
 from envmatrix.model.listing import Entry, Listing
 from envmatrix.model.lock import (
@@ -20,10 +21,13 @@ from envmatrix.model.lock import (
     Source,
 )
 from envmatrix.model.pin import Comparison, Pin
+from envmatrix.model.progress import Progress
 from envmatrix.model.secrets import shown_value
 from envmatrix.model.stack import Stack, StackSummary, variable_key
+from envmatrix.options import StackOptions
 from envmatrix.stacks import catalogue, rules
-from envmatrix.workflows.workspace import Workspace
+from envmatrix.workflows.stacks import StackReader
+from envmatrix.workflows.toolchain import Toolchain
 
 _FROM_HOST = "(from the host)"
 _FROM_INDEX = "index"
@@ -35,7 +39,7 @@ _Row = tuple[str, str | None, str | None]
 
 @dataclass(frozen=True)
 class _Side:
-    """As much as is known of one of the two stacks."""
+    """A side is as much as is known of one of the two stacks."""
 
     summary: StackSummary
     lock: Lock | None = None  # a listing has none
@@ -44,20 +48,24 @@ class _Side:
     builds: dict[str, str] = field(default_factory=dict)  # conda's builds, and listed ranges
 
 
-def diff(workspace: Workspace, first: Stack, second: Stack) -> Comparison:
-    return _compare(_of_stack(workspace, first), _of_stack(workspace, second))
+def diff(first: str, second: str, progress: Progress) -> Comparison:
+    options = StackOptions()
+    resolver = Toolchain.of(options, progress).resolver
+    reader = StackReader(options, progress)
+    stacks = [reader.named(first), reader.named(second)]
+    return _compare(*(_of_stack(resolver, stack) for stack in stacks))
 
 
 def between(first: Pin, second: Pin) -> Comparison:
     return _compare(_of_lock(first.lock, first.from_host), _of_lock(second.lock, second.from_host))
 
 
-def _of_stack(workspace: Workspace, stack: Stack) -> _Side:
+def _of_stack(resolver: Resolver, stack: Stack) -> _Side:
     """A listing is compared as it is written, which takes no network and no guess."""
     found = saved.read(stack.saved) if stack.saved else None
     if not isinstance(found, Listing) or stack != Stack(saved=stack.saved):
         from_host = found.from_host if isinstance(found, Pin) else ()
-        return _of_lock(workspace.resolver.lock(stack), from_host)
+        return _of_lock(resolver.lock(stack), from_host)
     from envmatrix.formats.listings.contents import interpret
 
     contents = interpret(found, stack.name)
@@ -79,7 +87,11 @@ def _of_lock(lock: Lock, from_host: tuple[str, ...]) -> _Side:
     commits = {source.name: source.location for source in lock.sources if not source.version}
     summary = replace(lock.summary, packages=tuple(sorted((lock.versions | commits).items())))
     return _Side(
-        summary, lock, from_host, usual | _origins(entries or lock.sources), _builds(entries)
+        summary,
+        lock=lock,
+        from_host=from_host,
+        origins=usual | _origins(entries or lock.sources),
+        builds=_builds(entries),
     )
 
 
@@ -109,21 +121,23 @@ def _builds(entries: Iterable[Entry]) -> dict[str, str]:
 
 
 def _compare(first: _Side, second: _Side) -> Comparison:
+    before = _components(first.summary)
+    after = _components(second.summary)
     # CUDA's wheels are noise against a side that takes its CUDA from elsewhere.
-    wheels = [_cuda_wheels(first), _cuda_wheels(second)]
-    before, after = (
-        _components(side.summary) | (own if all(wheels) else {})
-        for side, own in zip((first, second), wheels, strict=True)
-    )
+    if _cuda_wheels(first) and _cuda_wheels(second):
+        before |= _cuda_wheels(first)
+        after |= _cuda_wheels(second)
     rows = [*_variables(first, second), *_other_origins(first, second)]
-    rows += ((n, first.builds[n], second.builds[n]) for n in first.builds.keys() & second.builds)
+    for name in first.builds.keys() & second.builds:
+        rows.append((name, first.builds[name], second.builds[name]))
     if first.lock and second.lock:
         rows += _other_files(first.lock, second.lock)
     old: dict[str, str | None] = dict(before)
     new: dict[str, str | None] = dict(after)
     for name, was, now in rows:
         if old.get(name) == new.get(name):  # a difference in versions says enough
-            old[name], new[name] = was, now
+            old[name] = was
+            new[name] = now
     return Comparison(first.summary, second.summary, changes(old, new))
 
 
@@ -142,8 +156,11 @@ def _components(stack: StackSummary) -> dict[str, str]:
     aliases = catalogue.framework(stack.framework).aliases if stack.framework else ()
     found = {n: v for n, v in stack.packages if n not in (*aliases, "pip") and not _has_own_row(n)}
     found |= {"python": stack.python or "", "cuda": stack.cuda or "", "cudnn": stack.cudnn or ""}
-    found |= {"driver": stack.driver} if stack.driver else {}
-    return found | ({stack.framework: stack.version or ""} if stack.framework else {})
+    if stack.driver:
+        found["driver"] = stack.driver
+    if stack.framework:
+        found[stack.framework] = stack.version or ""
+    return found
 
 
 def _variables(first: _Side, second: _Side) -> Iterator[_Row]:
@@ -164,10 +181,12 @@ def _variables(first: _Side, second: _Side) -> Iterator[_Row]:
             return value
         return shown_value(name, value) or "(empty)"
 
-    before, after = settings(first, second), settings(second, first)
+    before = settings(first, second)
+    after = settings(second, first)
     for name in before.keys() | after:
         if before.get(name) != after.get(name):
-            was, now = shown(name, before.get(name)), shown(name, after.get(name))
+            was = shown(name, before.get(name))
+            now = shown(name, after.get(name))
             yield variable_key(name), was, f"{now} (another)" if was == now else now
 
 
@@ -200,7 +219,8 @@ def _other_files(first: Lock, second: Lock) -> Iterator[_Row]:
             for lock in (first, second)
         )
         for name in before.keys() | after:
-            was, now = before.get(name), after.get(name)
+            was = before.get(name)
+            now = after.get(name)
             if was and now and was.version == now.version:
                 if was.sha256 != now.sha256:
                     yield name, _with_hash(was), _with_hash(now)

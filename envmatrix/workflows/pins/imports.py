@@ -11,22 +11,46 @@ from envmatrix.formats.listings import history
 from envmatrix.formats.listings.contents import Contents, interpret, release_of
 from envmatrix.model.listing import History, Imported, Listing
 from envmatrix.model.pin import Pin
+from envmatrix.model.progress import Progress
 from envmatrix.model.stack import Existing, Stack
+from envmatrix.options import ImportOptions
 from envmatrix.stacks import catalogue, names
 from envmatrix.stacks.text_files import MAX_LISTING_BYTES, read_text
+from envmatrix.workflows.stacks import StackReader
 
 _MOST_REVISIONS = 1000
 
 
-def describe(stack: Stack) -> Imported:
+def import_listing(options: ImportOptions, progress: Progress) -> Imported:
+    name = "/dev/stdin" if options.file == "-" else options.file
+    stack = StackReader(options, progress).named(name)
+    imported = _described(stack)
+    if not options.output:
+        return imported
+    from envmatrix.workflows.pins.pin import pin_stack
+    from envmatrix.workflows.toolchain import Toolchain
+
+    pinned = pin_stack(Toolchain.of(options, progress), stack, options.output)
+    return replace(imported, pinned=pinned)
+
+
+def _described(stack: Stack) -> Imported:
     found = _read(stack)
     if isinstance(found, Pin):
         summary = found.lock.summary
-        return Imported(summary, "pin", len(summary.packages), summary, None, ())
+        return Imported(
+            stack=summary,
+            shape="pin",
+            entries=len(summary.packages),
+            likely=summary,
+            date=None,
+            notes=(),
+        )
     contents = interpret(found, stack.name, stack.python)
-    name, entry = contents.summary.framework, contents.framework
-    release = release_of(name, entry) if name and entry else None
     written = contents.summary
+    release = None
+    if written.framework and contents.framework:
+        release = release_of(written.framework, contents.framework)
     likely = replace(
         written,
         version=written.version or (release.version if release else None),
@@ -34,9 +58,14 @@ def describe(stack: Stack) -> Imported:
         cuda=written.cuda or (release.cuda if release else None),
         cudnn=written.cudnn or (release.cudnn if release else None),
     )
-    date = found.date or catalogue.dependency_date(release)
-    notes = (*contents.notes, *_addresses(found, contents))
-    return Imported(written, found.shape, len(found.entries), likely, date, notes)
+    return Imported(
+        stack=written,
+        shape=found.shape,
+        entries=len(found.entries),
+        likely=likely,
+        date=found.date or catalogue.dependency_date(release),
+        notes=(*contents.notes, *_addresses(found, contents)),
+    )
 
 
 def revisions(place: str) -> History:

@@ -11,57 +11,73 @@ from envmatrix.backends.containers.docker import Docker
 from envmatrix.backends.containers.layers import image_identity
 from envmatrix.errors import BadInput
 from envmatrix.formats import comments, pins, saved
+from envmatrix.model.choices import BackendName
+from envmatrix.model.lock import Device
 from envmatrix.model.pin import DEFAULT_PIN, Pin
 from envmatrix.model.results import Build
-from envmatrix.model.stack import Saved, Stack
-from envmatrix.stacks.text_files import MAX_LISTING_BYTES, read_text
+from envmatrix.model.stack import Stack
 from envmatrix.store import user_files
-from envmatrix.workflows.build import build
-from envmatrix.workflows.pins import pin as pinning
-from envmatrix.workflows.workspace import Workspace
+from envmatrix.workflows.pins import files
+from envmatrix.workflows.pins.pin import pin_stack
+from envmatrix.workflows.toolchain import Toolchain
 
 _REPOSITORY = re.compile(r"(?:[\w.-]+(?::\d+)?/)?[a-z0-9][a-z0-9._/-]*(?P<tag>:\w[\w.-]*)?", re.A)
 
 
-def push(workspace: Workspace, stacks: Sequence[Stack], repository: str) -> list[Build]:
-    if not (named := _REPOSITORY.fullmatch(repository)):
+def check_can_push(stacks: Sequence[Stack], repository: str, backend: BackendName) -> None:
+    """Refuse before anything is built."""
+    named = _REPOSITORY.fullmatch(repository)
+    if not named:
         raise BadInput("--push needs a repository", "name one like registry.example.org/lab/tf")
     if named["tag"] and len(stacks) > 1:
         raise BadInput("several images cannot share one tag", "leave the tag out of --push")
-    engine = workspace.backend.engine
-    if workspace.backend_name != "docker" or not isinstance(engine, Docker):
+    if backend != "docker":
         raise BadInput("--push needs --backend docker", "Apptainer can then run what was pushed")
-    if found := next((stack for stack in stacks if stack.existing), None):
-        raise BadInput(f"{found.name} is used in place, and has no image", "pin it, and push that")
-    builds = []
-    for stack, built in zip(stacks, build(workspace, stacks), strict=True):
+    for stack in stacks:
+        if stack.existing:
+            raise BadInput(
+                f"{stack.name} is used in place, and has no image", "pin it, and push that"
+            )
+
+
+def push(
+    toolchain: Toolchain, stacks: Sequence[Stack], builds: Sequence[Build], repository: str
+) -> list[Build]:
+    docker = Docker(toolchain.build_cache, toolchain.progress)
+    pushed = []
+    for stack, built in zip(stacks, builds, strict=True):
         if built.image and not built.failure:
-            workspace.progress.status(f"Pushing {stack.name}")
-            reference = engine.push(built.image, repository)
-            file = _record(workspace, stack, reference, may_create=len(stacks) == 1)
-            built = replace(built, pushed=reference, pin=str(file) if file else None)
-        builds.append(built)
-    return builds
+            toolchain.progress.status(f"Pushing {stack.name}")
+            reference = docker.push(built.image, repository)
+            file = _pin_file(stack)
+            if len(stacks) == 1 and not file.exists():
+                pin_stack(toolchain, stack, file)
+            is_noted = _note_in_pin(toolchain, file, stack, built.device, reference)
+            built = replace(built, pushed=reference, pin=str(file) if is_noted else None)
+        pushed.append(built)
+    return pushed
 
 
-def _record(workspace: Workspace, stack: Stack, reference: str, may_create: bool) -> Path | None:
-    """In the pin that is this very stack: the one that was named, or the one in this folder."""
-    wanted = image_identity(workspace.resolver.lock(stack), workspace.device)
-    default = Saved(DEFAULT_PIN, DEFAULT_PIN)
-    is_pin = stack.saved and not stack.saved.is_pulled and isinstance(saved.read(stack.saved), Pin)
-    if may_create and not is_pin and not Path(DEFAULT_PIN).exists():
-        pinning.pin(workspace, stack, Path(DEFAULT_PIN))
-    file = Path((stack.saved if stack.saved and is_pin else default).path)
+def _pin_file(stack: Stack) -> Path:
+    """The pin that was named as the stack, or else the one in this folder."""
+    if stack.saved and not stack.saved.is_pulled and isinstance(saved.read(stack.saved), Pin):
+        return Path(stack.saved.path)
+    return Path(DEFAULT_PIN)
+
+
+def _note_in_pin(
+    toolchain: Toolchain, file: Path, stack: Stack, device: Device, reference: str
+) -> bool:
+    """False if the file is not a pin of this very stack."""
+    identity = image_identity(toolchain.resolver.lock(stack), device)
     if not file.is_file():
-        return None
-    with pinning.editing(file, workspace.progress):
+        return False
+    with files.editing(file, toolchain.progress):
         pin = pins.read(file)
-        if image_identity(pin.lock, workspace.device) != wanted:
-            return None
-        pushed = tuple(sorted((dict(pin.lock.pushed) | {wanted: reference}).items()))
-        noted = replace(pin, lock=replace(pin.lock, pushed=pushed))
+        if image_identity(pin.lock, device) != identity:
+            return False
+        pushed = dict(pin.lock.pushed) | {identity: reference}
+        noted = replace(pin, lock=replace(pin.lock, pushed=tuple(sorted(pushed.items()))))
         text = pins.dumps(noted, file.absolute().parent)
-        user_files.save(
-            file, comments.carried_over(read_text(file, MAX_LISTING_BYTES), text).encode()
-        )
-    return file
+        user_files.save(file, comments.carried_over(files.read_text(file), text).encode())
+    return True

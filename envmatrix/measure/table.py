@@ -1,0 +1,32 @@
+"""A session's evidence as the benchmark table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from envmatrix.analysis.timings import timings
+from envmatrix.measure import caveats
+from envmatrix.measure.session import Session
+from envmatrix.model.results import Table
+
+
+def tabulate(session: Session, stacks: Iterable[int], notes: Iterable[str] = ()) -> Table:
+    """The table of these stacks, in this order. The `notes` come before the session's own."""
+    benchmark = session.benchmark
+    testbed = session.testbed
+    summaries = {number: session.pool.summary(number) for number in stacks}
+    found = timings(session.evidence, summaries, benchmark.names, benchmark.precision)
+    return Table(
+        run=session.log.name,
+        folder=str(session.log.folder.path),
+        device=testbed.device,
+        gpu=testbed.gpu,
+        precision=benchmark.precision,
+        metric=benchmark.metric,
+        workloads=benchmark.names,
+        stacks=summaries,
+        timings=tuple(found),
+        rounds=session.log.rounds,
+        seconds=session.elapsed,
+        notes=(*notes, *session.notes, *caveats.of_run(summaries, found, benchmark, testbed.gpu)),
+    )

@@ -1,0 +1,106 @@
+"""Flagging a version or a release, with a bisect as the evidence."""
+
+from __future__ import annotations
+
+from envmatrix.errors import BadInput
+from envmatrix.formats import run_records
+from envmatrix.model import versions
+from envmatrix.model.registry import Flag, Flagging, RecordedStack, fingerprint
+from envmatrix.model.results import Finding, Table
+from envmatrix.options import FlagOptions
+from envmatrix.registry import naming
+from envmatrix.registry.base import Registry
+from envmatrix.stacks.names import canonical, parse_stack
+from envmatrix.store.home import Home
+from envmatrix.workflows import past_runs
+
+_DEFAULT_GROUP = "lab"
+
+
+def flag(registry: Registry, options: FlagOptions) -> Flag:
+    """With no reason, a bisect gives it, and what to use. With no target, that is its cause."""
+    target = _target(options.target) if options.target else None
+    if target and options.reason and not options.run:
+        return registry.flag(Flagging(target, options.reason, options.use))
+    run = past_runs.find(Home.default(), options.run, "bisect")
+    document = past_runs.document(run)
+    record = run_records.read(document)
+    table = record.table
+    findings = record.findings if record.verdict == "regression" else ()
+    if not target and findings:
+        target = _blamed(findings[0], table)
+    finding = next((f for f in findings if target and _is_about(registry, target, f, table)), None)
+    if not target or not (finding or options.reason):
+        message = f"the run {run.run} found no regression"
+        raise BadInput(
+            f"{message} in {target}" if target else message,
+            "name the bisect that did with --run, or name a target and say why with --reason",
+        )
+    use = options.use
+    if finding and not use:
+        working = (remedy.stack for remedy in finding.remedies if remedy.is_pinnable)
+        use = next(working, table.stacks[finding.upgrade.before]).name
+    evidence = registry.add_run(options.group or _group(registry, target), document)
+    return registry.flag(Flagging(target, options.reason or evidence.answer, use, evidence.id))
+
+
+def _target(text: str) -> str:
+    """A target as the registry writes it. tf2.10 is short for tensorflow=2.10."""
+    if "/" in text:
+        return text
+    if "=" in text and "," not in text:
+        component, _, version = text.partition("=")
+        return f"{canonical(component.strip())}={version.lstrip('= ')}"
+    stack = parse_stack(text)
+    if not stack.framework or stack.overrides or stack.variables or stack.cuda or stack.cudnn:
+        raise BadInput(
+            f"{text} is neither a version in the registry nor one release",
+            "push its pin and flag that, or name the component, as in keras=3.6.0",
+        )
+    return f"{stack.framework}={stack.version}"
+
+
+def _group(registry: Registry, target: str) -> str:
+    """Where the evidence is kept: in the group of a flagged version, or else in the user's own."""
+    if "=" not in target:
+        name, _ = naming.reference(target)
+        return name.partition("/")[0]
+    groups = registry.whoami().groups
+    return groups[0] if groups else _DEFAULT_GROUP
+
+
+def _ends(finding: Finding, table: Table) -> tuple[RecordedStack, RecordedStack]:
+    before = RecordedStack.of(table.stacks[finding.upgrade.before])
+    after = RecordedStack.of(table.stacks[finding.upgrade.after])
+    return before, after
+
+
+def _blamed(finding: Finding, table: Table) -> str | None:
+    """The first bad release, or its whole series if the range ends in a later patch, still bad."""
+    before, after = _ends(finding, table)
+    last = RecordedStack.of(list(table.stacks.values())[-1])
+    blamed = [(cause.component, cause.before, cause.after) for cause in finding.causes]
+    for component, good, bad in blamed or [(str(after.framework), before.version, after.version)]:
+        if not bad or bad == good or component in after.env:
+            continue
+        series = versions.series(bad)
+        latest = last.components.get(component, bad)
+        stays_bad = finding.recovered is None and latest != bad and versions.matches(series, latest)
+        is_all_bad = stays_bad and not versions.matches(series, good or "")
+        return f"{component}={series if is_all_bad else bad}"
+    return None
+
+
+def _is_about(registry: Registry, target: str, finding: Finding, table: Table) -> bool:
+    """A component that is merely in the slow stack, or is in the good one too, is innocent."""
+    before, after = _ends(finding, table)
+    component, is_release, wanted = target.partition("=")
+    if not is_release:
+        return fingerprint(registry.pull(target).version.stack) == fingerprint(after)
+    if finding.causes:
+        bad = {cause.component: cause.after for cause in finding.causes}.get(component)
+    elif before.components.get(component) != after.components.get(component):
+        bad = after.components.get(component)
+    else:
+        return False
+    return bool(bad and (bad == wanted or versions.matches(wanted, bad)))
