@@ -58,7 +58,13 @@ def test_other_words_and_paths_are_shown_but_not_stored(value):
 def test_a_command_with_no_secret_is_recorded_as_it_is():
     words = ["docker:a/b:tag@sha256:ab", "--extract", r"per token: (\d+)", "--max-tokens", "512"]
     words += ["--key-dim", "1024", "--key-dim=64", "--use-auth-token", "true"]
+    words += ["--pass-env", "HF_TOKEN", "--pass-env=http_proxy"]
     assert secrets.redact_command(words) == words
+
+
+@pytest.mark.parametrize("value", ["MY_TOKEN=letmein1", "hf_q8Zk2LmX0aPw7RbT"])
+def test_a_secret_that_is_given_for_a_variables_name_is_masked(value):
+    assert secrets.redact_command(["--pass-env", value]) == ["--pass-env", "****"]
 
 
 @pytest.mark.parametrize(
