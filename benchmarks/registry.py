@@ -36,10 +36,22 @@ def fill(database: Database) -> None:
     for n, name in enumerate(NAMES * 10):
         stack = replace(usual, name=name, cudnn=f"8.{n % 10}.0", version=f"2.{n % 23}.{n // 23}")
         results = [
-            Result(fingerprint(stack), "", f"GPU {gpu}", "535", "conv", "fp16", 3, 2, 1.9, 2.1)
+            Result(
+                fingerprint=fingerprint(stack),
+                title="",
+                hardware=f"GPU {gpu}",
+                driver="535",
+                workload="conv",
+                precision="fp16",
+                rounds=3,
+                speedup=2,
+                low=1.9,
+                high=2.1,
+            )
             for gpu in range(10)
         ]
-        tables.add_version(Version(name, 0, str(n), "user", "2026", stack), PIN, results, [])
+        draft = Version(name=name, number=0, content=str(n), user="user", time="2026", stack=stack)
+        tables.add_version(draft, PIN, results, [])
 
 
 def latency(ask: Callable[[], object]) -> float:
@@ -57,11 +69,11 @@ def requests_of(client: RegistryClient, address: str) -> None:
     floor = latency(lambda: session.get(f"{address}/health"))
     for label, ask in {
         "a pin": lambda: client.pull(f"{chance.choice(NAMES)}@{chance.randint(1, 10)}"),
-        "a page of the list": lambda: client.versions("", True, f"{chance.choice(NAMES)}@1"),
-        "a page of a search": lambda: client.versions(
-            f"cudnn=8.{chance.randrange(10)}", False, None
+        "a page of the list": lambda: client.versions(
+            "", latest=True, after=f"{chance.choice(NAMES)}@1"
         ),
-        "a search that finds nothing": lambda: client.versions("cudnn=7.6", False, None),
+        "a page of a search": lambda: client.versions(f"cudnn=8.{chance.randrange(10)}"),
+        "a search that finds nothing": lambda: client.versions("cudnn=7.6"),
     }.items():
         print(f"{label}: {(found := latency(ask)):.1f} ms, or {found / floor:.1f}x /health")
 

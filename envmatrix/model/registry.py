@@ -1,4 +1,8 @@
-"""What a registry holds. These are also the JSON of its routes: add fields, and change none."""
+"""What a registry holds. These classes are a format.
+
+Their fields are the keys of the routes' JSON, and of what a folder, a database and a backup store.
+So a field may be added with a default, and is never renamed or removed.
+"""
 
 from __future__ import annotations
 
@@ -50,7 +54,7 @@ class RecordedStack:
 
 
 def fingerprint(stack: RecordedStack) -> str:
-    """What a pin shares with a measurement of the same stack, on whichever host and device."""
+    """A hash that a pin shares with each measurement of the same stack, on any host and device."""
     return digest(sorted(pair for pair in stack.components.items() if pair[0] != "driver"))
 
 
@@ -62,6 +66,8 @@ def title(stack: RecordedStack) -> str:
 
 @dataclass(frozen=True)
 class Caller:
+    """The caller is the user behind a request, with the rights that its token gives."""
+
     user: str
     role: Role
     groups: tuple[str, ...] | None = None  # None for all
@@ -69,7 +75,7 @@ class Caller:
 
 @dataclass(frozen=True)
 class Member:
-    """A file that is kept for a version, under the name that it would have in a bundle."""
+    """A member is a file that is kept for a version, named as it would be in a bundle."""
 
     name: str
     sha256: str
@@ -78,13 +84,17 @@ class Member:
 
 @dataclass(frozen=True)
 class Push:
+    """A push offers the text of a pin as the next version of a name."""
+
     pin: str
     note: str = ""
     files: tuple[Member, ...] = ()  # each uploaded beforehand
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Version:
+    """A version is one pin under a name. It never changes, but for the tags that point at it."""
+
     name: str  # group/name
     number: int
     content: str  # the hash of what its pin says
@@ -121,6 +131,8 @@ class VersionPage:
 
 @dataclass(frozen=True)
 class Move:
+    """A move points a tag at a version. A tag's moves are all that is stored of it."""
+
     tag: str
     number: int | None  # None once it points nowhere
     user: str
@@ -128,9 +140,9 @@ class Move:
     is_undo: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Result:
-    """One workload's speed-up in one stack, from a run or from a pin's evidence."""
+    """A result is one workload's speed-up in one stack, from a run or from a pin's evidence."""
 
     fingerprint: str
     title: str
@@ -146,16 +158,16 @@ class Result:
 
     @property
     def key(self) -> str:
-        """The same for a run's result and for the evidence that a pin took from it."""
+        """A hash that a run's result shares with the evidence that a pin took from it."""
         figures = [f"{value:.3g}" for value in (self.speedup, self.low, self.high) if value]
         return digest(
             self.fingerprint, self.hardware, self.driver, self.workload, figures or self.run
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Tally:
-    """All results of one stack on one GPU model and driver. Means are geometric."""
+    """A tally sums up one stack's results on one GPU model and driver. Means are geometric."""
 
     fingerprint: str
     title: str
@@ -168,8 +180,10 @@ class Tally:
     low: float | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Run:
+    """A run that was pushed is listed with these facts, and keeps its whole document apart."""
+
     id: str
     group: str
     user: str
@@ -188,7 +202,7 @@ class RunPage:
 
 @dataclass(frozen=True)
 class Flagging:
-    """`target` is a version, as in vision/baseline@3, or a release, as in keras=3.6.0."""
+    """This asks for a flag on a version, as in vision/baseline@3, or a release: keras=3.6.0."""
 
     target: str
     reason: str
@@ -196,26 +210,33 @@ class Flagging:
     run: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Flag:
+    """A flag warns everyone who uses a version or a release that it is known to be bad."""
+
     id: int
     target: str
     reason: str
     user: str
     time: str
-    use: str | None = None
-    run: str | None = None
+    use: str | None = None  # a stack to use instead
+    run: str | None = None  # the id of the run that shows the fault
     hardware: str | None = None  # that the run was on
-    fingerprint: str | None = None  # of a version
+    fingerprint: str | None = None  # of the stack, if the target is a version
 
     def hits(self, stack: RecordedStack) -> bool:
+        """Whether the flag applies to a stack."""
         if self.fingerprint:
             return self.fingerprint == fingerprint(stack)
-        # A way out may keep the release, as legacy Keras does.
+        return _has(stack, self.target) and not self._is_remedied_in(stack)
+
+    def _is_remedied_in(self, stack: RecordedStack) -> bool:
+        """A remedy may keep the flagged release and add settings, as legacy Keras does."""
         head, *settings = (self.use or "").split(",")
+        if not settings:
+            return False
         release = f"{stack.framework}={head.lstrip(ascii_lowercase)}"
-        is_remedied = settings and all(_has(stack, setting) for setting in (release, *settings))
-        return _has(stack, self.target) and not is_remedied
+        return all(_has(stack, setting) for setting in (release, *settings))
 
 
 def _has(stack: RecordedStack, setting: str) -> bool:
@@ -224,8 +245,10 @@ def _has(stack: RecordedStack, setting: str) -> bool:
     return found == wanted or (versions.is_dotted(wanted) and versions.matches(wanted, found))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Details:
+    """The details of a version are what `registry show` prints."""
+
     version: Version
     history: tuple[Version, ...]  # the latest first
     moves: tuple[Move, ...]
@@ -236,6 +259,8 @@ class Details:
 
 @dataclass(frozen=True)
 class Recommendation:
+    """A recommendation names the version with the best evidence on a GPU, if any is fit."""
+
     version: Version | None
     evidence: tuple[Tally, ...] = ()  # one for each driver
     passed_over: dict[str, str] = field(default_factory=dict)  # with the reasons
@@ -243,7 +268,7 @@ class Recommendation:
 
 @dataclass(frozen=True)
 class Event:
-    """An entry of the audit log."""
+    """An event is one entry of the audit log."""
 
     time: str
     user: str
@@ -259,5 +284,7 @@ class EventPage:
 
 @dataclass(frozen=True)
 class Cleaned:
+    """This counts the files that `registry clean` removed, and their bytes."""
+
     files: int
     size: int

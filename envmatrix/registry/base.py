@@ -24,7 +24,11 @@ from envmatrix.model.registry import (
 
 
 class Registry(Protocol):
-    """A `reference` is a name with a number or a tag, such as vision/baseline@stable."""
+    """A registry keeps a lab's pins as numbered versions, with their files, runs and flags.
+
+    A `reference` is a name with a number or a tag, such as vision/baseline@stable. `after` is the
+    `next` of the page before.
+    """
 
     def whoami(self) -> Caller: ...
 
@@ -35,13 +39,19 @@ class Registry(Protocol):
 
     def show(self, reference: str) -> Details: ...
 
-    def versions(self, search: str, latest: bool, after: str | None) -> VersionPage:
-        """By name, and then the newest first. `latest` is for only each name's newest."""
+    def versions(
+        self, search: str, *, latest: bool = False, after: str | None = None
+    ) -> VersionPage:
+        """The versions that fit a search, by name and then newest first.
+
+        With `latest`, only the newest version of each name counts.
+        """
 
     def tag(self, name: str, tag: str, number: int | None) -> Move:
         """Point a tag at a version, or at none."""
 
-    def undo(self, name: str, tag: str) -> Move: ...
+    def undo(self, name: str, tag: str) -> Move:
+        """Put a tag back where it was before its last move."""
 
     def has_file(self, sha256: str) -> bool: ...
 
@@ -59,7 +69,8 @@ class Registry(Protocol):
 
     def flag(self, flagging: Flagging) -> Flag: ...
 
-    def withdraw(self, id: int) -> Flag: ...
+    def withdraw(self, id: int) -> Flag:
+        """Take a flag back."""
 
     def flags(self) -> tuple[Flag, ...]: ...
 

@@ -36,52 +36,61 @@ from envmatrix.store import codec
 
 T = TypeVar("T")
 
-_TIMEOUT = (5, 120)
+_TIMEOUT = (5, 120)  # seconds to connect, and to read
 _ERRORS = {401: Forbidden, 403: Forbidden, 404: NotFound, 429: Forbidden}
 
 
 class RegistryClient:
+    """The client is a `Registry` whose every method is one request to a server."""
+
     def __init__(self, address: str, token: str | None, progress: Progress) -> None:
         self._address = address
         self._session = requests.Session()
-        self._trusted = os.environ.get("SSL_CERT_FILE") or os.environ.get("REQUESTS_CA_BUNDLE")
+        self._ca_bundle = os.environ.get("SSL_CERT_FILE") or os.environ.get("REQUESTS_CA_BUNDLE")
 
         def sign(request: requests.PreparedRequest) -> requests.PreparedRequest:
-            request.headers.update({"Authorization": f"Bearer {token}"} if token else {})
+            if token:
+                request.headers["Authorization"] = f"Bearer {token}"
             return request
 
         self._session.auth = sign  # as a plain header, it would give way to ~/.netrc
-        if token and is_in_the_clear(address):
+        if token and is_unencrypted(address):
             progress.warning(f"your token goes to {address} unencrypted; ask for https")
 
     def whoami(self) -> Caller:
-        return self._ask(Caller, "GET", "whoami")
+        return self._request(Caller, "GET", "whoami")
 
     def push(self, name: str, push: Push) -> Pushed:
-        return self._ask(Pushed, "POST", f"stacks/{naming.name(name)}/versions", json=asdict(push))
+        return self._request(
+            Pushed, "POST", f"stacks/{naming.name(name)}/versions", json=asdict(push)
+        )
 
     def pull(self, reference: str) -> Pulled:
-        return self._ask(Pulled, "GET", f"{_path(reference)}/pin")
+        return self._request(Pulled, "GET", f"{_path(reference)}/pin")
 
     def show(self, reference: str) -> Details:
-        return self._ask(Details, "GET", _path(reference))
+        return self._request(Details, "GET", _path(reference))
 
-    def versions(self, search: str, latest: bool, after: str | None) -> VersionPage:
+    def versions(
+        self, search: str, *, latest: bool = False, after: str | None = None
+    ) -> VersionPage:
         query = {"search": naming.text(search, "the search"), "latest": latest, "after": after}
-        return self._ask(VersionPage, "GET", "versions", params=query)
+        return self._request(VersionPage, "GET", "versions", params=query)
 
     def tag(self, name: str, tag: str, number: int | None) -> Move:
         path = f"stacks/{naming.name(name)}/tags/{naming.tag(tag)}"
-        return self._ask(Move, "PUT", path, json={"number": number})
+        return self._request(Move, "PUT", path, json={"number": number})
 
     def undo(self, name: str, tag: str) -> Move:
-        return self._ask(Move, "POST", f"stacks/{naming.name(name)}/tags/{naming.tag(tag)}/undo")
+        return self._request(
+            Move, "POST", f"stacks/{naming.name(name)}/tags/{naming.tag(tag)}/undo"
+        )
 
     def has_file(self, sha256: str) -> bool:
-        return self._ask(bool, "GET", f"files/{naming.sha256(sha256)}")
+        return self._request(bool, "GET", f"files/{naming.sha256(sha256)}")
 
     def add_file(self, sha256: str, source: IO[bytes]) -> None:
-        self._ask(bool, "PUT", f"files/{naming.sha256(sha256)}", data=source)
+        self._request(bool, "PUT", f"files/{naming.sha256(sha256)}", data=source)
 
     @contextmanager
     def file(self, reference: str, sha256: str) -> Iterator[IO[bytes]]:
@@ -90,51 +99,58 @@ class RegistryClient:
             yield cast(IO[bytes], response.raw)
 
     def add_run(self, group: str, document: dict[str, Any]) -> Run:
-        return self._ask(Run, "POST", f"groups/{naming.word(group, 'a group')}/runs", json=document)
+        return self._request(
+            Run, "POST", f"groups/{naming.word(group, 'a group')}/runs", json=document
+        )
 
     def runs(self, hardware: str | None, driver: str | None, after: str | None) -> RunPage:
         query = {"hardware": hardware, "driver": driver, "after": after}
-        return self._ask(RunPage, "GET", "runs", params=query)
+        return self._request(RunPage, "GET", "runs", params=query)
 
     def run(self, id: str) -> dict[str, Any]:
-        return self._ask(dict, "GET", f"runs/{naming.word(id, 'the id of a run')}")
+        return self._request(dict, "GET", f"runs/{naming.word(id, 'the id of a run')}")
 
     def recommend(self, hardware: str, driver: str | None) -> Recommendation:
         query = {"hardware": hardware, "driver": driver}
-        return self._ask(Recommendation, "GET", "recommendation", params=query)
+        return self._request(Recommendation, "GET", "recommendation", params=query)
 
     def flag(self, flagging: Flagging) -> Flag:
-        return self._ask(Flag, "POST", "flags", json=asdict(flagging))
+        return self._request(Flag, "POST", "flags", json=asdict(flagging))
 
     def withdraw(self, id: int) -> Flag:
-        return self._ask(Flag, "DELETE", f"flags/{id}")
+        return self._request(Flag, "DELETE", f"flags/{id}")
 
     def flags(self) -> tuple[Flag, ...]:
-        return self._ask(tuple[Flag, ...], "GET", "flags")
+        return self._request(tuple[Flag, ...], "GET", "flags")
 
     def audit(self, after: str | None) -> EventPage:
-        return self._ask(EventPage, "GET", "audit", params={"after": after})
+        return self._request(EventPage, "GET", "audit", params={"after": after})
 
     def clean(self) -> Cleaned:
-        return self._ask(Cleaned, "POST", "clean")
+        return self._request(Cleaned, "POST", "clean")
 
-    def _ask(self, kind: type[T], method: str, path: str, **sent: Any) -> T:
-        with self._response(method, path, **sent) as response:
+    def _request(self, kind: type[T], method: str, path: str, **options: Any) -> T:
+        with self._response(method, path, **options) as response:
             try:
                 return codec.restore(kind, response.json())
             except ValueError:
                 raise self._unreachable("its answer is not a registry's") from None
 
     @contextmanager
-    def _response(self, method: str, path: str, **sent: Any) -> Iterator[requests.Response]:
+    def _response(self, method: str, path: str, **options: Any) -> Iterator[requests.Response]:
         url = f"{self._address}/api/v1/{path}"
-        sent |= {"verify": self._trusted or True}
         try:
             with self._session.request(
-                method, url, timeout=_TIMEOUT, stream=True, allow_redirects=False, **sent
+                method,
+                url,
+                timeout=_TIMEOUT,
+                stream=True,
+                allow_redirects=False,
+                verify=self._ca_bundle or True,
+                **options,
             ) as response:
                 if response.status_code >= 300:
-                    raise self._refusal(response)
+                    raise self._error_in(response)
                 yield response
         except requests.exceptions.SSLError:
             why = "TLS failed; for your lab's own certificate, set SSL_CERT_FILE"
@@ -142,14 +158,17 @@ class RegistryClient:
         except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
             raise self._unreachable(in_words(error)) from None
 
-    def _refusal(self, response: requests.Response) -> Exception:
+    def _error_in(self, response: requests.Response) -> Exception:
+        """The server's own error. An answer without one came from a proxy, or another service."""
         code = response.status_code
         with suppress(ValueError, KeyError, TypeError):
-            said = response.json()
+            body = response.json()
             kind = _ERRORS.get(code, BadInput if code < 500 else Unavailable)
-            return kind(said["error"], said["hint"])
-        moved = f", to {response.headers.get('Location')}" * response.is_redirect
-        return self._unreachable(f"it answered {code} {response.reason}{moved}")
+            return kind(body["error"], body["hint"])
+        why = f"it answered {code} {response.reason}"
+        if response.is_redirect:
+            why += f", to {response.headers.get('Location')}"
+        return self._unreachable(why)
 
     def _unreachable(self, why: str) -> Unreachable:
         return Unreachable(
@@ -158,7 +177,8 @@ class RegistryClient:
         )
 
 
-def is_in_the_clear(address: str) -> bool:
+def is_unencrypted(address: str) -> bool:
+    """Whether a token that is sent to this address would cross a network as plain text."""
     parts = urlsplit(address)
     with suppress(ValueError):
         if ipaddress.ip_address(parts.hostname or "").is_loopback:
@@ -167,4 +187,5 @@ def is_in_the_clear(address: str) -> bool:
 
 
 def _path(reference: str) -> str:
-    return "stacks/{}/versions/{}".format(*naming.reference(reference))
+    name, version = naming.reference(reference)
+    return f"stacks/{name}/versions/{version}"

@@ -1,4 +1,9 @@
-"""Which registry this user has: from the variables, or from what `registry login` saved."""
+"""Which registry this user has: from the variables, or from what `registry login` saved.
+
+The login file, which only its owner can read:
+
+    {"format": 1, "address": the last login's, "tokens": {address: token or null}}
+"""
 
 from __future__ import annotations
 
@@ -22,6 +27,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class RegistryConnection:
+    """A connection says where a registry is, and holds the token for it."""
+
     address: str  # a URL, or a folder
     token: str | None = field(default=None, repr=False)
 
@@ -40,13 +47,16 @@ class RegistryConnection:
         from envmatrix.registry.rules import RegistryRules
 
         root = Path(self.address)
+        # A folder has no roles: its permissions decide what a user may do.
         return RegistryRules(
             FolderStorage(root), FileStore(root / "files"), Caller(machine.user(), "admin")
         )
 
 
 def connection(address: str, token: str | None) -> RegistryConnection:
-    address, token = address.strip(), (token or "").strip() or None
+    """Check an address and a token as a user typed them."""
+    address = address.strip()
+    token = (token or "").strip() or None
     if token and not re.fullmatch(r"[!-~]+", token):
         raise BadInput(
             "the token has spaces or other characters that no token has", "paste it again"
@@ -57,12 +67,7 @@ def connection(address: str, token: str | None) -> RegistryConnection:
         return RegistryConnection(
             str(Path(address.removeprefix("file://")).expanduser().absolute())
         )
-    try:
-        parts = urlsplit(address)
-        is_sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        is_sound = False
-    if not is_sound or re.search(r"[@?#\s]", address):
+    if not _is_plain_url(address):
         raise BadInput(
             "the registry's address cannot be used",
             "write it like https://registry.example.org, with no token in it, or name a folder",
@@ -70,13 +75,25 @@ def connection(address: str, token: str | None) -> RegistryConnection:
     return RegistryConnection(address.rstrip("/"), token)
 
 
+def _is_plain_url(address: str) -> bool:
+    """Whether it is an HTTP address with no credentials, query or fragment."""
+    if re.search(r"[@?#\s]", address):
+        return False
+    try:
+        parts = urlsplit(address)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
 def configured(home: Home) -> RegistryConnection | None:
-    """A saved token goes only to the registry that it was saved for."""
-    saved = records.read(home.login) or {"address": None, "tokens": {}}
-    if not (address := os.environ.get("ENVMATRIX_REGISTRY") or saved["address"]):
+    """The user's registry, if any. A saved token goes only to the address it was saved for."""
+    login = _read_login(home)
+    address = os.environ.get("ENVMATRIX_REGISTRY") or login.address
+    if not address:
         return None
     address = connection(address, None).address
-    return connection(address, os.environ.get("ENVMATRIX_TOKEN") or saved["tokens"].get(address))
+    return connection(address, os.environ.get("ENVMATRIX_TOKEN") or login.tokens.get(address))
 
 
 def required(home: Home) -> RegistryConnection:
@@ -89,7 +106,20 @@ def required(home: Home) -> RegistryConnection:
 
 
 def save(home: Home, chosen: RegistryConnection) -> None:
-    tokens = (records.read(home.login) or {}).get("tokens", {}) | {chosen.address: chosen.token}
+    """Make this the user's registry. The tokens for other registries are kept."""
+    tokens = _read_login(home).tokens | {chosen.address: chosen.token}
+    stored = {"format": records.FORMAT, "address": chosen.address, "tokens": tokens}
     with records.replacing(home.login) as draft:
         draft.touch(0o600)
-        draft.write_text(json.dumps({"format": 1, "address": chosen.address, "tokens": tokens}))
+        draft.write_text(json.dumps(stored))
+
+
+@dataclass(frozen=True)
+class _SavedLogin:
+    address: str | None
+    tokens: dict[str, str | None] = field(repr=False)
+
+
+def _read_login(home: Home) -> _SavedLogin:
+    stored = records.read(home.login) or {}
+    return _SavedLogin(stored.get("address"), stored.get("tokens", {}))

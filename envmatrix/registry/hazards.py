@@ -11,7 +11,7 @@ from envmatrix.model.lock import Source
 from envmatrix.model.pin import Pin
 from envmatrix.model.secrets import MASK, is_credential
 
-# Too many variables load code to list them, so it is those known to be plain switches that pass.
+# Too many variables load code to list them all, so only those known to be plain switches pass.
 _SWITCH = re.compile(r"(TF|KERAS|CUDA|CUDNN|CUBLAS|NVIDIA|NCCL|OMP|MKL|KMP|XLA|JAX|(PY)?TORCH)_\w+")
 _LOADING = re.compile(r"PATH|PLUGIN|INJECT|LIB|DIR|HOME|FILE|BACKEND|CMD")
 _PLAIN = re.compile(r"-?[0-9.,]*|true|false|on|off", re.I)
@@ -21,12 +21,11 @@ _LOADERS = re.compile(
 
 
 def hazards(pin: Pin) -> Iterator[str]:
+    """One sentence of warning for each variable, source and workload that could run code."""
     for name, value in pin.lock.variables:
-        is_switch = _SWITCH.fullmatch(name) and not _LOADING.search(f"{name} {value.upper()}")
-        if _LOADERS.fullmatch(name) or not (
-            _PLAIN.fullmatch(value) or (is_switch and "/" not in value)
-        ):
-            shown = MASK if is_credential(name, value) and not _LOADERS.fullmatch(name) else value
+        if _may_load_code(name, value):
+            is_masked = is_credential(name, value) and not _LOADERS.fullmatch(name)
+            shown = MASK if is_masked else value
             yield f"It sets {name}={shown!r}, which could make a program load other code."
     for source in pin.lock.sources:
         yield f"It builds {source.name} from {_place(source)}, which runs that code."
@@ -34,8 +33,18 @@ def hazards(pin: Pin) -> Iterator[str]:
         command = shlex.join(pin.baseline.command.arguments)
         yield f"`check` would run its evidence's command: {command!r}."
     elif pin.baseline:
-        for file in filter(None, (gain.file for gain in pin.baseline.results)):
-            yield f"`check` would run its evidence's file {file!r}."
+        for gain in pin.baseline.results:
+            if gain.file:
+                yield f"`check` would run its evidence's file {gain.file!r}."
+
+
+def _may_load_code(name: str, value: str) -> bool:
+    if _LOADERS.fullmatch(name):
+        return True
+    if _PLAIN.fullmatch(value):
+        return False
+    is_switch = _SWITCH.fullmatch(name) and not _LOADING.search(f"{name} {value.upper()}")
+    return not is_switch or "/" in value
 
 
 def _place(source: Source) -> str:

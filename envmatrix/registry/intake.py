@@ -25,16 +25,16 @@ from envmatrix.model.secrets import is_credential, redact, shown_value
 from envmatrix.model.stack import StackSummary
 from envmatrix.registry import naming
 
-MOST_PIN_BYTES = 1_000_000
-MOST_RUN_BYTES = 10_000_000
+MAX_PIN_BYTES = 1_000_000
+MAX_RUN_BYTES = 10_000_000
 
-_MOST_CELLS = 20_000
+_MAX_CELLS = 20_000
 
 
 def read_pin(text: str, folder: Path = Path("/")) -> Pin:
     """The pin's relative paths start from `folder`."""
-    if len(text) > MOST_PIN_BYTES:
-        raise BadInput(f"the pin is over the limit of {units.size(MOST_PIN_BYTES)}")
+    if len(text) > MAX_PIN_BYTES:
+        raise BadInput(f"the pin is over the limit of {units.size(MAX_PIN_BYTES)}")
     if re.search("[\0\ud800-\udfff]", text):
         raise BadInput("the pin is not plain text")
     return pins.loads(text, "the pin", folder)
@@ -102,8 +102,8 @@ def _check_size(record: RunRecord, text: str) -> None:
     findings = len(record.findings)
     if isinstance(record.result, Diagnosis):
         findings = len(record.result.problems)
-    if len(text) > MOST_RUN_BYTES or max(cells, findings) > _MOST_CELLS:
-        limit = f"{units.size(MOST_RUN_BYTES)} or {_MOST_CELLS:,} results"
+    if len(text) > MAX_RUN_BYTES or max(cells, findings) > _MAX_CELLS:
+        limit = f"{units.size(MAX_RUN_BYTES)} or {_MAX_CELLS:,} results"
         raise BadInput(f"the run is over the limit of {limit}")
 
 

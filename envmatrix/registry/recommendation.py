@@ -1,4 +1,4 @@
-"""Which stack the lab's evidence speaks for, on one GPU."""
+"""Recommending the pinned stack that has the best evidence on one model of GPU."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from envmatrix.model import versions
 from envmatrix.model.registry import Flag, Recommendation, Tally, Version
 
-_MOST_TRIED = 100
+_MAX_CANDIDATES = 100
 
 
 def recommend(
@@ -16,31 +16,50 @@ def recommend(
     versions_of: Callable[[str], Sequence[Version]],
     flags: Sequence[Flag],
 ) -> Recommendation:
-    """Stacks are timed on different workloads, so the largest speed-up would only reward an easy
-    one. First come those whose gain is proven, then those tried on this driver's branch, and then
-    those with the most rounds."""
-    evidence: dict[str, list[Tally]] = {}
+    """The first stack in rank that is not flagged, has not failed, and runs on the driver.
+
+    `versions_of` gives the versions that have a fingerprint.
+    """
+    by_stack: dict[str, list[Tally]] = {}
     for tally in tallies:
-        evidence.setdefault(tally.fingerprint, []).append(tally)
-
-    def rank(own: list[Tally]) -> tuple[bool, bool, int, float]:
-        branch = versions.numbers(driver or "")[:1]
-        near = [tally for tally in own if versions.numbers(tally.driver or "")[:1] == branch]
-        lowest = min(tally.low or 0 for tally in near or own)
-        return lowest > 1, bool(near), sum(tally.rounds for tally in own), lowest
-
-    passed_over = {}
-    for own in sorted(evidence.values(), key=rank, reverse=True)[:_MOST_TRIED]:
-        version = max(versions_of(own[0].fingerprint), key=lambda v: ("stable" in v.tags, v.time))
-        needed = version.minimum_driver
-        if flag := next((flag for flag in flags if flag.hits(version.stack)), None):
-            passed_over[version.reference] = (
-                f"{'it' if flag.fingerprint else flag.target} is flagged"
-            )
-        elif any(tally.failures for tally in own):
-            passed_over[version.reference] = "a workload failed in it"
-        elif needed and driver and not versions.at_least(driver, needed):
-            passed_over[version.reference] = f"it needs driver {needed}"
-        else:
-            return Recommendation(version, tuple(own), passed_over)
+        by_stack.setdefault(tally.fingerprint, []).append(tally)
+    ranked = sorted(by_stack.values(), key=lambda evidence: _rank(evidence, driver), reverse=True)
+    passed_over: dict[str, str] = {}
+    for evidence in ranked[:_MAX_CANDIDATES]:
+        pinned = versions_of(evidence[0].fingerprint)
+        version = max(pinned, key=lambda version: ("stable" in version.tags, version.time))
+        objection = _objection(version, evidence, driver, flags)
+        if not objection:
+            return Recommendation(version, tuple(evidence), passed_over)
+        passed_over[version.reference] = objection
     return Recommendation(None, (), passed_over)
+
+
+def _rank(evidence: list[Tally], driver: str | None) -> tuple[bool, bool, int, float]:
+    """First a proven gain, then a trial on this driver's branch, and then the most rounds.
+
+    Stacks are timed on different workloads, so the largest speed-up would only reward an easy one.
+    """
+    on_branch = [tally for tally in evidence if _branch(tally.driver) == _branch(driver)]
+    lowest_speedup = min(tally.low or 0 for tally in on_branch or evidence)
+    rounds = sum(tally.rounds for tally in evidence)
+    return lowest_speedup > 1, bool(on_branch), rounds, lowest_speedup
+
+
+def _branch(driver: str | None) -> tuple[int, ...]:
+    return versions.numbers(driver or "")[:1]
+
+
+def _objection(
+    version: Version, evidence: list[Tally], driver: str | None, flags: Sequence[Flag]
+) -> str | None:
+    """Why a version cannot be recommended, or None if it can."""
+    for flag in flags:
+        if flag.hits(version.stack):
+            return "it is flagged" if flag.fingerprint else f"{flag.target} is flagged"
+    if any(tally.failures for tally in evidence):
+        return "a workload failed in it"
+    needed = version.minimum_driver
+    if needed and driver and not versions.at_least(driver, needed):
+        return f"it needs driver {needed}"
+    return None

@@ -6,70 +6,99 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from envmatrix.model.registry import Event, Flag, Member, Move, Pushed, Result, Run, Tally, Version
+from envmatrix.model.registry import (
+    Event,
+    Flag,
+    Member,
+    Move,
+    Pulled,
+    Pushed,
+    Result,
+    Run,
+    Tally,
+    Version,
+)
 
 Groups = tuple[str, ...] | None
-"""Those that the caller may see, or None for all."""
+"""The groups that the caller may see, or None for all."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class VersionQuery:
+    """A query selects versions, which come by name and then newest first."""
+
     groups: Groups
     limit: int
     name: str | None = None
     fingerprint: str | None = None
-    needles: tuple[str, ...] = ()  # each must be in the version's `haystack`
-    latest: bool = False
-    after: tuple[str, int] | None = None
+    terms: tuple[str, ...] = ()  # each must be in the version's `naming.search_text`
+    latest: bool = False  # only the newest of each name
+    after: tuple[str, int] | None = None  # the name and number that the page before ended with
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunQuery:
+    """A query selects pushed runs, which come newest first."""
+
+    groups: Groups
+    hardware: str  # any part of its name, in any case
+    driver: str  # the start of its version
+    skip: int
+    limit: int
 
 
 class Storage(Protocol):
-    """Each change is whole or absent, lasts once it returns, and enters the audit log."""
+    """A storage keeps a registry's records, in a folder or in a database.
+
+    Each change is whole or absent, lasts once it returns, and enters the audit log.
+    """
 
     def add_version(
         self, draft: Version, pin: str, results: Sequence[Result], files: Sequence[Member]
     ) -> Pushed:
-        """Give it the next number, unless a version of that name has its content."""
+        """Give the draft the next number, unless a version of that name has its content."""
 
-    def pin(self, name: str, number: int | None) -> tuple[Version, str] | None: ...
+    def pin(self, name: str, number: int | None) -> Pulled | None:
+        """A version with its pin. With no number, it is the latest."""
 
     def versions(self, query: VersionQuery) -> list[Version]: ...
 
     def members(self, name: str, number: int) -> list[Member]: ...
 
-    def referenced(self) -> set[str]:
+    def referenced_hashes(self) -> set[str]:
         """The hashes of all versions' files."""
 
     def moves(self, names: Collection[str]) -> dict[str, list[Move]]:
-        """In the order that they were made."""
+        """The moves of each name's tags, in the order that they were made."""
 
     def add_move(self, name: str, decide: Callable[[list[Move]], Move]) -> Move:
         """Nothing comes between the moves that `decide` is given and the one that it makes."""
 
     def add_run(self, run: Run, document: str, results: Sequence[Result]) -> Run: ...
 
-    def run(self, id: str) -> tuple[Run, str] | None: ...
+    def run(self, id: str) -> tuple[Run, str] | None:
+        """A run, and the text of its document."""
 
-    def runs(
-        self, groups: Groups, hardware: str | None, driver: str | None, skip: int, limit: int
-    ) -> list[Run]: ...
+    def runs(self, query: RunQuery) -> list[Run]: ...
 
     def results(self, groups: Groups, fingerprint: str, limit: int) -> list[Result]: ...
 
     def tallies(self, groups: Groups, hardware: str | None) -> list[Tally]: ...
 
-    def pinned(self, groups: Groups) -> set[str]:
+    def pinned_fingerprints(self, groups: Groups) -> set[str]:
         """The fingerprints that some version has."""
 
-    def add_flag(self, draft: Flag) -> Flag: ...
+    def add_flag(self, draft: Flag) -> Flag:
+        """Give the draft its id."""
 
     def withdraw(self, flag: Flag, event: Event) -> None: ...
 
     def flags(self) -> list[Flag]: ...
 
-    def note(self, event: Event) -> None: ...
+    def add_event(self, event: Event) -> None: ...
 
-    def events(self, skip: int, limit: int) -> list[Event]: ...
+    def events(self, skip: int, limit: int) -> list[Event]:
+        """The audit log, newest first."""
 
 
 def event_of(change: Version | Run | Flag) -> Event:

@@ -8,8 +8,8 @@ from dataclasses import replace
 from envmatrix.model.registry import Move, Version
 
 
-def places(moves: Iterable[Move]) -> dict[str, list[int | None]]:
-    """For each tag, the moves that have not been undone."""
+def histories(moves: Iterable[Move]) -> dict[str, list[int | None]]:
+    """For each tag, the versions that it was moved to, without the moves that were undone."""
     found: dict[str, list[int | None]] = {}
     for move in moves:
         if move.is_undo:
@@ -20,8 +20,12 @@ def places(moves: Iterable[Move]) -> dict[str, list[int | None]]:
 
 
 def current(moves: Iterable[Move]) -> dict[str, int]:
-    return {tag: number for tag, number in {m.tag: m.number for m in moves}.items() if number}
+    """The number of the version that each tag points at now."""
+    latest = {move.tag: move.number for move in moves}
+    return {tag: number for tag, number in latest.items() if number}
 
 
-def on(version: Version, tags: dict[str, int]) -> Version:
-    return replace(version, tags=tuple(sorted(t for t in tags if tags[t] == version.number)))
+def attach(version: Version, tags: dict[str, int]) -> Version:
+    """The version, with those of its name's current tags that point at it."""
+    own = sorted(tag for tag, number in tags.items() if number == version.number)
+    return replace(version, tags=tuple(own))

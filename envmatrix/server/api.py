@@ -35,7 +35,7 @@ async def _rules(request: Request) -> RegistryRules:
 
 Registry = Annotated[RegistryRules, Depends(_rules)]
 
-# The gate checks the token. This only puts it into the description.
+# The middleware checks the token. This only puts it into the OpenAPI description.
 router = APIRouter(prefix="/api/v1", dependencies=[Depends(HTTPBearer(auto_error=False))])
 _STACK = "/stacks/{group}/{name}"
 _VERSION = f"{_STACK}/versions/{{version}}"
@@ -43,20 +43,22 @@ _VERSION = f"{_STACK}/versions/{{version}}"
 
 @dataclass(frozen=True)
 class Target:
+    """A target is the version that a tag is to point at."""
+
     number: int | None
 
 
 class _Upload(io.RawIOBase):
-    """A request's body as a file, for a worker thread to read."""
+    """An upload is a request's body as a file, which a route's thread can read."""
 
     def __init__(self, request: Request) -> None:
         self._chunks = request.stream()
 
     def read(self, size: int = -1) -> bytes:
-        async def following() -> bytes:
+        async def next_chunk() -> bytes:
             return await anext(self._chunks, b"")
 
-        return anyio.from_thread.run(following)
+        return anyio.from_thread.run(next_chunk)
 
 
 @router.get("/whoami")
@@ -69,7 +71,7 @@ def list_versions(
     registry: Registry, search: str = "", latest: bool = False, after: str | None = None
 ) -> VersionPage:
     """One page. Pass its `next` as `after` for the following one."""
-    return registry.versions(search, latest, after)
+    return registry.versions(search, latest=latest, after=after)
 
 
 @router.post(f"{_STACK}/versions", status_code=201)
@@ -93,7 +95,7 @@ def pull(registry: Registry, group: str, name: str, version: str) -> Pulled:
 
 @router.get(f"{_VERSION}/files/{{sha256}}")
 def download(registry: Registry, group: str, name: str, version: str, sha256: str) -> FileResponse:
-    path = registry.path(f"{group}/{name}@{version}", sha256)
+    path = registry.file_path(f"{group}/{name}@{version}", sha256)
     response = FileResponse(path, media_type="application/octet-stream")
     response.chunk_size = 1 << 20
     return response

@@ -13,8 +13,7 @@ from fastapi import FastAPI
 
 from envmatrix.errors import BadInput, Unavailable
 from envmatrix.model.progress import Progress
-from envmatrix.registry.client import is_in_the_clear
-from envmatrix.registry.files import FileStore
+from envmatrix.registry.client import is_unencrypted
 from envmatrix.server import api, error_responses, pages
 from envmatrix.server.database import Database
 from envmatrix.server.middleware import AccessMiddleware, Authenticator
@@ -22,8 +21,10 @@ from envmatrix.server.storage import DatabaseStorage
 from envmatrix.server.tokens import TokenStore
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ServerOptions:
+    """The options say where the server listens, with which certificate, and who may read."""
+
     host: str
     port: int
     certificate: Path | None
@@ -31,37 +32,35 @@ class ServerOptions:
     is_open: bool  # reading needs no token
 
 
-def application(database: Database, is_open: bool) -> FastAPI:
+def application(database: Database, *, is_open: bool) -> FastAPI:
     # FastAPI's own pages for the description would load scripts from elsewhere.
     app = FastAPI(title="envmatrix registry", version="1", docs_url=None, redoc_url=None)
-    app.state.storage, app.state.files = (
-        DatabaseStorage(database),
-        FileStore(database.folder / "files"),
-    )
-    app.state.authenticator = Authenticator(TokenStore(database), is_open)
+    app.state.storage = DatabaseStorage(database)
+    app.state.files = database.files
+    app.state.authenticator = Authenticator(TokenStore(database), is_open=is_open)
     app.add_middleware(AccessMiddleware, authenticator=app.state.authenticator)
     app.include_router(api.router)
     app.include_router(pages.router)
-    for kind in error_responses.KINDS:
-        app.add_exception_handler(kind, error_responses.refusal)
+    for kind in error_responses.HANDLED:
+        app.add_exception_handler(kind, error_responses.respond)
 
     @app.get("/health")
     def health() -> dict[str, str]:
         """503 if the database does not answer."""
-        app.state.storage.events(0, 1)
+        app.state.storage.events(skip=0, limit=1)
         return {"status": "ok"}
 
     return app
 
 
 def serve(
-    database: Database, listening: ServerOptions, progress: Progress, reveal: Callable[[str], None]
+    database: Database, options: ServerOptions, progress: Progress, reveal: Callable[[str], None]
 ) -> None:
-    """`reveal` is given the first admin's token, which is never to be had again."""
+    """Run until stopped. If there is no admin yet, `reveal` is given a new token for one."""
     config = uvicorn.Config(
-        application(database, listening.is_open),
-        ssl_certfile=listening.certificate,
-        ssl_keyfile=listening.key,
+        application(database, is_open=options.is_open),
+        ssl_certfile=options.certificate,
+        ssl_keyfile=options.key,
         log_level="warning",
         server_header=False,
         timeout_graceful_shutdown=10,
@@ -70,24 +69,27 @@ def serve(
         config.load()
     except (ssl.SSLError, OSError) as error:
         raise BadInput(f"cannot use --tls-cert and --tls-key: {error}") from None
-    try:
-        family = socket.AF_INET6 if ":" in listening.host else socket.AF_INET
-        listener = socket.create_server(
-            (listening.host, listening.port), family=family, backlog=1024
-        )
-    except OSError as error:
-        place = f"{listening.host}:{listening.port}"
-        raise Unavailable(
-            f"cannot listen on {place}: {error.strerror}", "try another --port"
-        ) from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    host = f"[{listening.host}]" if ":" in listening.host else listening.host
-    address = f"http{'s' * bool(listening.certificate)}://{host}:{listener.getsockname()[1]}"
+    listener = _listen(options.host, options.port)
+    scheme = "https" if options.certificate else "http"
+    host = f"[{options.host}]" if ":" in options.host else options.host
+    address = f"{scheme}://{host}:{listener.getsockname()[1]}"
     tokens = TokenStore(database)
     if not any(token.caller.role == "admin" for token in tokens.all()):
         progress.notice("The admin's token, shown only this once:")
         reveal(tokens.create("admin", "admin"))
-    if is_in_the_clear(address):
+    if is_unencrypted(address):
         progress.warning("tokens will cross the network unencrypted; use --tls-cert, or a proxy")
     progress.notice(f"Serving {database.folder} at {address}")
     uvicorn.Server(config).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=1024)
+    except OSError as error:
+        raise Unavailable(
+            f"cannot listen on {host}:{port}: {error.strerror}", "try another --port"
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

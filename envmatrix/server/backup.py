@@ -1,7 +1,7 @@
 """A backup: one tar file, which either database can restore.
 
-backup.json         the format, and the revision of the tables
-tables/NAME.jsonl   one row a line, all from one moment
+backup.json         {"format": 1, "revision": Alembic's, "files": how many follow}
+tables/NAME.jsonl   one row a line, by the names of its columns, all from one moment
 files/HASH          each file that a version names
 """
 
@@ -18,7 +18,6 @@ import sqlalchemy
 from sqlalchemy import Connection, MetaData, Table, func, select
 
 from envmatrix.errors import BadInput, Unavailable
-from envmatrix.registry.files import FileStore
 from envmatrix.server.database import Database
 from envmatrix.store import records
 
@@ -29,56 +28,57 @@ _BATCH = 500
 
 
 def write(database: Database, path: Path) -> None:
-    """The server may go on: files never change, and those that a version names never go."""
+    """The server may keep running: a file never changes, and stays while a version names it."""
     if path.exists():
         raise BadInput(f"{path} exists, so it is left alone", "name a new file")
-    files = FileStore(database.folder / "files")
     with records.replacing(path) as draft:
         draft.touch(0o600)
         with tarfile.open(draft, "w") as tar:
             with database.reading(is_snapshot=True) as connection:
-                tables = _tables(connection)
-                revision = connection.scalar(sqlalchemy.text(f"SELECT * FROM {_ALEMBIC}"))
-                head = {"format": FORMAT, "revision": revision}
-                hashes = set(connection.scalars(select(tables["members"].c.sha256)))
-                _add(
-                    tar,
-                    "backup.json",
-                    io.BytesIO(json.dumps(head | {"files": len(hashes)}).encode()),
-                )
-                for name, table in tables.items():
-                    query = select(table).order_by(*table.primary_key)
-                    with tempfile.TemporaryFile(dir=path.parent) as rows:
-                        for row in connection.execute(query.execution_options(yield_per=_BATCH)):
-                            rows.write(json.dumps(row._asdict()).encode() + b"\n")
-                        _add(tar, f"tables/{name}.jsonl", rows)
+                hashes = _write_tables(connection, tar, scratch=path.parent)
             for sha256 in sorted(hashes):
-                if files.size(sha256) is None:
-                    raise Unavailable(
-                        f"{files.path(sha256)} is missing", "give the server's own --data"
-                    )
-                with files.path(sha256).open("rb") as source:
+                file = database.files.path(sha256)
+                if not file.is_file():
+                    raise Unavailable(f"{file} is missing", "give the server's own --data")
+                with file.open("rb") as source:
                     _add(tar, f"files/{sha256}", source)
 
 
+def _write_tables(connection: Connection, tar: tarfile.TarFile, *, scratch: Path) -> set[str]:
+    """Write the manifest and the tables. Returns the hashes of the files that they name."""
+    tables = _tables(connection)
+    hashes = set(connection.scalars(select(tables["members"].c.sha256)))
+    manifest = {
+        "format": FORMAT,
+        "revision": connection.scalar(sqlalchemy.text(f"SELECT * FROM {_ALEMBIC}")),
+        "files": len(hashes),
+    }
+    _add(tar, "backup.json", io.BytesIO(json.dumps(manifest).encode()))
+    for name, table in tables.items():
+        query = select(table).order_by(*table.primary_key)
+        with tempfile.TemporaryFile(dir=scratch) as rows:
+            for row in connection.execute(query.execution_options(yield_per=_BATCH)):
+                rows.write(json.dumps(row._asdict()).encode() + b"\n")
+            _add(tar, f"tables/{name}.jsonl", rows)
+    return hashes
+
+
 def restore(database: Database, path: Path) -> None:
-    """Into tables as they were then, which are then migrated like any others."""
+    """The rows go into tables of the backup's revision, which are then migrated as usual."""
     try:
         with tarfile.open(path, "r:") as tar:
-            head = json.load(_member(tar, "backup.json"))
-            if head["format"] != FORMAT:
+            manifest = json.load(_member(tar, "backup.json"))
+            if manifest["format"] != FORMAT:
                 raise BadInput(
-                    f"{path} is a backup of format {head['format']}", "upgrade envmatrix"
+                    f"{path} is a backup of format {manifest['format']}", "upgrade envmatrix"
                 )
-            _empty(database)
-            kept = [name for name in tar.getnames() if name.startswith("files/")]
-            if len(kept) != head["files"]:
+            _drop_unused_tables(database)
+            files = [name for name in tar.getnames() if name.startswith("files/")]
+            if len(files) != manifest["files"]:
                 raise ValueError("files are missing")
-            for name in kept:
-                FileStore(database.folder / "files").add(
-                    name.removeprefix("files/"), _member(tar, name)
-                )
-            database.migrate(head["revision"])
+            for name in files:
+                database.files.add(name.removeprefix("files/"), _member(tar, name))
+            database.migrate(manifest["revision"])
             with database.writing() as connection:
                 for name, table in _tables(connection).items():
                     _fill(connection, table, _member(tar, f"tables/{name}.jsonl"))
@@ -87,25 +87,25 @@ def restore(database: Database, path: Path) -> None:
     database.migrate()
 
 
-def _empty(database: Database) -> None:
+def _drop_unused_tables(database: Database) -> None:
     """Tables that were made and never used may be of another revision than the backup's."""
     with database.writing() as connection:
-        tables = _tables(connection).values()
-        if any(connection.scalar(select(func.count()).select_from(table)) for table in tables):
-            raise BadInput(
-                "the database is in use, so it is left alone",
-                "restore into a new --data or --database",
-            )
-        if sqlalchemy.inspect(connection).has_table(_ALEMBIC) and "pins" in {
-            t.name for t in tables
-        }:
-            for table in reversed(tables):
+        tables = _tables(connection)
+        for table in tables.values():
+            if connection.scalar(select(func.count()).select_from(table)):
+                raise BadInput(
+                    "the database is in use, so it is left alone",
+                    "restore into a new --data or --database",
+                )
+        are_ours = "pins" in tables and sqlalchemy.inspect(connection).has_table(_ALEMBIC)
+        if are_ours:
+            for table in reversed(tables.values()):
                 table.drop(connection)
             connection.exec_driver_sql(f"DROP TABLE {_ALEMBIC}")
 
 
 def _tables(connection: Connection) -> dict[str, Table]:
-    """As the database has them, each after those that it refers to."""
+    """The tables as the database has them, each after those that it refers to."""
     found = MetaData()
     found.reflect(connection)
     return {table.name: table for table in found.sorted_tables if table.name != _ALEMBIC}
@@ -115,6 +115,7 @@ def _fill(connection: Connection, table: Table, lines: IO[bytes]) -> None:
     while batch := [json.loads(line) for line in lines.readlines(1 << 22)]:
         connection.execute(table.insert(), batch)
     if connection.dialect.name == "postgresql" and "id" in table.c:
+        # The rows came with their ids, so the sequence has to skip those.
         sequence = func.pg_get_serial_sequence(table.name, "id")
         connection.execute(select(func.setval(sequence, func.max(table.c.id))))
 

@@ -17,28 +17,24 @@ from sqlalchemy import Connection, exc
 from sqlalchemy.dialects import postgresql, sqlite
 
 from envmatrix.errors import BadInput, Unavailable
+from envmatrix.registry.files import FileStore
 
 _EXAMPLE = "write it like postgresql://user@host/envmatrix, or leave it out for SQLite"
+_SQLITE_OPTIONS: dict[str, Any] = {"timeout": 60, "isolation_level": None}
+_POSTGRESQL_OPTIONS: dict[str, Any] = {"connect_timeout": 10}
 
 
 class Database:
+    """The database holds a server's tables. Its folder holds the files, and by default SQLite's."""
+
     def __init__(self, url: str | None, folder: Path) -> None:
         folder.mkdir(0o700, parents=True, exist_ok=True)
         self.folder = folder
-        try:
-            own = sqlalchemy.URL.create("sqlite", database=str(folder / "registry.db"))
-            parsed = sqlalchemy.make_url(url) if url else own
-        except (exc.ArgumentError, ValueError):
-            raise BadInput("--database is not a database's URL", _EXAMPLE) from None
+        self.files = FileStore(folder / "files")
+        parsed = _parse_url(url, folder)
         self.is_sqlite = parsed.drivername == "sqlite"
-        if parsed.get_backend_name() in ("postgres", "postgresql"):
-            parsed = parsed.set(drivername="postgresql+psycopg")
-        elif not self.is_sqlite or parsed.database in (None, "", ":memory:"):
-            raise BadInput("--database must be PostgreSQL, or a file of SQLite", _EXAMPLE)
         # SQLite keeps its default journal, since the folder may be on NFS.
-        options = (
-            {"timeout": 60, "isolation_level": None} if self.is_sqlite else {"connect_timeout": 10}
-        )
+        options = _SQLITE_OPTIONS if self.is_sqlite else _POSTGRESQL_OPTIONS
         self._engine = sqlalchemy.create_engine(
             parsed,
             connect_args=options,
@@ -61,9 +57,9 @@ class Database:
                 raise Unavailable("these tables are from a later envmatrix", "upgrade it") from None
 
     @contextmanager
-    def reading(self, is_snapshot: bool = False) -> Iterator[Connection]:
+    def reading(self, *, is_snapshot: bool = False) -> Iterator[Connection]:
         """In a snapshot, every query sees the same moment."""
-        with self._explained(), self._engine.connect() as connection:
+        with self._reporting_failures(), self._engine.connect() as connection:
             if not self.is_sqlite:
                 connection.execution_options(
                     isolation_level="REPEATABLE READ" if is_snapshot else "AUTOCOMMIT"
@@ -74,7 +70,7 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        with self._writer, self._explained(), self._engine.begin() as connection:
+        with self._writer, self._reporting_failures(), self._engine.begin() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
@@ -87,9 +83,23 @@ class Database:
         self._engine.dispose()
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _reporting_failures(self) -> Iterator[None]:
         try:
             yield
         except (exc.DatabaseError, exc.TimeoutError) as error:
             reason = str(getattr(error, "orig", error)).strip().partition("\n")[0]
             raise Unavailable(f"the registry's database failed: {reason}") from error
+
+
+def _parse_url(url: str | None, folder: Path) -> sqlalchemy.URL:
+    if not url:
+        return sqlalchemy.URL.create("sqlite", database=str(folder / "registry.db"))
+    try:
+        parsed = sqlalchemy.make_url(url)
+    except (exc.ArgumentError, ValueError):
+        raise BadInput("--database is not a database's URL", _EXAMPLE) from None
+    if parsed.get_backend_name() in ("postgres", "postgresql"):
+        return parsed.set(drivername="postgresql+psycopg")
+    if parsed.drivername != "sqlite" or parsed.database in (None, "", ":memory:"):
+        raise BadInput("--database must be PostgreSQL, or a file of SQLite", _EXAMPLE)
+    return parsed

@@ -15,14 +15,17 @@ from envmatrix.errors import EnvmatrixError
 from envmatrix.model import units
 from envmatrix.model.registry import Caller
 from envmatrix.registry import files, intake
-from envmatrix.server.error_responses import refusal
+from envmatrix.server.error_responses import respond
 from envmatrix.server.tokens import TokenStore
 
 COOKIE = "envmatrix_token"
 
-_FREE = ("/health", "/openapi.json", "/login", "/logout")
-_MOST_FAILURES, _WINDOW, _MOST_ADDRESSES = 10, 60, 10_000
-_HEADERS = {
+_PUBLIC_PATHS = ("/health", "/openapi.json", "/login", "/logout")
+_MAX_PUBLIC_BYTES = 4096
+_MAX_FAILURES = 10  # from one address, within the window
+_WINDOW_SECONDS = 60
+_MAX_ADDRESSES = 10_000
+_SECURITY_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
     "form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -32,11 +35,14 @@ _HEADERS = {
 
 
 class Authenticator:
-    def __init__(self, tokens: TokenStore, is_open: bool) -> None:
-        self._tokens, self._is_open = tokens, is_open
+    """The authenticator finds the caller behind a token, and slows down whoever guesses."""
+
+    def __init__(self, tokens: TokenStore, *, is_open: bool) -> None:
+        self._tokens = tokens
+        self._is_open = is_open
         self._failures: OrderedDict[str, deque[float]] = OrderedDict()
 
-    async def admit(self, request: Request, secret: str | None) -> Caller:
+    async def authenticate(self, request: Request, secret: str | None) -> Caller:
         """A valid token always passes: a whole lab may share the address of one login node."""
         if secret is None:
             if self._is_open:
@@ -45,33 +51,40 @@ class Authenticator:
         token = await run_in_threadpool(self._tokens.find, secret)
         if token and token.state == "valid":
             return token.caller
-        address = request.client.host if request.client else ""
-        recent = self._failures.setdefault(address, deque(maxlen=_MOST_FAILURES + 1))
-        recent.append(time.monotonic())
-        self._failures.move_to_end(address)
-        if len(self._failures) > _MOST_ADDRESSES:
-            self._failures.popitem(last=False)
-        if len(recent) > _MOST_FAILURES and recent[-1] - recent[0] < _WINDOW:
+        if self._count_failure(request.client.host if request.client else ""):
             raise HTTPException(
-                429, "too many bad tokens came from this address", {"Retry-After": str(_WINDOW)}
+                429,
+                "too many bad tokens came from this address",
+                {"Retry-After": str(_WINDOW_SECONDS)},
             )
         raise HTTPException(401, f"the token is {token.state if token else 'not known here'}")
 
+    def _count_failure(self, address: str) -> bool:
+        """Note a bad token from an address. Returns whether it has sent too many of late."""
+        recent = self._failures.setdefault(address, deque(maxlen=_MAX_FAILURES + 1))
+        recent.append(time.monotonic())
+        self._failures.move_to_end(address)
+        if len(self._failures) > _MAX_ADDRESSES:
+            self._failures.popitem(last=False)
+        return len(recent) > _MAX_FAILURES and recent[-1] - recent[0] < _WINDOW_SECONDS
+
 
 class AccessMiddleware:
+    """The middleware authenticates a request, limits its body, and adds the security headers."""
+
     def __init__(self, app: ASGIApp, authenticator: Authenticator) -> None:
-        self._app, self._authenticator = app, authenticator
+        self._app = app
+        self._authenticator = authenticator
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        request, path = Request(scope), scope["path"]
-        is_file = scope["method"] == "PUT" and path.startswith("/api/v1/files/")
-        limit = files.MOST_BYTES if is_file else 4096 if path in _FREE else intake.MOST_RUN_BYTES
+        request = Request(scope)
+        limit = _body_limit(scope)
         too_large = HTTPException(413, f"the body is over the limit of {units.size(limit)}")
         received = 0
 
-        async def counted() -> Message:
+        async def receive_within_limit() -> Message:
             nonlocal received
             message = await receive()
             received += len(message.get("body", b""))
@@ -79,19 +92,29 @@ class AccessMiddleware:
                 raise too_large
             return message
 
-        async def guarded(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                MutableHeaders(scope=message).update(_SECURITY_HEADERS)
             await send(message)
 
         try:
-            if path not in _FREE:
-                request.state.caller = await self._authenticator.admit(request, _secret(request))
+            if scope["path"] not in _PUBLIC_PATHS:
+                request.state.caller = await self._authenticator.authenticate(
+                    request, _secret(request)
+                )
             if int(request.headers.get("content-length", 0)) > limit:
                 raise too_large
         except (HTTPException, EnvmatrixError) as error:
-            return await refusal(request, error)(scope, receive, guarded)
-        return await self._app(scope, counted, guarded)
+            return await respond(request, error)(scope, receive, send_with_headers)
+        return await self._app(scope, receive_within_limit, send_with_headers)
+
+
+def _body_limit(scope: Scope) -> int:
+    if scope["method"] == "PUT" and scope["path"].startswith("/api/v1/files/"):
+        return files.MAX_BYTES
+    if scope["path"] in _PUBLIC_PATHS:
+        return _MAX_PUBLIC_BYTES
+    return intake.MAX_RUN_BYTES
 
 
 def _secret(request: Request) -> str | None:

@@ -11,7 +11,7 @@ from fastapi.responses import RedirectResponse
 
 from envmatrix.formats import run_records
 from envmatrix.model.registry import Tally
-from envmatrix.registry.rules import PAGE
+from envmatrix.registry.rules import PAGE_SIZE
 from envmatrix.report import layout, outline, page
 from envmatrix.server.api import Registry
 from envmatrix.server.middleware import COOKIE
@@ -19,13 +19,13 @@ from envmatrix.server.rendering import rendered
 
 router = APIRouter(include_in_schema=False)
 
-_MOST_COLUMNS = 12
+_MAX_COLUMNS = 12
 _MONTH = 30 * 86400
 
 
 @router.get("/")
 def browse(registry: Registry, request: Request, q: str = "", after: str | None = None) -> Response:
-    found = registry.versions(q, not q.strip(), after)
+    found = registry.versions(q, latest=not q.strip(), after=after)
     return rendered(request, "browse", page=found, search=q, flags=registry.flags())
 
 
@@ -74,16 +74,16 @@ def grid(registry: Registry, request: Request, skip: Annotated[int, Query(ge=0)]
     for tally in tallies:
         stacks[tally.title, tally.fingerprint] += tally.rounds
         hosts[tally.hardware, tally.driver or ""] += tally.rounds
-    columns = sorted(host for host, _ in hosts.most_common(_MOST_COLUMNS))
+    columns = sorted(host for host, _ in hosts.most_common(_MAX_COLUMNS))
     found = {(t.fingerprint, t.hardware, t.driver or ""): t for t in tallies}
     rows = []
-    for (title, stack), _ in stacks.most_common(skip + PAGE)[skip:]:
+    for (title, stack), _ in stacks.most_common(skip + PAGE_SIZE)[skip:]:
         pinned = max(
             registry.with_fingerprint(stack), key=lambda v: (bool(v.tags), v.time), default=None
         )
         is_flagged = pinned and any(flag.hits(pinned.stack) for flag in flagged)
         rows.append((title, pinned, is_flagged, [_cell(found.get((stack, *c))) for c in columns]))
-    following = skip + PAGE if len(stacks) > skip + PAGE else None
+    following = skip + PAGE_SIZE if len(stacks) > skip + PAGE_SIZE else None
     hidden = len(hosts) - len(columns)
     return rendered(request, "grid", columns=columns, rows=rows, following=following, hidden=hidden)
 
@@ -97,7 +97,7 @@ def login_form(request: Request) -> Response:
 async def login(request: Request) -> Response:
     form = parse_qs((await request.body()).decode(errors="replace"))
     secret, wanted = form.get("token", [""])[0].strip(), form.get("next", [""])[0]
-    await request.app.state.authenticator.admit(request, secret)
+    await request.app.state.authenticator.authenticate(request, secret)
     is_ours = re.fullmatch(r"/(?![/\\]|login)[!-~]*", wanted)
     response = RedirectResponse(wanted if is_ours else "/", 303)
     is_secure = request.url.scheme == "https"

@@ -1,6 +1,6 @@
 """The tables as they stand. A change here needs a migration too, and a test compares the two.
 
-A `record` is a value of `model.registry` as JSON. The other columns are for finding it.
+A `record` is a value of `model.registry`, or a `Token`, as JSON. The other columns help to find it.
 """
 
 from sqlalchemy import (
@@ -33,7 +33,7 @@ versions = Table(
     Column("group_name", Text, nullable=False),
     Column("content", Text, nullable=False),
     Column("fingerprint", Text, nullable=False, index=True),
-    Column("haystack", Text, nullable=False),
+    Column("haystack", Text, nullable=False),  # `naming.search_text`
     Index("ix_versions_number", "name", "number", unique=True),
     Index("ix_versions_content", "name", "content", unique=True),
 )

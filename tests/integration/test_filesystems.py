@@ -118,7 +118,7 @@ def test_without_hard_links_each_registry_file_has_one_whole_writer(cli, preload
     code = """
 import json, sys
 from pathlib import Path
-from envmatrix.registry.files import creating
+from envmatrix.registry.exclusive_files import creating
 won = []
 print(flush=True)
 input()
@@ -151,7 +151,7 @@ def test_a_registry_writer_that_was_killed_midway_holds_nobody_up(cli, preload):
     cli.write("lab/.1.json.gate/.killed.draft", "first")
     code = """
 from pathlib import Path
-from envmatrix.registry.files import creating
+from envmatrix.registry.exclusive_files import creating
 try:
     with creating(Path("lab/1.json")) as file:
         file.write(b"second")

@@ -54,8 +54,8 @@ def test_a_search_tells_8_1_from_8_10_and_follows_the_pages(cli, lab, group):
     push(registry, f"{group}/old", "100%_sure", package=group)
     assert found(cli, group, "cuDNN", "8.1") == [f"{group}/old@1"]
     assert found(cli, group, "cudnn=8.10") == [f"{group}/many@{n}" for n in range(53, 0, -1)]
-    assert [v.number for v in registry.versions(f"{group} tf2.1", False, None).versions] == [2]
-    assert len(registry.versions(f"{group} %_s", False, None).versions) == 1
+    assert [v.number for v in registry.versions(f"{group} tf2.1").versions] == [2]
+    assert len(registry.versions(f"{group} %_s").versions) == 1
     assert [name for name in found(cli) if group in name] == [f"{group}/many@53", f"{group}/old@1"]
 
 

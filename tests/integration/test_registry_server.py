@@ -139,7 +139,7 @@ def test_a_bad_request_gets_a_4xx_with_its_reason(lab, group):
         assert (response.status_code, reason in response.json()["error"]) == (code, True), (
             response.text
         )
-    assert lab.open().versions(group, False, None).versions == ()
+    assert lab.open().versions(group).versions == ()
 
 
 @served

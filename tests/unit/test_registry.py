@@ -15,7 +15,7 @@ from envmatrix.model.registry import Flag, RecordedStack
 from envmatrix.model.results import Finding, Upgrade
 from envmatrix.model.stack import StackSummary
 from envmatrix.registry import intake, naming
-from envmatrix.registry.client import is_in_the_clear
+from envmatrix.registry.client import is_unencrypted
 from envmatrix.registry.hazards import hazards
 from envmatrix.workflows.registry import sharing
 
@@ -40,7 +40,7 @@ def test_a_variable_that_could_load_code_is_told(setting, is_told):
 def test_only_plain_http_to_another_host_is_warned_of():
     clear = ["http://lab.example.org", "http://192.0.2.1:8470"]
     safe = ["https://lab.example.org", "http://localhost:1", "http://127.0.0.1", "http://[::1]:80"]
-    assert [address for address in clear + safe if is_in_the_clear(address)] == clear
+    assert [address for address in clear + safe if is_unencrypted(address)] == clear
 
 
 @given(st.text("ab./@\\ \0-_1K", max_size=8) | st.text())
@@ -63,11 +63,20 @@ def test_a_flag_covers_the_patches_that_stayed_bad_and_spares_its_own_way_out():
     finding = Finding(upgrade=Upgrade(Case("dense", "fp16"), 0, 1), kind="slower")
     assert sharing._blamed(finding, table("2.15.1", "2.16.1")) == "tensorflow=2.16.1"
     assert sharing._blamed(finding, table("2.15.1", "2.16.1", "2.16.2")) == "tensorflow=2.16"
-    flag = Flag(1, "tensorflow=2.16", "", "", "", "tf2.16.1,tf-keras=2.16.0,TF_USE_LEGACY_KERAS=1")
+    flag = Flag(
+        id=1,
+        target="tensorflow=2.16",
+        reason="",
+        user="",
+        time="",
+        use="tf2.16.1,tf-keras=2.16.0,TF_USE_LEGACY_KERAS=1",
+    )
     legacy = stack("2.16.1", packages={"tf-keras": "2.16.0"}, env={"TF_USE_LEGACY_KERAS": "1"})
     assert [flag.hits(s) for s in (stack("2.16.2"), legacy, stack("2.15.1"))] == [
         True,
         False,
         False,
     ]
-    assert Flag(1, "tensorflow=2.16", "", "", "", "tf2.15,python=3.10").hits(legacy)
+    assert Flag(
+        id=1, target="tensorflow=2.16", reason="", user="", time="", use="tf2.15,python=3.10"
+    ).hits(legacy)

@@ -27,7 +27,7 @@ P = TypeVar("P", bound=_Page)
 def versions(registry: Registry, search: str, *, everything: bool) -> list[Version]:
     """With no search, only the latest version of each name is listed, unless `everything` is."""
     only_latest = not (everything or search)
-    pages = _pages(lambda after: registry.versions(search, only_latest, after))
+    pages = _pages(lambda after: registry.versions(search, latest=only_latest, after=after))
     return [version for page in pages for version in page.versions]
 
 
