@@ -20,7 +20,7 @@ from envmatrix.model.progress import Silent
 from envmatrix.options import BuildOptions
 from envmatrix.stacks.names import parse_stack
 from envmatrix.workflows.build import build
-from envmatrix.workflows.toolchain import Toolchain
+from envmatrix.workflows.setup.toolchain import Toolchain
 
 ENVMATRIX = str(Path(sys.executable).with_name("envmatrix"))
 

@@ -14,7 +14,7 @@ from envmatrix.model.progress import Silent
 from envmatrix.model.stack import PREFIXES, Release, Stack
 from envmatrix.options import BackendOptions
 from envmatrix.stacks import catalogue
-from envmatrix.workflows.toolchain import Toolchain
+from envmatrix.workflows.setup.toolchain import Toolchain
 
 CATALOGUE = Path(__file__).parent.parent / "matrices" / "catalogue"
 HEAD = """\

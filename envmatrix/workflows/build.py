@@ -18,9 +18,9 @@ from envmatrix.stacks import rules
 from envmatrix.store import codec, records
 from envmatrix.store.home import Home
 from envmatrix.store.locks import environment_key
-from envmatrix.workflows import devices
-from envmatrix.workflows.stacks import StackReader
-from envmatrix.workflows.toolchain import Toolchain
+from envmatrix.workflows.setup import devices
+from envmatrix.workflows.setup.stacks import StackReader
+from envmatrix.workflows.setup.toolchain import Toolchain
 
 
 def build(options: BuildOptions, progress: Progress) -> list[Build]:

@@ -16,9 +16,9 @@ from envmatrix.errors import UNAVAILABLE, BadInput
 from envmatrix.model.lock import Environment
 from envmatrix.model.progress import Progress
 from envmatrix.options import ExecOptions
-from envmatrix.workflows import devices
-from envmatrix.workflows.stacks import StackReader
-from envmatrix.workflows.toolchain import Toolchain
+from envmatrix.workflows.setup import devices
+from envmatrix.workflows.setup.stacks import StackReader
+from envmatrix.workflows.setup.toolchain import Toolchain
 
 # A start-up file that runs `conda init` or pyenv would put another Python first, so ours is put
 # back after it. The values come by variable: none is ever part of the script.

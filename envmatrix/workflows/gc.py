@@ -14,7 +14,7 @@ from envmatrix.options import GcOptions
 from envmatrix.store.build_cache import BuildCache
 from envmatrix.store.disk import Disk, usage
 from envmatrix.store.runs import past_runs
-from envmatrix.workflows.toolchain import open_cache
+from envmatrix.workflows.setup.toolchain import open_cache
 
 if TYPE_CHECKING:
     from envmatrix.backends.containers.docker import Docker

@@ -6,8 +6,8 @@ from envmatrix.executors.local import LocalExecutor
 from envmatrix.model.cluster import Hosts
 from envmatrix.model.progress import Progress
 from envmatrix.options import HostsOptions
-from envmatrix.workflows import settings
-from envmatrix.workflows.toolchain import open_cache
+from envmatrix.workflows.setup import settings
+from envmatrix.workflows.setup.toolchain import open_cache
 
 
 def hosts(options: HostsOptions, progress: Progress, command_line: str) -> Hosts:

@@ -9,10 +9,10 @@ from envmatrix.model.progress import Progress
 from envmatrix.model.results import Table
 from envmatrix.options import RunOptions
 from envmatrix.report import documents
-from envmatrix.workflows import measuring
 from envmatrix.workflows.pins import baselines
-from envmatrix.workflows.stacks import StackReader
-from envmatrix.workflows.toolchain import Toolchain
+from envmatrix.workflows.setup import measuring
+from envmatrix.workflows.setup.stacks import StackReader
+from envmatrix.workflows.setup.toolchain import Toolchain
 
 
 def run(options: RunOptions, progress: Progress, command_line: str) -> Table:

@@ -102,7 +102,7 @@ from envmatrix.model.image import Layer
 from envmatrix.model.lock import CudaGroup
 from envmatrix.model.progress import Silent
 from envmatrix.options import BackendOptions
-from envmatrix.workflows.toolchain import Toolchain
+from envmatrix.workflows.setup.toolchain import Toolchain
 toolchain = Toolchain.of(BackendOptions(), Silent())
 lock = toolchain.resolver.lock(parse_stack("py3.10"))
 files = tuple(file for file in lock.interpreter if file.name == "libzlib")

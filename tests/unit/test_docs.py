@@ -7,7 +7,7 @@ import pytest
 from support.docs import PAGES, blocks, parse
 from support.paths import ROOT
 
-from envmatrix.workflows import settings
+from envmatrix.workflows.setup import settings
 
 
 def commands(page):

@@ -11,7 +11,7 @@ from envmatrix.analysis.decide import decide
 from envmatrix.errors import BadInput
 from envmatrix.executors.slurm.allotment import allot
 from envmatrix.model.cluster import SlurmSettings
-from envmatrix.workflows import settings
+from envmatrix.workflows.setup import settings
 
 
 @pytest.mark.parametrize("odd", [0, 1], ids=["alike", "one slow node"])

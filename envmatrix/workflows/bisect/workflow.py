@@ -24,13 +24,13 @@ from envmatrix.model.progress import Progress
 from envmatrix.model.results import Bisection, Verdict
 from envmatrix.options import BisectOptions
 from envmatrix.report import documents
-from envmatrix.workflows import measuring
 from envmatrix.workflows.bisect import drivers, release_range, workload_dependencies
 from envmatrix.workflows.bisect.release_range import ReleaseRange
 from envmatrix.workflows.bisect.root_cause import RootCauseSearch
 from envmatrix.workflows.pins import baselines
-from envmatrix.workflows.stacks import StackReader
-from envmatrix.workflows.toolchain import Toolchain
+from envmatrix.workflows.setup import measuring
+from envmatrix.workflows.setup.stacks import StackReader
+from envmatrix.workflows.setup.toolchain import Toolchain
 
 _MOST_NAMES = 12  # in a note
 

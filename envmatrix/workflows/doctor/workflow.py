@@ -16,10 +16,10 @@ from envmatrix.model.diagnosis import CheckResult, Diagnosis, NotRun, Passed, Pr
 from envmatrix.model.progress import Progress
 from envmatrix.options import DoctorOptions
 from envmatrix.report import documents, layout
-from envmatrix.workflows import measuring
 from envmatrix.workflows.doctor.checks import STACK, Checkup
-from envmatrix.workflows.stacks import StackReader
-from envmatrix.workflows.toolchain import Toolchain
+from envmatrix.workflows.setup import measuring
+from envmatrix.workflows.setup.stacks import StackReader
+from envmatrix.workflows.setup.toolchain import Toolchain
 
 T = TypeVar("T", NotRun, Passed)
 

@@ -24,10 +24,10 @@ from envmatrix.model.stack import Saved, Stack
 from envmatrix.options import CheckOptions, StackOptions
 from envmatrix.report import documents, pins
 from envmatrix.store import records
-from envmatrix.workflows import measuring
 from envmatrix.workflows.pins import files
-from envmatrix.workflows.stacks import StackReader, pin_named
-from envmatrix.workflows.toolchain import Toolchain
+from envmatrix.workflows.setup import measuring
+from envmatrix.workflows.setup.stacks import StackReader, pin_named
+from envmatrix.workflows.setup.toolchain import Toolchain
 
 _STACK = 0  # the number of the session's only stack
 

@@ -26,8 +26,8 @@ from envmatrix.model.secrets import shown_value
 from envmatrix.model.stack import Stack, StackSummary, variable_key
 from envmatrix.options import StackOptions
 from envmatrix.stacks import catalogue, rules
-from envmatrix.workflows.stacks import StackReader
-from envmatrix.workflows.toolchain import Toolchain
+from envmatrix.workflows.setup.stacks import StackReader
+from envmatrix.workflows.setup.toolchain import Toolchain
 
 _FROM_HOST = "(from the host)"
 _FROM_INDEX = "index"

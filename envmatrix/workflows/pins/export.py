@@ -26,11 +26,11 @@ from envmatrix.model.progress import Progress
 from envmatrix.options import ExportOptions
 from envmatrix.store import records
 from envmatrix.store.disk import usage
-from envmatrix.workflows import devices
 from envmatrix.workflows.pins import files, folders
 from envmatrix.workflows.pins.portable import PinMaker
-from envmatrix.workflows.stacks import StackReader
-from envmatrix.workflows.toolchain import Toolchain
+from envmatrix.workflows.setup import devices
+from envmatrix.workflows.setup.stacks import StackReader
+from envmatrix.workflows.setup.toolchain import Toolchain
 
 _COMMAND_THAT_USES: dict[ExportFormat, str] = {
     "pylock": "uv pip sync {}",

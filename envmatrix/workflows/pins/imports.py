@@ -16,7 +16,7 @@ from envmatrix.model.stack import Existing, Stack
 from envmatrix.options import ImportOptions
 from envmatrix.stacks import catalogue, names
 from envmatrix.stacks.text_files import MAX_LISTING_BYTES, read_text
-from envmatrix.workflows.stacks import StackReader
+from envmatrix.workflows.setup.stacks import StackReader
 
 _MOST_REVISIONS = 1000
 
@@ -28,7 +28,7 @@ def import_listing(options: ImportOptions, progress: Progress) -> Imported:
     if not options.output:
         return imported
     from envmatrix.workflows.pins.pin import pin_stack
-    from envmatrix.workflows.toolchain import Toolchain
+    from envmatrix.workflows.setup.toolchain import Toolchain
 
     pinned = pin_stack(Toolchain.of(options, progress), stack, options.output)
     return replace(imported, pinned=pinned)

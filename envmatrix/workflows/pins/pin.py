@@ -16,8 +16,8 @@ from envmatrix.options import PinOptions
 from envmatrix.store.home import Home
 from envmatrix.workflows.pins import diff, files
 from envmatrix.workflows.pins.portable import PinMaker
-from envmatrix.workflows.stacks import StackReader, pin_named
-from envmatrix.workflows.toolchain import Toolchain
+from envmatrix.workflows.setup.stacks import StackReader, pin_named
+from envmatrix.workflows.setup.toolchain import Toolchain
 
 
 def pin(options: PinOptions, progress: Progress) -> Pinned:

@@ -19,7 +19,7 @@ from envmatrix.model.stack import Stack
 from envmatrix.store import user_files
 from envmatrix.workflows.pins import files
 from envmatrix.workflows.pins.pin import pin_stack
-from envmatrix.workflows.toolchain import Toolchain
+from envmatrix.workflows.setup.toolchain import Toolchain
 
 _REPOSITORY = re.compile(r"(?:[\w.-]+(?::\d+)?/)?[a-z0-9][a-z0-9._/-]*(?P<tag>:\w[\w.-]*)?", re.A)
 

@@ -23,11 +23,11 @@ from envmatrix.options import SyncOptions
 from envmatrix.registry.hazards import hazards
 from envmatrix.stacks import builds
 from envmatrix.store.build_cache import BuildCache
-from envmatrix.workflows import devices
 from envmatrix.workflows.pins import files, folders
-from envmatrix.workflows.registry.flag_warnings import has_registry
-from envmatrix.workflows.stacks import pin_named
-from envmatrix.workflows.toolchain import Toolchain
+from envmatrix.workflows.registry_cache.flag_warnings import has_registry
+from envmatrix.workflows.setup import devices
+from envmatrix.workflows.setup.stacks import pin_named
+from envmatrix.workflows.setup.toolchain import Toolchain
 
 
 def sync(options: SyncOptions, progress: Progress) -> Synced:
@@ -61,7 +61,7 @@ def sync(options: SyncOptions, progress: Progress) -> Synced:
 
             mirror = opened.enter_context(bundling.unpacked(package_sources, bundle, lock, device))
         elif _may_need_registry(toolchain, lock, device, folder):
-            from envmatrix.workflows.registry import registry_files
+            from envmatrix.workflows.registry_cache import registry_files
 
             mirror = opened.enter_context(
                 registry_files.unpacked(package_sources, saved, lock, device)

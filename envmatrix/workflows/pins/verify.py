@@ -15,8 +15,8 @@ from envmatrix.model.stack import Existing, Saved
 from envmatrix.stacks.names import parse_stack
 from envmatrix.store.build_cache import BuildCache
 from envmatrix.workflows.pins import files, folders
-from envmatrix.workflows.stacks import pin_named
-from envmatrix.workflows.toolchain import open_cache
+from envmatrix.workflows.setup.stacks import pin_named
+from envmatrix.workflows.setup.toolchain import open_cache
 
 _DEVICES: tuple[Device, ...] = ("gpu", "cpu")
 

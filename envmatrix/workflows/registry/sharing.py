@@ -18,11 +18,12 @@ from envmatrix.registry.base import Registry
 from envmatrix.registry.hazards import hazards
 from envmatrix.sources.package_sources import PackageSources
 from envmatrix.store.home import Home
-from envmatrix.workflows import devices, past_runs
+from envmatrix.workflows import past_runs
 from envmatrix.workflows.pins import files
 from envmatrix.workflows.registry.access import open_registry
-from envmatrix.workflows.stacks import pin_named
-from envmatrix.workflows.toolchain import Toolchain
+from envmatrix.workflows.setup import devices
+from envmatrix.workflows.setup.stacks import pin_named
+from envmatrix.workflows.setup.toolchain import Toolchain
 
 
 def push(options: PushOptions, progress: Progress) -> Shared:

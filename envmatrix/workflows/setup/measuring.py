@@ -14,8 +14,8 @@ from envmatrix.measure.testbed import Testbed
 from envmatrix.model.lock import Device
 from envmatrix.model.measurement import AS_IS, Command, Workload
 from envmatrix.options import MeasuringOptions, TestbedOptions, TrainingOptions
-from envmatrix.workflows import settings
-from envmatrix.workflows.toolchain import Toolchain
+from envmatrix.workflows.setup import settings
+from envmatrix.workflows.setup.toolchain import Toolchain
 
 
 def benchmark_options(options: TrainingOptions) -> BenchmarkOptions:

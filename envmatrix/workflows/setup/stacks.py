@@ -84,9 +84,9 @@ def pin_named(name: str | None, progress: Progress) -> Saved:
             )
         return Saved(DEFAULT_PIN, DEFAULT_PIN)
     if name.lower().startswith(REGISTRY):
-        from envmatrix.workflows.registry import registry_cache
+        from envmatrix.workflows.registry_cache import versions
 
-        return registry_cache.fetched(name, progress)
+        return versions.fetched(name, progress)
     if _LIKE_A_REFERENCE.fullmatch(name) and not Path(name).exists():
         raise BadInput(f"there is no file {name}", f"in the registry, it is {REGISTRY}{name}")
     return Saved(name, name)

@@ -44,6 +44,6 @@ class FlagWarnings:
 
     @cached_property
     def _flags(self) -> tuple[Flag, ...]:
-        from envmatrix.workflows.registry import registry_cache
+        from envmatrix.workflows.registry_cache import versions
 
-        return registry_cache.flags(self._home, self._progress)
+        return versions.flags(self._home, self._progress)

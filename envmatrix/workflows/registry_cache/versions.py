@@ -14,7 +14,7 @@ from envmatrix.registry import connection, intake, naming
 from envmatrix.registry.hazards import hazards
 from envmatrix.store import codec, records, user_files
 from envmatrix.store.home import Home
-from envmatrix.workflows.registry.timeouts import briefly, reason
+from envmatrix.workflows.registry_cache.timeouts import briefly, reason
 
 
 def fetched(reference: str, progress: Progress) -> Saved:

@@ -17,7 +17,7 @@ from envmatrix.registry.base import Registry
 from envmatrix.sources.package_sources import PackageSources
 from envmatrix.store import records
 from envmatrix.workflows.pins import files
-from envmatrix.workflows.registry.timeouts import briefly, reason
+from envmatrix.workflows.registry_cache.timeouts import briefly, reason
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from envmatrix.sources.package_sources import PackageSources
 from envmatrix.store.build_cache import BuildCache
 from envmatrix.store.disk import Disk
 from envmatrix.store.home import Home
-from envmatrix.workflows.registry.flag_warnings import FlagWarnings
+from envmatrix.workflows.registry_cache.flag_warnings import FlagWarnings
 
 
 def open_cache(progress: Progress) -> BuildCache:

@@ -1,0 +1,1 @@
+"""What the workflows share: from a command's options to its stacks, toolchain and testbed."""
