@@ -23,7 +23,7 @@ def matrix(file: str, as_json: bool) -> None:
       envmatrix matrix cuda-11
     """
     from envmatrix.report import documents, stacks
-    from envmatrix.workflows.setup.stacks import list_matrix
+    from envmatrix.workflows.matrix import list_matrix
 
     TERMINAL.show(list_matrix(file), as_json, documents.listing, stacks.listing)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 
-class Notes:
+class RunNotes:
     """Notes keep the order in which they were first added, and none is there twice."""
 
     def __init__(self) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from envmatrix.measure import caveats
 from envmatrix.measure.benchmark_options import BenchmarkOptions
-from envmatrix.measure.notes import Notes
+from envmatrix.measure.notes import RunNotes
 from envmatrix.measure.scheduler import ScheduledRound
 from envmatrix.measure.stack_pool import StackPool
 from envmatrix.measure.testbed import Testbed
@@ -26,7 +26,7 @@ class Planner:
     def __init__(
         self, testbed: Testbed, pool: StackPool, benchmark: BenchmarkOptions, folder: RunFolder
     ) -> None:
-        self.notes = Notes()
+        self.notes = RunNotes()
         self._testbed = testbed
         self._pool = pool
         self._benchmark = benchmark

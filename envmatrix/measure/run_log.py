@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 
 from envmatrix.analysis.evidence import Evidence
-from envmatrix.measure.notes import Notes
+from envmatrix.measure.notes import RunNotes
 from envmatrix.model.measurement import Conditions, Host, Round
 from envmatrix.model.progress import Progress
 from envmatrix.store.runs import RunFolder
@@ -28,7 +28,7 @@ class RunLog:
         self.conditions: list[Conditions] = [one.conditions for one in earlier if one.conditions]
         self.rounds = len(earlier)
         self.seconds = sum(one.seconds for one in earlier)
-        self.notes = Notes()
+        self.notes = RunNotes()
         self._progress = progress
         self._disturbed = 0
 

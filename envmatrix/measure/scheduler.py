@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from envmatrix.analysis.evidence import Evidence
 from envmatrix.measure.benchmark_options import BenchmarkOptions
-from envmatrix.measure.notes import Notes
+from envmatrix.measure.notes import RunNotes
 from envmatrix.measure.stack_pool import StackPool
 from envmatrix.model.measurement import CONTROL, Case, Round, RoundRequest
 
@@ -42,7 +42,7 @@ class Scheduler:
     """
 
     def __init__(self, pool: StackPool, benchmark: BenchmarkOptions, capacity: int) -> None:
-        self.notes = Notes()
+        self.notes = RunNotes()
         self._pool = pool
         self._benchmark = benchmark
         self._capacity = capacity

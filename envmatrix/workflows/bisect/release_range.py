@@ -22,7 +22,7 @@ _Stop = tuple[Stack, Release | None]
 
 
 @dataclass(frozen=True, kw_only=True)
-class _End:
+class _RangeEnd:
     """One end of a range, with as much as is known of it."""
 
     stack: Stack
@@ -96,7 +96,7 @@ def _package_versions(resolver: Resolver, package: str, first: Stack, last: Stac
     return [low, *inside, high]
 
 
-def _releases(resolver: Resolver, start: _End, stop: _End) -> list[Release]:
+def _releases(resolver: Resolver, start: _RangeEnd, stop: _RangeEnd) -> list[Release]:
     """The framework's releases strictly between two ends."""
     framework = start.framework
     if not (framework and start.version and stop.version) or framework != stop.framework:
@@ -166,10 +166,10 @@ def _fits(stack: Stack, end: Stack) -> bool:
     return True
 
 
-def _end(resolver: Resolver, stack: Stack) -> _End:
+def _end(resolver: Resolver, stack: Stack) -> _RangeEnd:
     if stack.origin:
         lock = resolver.lock(stack)
-        return _End(
+        return _RangeEnd(
             stack=stack,
             release=None,
             framework=lock.framework,
@@ -177,7 +177,7 @@ def _end(resolver: Resolver, stack: Stack) -> _End:
             python=lock.python,
         )
     release = resolver.components.release(stack)
-    return _End(
+    return _RangeEnd(
         stack=stack,
         release=release,
         framework=stack.framework,
@@ -194,7 +194,7 @@ def _public(version: str | None) -> str | None:
         return None
 
 
-def _check_order(start: _End, stop: _End) -> None:
+def _check_order(start: _RangeEnd, stop: _RangeEnd) -> None:
     first = start.stack
     last = stop.stack
     for end, other in ((start, stop), (stop, start)):

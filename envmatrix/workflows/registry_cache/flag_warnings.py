@@ -44,6 +44,6 @@ class FlagWarnings:
 
     @cached_property
     def _flags(self) -> tuple[Flag, ...]:
-        from envmatrix.workflows.registry_cache import versions
+        from envmatrix.workflows.registry_cache import flags
 
-        return versions.flags(self._home, self._progress)
+        return flags.fetched(self._home, self._progress)

@@ -15,8 +15,8 @@ from envmatrix.model.stack import REGISTRY, Saved
 from envmatrix.registry import connection, intake
 from envmatrix.registry.base import Registry
 from envmatrix.sources.package_sources import PackageSources
+from envmatrix.stacks.text_files import MAX_LISTING_BYTES, read_text
 from envmatrix.store import records
-from envmatrix.workflows.pins import files
 from envmatrix.workflows.registry_cache.timeouts import briefly, reason
 
 
@@ -31,7 +31,8 @@ def unpacked(
         try:
             if configured := connection.configured(package_sources.build_cache.home):
                 registry = configured.open(Silent())  # fetching the flags has given any warning
-                search = f"content={intake.content(files.read_text(saved.path))}"
+                pin = read_text(Path(saved.path), MAX_LISTING_BYTES)
+                search = f"content={intake.content(pin)}"
                 if version := briefly(lambda: _with_all_files(registry, search, lock, device)):
                     unpacking = bundling.unpacked(package_sources, version, lock, device)
                     mirror = cleanup.enter_context(unpacking)

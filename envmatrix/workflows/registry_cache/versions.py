@@ -1,14 +1,14 @@
-"""What was last fetched from the registry, which stands in for it while it is down."""
+"""Versions in the registry as pins on this machine."""
 
 from __future__ import annotations
 
 from dataclasses import asdict
 from pathlib import Path
 
-from envmatrix.errors import BadInput, EnvmatrixError, Unreachable
+from envmatrix.errors import Unreachable
 from envmatrix.model.lock import digest
 from envmatrix.model.progress import Progress
-from envmatrix.model.registry import Flag, Pulled
+from envmatrix.model.registry import Pulled
 from envmatrix.model.stack import REGISTRY, Saved
 from envmatrix.registry import connection, intake, naming
 from envmatrix.registry.hazards import hazards
@@ -43,22 +43,3 @@ def fetched(reference: str, progress: Progress) -> Saved:
         progress.warning(f"{pulled.version.reference}: {hazard}")
     user_files.save(path, pulled.pin.encode())
     return Saved(f"{REGISTRY}{name}@{pulled.version.number}", str(path))
-
-
-def flags(home: Home, progress: Progress) -> tuple[Flag, ...]:
-    try:
-        configured = connection.configured(home)
-    except BadInput as error:
-        progress.notice(f"The registry's flags are not checked: {error.message}")
-        return ()
-    if not configured:
-        return ()
-    file = home.pulled / digest(configured.address) / "flags.json"
-    try:
-        found = briefly(lambda: configured.open(progress).flags())
-    except (EnvmatrixError, OSError) as error:
-        progress.notice(f"The registry's flags may be out of date: {reason(error)}")
-        cached = records.read(file)
-        return codec.restore(tuple[Flag, ...], cached["flags"]) if cached else ()
-    records.write(file, {"flags": [asdict(flag) for flag in found]})
-    return found

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 from envmatrix.errors import BadInput
 from envmatrix.model.pin import DEFAULT_PIN
 from envmatrix.model.progress import Progress
-from envmatrix.model.results import MatrixStacks
 from envmatrix.model.stack import REGISTRY, Saved, Stack
 from envmatrix.options import StackOptions
 from envmatrix.stacks import requirements, rules
@@ -49,7 +48,11 @@ class StackReader:
         return replace(stack, dependencies=self.dependencies)
 
     def of_matrix(self, file: str) -> Expansion:
-        _, expansion = _expanded(file)
+        # These are imported here, so that `exec` does not pay for them.
+        from envmatrix.stacks.matrix_expansion import expand
+        from envmatrix.stacks.matrix_file import read_matrix
+
+        expansion = expand(read_matrix(file))
         if count := len(expansion.excluded):
             self._progress.notice(
                 f"Leaving out {count} of the combinations; `envmatrix matrix {file}` says why"
@@ -69,11 +72,6 @@ class StackReader:
         return stacks
 
 
-def list_matrix(file: str) -> MatrixStacks:
-    name, expansion = _expanded(file)
-    return MatrixStacks(name, tuple(map(rules.summarise, expansion.stacks)), expansion.excluded)
-
-
 def pin_named(name: str | None, progress: Progress) -> Saved:
     """A pin's file, or a version in the registry. By default it is the pin in this folder."""
     if not name:
@@ -90,12 +88,3 @@ def pin_named(name: str | None, progress: Progress) -> Saved:
     if _LIKE_A_REFERENCE.fullmatch(name) and not Path(name).exists():
         raise BadInput(f"there is no file {name}", f"in the registry, it is {REGISTRY}{name}")
     return Saved(name, name)
-
-
-def _expanded(file: str) -> tuple[str, Expansion]:
-    """A matrix's name and stacks. The imports are here so that `exec` does not pay for them."""
-    from envmatrix.stacks.matrix_expansion import expand
-    from envmatrix.stacks.matrix_file import read_matrix
-
-    matrix = read_matrix(file)
-    return matrix.name, expand(matrix)
