@@ -83,12 +83,12 @@ def test_the_path_is_the_releases_of_the_one_package_that_differs(cli, packages,
     measured = [stack["packages"]["maths"] for stack in found["stacks"]]
     assert measured == ["1.0", "1.1", "1.2", "1.2.1", "1.3", "1.4", "1.5"]
     (finding,) = found["findings"]
-    steps = [finding[key]["packages"]["maths"] for key in ("before", "after", "until")]
-    assert steps == ["1.2", "1.2.1", "1.5"]
+    versions = [finding[key]["packages"]["maths"] for key in ("before", "after", "until")]
+    assert versions == ["1.2", "1.2.1", "1.5"]
     assert found["last_good"] == finding["before"]
 
 
-def test_each_step_that_regressed_gets_its_own_remedies(cli, packages, workload):
+def test_each_upgrade_that_regressed_gets_its_own_remedies(cli, packages, workload):
     ends = ("--from", "py3.10,maths=1.1", "--to", "py3.10,maths=1.4")
     work = workload("import maths\nspend(maths.COST)\nassert maths.__version__ != '1.4'")
     found = cli.json("bisect", *ends, *work)["findings"]

@@ -80,7 +80,7 @@ def test_a_workload_imports_from_its_folder_and_the_working_folder(cli, plain):
     assert [result["failure"] for result in results] == [None, None]
 
 
-def test_bisect_names_the_step_and_the_next_command(cli, workload, ends):
+def test_bisect_names_the_upgrade_and_the_next_command(cli, workload, ends):
     work = workload("spend(0.02 * ((STACK, precision) == ('b', 'fp16')))")
     found = cli.json("bisect", *ends, *work)
     (finding,) = found["findings"]

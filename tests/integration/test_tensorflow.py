@@ -27,7 +27,7 @@ def causes(finding):
     return [(cause["component"], cause["before"], cause["after"]) for cause in finding["causes"]]
 
 
-def steps(document):
+def upgrades(document):
     return [(f["kind"], f["workload"], f["after"]["version"]) for f in document["findings"]]
 
 
@@ -69,7 +69,7 @@ def test_the_fix_to_dense_in_fp16_is_found_at_2_16(real, first, last):
     ends = ("--from", first, "--to", last)
     found = real.json("bisect", *ends, "--find", "fix", "--workload", "dense", "--no-causes", *CPU)
     assert found["verdict"] == "fix"
-    assert ("faster", "dense", "2.16.2") in steps(found)
+    assert ("faster", "dense", "2.16.2") in upgrades(found)
     assert found["findings"][0]["precision_specific"]
 
 
@@ -81,7 +81,7 @@ def test_the_slowdown_of_norm_in_bf16_is_found_at_2_16(real):
     assert (finding["kind"], finding["after"]["version"]) == ("slower", "2.16.1")
     (cause,) = finding["causes"]
     assert (cause["component"], "keras" in cause["with"]) == ("tensorflow", True)
-    # Whether six rounds can clear it depends on noise. That it undoes most of the step does not.
+    # Whether six rounds can clear it depends on noise. That it undoes most of the change does not.
     (legacy,) = [remedy for remedy in finding["remedies"] if remedy["what"] == "Legacy Keras"]
     assert legacy["ratio"] < finding["ratio"] ** 0.5
 
@@ -154,7 +154,7 @@ def test_keras_own_progress_bar_gives_the_step_time(real):
 def test_one_bad_release_between_good_ends_is_found(real):
     workload = ("--workload", WORKLOADS / "slow_in_2_11.py")
     found = real.json("bisect", "--from", "tf2.9", "--to", "tf2.14", *workload, *CPU)
-    assert steps(found) == [("slower", "slow_in_2_11.py", "2.11.0")]
+    assert upgrades(found) == [("slower", "slow_in_2_11.py", "2.11.0")]
     (finding,) = found["findings"]
     assert (finding["precision_specific"], finding["until"]["version"]) == (True, "2.12.1")
     assert found["last_good"]["version"] == "2.10.1"
