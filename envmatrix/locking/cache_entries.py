@@ -61,7 +61,9 @@ def listing_key(listing: Listing) -> tuple[object, ...]:
 
 
 def _entry_key(entry: Entry) -> tuple[object, ...]:
-    return (
+    """A conda package's key has its project too. Answers that were cached without it may have
+    taken a stranger's project of the same name, and must not be found."""
+    key = (
         entry.name,
         entry.version,
         entry.bounds,
@@ -72,8 +74,8 @@ def _entry_key(entry: Entry) -> tuple[object, ...]:
         entry.hashes,
         entry.is_conda,
         entry.build,
-        entry.project,
     )
+    return (*key, entry.project) if entry.is_conda else key
 
 
 def _dump_release(release: Release) -> dict[str, Any]:

@@ -26,18 +26,7 @@ def test_the_same_command_resumes_an_unfinished_run(cli):
 
 @pytest.mark.parametrize(
     "name",
-    [
-        "plain",
-        "cuda",
-        "beyond the catalogue",
-        "amended",
-        pytest.param(
-            "listing",
-            marks=pytest.mark.xfail(
-                strict=True, reason="a listing's entries have gained a field, which is in the key"
-            ),
-        ),
-    ],
+    ["plain", "cuda", "beyond the catalogue", "amended", "listing"],
 )
 def test_a_resolved_stack_needs_no_index(cli, name):
     cli(*released.unpack("resolved-stack-1", cli.folder)[name])
