@@ -24,7 +24,7 @@ from envmatrix.registry import intake
 from envmatrix.registry.client import RegistryClient
 from envmatrix.server.database import Database
 from envmatrix.server.storage import DatabaseStorage
-from envmatrix.store import records
+from envmatrix.store import checksums
 
 PIN = (Path(__file__).parent.parent / "tests" / "formats" / "pin-1.lock").read_text()
 NAMES = [f"group{n % 20}/stack{n}" for n in range(1000)]
@@ -89,7 +89,7 @@ def large_file(client: RegistryClient, folder: Path, server: int) -> None:
         client.add_file(sha256, source)
     client.push("large/file", Push(PIN, "", (Member(f"tools/{sha256}/large", sha256, 10**9),)))
     with client.file("large/file", sha256) as source:
-        assert records.copy(source, path) == sha256
+        assert checksums.copy(source, path) == sha256
     print(f"1 GB up and down: {peak('self')} MB here, and {peak(server)} MB in the server")
 
 

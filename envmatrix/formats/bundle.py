@@ -22,7 +22,7 @@ from envmatrix.errors import BadInput
 from envmatrix.formats import pins
 from envmatrix.model.pin import DEFAULT_PIN, Pin
 from envmatrix.stacks.text_files import MAX_LISTING_BYTES
-from envmatrix.store import records
+from envmatrix.store import atomic, checksums
 
 MEMBER = re.compile(r"\w[\w.!+-]*(?:/\w[\w.!+-]*){0,3}", re.A)
 _MAX_MEMBERS = 20_000
@@ -31,7 +31,7 @@ _RETRY_HINT = "copy it again, or export it again"
 
 def write(path: Path, pin: str, files: Iterable[tuple[str, Path]]) -> None:
     """Write a pin's text and its named files. The same input gives the same bytes."""
-    with records.replacing(path) as draft, tarfile.open(draft, "w", copybufsize=1 << 20) as tar:  # type: ignore[call-overload]
+    with atomic.replacing(path) as draft, tarfile.open(draft, "w", copybufsize=1 << 20) as tar:  # type: ignore[call-overload]
         head = tarfile.TarInfo(DEFAULT_PIN)
         head.size = len(pin.encode())
         tar.addfile(head, io.BytesIO(pin.encode()))
@@ -82,8 +82,8 @@ class BundleReader:
     def extract(self, name: str, sha256: str, target: Path) -> None:
         source = self._tar.extractfile(self.members[name])
         assert source
-        with records.replacing(target) as draft:
-            if records.copy(source, draft) != sha256:
+        with atomic.replacing(target) as draft:
+            if checksums.copy(source, draft) != sha256:
                 raise BadInput(f"{name} in {self.path} does not have the locked hash", _RETRY_HINT)
 
 

@@ -16,7 +16,7 @@ from envmatrix.locking.compile import CompileRequest, pip_compile
 from envmatrix.model.address import Address
 from envmatrix.model.lock import Device, Lock, LockedFile, ManagedLock, Source
 from envmatrix.sources.package_sources import PackageSources
-from envmatrix.store import records
+from envmatrix.store import checksums
 
 _INSTALLERS_OWN = ("INSTALLER", "REQUESTED", "direct_url.json", "uv_cache.json", "uv_build.json")
 
@@ -131,7 +131,7 @@ def _is_fixed(source: Source) -> bool:
 
 
 def _built(name: str, wheel: Path) -> BundledFile:
-    sha256 = records.sha256(wheel)
+    sha256 = checksums.sha256(wheel)
     return BundledFile(f"built/{name}/{sha256}/{wheel.name}", sha256, wheel)
 
 

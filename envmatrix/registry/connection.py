@@ -18,7 +18,7 @@ from urllib.parse import urlsplit
 from envmatrix.errors import BadInput
 from envmatrix.host import machine
 from envmatrix.model.progress import Progress
-from envmatrix.store import records
+from envmatrix.store import atomic, records
 from envmatrix.store.home import Home
 
 if TYPE_CHECKING:
@@ -109,7 +109,7 @@ def save(home: Home, chosen: RegistryConnection) -> None:
     """Make this the user's registry. The tokens for other registries are kept."""
     tokens = _read_login(home).tokens | {chosen.address: chosen.token}
     stored = {"format": records.FORMAT, "address": chosen.address, "tokens": tokens}
-    with records.replacing(home.login) as draft:
+    with atomic.replacing(home.login) as draft:
         draft.touch(0o600)
         draft.write_text(json.dumps(stored))
 

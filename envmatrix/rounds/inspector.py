@@ -16,7 +16,7 @@ from envmatrix.rounds import protocol, runtime
 from envmatrix.rounds.progress import ProgressCallback
 from envmatrix.rounds.protocol import Reply, WorkerRequest
 from envmatrix.rounds.worker import NO_TIMEOUT, Worker, WorkerFailure
-from envmatrix.store import records
+from envmatrix.store import logs
 
 # For following the loss, unless the user names the steps.
 _USUAL_STEPS = 100
@@ -111,7 +111,7 @@ class _Inspector:
         if reply.fit:
             return Inspection(observations=(_observation_of_fit(case.workload, reply.fit),))
         reason = reply.why_no_fit
-        last_line = records.last_line(Path(self._worker.log))
+        last_line = logs.last_line(Path(self._worker.log))
         if reply.exit_status and last_line:
             reason += f": {last_line[:_LONGEST_QUOTE]}"
         failure = Failure("error", reason, self._worker.log)

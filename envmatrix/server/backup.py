@@ -19,7 +19,7 @@ from sqlalchemy import Connection, MetaData, Table, func, select
 
 from envmatrix.errors import BadInput, Unavailable
 from envmatrix.server.database import Database
-from envmatrix.store import records
+from envmatrix.store import atomic
 
 FORMAT = 1
 
@@ -31,7 +31,7 @@ def write(database: Database, path: Path) -> None:
     """The server may keep running: a file never changes, and stays while a version names it."""
     if path.exists():
         raise BadInput(f"{path} exists, so it is left alone", "name a new file")
-    with records.replacing(path) as draft:
+    with atomic.replacing(path) as draft:
         draft.touch(0o600)
         with tarfile.open(draft, "w") as tar:
             with database.reading(is_snapshot=True) as connection:

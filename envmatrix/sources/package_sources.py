@@ -1,8 +1,7 @@
-"""The outside world, as locking and building see it: uv, the indexes, conda-forge."""
+"""The one way by which locking and building reach uv, the indexes and conda-forge."""
 
 from __future__ import annotations
 
-import hashlib
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,7 +15,7 @@ from envmatrix.model import units, versions
 from envmatrix.model.address import Address
 from envmatrix.model.lock import Cost, LockedFile, Part, Source, digest
 from envmatrix.model.progress import Progress
-from envmatrix.store import records
+from envmatrix.store import atomic, checksums
 from envmatrix.store.build_cache import BuildCache
 from envmatrix.store.disk import Disk
 
@@ -27,11 +26,14 @@ if TYPE_CHECKING:
 
 # wrapt would otherwise have a C extension only on hosts with a compiler.
 _NO_COMPILER = {"WRAPT_INSTALL_EXTENSIONS": "false", "WRAPT_EXTENSIONS": "false"}
-_ALGORITHMS = {"md5", "sha1", "sha224", "sha384", "sha512"}
+_OTHER_ALGORITHMS = {"md5", "sha1", "sha224", "sha384", "sha512"}
 
 
 class PackageSources:
-    """Its parts are imported on first use: a stack that is built needs none of them."""
+    """The package sources fetch, install and build locked files, by way of the cache.
+
+    Each tool is imported on first use, since a stack that is built already needs none of them.
+    """
 
     def __init__(
         self, build_cache: BuildCache, disk: Disk, progress: Progress, *, mirror: Path | None = None
@@ -61,29 +63,29 @@ class PackageSources:
 
     @property
     def is_provisional(self) -> bool:
-        """Whether answers are found without an index that could change them: keep none."""
+        """Whether an index that could change an answer is down, so that none may be cached."""
         return "index" in vars(self) and self.index.is_provisional
 
     def install(self, part: Part) -> Path:
-        """Put conda packages on the shelf. The caller holds the claim."""
+        """Give the prefix of conda packages in the build cache. The caller holds their claim."""
         if not self.build_cache.is_sound(part.key):
-            from envmatrix.sources import conda
-
             with self.build_cache.writing():
                 if not self.build_cache.is_sound(part.key):
-                    self.disk.make_room(Cost.of(part.files).occupy, part.label)
-                    self.progress.status(f"Installing {part.label}")
-                    self.build_cache.build(
-                        part.key,
-                        part.label,
-                        lambda path: conda.install(
-                            self.build_cache.home, part, path, self.mirror, progress=self.progress
-                        ),
-                    )
+                    self._install_anew(part)
         self.build_cache.touch(part.key)
         return self.build_cache.path(part.key)
 
-    def copy(self, part: Part, prefix: Path, seen_as: str | None = None) -> None:
+    def _install_anew(self, part: Part) -> None:
+        from envmatrix.sources import conda
+
+        def fill(prefix: Path) -> None:
+            conda.install(self.build_cache.home, part, prefix, self.mirror, progress=self.progress)
+
+        self.disk.make_room(Cost.of(part.files).occupy, part.label)
+        self.progress.status(f"Installing {part.label}")
+        self.build_cache.build(part.key, part.label, fill)
+
+    def copy(self, part: Part, prefix: Path, *, seen_as: str | None = None) -> None:
         """Install conda packages apart from the cache, for use there or at another path."""
         from envmatrix.sources import conda
 
@@ -116,7 +118,7 @@ class PackageSources:
             self.index.locate(file)
 
     def archive(self, file: LockedFile) -> Path:
-        """A locked file itself, by its hash.
+        """The path of a locked file, which is downloaded if need be.
 
         Environments need only the unpacked files, which uv keeps. An archive is fetched when
         something asks for it, and dropped by the next sweep.
@@ -126,12 +128,12 @@ class PackageSources:
         path = self.build_cache.home.archives / file.sha256 / Path(file.filename).name
         if path.exists():
             return path
-        with self.build_cache.writing(), records.replacing(path) as draft:
-            if file.kind == "conda":
+        with self.build_cache.writing(), atomic.replacing(path) as draft:
+            if file.is_conda:
                 conda.download(self.build_cache.home, file, draft, self.progress)
             else:
                 self.index.client.download(self.index.locate(file).url, draft)
-            if records.sha256(draft) != file.sha256:
+            if checksums.sha256(draft) != file.sha256:
                 raise faults.wrong_hash(file.filename, "as downloaded")
         return path
 
@@ -141,13 +143,13 @@ class PackageSources:
         with self.uv.scratch() as folder:
             copy = folder / "download"
             self.index.client.download(url, copy)
-            for algorithm in hashes.keys() & _ALGORITHMS:
-                if _hash(copy, algorithm) != hashes[algorithm].lower():
+            for algorithm in hashes.keys() & _OTHER_ALGORITHMS:
+                if checksums.of_file(copy, algorithm) != hashes[algorithm].lower():
                     raise WrongHash(
                         f"{file.filename} does not have the {algorithm} hash that its index gives",
                         "try again; if it stays so, do not trust that index or mirror",
                     )
-            return replace(file, sha256=records.sha256(copy), size=copy.stat().st_size)
+            return replace(file, sha256=checksums.sha256(copy), size=copy.stat().st_size)
 
     def wheel_folder(self, package: LockedFile | Source, python: str) -> Path:
         """The folder for the wheel that is built from a source, once for each Python."""
@@ -159,25 +161,16 @@ class PackageSources:
         return self.build_cache.home.wheels / f"{key}-py{versions.series(python)}"
 
     def wheel(self, sdist: LockedFile, interpreter: Path, python: str) -> Path:
+        """The wheel of a source archive, which is built if need be."""
         if not sdist.sha256:
             listed = self.index.locate(sdist)
             sdist = self.with_sha256(sdist, listed.url, dict(listed.hashes))
         kept = self.wheel_folder(sdist, python)
         if not any(kept.glob("*.whl")):
             with self.uv.scratch() as folder:
-                self.uv.run(
-                    f"build {sdist.filename}",
-                    *(
-                        "build",
-                        "--wheel",
-                        self.archive(sdist),
-                        "--python",
-                        interpreter,
-                        "-o",
-                        folder,
-                    ),
-                    variables=_NO_COMPILER,
-                )
+                command = ("build", "--wheel", self.archive(sdist))
+                options = ("--python", interpreter, "-o", folder)
+                self.uv.run(f"build {sdist.filename}", *command, *options, variables=_NO_COMPILER)
                 kept.mkdir(parents=True, exist_ok=True)
                 shutil.move(next(folder.glob("*.whl")), kept)
         return next(kept.glob("*.whl"))
@@ -186,11 +179,3 @@ class PackageSources:
         """How to install a source: from the wheel that a bundle brought, if one did."""
         wheel = next(self.wheel_folder(source, python).glob("*.whl"), None)
         return wheel.as_uri() if wheel else source.requirement
-
-
-def _hash(path: Path, algorithm: str) -> str:
-    checksum = hashlib.new(algorithm, usedforsecurity=False)
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            checksum.update(block)
-    return checksum.hexdigest()

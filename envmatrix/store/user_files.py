@@ -9,13 +9,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from envmatrix.model.progress import Progress
-from envmatrix.store import records
+from envmatrix.store import atomic
 
 
 def save(path: Path, data: bytes) -> None:
     """Replace a file's content atomically. Its mode, its group and any link to it stay."""
     path = path.resolve()
-    with records.replacing(path) as draft, draft.open("wb") as file:
+    with atomic.replacing(path) as draft, draft.open("wb") as file:
         if path.exists():
             with suppress(PermissionError):  # only a member may give a file to a group
                 os.chown(draft, -1, path.stat().st_gid)

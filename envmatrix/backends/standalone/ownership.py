@@ -17,7 +17,7 @@ from pathlib import Path
 from envmatrix.backends import toolkit
 from envmatrix.backends.standalone.marker import CONDA, MARKER, WORK, Marker
 from envmatrix.stacks.names import canonical
-from envmatrix.store import records
+from envmatrix.store import checksums, records
 
 Manifest = dict[str, str]
 """Paths from the folder. A file that users are known to edit has its SHA-256 hash, else ""."""
@@ -78,7 +78,7 @@ def fingerprint(folder: Path, name: str) -> str:
     """What the manifest holds for a file."""
     if name.startswith(f"{CONDA}/") or (folder / name).is_symlink():
         return ""
-    return records.sha256(folder / name)
+    return checksums.sha256(folder / name)
 
 
 def unedited(folder: Path, manifest: Manifest) -> set[str]:

@@ -17,7 +17,7 @@ from envmatrix.executors.slurm.nodes import ClusterNodes
 from envmatrix.executors.slurm.spool import Spool
 from envmatrix.executors.slurm.stuck_jobs import StuckJobDetector
 from envmatrix.model.progress import Progress
-from envmatrix.store import records
+from envmatrix.store import logs
 from envmatrix.store.home import Home
 
 TRIES = 3
@@ -239,7 +239,7 @@ class JobPool:
         where = f" on {job.node}" if job.node else ""
         how = f"job {job.id}{where} ended as {job.state}"
         log = self.spool.log(job.ticket)
-        last_line = records.last_line(log) if log.exists() else ""
+        last_line = logs.last_line(log) if log.exists() else ""
         if last_line:
             how += f": {last_line}"
         self._tries.update(task_ids)

@@ -15,7 +15,7 @@ from envmatrix.model.lock import Lock
 from envmatrix.model.pin import Baseline, Gain
 from envmatrix.model.results import Timing, Verdict
 from envmatrix.model.secrets import MASK, redact_command, shown_value
-from envmatrix.store import records
+from envmatrix.store import checksums
 from envmatrix.store.home import Home
 from envmatrix.store.runs import RunOutcome, outcomes
 
@@ -151,5 +151,5 @@ def _gain(timing: Timing, file: str | None) -> Gain | None:
         high=high,
         rounds=speedup.rounds,
         file=file,
-        sha256=records.sha256(Path(file)) if file and Path(file).exists() else None,
+        sha256=checksums.sha256(Path(file)) if file and Path(file).exists() else None,
     )

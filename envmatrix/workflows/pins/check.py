@@ -23,7 +23,7 @@ from envmatrix.model.progress import Progress
 from envmatrix.model.stack import Saved, Stack
 from envmatrix.options import CheckOptions, StackOptions
 from envmatrix.report import documents, pins
-from envmatrix.store import records
+from envmatrix.store import checksums
 from envmatrix.workflows.pins import files
 from envmatrix.workflows.setup import measuring
 from envmatrix.workflows.setup.stacks import StackReader, pin_named
@@ -123,7 +123,7 @@ def _announce(
         if file.name not in known
     ]
     for gain, workload in zip(baseline.results, benchmark.workloads, strict=True):
-        if gain.file and workload.path and records.sha256(Path(workload.path)) != gain.sha256:
+        if gain.file and workload.path and checksums.sha256(Path(workload.path)) != gain.sha256:
             note = f"{gain.file} has changed since the evidence was measured."
             progress.warning(f"{note} It is about to be run; Ctrl-C stops that.")
             notes.append(note)

@@ -24,7 +24,7 @@ from envmatrix.model.lock import Cost, Device, Environment, ImageLock, Lock, Loc
 from envmatrix.model.pin import Exported, Pin
 from envmatrix.model.progress import Progress
 from envmatrix.options import ExportOptions
-from envmatrix.store import records
+from envmatrix.store import atomic
 from envmatrix.store.disk import usage
 from envmatrix.workflows.pins import files, folders
 from envmatrix.workflows.pins.portable import PinMaker
@@ -132,7 +132,7 @@ class _Exporter:
             layers.stage(recipe.layers, staged)
             start = base.pinned if "@" in base.pinned else base_name
             context.describe(staged / "Dockerfile", recipe, start, recipe.layers)
-            with records.replacing(folder.resolve()) as draft:
+            with atomic.replacing(folder.resolve()) as draft:
                 context.copy(staged, draft)
         return lock
 

@@ -14,7 +14,7 @@ from envmatrix.model.progress import Progress
 from envmatrix.model.stack import Saved
 from envmatrix.stacks import text_files
 from envmatrix.stacks.text_files import MAX_LISTING_BYTES
-from envmatrix.store import records, user_files
+from envmatrix.store import atomic, user_files
 from envmatrix.store.home import Home
 
 
@@ -66,7 +66,7 @@ def replace(home: Home, file: Path, content: bytes) -> Path | None:
     kept = None
     if earlier and earlier != content:
         kept = home.replaced / f"{digest(earlier)}-{file.name}"
-        with records.replacing(kept) as draft:
+        with atomic.replacing(kept) as draft:
             draft.write_bytes(earlier)
     user_files.save(file, content)
     return kept

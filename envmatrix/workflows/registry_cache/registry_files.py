@@ -16,7 +16,7 @@ from envmatrix.registry import connection, intake
 from envmatrix.registry.base import Registry
 from envmatrix.sources.package_sources import PackageSources
 from envmatrix.stacks.text_files import MAX_LISTING_BYTES, read_text
-from envmatrix.store import records
+from envmatrix.store import atomic, checksums
 from envmatrix.workflows.registry_cache.timeouts import briefly, reason
 
 
@@ -51,8 +51,8 @@ class _VersionFiles:
         self._registry = registry
 
     def extract(self, name: str, sha256: str, target: Path) -> None:
-        with records.replacing(target) as draft, self._registry.file(self.path, sha256) as source:
-            if records.copy(source, draft) != sha256:
+        with atomic.replacing(target) as draft, self._registry.file(self.path, sha256) as source:
+            if checksums.copy(source, draft) != sha256:
                 raise Unavailable(f"{name} in {self.path} does not have the locked hash")
 
 
