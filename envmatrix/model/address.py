@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -13,6 +13,7 @@ class Address:
     """This holds the parts of a requirement's address, such as `git+https://host/repo@commit`."""
 
     url: str
+    _: KW_ONLY
     vcs: str | None = None
     commit: str | None = None
     subdirectory: str | None = None

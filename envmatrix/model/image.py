@@ -1,12 +1,9 @@
-"""Images: what goes into one, and how a process is started in it.
-
-The `repr` of a `Container`, with its `Image` and each `Mount`, is part of stored keys. So the names
-of these three classes and of their fields are a stored format.
-"""
+"""Images: what goes into one, and how a process is started in it."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 
 from envmatrix.model.choices import EngineName
@@ -75,6 +72,15 @@ class Mount:
         return self.target or self.path
 
 
+def mounts_key(mounts: Sequence[Mount]) -> str:
+    """The text that stands for mounts in stored keys, and so cannot change."""
+    listed = ", ".join(
+        f"Mount(path={mount.path!r}, writable={mount.writable}, target={mount.target!r})"
+        for mount in mounts
+    )
+    return f"({listed},)" if len(mounts) == 1 else f"({listed})"
+
+
 @dataclass(frozen=True)
 class ContainerOptions:
     """These options are the user's base image, mounts and variables for containers."""
@@ -86,7 +92,8 @@ class ContainerOptions:
     @property
     def identity(self) -> str:
         """Its part in the identity of a run. Stored runs hold this text, so it cannot change."""
-        return f"Imaging(base={self.base!r}, mounts={self.mounts!r}, passed={self.passed!r})"
+        mounts = mounts_key(self.mounts)
+        return f"Imaging(base={self.base!r}, mounts={mounts}, passed={self.passed!r})"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, astuple, dataclass, replace
 from typing import Any
 
-from envmatrix.model.image import Container
+from envmatrix.model.image import Container, mounts_key
 from envmatrix.model.lock import (
     CudaGroup,
     Environment,
@@ -145,16 +145,11 @@ def environment_key(environment: Environment) -> str:
 
 def _container_key(container: Container) -> str:
     image = container.image
-    mounts = ", ".join(
-        f"Mount(path={mount.path!r}, writable={mount.writable}, target={mount.target!r})"
-        for mount in container.mounts
-    )
-    if len(container.mounts) == 1:
-        mounts += ","  # as Python writes a tuple
+    mounts = mounts_key(container.mounts)
     return (
         f"Container(engine={container.engine!r}, "
         f"image=Image(id={image.id!r}, name={image.name!r}, pinned={image.pinned!r}), "
-        f"paths={container.paths!r}, mounts=({mounts}), passed={container.passed!r})"
+        f"paths={container.paths!r}, mounts={mounts}, passed={container.passed!r})"
     )
 
 

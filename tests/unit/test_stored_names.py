@@ -8,7 +8,8 @@ from envmatrix.backends.containers.layers import Layers
 from envmatrix.backends.standalone.marker import Marker
 from envmatrix.backends.standalone.switch import SwitchPlan
 from envmatrix.model.image import Container, ContainerOptions, Image, Mount
-from envmatrix.model.lock import CudaGroup, LockedFile, ManagedLock
+from envmatrix.model.lock import CudaGroup, Environment, LockedFile, ManagedLock
+from envmatrix.store.locks import environment_key
 from envmatrix.store.runs import RunOutcome
 
 IMAGE = Image("id", "name", "pinned")
@@ -44,9 +45,12 @@ def test_the_options_for_containers_keep_their_part_in_a_runs_identity():
 
 def test_a_container_keeps_its_part_in_the_key_of_a_checked_image():
     container = Container(engine="docker", image=IMAGE, mounts=MOUNTS)
-    assert repr(container) == (
-        "Container(engine='docker', image=Image(id='id', name='name', pinned='pinned'), "
-        f"paths=(), mounts={STORED_MOUNTS}, passed=())"
+    environment = Environment(
+        python="/python", device="cpu", cuda_cache="/cache", managed=True, container=container
+    )
+    assert environment_key(environment).endswith(
+        "container=Container(engine='docker', image=Image(id='id', name='name', pinned='pinned'), "
+        f"paths=(), mounts={STORED_MOUNTS}, passed=()))"
     )
 
 
