@@ -59,6 +59,7 @@ def fingerprint(stack: RecordedStack) -> str:
 
 
 def title(stack: RecordedStack) -> str:
+    """A stack in a few words: tensorflow 2.10.1, CUDA 11.2.2, cuDNN 8.1.0.77."""
     parts = {stack.framework: stack.version, "CUDA": stack.cuda, "cuDNN": stack.cudnn}
     named = [f"{name} {version}" for name, version in parts.items() if name and version]
     return ", ".join(named if stack.framework else [f"Python {stack.python}", *named])

@@ -32,7 +32,7 @@ _MAX_CELLS = 20_000
 
 
 def read_pin(text: str, folder: Path = Path("/")) -> Pin:
-    """The pin's relative paths start from `folder`."""
+    """Read a pin of the registry's. Its relative paths start from `folder`."""
     if len(text) > MAX_PIN_BYTES:
         raise BadInput(f"the pin is over the limit of {units.size(MAX_PIN_BYTES)}")
     if re.search("[\0\ud800-\udfff]", text):
@@ -41,7 +41,7 @@ def read_pin(text: str, folder: Path = Path("/")) -> Pin:
 
 
 def read_pushed_pin(text: str) -> Pin:
-    """A pin that is on its way in. One that the registry has already opens, whatever it holds."""
+    """Read a pin that is being pushed. Unlike one that is stored, it may hold no credential."""
     pin = read_pin(text)
     secret = [name for name, value in pin.lock.variables if is_credential(name, value)]
     if secret or redact(text) != text:
@@ -54,8 +54,8 @@ def read_pushed_pin(text: str) -> Pin:
 
 def content(text: str) -> str:
     """A hash of what a pin says, however it is laid out."""
-    said = json.dumps(tomli.loads(text), sort_keys=True, default=str)
-    return hashlib.sha256(said.encode()).hexdigest()
+    normal_form = json.dumps(tomli.loads(text), sort_keys=True, default=str)
+    return hashlib.sha256(normal_form.encode()).hexdigest()
 
 
 def recorded(stack: StackSummary) -> RecordedStack:
@@ -65,7 +65,7 @@ def recorded(stack: StackSummary) -> RecordedStack:
 
 
 def of_pin(pin: Pin) -> Iterator[Result]:
-    """Evidence from before the pin was last changed is of another stack."""
+    """The results in a pin's evidence, unless the pin has changed since they were measured."""
     evidence = pin.baseline
     if not evidence or evidence.before_update:
         return
@@ -84,7 +84,7 @@ def of_pin(pin: Pin) -> Iterator[Result]:
 
 
 def read_run(document: dict[str, Any]) -> tuple[RunRecord, str]:
-    """The run, and its text to keep."""
+    """Check a pushed run. Returns its record, and the text to store, with secrets masked."""
     try:
         text = redact(json.dumps(document, allow_nan=False, sort_keys=True))
         record = run_records.read(document)

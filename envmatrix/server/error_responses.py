@@ -30,7 +30,7 @@ def respond(request: Request, error: Exception) -> Response:
     if request.scope["path"].startswith(("/api/", "/health")):
         return JSONResponse({"error": message, "hint": hint}, code, headers)
     template = "login" if code in (401, 429) else "error"
-    return rendered(request, template, code, headers, message=message, hint=hint)
+    return rendered(request, template, code=code, headers=headers, message=message, hint=hint)
 
 
 def _describe(error: Exception) -> tuple[int, str, str | None]:

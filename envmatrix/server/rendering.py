@@ -25,6 +25,7 @@ def _templates() -> Environment:
 def rendered(
     request: Request,
     template: str,
+    *,
     code: int = 200,
     headers: Mapping[str, str] | None = None,
     **values: object,

@@ -1,0 +1,81 @@
+"""The grid of stacks against GPUs, with the speed-up of mixed precision in each cell."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from envmatrix.model.registry import Tally, Version
+from envmatrix.registry.rules import PAGE_SIZE, RegistryRules
+from envmatrix.report import layout, outline
+
+_MAX_COLUMNS = 12
+
+
+class GridColumn(NamedTuple):
+    hardware: str
+    driver: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class GridRow:
+    """A row is one stack that was measured, whether or not anyone has pinned it."""
+
+    title: str
+    version: Version | None  # one that pins it: a tagged one if there is any, and the newest
+    is_flagged: bool
+    cells: list[outline.Cell]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grid:
+    """A grid holds one page of stacks. The stacks and the GPUs with the most rounds are shown."""
+
+    columns: list[GridColumn]
+    rows: list[GridRow]
+    hidden_columns: int
+    following: int | None  # the `skip` of the next page
+
+
+def build(registry: RegistryRules, skip: int) -> Grid:
+    stack_rounds: Counter[tuple[str, str]] = Counter()
+    column_rounds: Counter[GridColumn] = Counter()
+    tallies = {}
+    for tally in registry.tallies():
+        column = GridColumn(tally.hardware, tally.driver or "")
+        stack_rounds[tally.title, tally.fingerprint] += tally.rounds
+        column_rounds[column] += tally.rounds
+        tallies[tally.fingerprint, column] = tally
+    columns = sorted(column for column, _ in column_rounds.most_common(_MAX_COLUMNS))
+    flags = registry.flags()
+    end = skip + PAGE_SIZE
+    rows = []
+    for (title, fingerprint), _ in stack_rounds.most_common(end)[skip:]:
+        pinned = registry.with_fingerprint(fingerprint)
+        version = max(pinned, key=lambda version: (bool(version.tags), version.time), default=None)
+        row = GridRow(
+            title=title,
+            version=version,
+            is_flagged=version is not None and any(flag.hits(version.stack) for flag in flags),
+            cells=[_cell(tallies.get((fingerprint, column))) for column in columns],
+        )
+        rows.append(row)
+    return Grid(
+        columns=columns,
+        rows=rows,
+        hidden_columns=len(column_rounds) - len(columns),
+        following=end if len(stack_rounds) > end else None,
+    )
+
+
+def _cell(tally: Tally | None) -> outline.Cell:
+    if not tally:
+        return outline.Cell("", is_number=True)
+    if not tally.speedup:
+        return outline.Cell("fails", is_number=True, heat=-1)
+    basis = layout.counted(tally.rounds, "round")
+    if tally.failures:
+        basis += f", {tally.failures} failed"
+    text = f"{layout.figure(tally.speedup)}x"
+    return outline.Cell(text, remark=basis, is_number=True, heat=outline.heat(tally.speedup))
