@@ -13,7 +13,7 @@ from support.cli import Cli
 from support.host import unavailable
 from support.indexes import LocalIndex, sdist
 from support.paths import STANDINS, TESTS
-from support.registries import Lab
+from support.registries import LabRegistry
 
 from envmatrix.errors import EnvmatrixError
 from envmatrix.model.lock import Part
@@ -98,12 +98,12 @@ def postgres():
 @pytest.fixture(scope="session")
 def labs(request, tmp_path_factory):
     """Gives a registry of a kind, which lasts for the session."""
-    from support.registries import Lab
+    from support.registries import LabRegistry
 
     with ExitStack() as started:
         yield cache(
             lambda kind: started.enter_context(
-                closing(Lab(kind, tmp_path_factory.mktemp(kind), request))
+                closing(LabRegistry(kind, tmp_path_factory.mktemp(kind), request))
             )
         )
 
@@ -213,7 +213,7 @@ def own(request, tmp_path_factory):
     """Gives servers that no other test uses."""
 
     def make(kind, *options, **settings):
-        made = Lab(kind, tmp_path_factory.mktemp(kind), request, *options, **settings)
+        made = LabRegistry(kind, tmp_path_factory.mktemp(kind), request, *options, **settings)
         request.addfinalizer(made.close)
         return made
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from support.cli import Cli
 from support.paths import FORMATS
-from support.registries import DATA, SHA256, WHEEL, Lab, pin, push, registry_json, run
+from support.registries import DATA, SHA256, WHEEL, LabRegistry, pin, push, registry_json, run
 
 from envmatrix.errors import BadInput
 from envmatrix.model.progress import Silent
@@ -27,19 +27,17 @@ def found(cli, *search):
 
 
 def test_a_pin_is_pushed_as_the_next_version_and_pulled_as_it_was(cli, lab, group):
-    name, original = f"{group}/base", (FORMATS / "pin-1.lock").read_text()
+    name = f"{group}/base"
+    original = (FORMATS / "pin-1.lock").read_text()
     cli.write("envmatrix.lock", original)
-    assert (
-        f"is now registry:{name}@1" in cli("registry", "push", name.upper(), "-m", "first").stdout
-    )
+    done = cli("registry", "push", name.upper(), "-m", "first")
+    assert f"is now registry:{name}@1" in done.stdout
     assert push(lab.open(), name).version.number == 2
     (cli.folder / "windows.lock").write_text(f"{original}\n# a remark\n", "utf-16", newline="\r\n")
     again = registry_json(cli, "push", name, "windows.lock")
-    assert (again["new"], again["version"]["number"], again["version"]["note"]) == (
-        False,
-        1,
-        "first",
-    )
+    assert again["new"] is False
+    assert again["version"]["number"] == 1
+    assert again["version"]["note"] == "first"
     cli("registry", "pull", f"{name}@1", "-o", "pulled.lock")
     assert (cli.folder / "pulled.lock").read_text() == original
     assert "is kept as" in cli("registry", "pull", name).stdout
@@ -60,7 +58,8 @@ def test_a_search_tells_8_1_from_8_10_and_follows_the_pages(cli, lab, group):
 
 
 def test_every_move_of_a_tag_is_recorded_and_can_be_undone(cli, lab, group):
-    registry, name = lab.open(), f"{group}/base"
+    registry = lab.open()
+    name = f"{group}/base"
     for number in (1, 2, 3):
         push(registry, name, version=f"2.{number}.0")
         registry.tag(name, "stable", number)
@@ -72,25 +71,26 @@ def test_every_move_of_a_tag_is_recorded_and_can_be_undone(cli, lab, group):
     with pytest.raises(BadInput, match="left to undo"):
         registry.undo(name, "stable")
     assert [move.number for move in registry.show(name).moves] == [None, 1, 2, 3, None, 3, 2, 1]
-    assert [event.action for event in registry.audit(None).events[:6]] == ["undo tag"] * 4 + [
-        "tag"
-    ] * 2
+    actions = [event.action for event in registry.audit(None).events[:6]]
+    assert actions == ["undo tag"] * 4 + ["tag"] * 2
 
 
 def test_fifty_clients_at_once_get_distinct_versions(lab, group):
     def client(number):
         return push(lab.open(), f"{group}/base", version=f"2.{number}.0")
 
+    minors = [*range(50), *[7] * 10]  # ten more push what another does
     with ThreadPoolExecutor(60) as pool:
-        pushed = list(pool.map(client, [*range(50), *[7] * 10]))
+        pushed = list(pool.map(client, minors))
     assert sorted(p.version.number for p in pushed if p.is_new) == list(range(1, 51))
     registry = lab.open()
-    for number, done in zip([*range(50), *[7] * 10], pushed, strict=True):
+    for number, done in zip(minors, pushed, strict=True):
         assert registry.pull(done.version.reference).pin == pin(f"2.{number}.0")
 
 
 def test_bad_input_stores_nothing(lab, group):
-    registry, name = lab.open(), f"{group}/base"
+    registry = lab.open()
+    name = f"{group}/base"
     before = registry.audit(None).events[:1]
     nobody = Member(WHEEL.name, "2" * 64, 1)
     refused = {
@@ -117,7 +117,8 @@ def test_bad_input_stores_nothing(lab, group):
 
 
 def test_a_file_is_kept_once_and_cleaned_away_only_if_no_version_names_it(cli, lab, group):
-    registry, stray = lab.open(), os.urandom(9)
+    registry = lab.open()
+    stray = os.urandom(9)
     for data in (DATA, DATA, stray):
         registry.add_file(hashlib.sha256(data).hexdigest(), io.BytesIO(data))
     for name in ("a", "b"):
@@ -132,7 +133,8 @@ def test_a_file_is_kept_once_and_cleaned_away_only_if_no_version_names_it(cli, l
 
 
 def test_the_best_evidenced_stack_is_recommended_for_a_gpu(cli, lab, group):
-    registry, gpu = lab.open(), f"GPU {group}"
+    registry = lab.open()
+    gpu = f"GPU {group}"
     evidence = {
         "flagged": (3.0, 90, "535.1"),
         "broken": (None, 80, "535.1"),
@@ -148,10 +150,8 @@ def test_the_best_evidenced_stack_is_recommended_for_a_gpu(cli, lab, group):
     registry.add_run(group, run("2.5.0", f"other {group}", 4.0, 99, package=group))
     flag = registry.flag(Flagging(f"{group}/flagged", "NaNs"))
     best = registry_json(cli, "recommend", "--gpu", gpu, "--driver", "535.104.05")
-    assert (best["version"]["name"], list(best["passed_over"])) == (
-        f"{group}/proven",
-        [flag.target],
-    )
+    assert best["version"]["name"] == f"{group}/proven"
+    assert list(best["passed_over"]) == [flag.target]
     assert best["evidence"][0]["speedup"] == pytest.approx(1.8)
     assert registry.recommend(gpu, "580.2").version.name == f"{group}/other-driver"
     assert registry.recommend(gpu, "440.1").version is None
@@ -165,9 +165,7 @@ def test_a_pin_outlives_its_packages_and_a_flag_warns_whoever_syncs_it(
     cli, lab, group, pinned, index, tmp_path
 ):
     cli("registry", "push", f"{group}/app", "--with-files", "--tag", "stable")
-    flag = registry_json(cli, "flag", f"{group}/app", "--reason", "It leaks", "--use", "tf2.9")[
-        "flag"
-    ]
+    flagged = registry_json(cli, "flag", f"{group}/app", "--reason", "It leaks", "--use", "tf2.9")
     other = Cli(tmp_path / "other home", tmp_path / "project")
     other.folder.mkdir()
     other.use_index("http://127.0.0.1:9/simple")
@@ -177,7 +175,7 @@ def test_a_pin_outlives_its_packages_and_a_flag_warns_whoever_syncs_it(
     assert "It sets MY_SWITCH" not in done.stderr
     subprocess.run([other.folder / ".venv/bin/python", "-c", "import app, lib, old"], check=True)
     assert other.json("verify", f"registry:{group}/app")["ok"]
-    cli("registry", "flag", "--withdraw", flag["id"])
+    cli("registry", "flag", "--withdraw", flagged["flag"]["id"])
     assert "flagged" not in cli("build", "envmatrix.lock").stderr
 
 
@@ -186,22 +184,21 @@ def test_a_bisects_cause_is_flagged_with_its_verdict(cli, labs, index, workload)
     for version in ("1.0", "2.0"):
         index.add("culprit", version)
     work = workload(
-        "import culprit\nspend(0.02 * (culprit.__version__ == '2.0' and precision == 'fp16'))"
+        "import culprit\nif culprit.__version__ == '2.0' and precision == 'fp16':\n    spend(0.02)"
     )
     cli("bisect", "--from", "py3.10,culprit=1.0", "--to", "py3.10,culprit=2.0", *work)
-    assert (
-        "found no regression in python=3.10"
-        in cli("registry", "flag", "python=3.10", code=2).stderr
-    )
+    refused = cli("registry", "flag", "python=3.10", code=2)
+    assert "found no regression in python=3.10" in refused.stderr
     flag = registry_json(cli, "flag")["flag"]
-    assert (flag["target"], flag["use"]) == ("culprit=2.0", "py3.10,culprit=1.0")
+    assert flag["target"] == "culprit=2.0"
+    assert flag["use"] == "py3.10,culprit=1.0"
     assert labs("sqlite").open().run(flag["run"])["verdict"] == "regression"
     assert "because of culprit 2.0" in cli("build", "py3.10,culprit=2.0").stderr
     assert "flagged" not in cli("build", "py3.10,culprit=1.0").stderr
 
 
 def test_a_registry_that_is_down_or_hangs_blocks_no_local_work(cli, pinned, tmp_path, request):
-    lab = Lab("sqlite", tmp_path, request)
+    lab = LabRegistry("sqlite", tmp_path, request)
     try:
         cli("registry", "login", lab.address, stdin=f"{lab.token}\r\n")
         assert (cli.home / "state" / "login.json").stat().st_mode & 0o077 == 0
@@ -211,7 +208,9 @@ def test_a_registry_that_is_down_or_hangs_blocks_no_local_work(cli, pinned, tmp_
     finally:
         lab.close()
     done = cli("sync", "registry:a/b@stable")
-    assert all(words in done.stderr for words in ("as last pulled", "may be out of date", "Slow"))
+    assert "as last pulled" in done.stderr
+    assert "may be out of date" in done.stderr
+    assert "Slow" in done.stderr
     assert "cannot reach the registry" in cli("registry", "list", code=4).stderr
     with socket.create_server(("127.0.0.1", 0)) as silent:
         address = f"http://127.0.0.1:{silent.getsockname()[1]}"
@@ -228,7 +227,8 @@ def test_a_pulled_pin_is_warned_of_in_every_command(cli, labs, group):
 
 @pytest.mark.usefixtures("root")
 def test_a_folder_is_guarded_by_its_permissions_whatever_the_umask():
-    def pushes(uid, gid):
+    def push_as(uid, gid):
+        """The number of the version that a user pushed, or 99 if permission was denied."""
         child = os.fork()
         if not child:
             try:
@@ -236,11 +236,8 @@ def test_a_folder_is_guarded_by_its_permissions_whatever_the_umask():
                 os.setgid(gid)
                 os.setuid(uid)
                 os.umask(0o077)
-                os._exit(
-                    push(
-                        connection(shared, None).open(Silent()), "a/b", version=f"2.{uid}"
-                    ).version.number
-                )
+                registry = connection(shared, None).open(Silent())
+                os._exit(push(registry, "a/b", version=f"2.{uid}").version.number)
             finally:
                 os._exit(99 if isinstance(sys.exc_info()[1], PermissionError) else 98)
         return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
@@ -249,22 +246,18 @@ def test_a_folder_is_guarded_by_its_permissions_whatever_the_umask():
         os.chown(shared, 0, 5000)
         Path(shared).chmod(0o2775)
         push(connection(shared, None).open(Silent()), "warm/imports")
-        assert [pushes(5001, 5000), pushes(5002, 5000), pushes(5003, 5003)] == [1, 2, 99]
+        assert push_as(5001, 5000) == 1
+        assert push_as(5002, 5000) == 2
+        assert push_as(5003, 5003) == 99
 
 
 def test_a_folder_of_format_1_still_opens(cli):
     shutil.unpack_archive(FORMATS / "registry-folder-1.tar.gz", cli.folder / "lab")
     shown = registry_json(cli, "show", "vision/base@stable", ENVMATRIX_REGISTRY=cli.folder / "lab")
-    assert [len(shown[key]) for key in ("history", "moves", "results", "flags", "files")] == [
-        2,
-        1,
-        1,
-        1,
-        1,
-    ]
-    assert (
-        "has other files" in cli("registry", "list", code=4, ENVMATRIX_REGISTRY=cli.folder).stderr
-    )
+    expected = {"history": 2, "moves": 1, "results": 1, "flags": 1, "files": 1}
+    assert {key: len(shown[key]) for key in expected} == expected
+    refused = cli("registry", "list", code=4, ENVMATRIX_REGISTRY=cli.folder)
+    assert "has other files" in refused.stderr
 
 
 def test_a_run_and_the_evidence_that_a_pin_took_from_it_count_once(lab, group):

@@ -4,13 +4,7 @@ import gzip
 
 import pytest
 from support.paths import FORMATS
-from support.registries import (
-    DATA,
-    DATABASES,
-    SHA256,
-    fill,
-    push,
-)
+from support.registries import DATA, DATABASES, SHA256, fill, push
 
 
 def everything(lab, token):
@@ -29,7 +23,9 @@ def everything(lab, token):
 
 @pytest.mark.parametrize(("source", "target"), [DATABASES, DATABASES[::-1]])
 def test_a_backup_restores_to_the_same_content_in_either_database(own, source, target, tmp_path):
-    old, new, file = own(source), own(target, start=False), tmp_path / "backup.tar"
+    old = own(source)
+    new = own(target, start=False)
+    file = tmp_path / "backup.tar"
     fill(old.open(), "vision")
     old.host("registry", "backup", file)
     (tmp_path / "short.tar").write_bytes(file.read_bytes()[:3000])
@@ -42,9 +38,13 @@ def test_a_backup_restores_to_the_same_content_in_either_database(own, source, t
 
 
 def test_a_backup_of_format_1_still_restores(own, tmp_path):
-    lab, file = own("sqlite", start=False), tmp_path / "backup.tar"
+    lab = own("sqlite", start=False)
+    file = tmp_path / "backup.tar"
     file.write_bytes(gzip.decompress((FORMATS / "registry-backup-1.tar.gz").read_bytes()))
     lab.host("registry", "restore", file)
     lab.start()
     data, runs, shown, *_ = everything(lab, lab.token_for("admin"))
-    assert (data, len(runs), shown.version.tags, len(shown.flags)) == (DATA, 1, ("stable",), 1)
+    assert data == DATA
+    assert len(runs) == 1
+    assert shown.version.tags == ("stable",)
+    assert len(shown.flags) == 1

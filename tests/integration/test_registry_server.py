@@ -8,6 +8,7 @@ import subprocess
 import threading
 import time
 from contextlib import closing, suppress
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import pytest
@@ -33,52 +34,54 @@ def ask(lab, method, path, token=None, **sent):
     )
 
 
+class Access(NamedTuple):
+    """What a route asks of its caller, and the arguments of a valid request to it."""
+
+    least_role: str | None
+    needs_group: bool
+    arguments: dict
+
+
+def access(least_role, **arguments):
+    return Access(least_role, needs_group=False, arguments=arguments)
+
+
+def group_access(least_role, **arguments):
+    return Access(least_role, needs_group=True, arguments=arguments)
+
+
 @served
 def test_every_route_against_every_role(lab, group):
-    id, flag = fill(lab.open(), group)
-    stack, version = (
-        "/api/v1/stacks/{group}/{name}",
-        "/api/v1/stacks/{group}/{name}/versions/{version}",
-    )
-    # The least role, whether it is of one group, and what to send.
+    run_id, flag_id = fill(lab.open(), group)
+    stack = "/api/v1/stacks/{group}/{name}"
+    version = stack + "/versions/{version}"
+    base = f"{group}/base"
     routes = {
-        ("GET", "/health"): (None, False, {}),
-        ("GET", "/login"): (None, False, {}),
-        ("GET", "/api/v1/whoami"): ("reader", False, {}),
-        ("GET", "/api/v1/versions"): ("reader", False, {}),
-        ("GET", version): ("reader", True, {}),
-        ("GET", f"{version}/pin"): ("reader", True, {}),
-        ("GET", f"{version}/files/{{sha256}}"): ("reader", True, {}),
-        ("GET", "/api/v1/runs"): ("reader", False, {}),
-        ("GET", "/api/v1/runs/{id}"): ("reader", True, {}),
-        ("GET", "/api/v1/recommendation"): (
-            "reader",
-            False,
-            {"params": {"hardware": "GPU A note"}},
-        ),
-        ("GET", "/api/v1/flags"): ("reader", False, {}),
-        **{("GET", page): ("reader", False, {}) for page in ("/", "/runs", "/flags", "/grid")},
-        ("GET", "/stacks/{group}/{name}"): ("reader", True, {}),
-        ("GET", "/runs/{id}"): ("reader", True, {}),
-        ("GET", "/diff"): (
-            "reader",
-            True,
-            {"params": dict.fromkeys(("before", "after"), f"{group}/base")},
-        ),
-        ("POST", f"{stack}/versions"): ("writer", True, {"json": {"pin": pin()}}),
-        ("PUT", f"{stack}/tags/{{tag}}"): ("writer", True, {"json": {"number": 2}}),
-        ("POST", f"{stack}/tags/{{tag}}/undo"): ("writer", True, {}),
-        ("GET", "/api/v1/files/{sha256}"): ("writer", False, {}),
-        ("PUT", "/api/v1/files/{sha256}"): ("writer", False, {"data": DATA}),
-        ("POST", "/api/v1/groups/{group}/runs"): ("writer", True, {"json": run("2.1.0", "G", 2)}),
-        ("POST", "/api/v1/flags"): (
-            "writer",
-            True,
-            {"json": {"target": f"{group}/base", "reason": "x"}},
-        ),
-        ("DELETE", "/api/v1/flags/{id}"): ("admin", True, {}),  # it is the admin's own flag
-        ("GET", "/api/v1/audit"): ("admin", False, {}),
-        ("POST", "/api/v1/clean"): ("admin", False, {}),
+        ("GET", "/health"): access(None),
+        ("GET", "/login"): access(None),
+        ("GET", "/api/v1/whoami"): access("reader"),
+        ("GET", "/api/v1/versions"): access("reader"),
+        ("GET", version): group_access("reader"),
+        ("GET", f"{version}/pin"): group_access("reader"),
+        ("GET", f"{version}/files/{{sha256}}"): group_access("reader"),
+        ("GET", "/api/v1/runs"): access("reader"),
+        ("GET", "/api/v1/runs/{id}"): group_access("reader"),
+        ("GET", "/api/v1/recommendation"): access("reader", params={"hardware": "GPU A note"}),
+        ("GET", "/api/v1/flags"): access("reader"),
+        **{("GET", page): access("reader") for page in ("/", "/runs", "/flags", "/grid")},
+        ("GET", "/stacks/{group}/{name}"): group_access("reader"),
+        ("GET", "/runs/{id}"): group_access("reader"),
+        ("GET", "/diff"): group_access("reader", params={"before": base, "after": base}),
+        ("POST", f"{stack}/versions"): group_access("writer", json={"pin": pin()}),
+        ("PUT", f"{stack}/tags/{{tag}}"): group_access("writer", json={"number": 2}),
+        ("POST", f"{stack}/tags/{{tag}}/undo"): group_access("writer"),
+        ("GET", "/api/v1/files/{sha256}"): access("writer"),
+        ("PUT", "/api/v1/files/{sha256}"): access("writer", data=DATA),
+        ("POST", "/api/v1/groups/{group}/runs"): group_access("writer", json=run("2.1.0", "G", 2)),
+        ("POST", "/api/v1/flags"): group_access("writer", json={"target": base, "reason": "x"}),
+        ("DELETE", "/api/v1/flags/{id}"): group_access("admin"),  # it is the admin's own flag
+        ("GET", "/api/v1/audit"): access("admin"),
+        ("POST", "/api/v1/clean"): access("admin"),
     }
     described = ask(lab, "GET", "/openapi.json").json()["paths"]
     known = {(method.upper(), path) for path in described for method in described[path]}
@@ -86,28 +89,32 @@ def test_every_route_against_every_role(lab, group):
     assert known - set(routes) == {("POST", "/login"), ("POST", "/logout")}
 
     roles = [None, "reader", "writer", "admin"]
-    callers = [(None, None, True), ("writer", lab.token_for("writer", "elsewhere"), False)]
-    callers += [
+    callers = [  # the role, its token, and whether that is for the group
+        (None, None, True),
+        ("writer", lab.token_for("writer", "elsewhere"), False),
         ("reader", lab.token_for("reader"), True),
         ("writer", lab.token_for("writer", group), True),
+        ("admin", lab.token, True),
     ]
-    callers += [("admin", lab.token, True)]
-    for ((method, path), (least, is_grouped, sent)), (role, token, is_member) in itertools.product(
-        routes.items(), callers
-    ):
-        values = {"group": group, "name": "base", "version": 1, "sha256": SHA256, "tag": "new"}
-        filled = path.format(**values, id=flag if "flags" in path else id)
-        response = ask(lab, method, filled, token, **sent)
-        if roles.index(role) >= roles.index(least) and (is_member or not is_grouped):
-            assert response.status_code in (200, 201), (method, path, role, response.text)
-            assert is_member or group not in response.text, path
-        else:
-            assert response.status_code in ((403, 404) if role else (401,)), (method, path, role)
+    values = {"group": group, "name": "base", "version": 1, "sha256": SHA256, "tag": "new"}
+    for (method, path), route in routes.items():
+        filled = path.format(**values, id=flag_id if "flags" in path else run_id)
+        for role, token, is_member in callers:
+            response = ask(lab, method, filled, token, **route.arguments)
+            has_role = roles.index(role) >= roles.index(route.least_role)
+            if has_role and (is_member or not route.needs_group):
+                assert response.status_code in (200, 201), (method, path, role, response.text)
+                if not is_member:
+                    assert group not in response.text, path
+            else:
+                refusals = (403, 404) if role else (401,)
+                assert response.status_code in refusals, (method, path, role)
 
 
 @served
 def test_a_bad_request_gets_a_4xx_with_its_reason(lab, group):
     path = f"/api/v1/stacks/{group}/base/versions"
+    valid = {"json": {"pin": pin()}}
     cases = [
         ("POST", path, {"json": {"pin": "x"}}, 422, "not a pin"),
         ("POST", path, {"json": {"pin": 1}}, 422, "body.pin"),
@@ -115,20 +122,8 @@ def test_a_bad_request_gets_a_4xx_with_its_reason(lab, group):
         ("POST", path, {"json": {"pin": pin(more='[env]\nA = "\\u0000"')}}, 422, "damaged"),
         ("POST", path, {"data": b"x" * 10_000_001}, 413, "over the limit"),
         ("POST", path, {"data": iter([b"x" * 1_000_000] * 11)}, 413, "over the limit"),
-        (
-            "POST",
-            "/api/v1/stacks/a/..%5C..%5Cb/versions",
-            {"json": {"pin": pin()}},
-            422,
-            "not a name",
-        ),
-        (
-            "POST",
-            "/api/v1/stacks/a/..%2F..%2Fb/versions",
-            {"json": {"pin": pin()}},
-            404,
-            "Not Found",
-        ),
+        ("POST", "/api/v1/stacks/a/..%5C..%5Cb/versions", valid, 422, "not a name"),
+        ("POST", "/api/v1/stacks/a/..%2F..%2Fb/versions", valid, 404, "Not Found"),
         ("PUT", f"/api/v1/files/{'2' * 64}", {"data": DATA}, 422, "hash is"),
         ("GET", "/api/v1/versions?search=%00", {}, 422, "control characters"),
         ("GET", "/api/v1/runs?after=1e99", {}, 422, "earlier page"),
@@ -136,15 +131,15 @@ def test_a_bad_request_gets_a_4xx_with_its_reason(lab, group):
     ]
     for method, address, sent, code, reason in cases:
         response = ask(lab, method, address, lab.token, **sent)
-        assert (response.status_code, reason in response.json()["error"]) == (code, True), (
-            response.text
-        )
+        assert response.status_code == code, response.text
+        assert reason in response.json()["error"]
     assert lab.open().versions(group).versions == ()
 
 
 @served
 def test_an_upload_that_is_cut_off_leaves_nothing(lab):
-    sha256, parts = "3" * 64, urlsplit(lab.address)
+    sha256 = "3" * 64
+    parts = urlsplit(lab.address)
     head = (
         f"PUT /api/v1/files/{sha256} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {lab.token}\r\n"
     )
@@ -164,7 +159,8 @@ def test_tokens_are_hashed_expire_and_are_revoked_and_bad_ones_are_limited(own):
     ).stdout
     assert lab.open(token).whoami().user == "student"
     stored = (lab.folder / "registry.db").read_bytes()
-    assert not any(secret.strip().encode() in stored for secret in (token, lab.token))
+    assert token.strip().encode() not in stored
+    assert lab.token.encode() not in stored
     lab.host("registry", "token", "revoke", "student")
     for secret, state in ((token, "revoked"), (brief, "expired")):
         with pytest.raises(Forbidden, match=state):
@@ -172,14 +168,13 @@ def test_tokens_are_hashed_expire_and_are_revoked_and_bad_ones_are_limited(own):
     codes = [ask(lab, "GET", "/api/v1/whoami", "guess").status_code for _ in range(9)]
     assert codes == [401] * 8 + [429]
     assert ask(lab, "POST", "/login", data={"token": "guess"}).status_code == 429
-    assert [event.action for event in lab.open().audit(None).events[:2]] == [
-        "revoke token",
-        "create token",
-    ]
+    actions = [event.action for event in lab.open().audit(None).events[:2]]
+    assert actions == ["revoke token", "create token"]
 
 
 def test_an_open_server_on_tls_is_read_by_anyone_and_written_by_nobody(cli, own):
-    key, certificate = cli.folder / "key.pem", cli.folder / "cert.pem"
+    key = cli.folder / "key.pem"
+    certificate = cli.folder / "cert.pem"
     subject = ("-subj", "/CN=lab", "-addext", "subjectAltName=IP:127.0.0.1")
     making = ["openssl", "req", "-x509", "-nodes", "-newkey", "rsa:2048", *subject]
     subprocess.run([*making, "-keyout", key, "-out", certificate], check=True, capture_output=True)
@@ -189,17 +184,18 @@ def test_an_open_server_on_tls_is_read_by_anyone_and_written_by_nobody(cli, own)
     assert "TLS failed" in cli("registry", "list", code=4).stderr
     assert registry_json(cli, "list", SSL_CERT_FILE=certificate)["versions"] == []
     cli.write("envmatrix.lock", pin())
-    assert (
-        "needs the role writer"
-        in cli("registry", "push", "a/b", code=4, SSL_CERT_FILE=certificate).stderr
-    )
+    refused = cli("registry", "push", "a/b", code=4, SSL_CERT_FILE=certificate)
+    assert "needs the role writer" in refused.stderr
 
 
 @pytest.mark.parametrize("kind", DATABASES)
 @pytest.mark.parametrize("kills", [2, pytest.param(20, marks=pytest.mark.full)])
 def test_no_acknowledged_push_is_lost_to_kill_9(own, kind, kills):
-    lab, acknowledged, done = own(kind), {}, threading.Event()
-    numbers, moments = itertools.count(), random.Random(0)
+    lab = own(kind)
+    acknowledged = {}
+    done = threading.Event()
+    numbers = itertools.count()
+    moments = random.Random(0)
 
     def load():
         while not done.is_set():
@@ -218,15 +214,14 @@ def test_no_acknowledged_push_is_lost_to_kill_9(own, kind, kills):
             wait_for(lambda target=target: len(acknowledged) >= target)
             lab.kill()
             lab.start()
-            assert "token" not in lab.said
+            assert "token" not in lab.log
     finally:
         done.set()
         for client in clients:
             client.join()
     registry = lab.open()
-    assert all(
-        registry.pull(reference).pin == pin(text) for text, reference in acknowledged.items()
-    )
+    for version, reference in acknowledged.items():
+        assert registry.pull(reference).pin == pin(version)
 
 
 @served
@@ -241,7 +236,8 @@ def test_the_pages_in_a_browser(own, browser):
 
     def shown(*words):
         text = wait_for(lambda: browser.execute_script("return document.body?.innerText"))
-        assert all(word in text for word in words), text
+        for word in words:
+            assert word in text
         assert not browser.find_elements(
             "css selector", "script, link:not([rel=icon]), img, td b, h1 b"
         )

@@ -13,7 +13,7 @@ adapter = cache(TypeAdapter)
 
 
 class Cli:
-    """The real command, in a process and a home of its own."""
+    """Calling a Cli runs the real command in `folder`, with its own home, and checks the exit."""
 
     def __init__(self, home, folder):
         self.home = home
@@ -41,7 +41,7 @@ class Cli:
         return subprocess.CompletedProcess(arguments, code, out, err)
 
     def json(self, command, *arguments, **settings):
-        """Whatever a test asks for is also held to its published type."""
+        """A command's JSON document, which is also checked against its published type."""
         document = json.loads(self(command, "--json", *arguments, **settings).stdout)
         if command in write_schemas.RESULTS:
             extra = "allow" if command == "doctor" else "forbid"
@@ -51,6 +51,7 @@ class Cli:
         return document
 
     def python(self, stack, code, *options, **variables):
+        """What some Python code prints in a stack."""
         done = self("exec", stack, *options, "--", "python", "-c", code, **variables)
         return done.stdout.strip()
 

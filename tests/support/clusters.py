@@ -52,10 +52,11 @@ _PATH = f"{os.environ['PATH']}:/usr/sbin"
 
 
 class Cluster:
+    """The cluster runs its own daemons. Calling it runs one of Slurm's commands against it."""
+
     def __init__(self):
-        if os.geteuid() or not all(
-            shutil.which(p, path=_PATH) for p in ("slurmctld", "slurmd", "munged")
-        ):
+        is_installed = all(shutil.which(p, path=_PATH) for p in ("slurmctld", "slurmd", "munged"))
+        if os.geteuid() != 0 or not is_installed:
             unavailable(
                 "these tests need root, and Debian's slurmctld, slurmd, slurm-client and munge"
             )
@@ -74,7 +75,9 @@ class Cluster:
             f"RealMemory=4000 Gres=gpu:1 Features={node}"
             for node, own in zip(NODES, ports, strict=True)
         )
-        (folder / "slurm.conf").write_text(_SETTINGS.format(**locals()))
+        (folder / "slurm.conf").write_text(
+            _SETTINGS.format(host=host, port=port, folder=folder, nodes=nodes)
+        )
         (folder / "gres.conf").write_text("Name=gpu File=/dev/null\n")
         (folder / "key").touch(0o600)
         (folder / "key").write_bytes(os.urandom(128))
@@ -94,8 +97,9 @@ class Cluster:
 
     def settle(self):
         """Wait until every node is up, and idle."""
-        for node in (node for node in NODES if self.daemons[node].poll() is not None):
-            self.start(node)
+        for node in NODES:
+            if self.daemons[node].poll() is not None:
+                self.start(node)
         self("scontrol", "update", "NodeName=n[1-5]", "State=RESUME", check=False)
         wait_for(
             lambda: set(self("sinfo", "-N", "-h", "-o", "%T", check=False).split()) == {"idle"}
@@ -108,7 +112,7 @@ class Cluster:
         ).stdout
 
     def jobs(self, *options):
-        """Each that is queued or runs, as its id, state and node."""
+        """Each job that is queued or running, as its id, state and node."""
         return [
             line.split() for line in self("squeue", "-h", "-o", "%i %T %N", *options).splitlines()
         ]

@@ -16,7 +16,8 @@ def blocks(page, kind):
 
 
 def parse(words):
-    command, context = envmatrix, click.Context(envmatrix)
+    command = envmatrix
+    context = click.Context(envmatrix)
     while isinstance(command, click.Group):
         command = command.commands[words.pop(0)]
     command.make_context(None, words, context)

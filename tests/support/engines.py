@@ -35,7 +35,8 @@ def make_root(folder):
     libraries = re.findall(rf"lib(?:{wanted})\.so\.\d+ \(libc6,x86-64.*=> (\S+)", known)
     needed = re.findall(r"(/\S+) \(0x", subprocess.check_output(["ldd", *programs], text=True))
     places = {path: f"bin/{Path(path).name}" for path in programs}
-    for path, place in (places | {path: path[1:] for path in {*libraries, *needed}}).items():
+    places |= {path: path.removeprefix("/") for path in {*libraries, *needed}}
+    for path, place in places.items():
         (folder / place).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(path, folder / place)
     for name in ("tmp", "etc"):
@@ -47,7 +48,10 @@ def make_root(folder):
 
 
 class Engine:
-    """With a `driver` folder, it has a stand-in for the NVIDIA Container Toolkit."""
+    """A Docker engine of the tests' own, with `root` as its image BASE.
+
+    Given `driver` folders, it has a stand-in for the NVIDIA Container Toolkit.
+    """
 
     def __init__(self, root, driver=()):
         if os.getuid():
@@ -76,7 +80,7 @@ class Engine:
         self.client = wait_for(self._connect)
 
     def _clear(self, programs):
-        """What an engine that was killed leaves behind."""
+        """Remove the processes and pid files that this engine leaves behind when it is killed."""
         for process in psutil.process_iter(["name", "cmdline"]):
             is_ours = any(str(self.folder) in word for word in process.info["cmdline"] or ())
             if is_ours and re.fullmatch(programs, process.info["name"]):
@@ -92,7 +96,7 @@ class Engine:
             return docker.DockerClient(self.host, timeout=600)
 
     def __call__(self, *arguments):
-        """Docker's own command line."""
+        """Run Docker's own command against this engine."""
         command = [program("docker"), "--host", self.host, *map(str, arguments)]
         done = subprocess.run(command, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
@@ -115,6 +119,8 @@ class Engine:
 
 
 class Registry:
+    """A registry of container images, on loopback."""
+
     def __init__(self, folder):
         with socket.create_server(("127.0.0.1", 0)) as free:
             self._port = free.getsockname()[1]

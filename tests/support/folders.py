@@ -15,7 +15,7 @@ VERSIONS = "import app, lib; print(app.__version__, lib.__version__)"
 
 
 def python(folder, code, **variables):
-    """As an IDE starts it: with no activation, and no envmatrix."""
+    """Run code in a folder's Python as an IDE would: with no activation, and no envmatrix."""
     command = [folder / "bin" / "python", "-c", code]
     return subprocess.check_output(command, env=variables, text=True).strip()
 
@@ -54,7 +54,8 @@ def run(cli, *command, **variables):
 
 
 def micromamba(cli, tools, prefix, file):
-    """It would trust only the certificates that lie beside it, and not the host's."""
+    """Create an environment from a file with micromamba."""
+    # It would trust only the certificates that lie beside it, and not the host's.
     variables = {"MAMBA_SSL_VERIFY": ssl.get_default_verify_paths().cafile or "<system>"}
     variables |= {"MAMBA_ROOT_PREFIX": cli.folder / "mamba", "HOME": cli.folder}
     run(cli, tools / "bin/micromamba", "create", "-y", "-p", prefix, "-f", file, **variables)

@@ -15,7 +15,8 @@ def wheel(name, version, requires=(), code="", files=None, tag="py3-none-any"):
     info = f"{module}-{version}.dist-info"
     metadata = [f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}"]
     metadata += [f"Requires-Dist: {requirement}" for requirement in requires]
-    metadata += ["Provides-Extra: and-cuda"] * any("and-cuda" in r for r in requires)
+    if any("and-cuda" in requirement for requirement in requires):
+        metadata.append("Provides-Extra: and-cuda")
     contents = {
         f"{module}/__init__.py": f"__version__ = {version!r}\n{code}".encode(),
         f"{info}/METADATA": "\n".join(metadata).encode() + b"\n",
@@ -86,7 +87,10 @@ def links(files):
 
 
 class LocalIndex:
-    """`tls` is a server's SSLContext, for an index that is reached by HTTPS."""
+    """The index serves what a test adds to it, and notes each request.
+
+    `tls` is a server's SSLContext, for an index that is reached by HTTPS.
+    """
 
     def __init__(self, tls=None):
         self.projects = {}
@@ -143,7 +147,10 @@ class LocalIndex:
             )
 
     def page(self, name):
-        files = self.projects.get(name) or (self.upstream and self.upstream(name))
+        """A project's page, and its content type."""
+        files = self.projects.get(name)
+        if not files and self.upstream:
+            files = self.upstream(name)
         if not files:
             return None, None
         if self.has_dates:
@@ -164,18 +171,21 @@ class LocalIndex:
                 if index.interfere and index.interfere(self):
                     return None
                 _, kind, name, *_ = self.path.split("/")
-                body, content_type = index.contents.get(name), "application/octet-stream"
+                body = index.contents.get(name)
+                content_type = "application/octet-stream"
                 if kind == "simple":
                     body, content_type = index.page(name)
                 elif kind == "flat":
                     everything = (file for files in index.projects.values() for file in files)
-                    body, content_type = links(everything), "text/html"
+                    body = links(everything)
+                    content_type = "text/html"
                 elif kind != "files":
                     body = index.contents.get(self.path)
                 status = 200 if body else index.missing
                 wanted = "Basic " + base64.b64encode(f"lab:{index.password}".encode()).decode()
                 if index.password and self.headers["Authorization"] != wanted:
-                    status, body = 401, None
+                    status = 401
+                    body = None
                 self.send_response(status)
                 self.send_header("Content-Type", content_type or "text/plain")
                 self.send_header("Content-Length", str(len(body or b"")))

@@ -26,7 +26,10 @@ SETTINGS = ("PIP_", "UV_", "CONDA", "MAMBA", "SSL_", "REQUESTS_", "CURL_", "XDG_
 
 
 class User:
-    """Someone with no settings but those that a test gives them. Works in this process."""
+    """A user works in this process, and has no settings but those that a test gives them.
+
+    It is also the Progress, and keeps what it is told.
+    """
 
     def __init__(self, folder, monkeypatch):
         self.folder = folder
@@ -64,7 +67,7 @@ class User:
         return "\n".join(self.heard)
 
     def package_sources(self):
-        """As a new command has it."""
+        """The package sources as a new command would find them."""
         build_cache = BuildCache(self.home, self)
         return PackageSources(build_cache, Disk(build_cache, None, self), self)
 
@@ -92,21 +95,21 @@ def refuse(request, status, **headers):
 
 
 def busy(status, seconds, where="", **headers):
-    """Refuses the paths that have `where` in them, for some seconds from the first request."""
-    first = []
+    """An `interfere` that refuses paths with `where` in them, for some seconds from the first."""
+    request_times = []
 
     def interfere(request):
         if where not in request.path:
             return False
-        first.append(time.monotonic())
-        is_busy = len(first) == 1 or first[-1] - first[0] < seconds
-        return is_busy and refuse(request, status, **headers)
+        request_times.append(time.monotonic())
+        is_busy = len(request_times) == 1 or request_times[-1] - request_times[0] < seconds
+        return refuse(request, status, **headers) if is_busy else False
 
     return interfere
 
 
 def stall(request):
-    """Says nothing until the client hangs up."""
+    """An `interfere` that says nothing until the client hangs up."""
     request.rfile.read(1)
     return True
 
@@ -211,6 +214,8 @@ def _relay(one, other):
     with suppress(OSError):
         while True:
             for source in select.select([one, other], [], [])[0]:
-                if not (data := source.recv(65536)):
+                data = source.recv(65536)
+                if not data:
                     return
-                (other if source is one else one).sendall(data)
+                target = other if source is one else one
+                target.sendall(data)

@@ -45,7 +45,10 @@ sha256 = "{zeros}"
 
 
 def pin(version="2.10.1", cudnn="8.1.0.77", package="lib", more="", sha256="1" * 64):
-    return PIN.format(**locals(), zeros="0" * 64)
+    """The text of a pin with one package. `more` is further TOML."""
+    return PIN.format(
+        version=version, cudnn=cudnn, package=package, more=more, sha256=sha256, zeros="0" * 64
+    )
 
 
 def push(registry, name, note="", files=(), **different):
@@ -53,9 +56,11 @@ def push(registry, name, note="", files=(), **different):
 
 
 def run(version, hardware, speedup, rounds=3, driver="535.1", package="lib", **more):
-    """The document of a run, of the stack that `pin` gives."""
-    stack = {"name": f"tf{version}", "framework": "tensorflow", "version": version}
-    stack |= {
+    """The document of a run of the stack that `pin` gives. With no `speedup`, it failed."""
+    stack = {
+        "name": f"tf{version}",
+        "framework": "tensorflow",
+        "version": version,
         "python": "3.10.19",
         "cuda": "11.2.2",
         "cudnn": "8.1.0.77",
@@ -83,13 +88,14 @@ def run(version, hardware, speedup, rounds=3, driver="535.1", package="lib", **m
 
 
 class Postgres:
-    """It listens only on a socket in its folder."""
+    """A PostgreSQL server of the tests' own, which listens only on a socket in its folder."""
 
     def __init__(self):
         found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
         if not found:
             unavailable("these tests need Debian's postgresql")
-        self._programs, self._folder = found[-1].parent, Path(tempfile.mkdtemp())
+        self._programs = found[-1].parent
+        self._folder = Path(tempfile.mkdtemp())
         self._user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
         if self._user:
             shutil.chown(self._folder, self._user)
@@ -113,35 +119,41 @@ class Postgres:
         )
 
 
-class Lab:
+class LabRegistry:
+    """A real registry of one `kind`: a folder, or a server on sqlite or postgresql.
+
+    A server's `host` is the command on the machine that serves, and `token` is its admin's.
+    """
+
     def __init__(self, kind, folder, request, *options, start=True):
-        self.kind, self.folder = kind, folder / "the data, é"
+        self.kind = kind
+        self.folder = folder / "the data, é"
         self.folder.mkdir()
-        self.address, self.token, self.process = str(self.folder), None, None
-        if kind != "folder":
-            self.url = (
-                request.getfixturevalue("postgres").database() if kind == "postgresql" else None
-            )
-            self.host = Cli(folder / "home", folder)
-            self.host.environ |= {
-                "ENVMATRIX_DATA": str(self.folder),
-                "ENVMATRIX_DATABASE": self.url or "",
-            }
-            self.database = Database(self.url, self.folder)
-            self._options, self._port = options, 0
-            if start:
-                self.start()
+        self.address = str(self.folder)
+        self.token = None
+        self.process = None
+        if kind == "folder":
+            return
+        self.url = request.getfixturevalue("postgres").database() if kind == "postgresql" else None
+        self.host = Cli(folder / "home", folder)
+        self.host.environ["ENVMATRIX_DATA"] = str(self.folder)
+        self.host.environ["ENVMATRIX_DATABASE"] = self.url or ""
+        self.database = Database(self.url, self.folder)
+        self._options = options
+        self._port = 0
+        if start:
+            self.start()
 
     def start(self):
         self.process = self.host.start("registry", "serve", "--port", self._port, *self._options)
-        self.said = ""
-        while "Serving" not in self.said:
+        self.log = ""
+        while "Serving" not in self.log:
             line = self.process.stderr.readline()
-            assert line, self.said
-            self.said += line
+            assert line, self.log
+            self.log += line
         self.address = line.split()[-1]
         self._port = self.address.rpartition(":")[2]
-        if "only this once" in self.said:
+        if "only this once" in self.log:
             self.token = self.process.stdout.readline().strip()
 
     @property
@@ -156,8 +168,8 @@ class Lab:
 
     def kill(self):
         self.process.kill()
-        _, said = self.process.communicate()
-        assert "Traceback" not in said, said
+        _, log = self.process.communicate()
+        assert "Traceback" not in log, log
 
     def close(self):
         if self.kind != "folder":
@@ -171,10 +183,11 @@ def registry_json(cli, *arguments, **settings):
 
 
 def fill(registry, group, text="A note"):
-    """One of everything. Gives the run's id and the flag's."""
+    """Add a file, two versions, a tag, a run and a flag. Returns the run's id and the flag's."""
     registry.add_file(SHA256, io.BytesIO(DATA))
     push(registry, f"{group}/base", text, (WHEEL,), sha256=SHA256, package=group)
     push(registry, f"{group}/base", text, version="2.11.1", package=group)
     registry.tag(f"{group}/base", "stable", 1)
-    kept = registry.add_run(group, run("2.10.1", f"GPU {text}", 2.0, package=group, answer=text))
-    return kept.id, registry.flag(Flagging(f"{group}/base@1", text, text, kept.id)).id
+    pushed = registry.add_run(group, run("2.10.1", f"GPU {text}", 2.0, package=group, answer=text))
+    flag = registry.flag(Flagging(f"{group}/base@1", reason=text, use=text, run=pushed.id))
+    return pushed.id, flag.id

@@ -40,10 +40,8 @@ def test_what_cannot_work_is_refused(name, message):
 
 def test_a_matrix_includes_another_framework_as_a_stack_of_its_own(cli):
     cli.write("m.yaml", "axes: {tensorflow: [2.14]}\ninclude: [{torch: 2.1}]\n")
-    assert [s["framework"] for s in cli.json("matrix", "m.yaml")["stacks"]] == [
-        "tensorflow",
-        "torch",
-    ]
+    stacks = cli.json("matrix", "m.yaml")["stacks"]
+    assert [stack["framework"] for stack in stacks] == ["tensorflow", "torch"]
     cli.write("m.yaml", "axes: {tensorflow: [2.14], jax: [0.5]}\n")
     assert "one framework" in cli("matrix", "m.yaml", code=2).stderr
     assert "envmatrix run" in cli("bisect", "--from", "tf2.14", "--to", "torch2.1", code=2).stderr
@@ -52,4 +50,5 @@ def test_a_matrix_includes_another_framework_as_a_stack_of_its_own(cli):
 def test_a_listing_of_pytorch_names_it_as_the_framework(cli):
     cli.write("conda.txt", "python=3.9.16=h7a1cb2a_0\npytorch=2.0.1=py3.9_cuda11.7_cudnn8.5.0_0\n")
     found = cli.json("import", "conda.txt")
-    assert (found["stack"]["framework"], found["likely"]["cudnn"]) == ("torch", "8.5.0.96")
+    assert found["stack"]["framework"] == "torch"
+    assert found["likely"]["cudnn"] == "8.5.0.96"

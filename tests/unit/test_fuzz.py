@@ -46,24 +46,9 @@ NAMES = (
     "registry:a/b@3,MY_NAME=1",
     "py3.9,cuda=11.8,jax=0.4.30",
 )
-ODD = (
-    *"\0\n\t\\\"'[]{}=,@#*&!:-.~ é²\N{ARABIC-INDIC DIGIT THREE}\N{LINE SEPARATOR}",
-    *(
-        "",
-        "9" * 5000,
-        "-1",
-        "1e999",
-        "nan",
-        "true",
-        "[]",
-        "{}",
-        "null",
-        "../..",
-        "://[",
-        "0",
-        "2.99",
-    ),
-)
+ODD_CHARACTERS = "\0\n\t\\\"'[]{}=,@#*&!:-.~ é²\N{ARABIC-INDIC DIGIT THREE}\N{LINE SEPARATOR}"
+ODD_WORDS = "-1 1e999 nan true [] {} null ../.. ://[ 0 2.99"
+ODD = (*ODD_CHARACTERS, "", "9" * 5000, *ODD_WORDS.split())
 
 
 def name(text):

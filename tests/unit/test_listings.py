@@ -75,11 +75,12 @@ def test_import_says_what_a_file_holds_without_the_network(cli, file, expected, 
 def test_every_entry_is_kept_or_named_in_a_note(file):
     listing = reader.parse((LISTINGS / file).read_text(), file)
     contents = interpret(listing, file)
-    kept, said = {entry.name for entry in contents.packages}, " ".join(contents.notes)
+    kept = {entry.name for entry in contents.packages}
+    notes = " ".join(contents.notes)
     own_rows = ("python", "cudatoolkit", "cudnn", "tensorflow", "tensorflow-gpu", "tensorflow-base")
     for entry in listing.entries:
-        assert entry.name in kept or entry.name.lstrip("-") in said or entry.name in own_rows
-    assert "typing-extensions" not in said
+        assert entry.name in kept or entry.name.lstrip("-") in notes or entry.name in own_rows
+    assert "typing-extensions" not in notes
 
 
 @pytest.mark.parametrize(
@@ -118,10 +119,10 @@ def test_options_and_credentials_in_a_listing_go_no_further(cli):
         "--extra-index-url https://lab:s3cr3t@example.org/simple\n-r /dev/zero\n"
         "mine @ git+https://lab:s3cr3t@example.org/mine.git@main\nsix==1.16.0\n",
     )
-    said = " ".join(cli.json("import", "r.txt")["notes"])
-    assert said.count("is not followed") == 2
-    assert "never followed: mine" in said
-    assert "s3cr3t" not in said
+    notes = " ".join(cli.json("import", "r.txt")["notes"])
+    assert notes.count("is not followed") == 2
+    assert "never followed: mine" in notes
+    assert "s3cr3t" not in notes
 
 
 @pytest.mark.parametrize(
@@ -150,7 +151,8 @@ def test_a_conda_environment_has_its_earlier_states(cli):
     assert found["notes"] == [history.NO_PIP]
     assert "s3cr3t" not in done.stdout
     earlier = cli.json("import", "env@rev1")
-    assert (earlier["stack"]["cuda"], earlier["likely"]["date"]) == ("10.1.243", "2021-04-02")
+    assert earlier["stack"]["cuda"] == "10.1.243"
+    assert earlier["likely"]["date"] == "2021-04-02"
     changes = cli.json("diff", "env@rev1", "env@rev2")["changes"]
     assert [(change["before"], change["after"]) for change in changes] == [("2.2.0", "2.4.1")]
     assert "the last revision is 2" in cli("import", "env@rev3", code=2).stderr

@@ -45,9 +45,9 @@ def test_a_matrix_gives_its_stacks_and_the_reason_for_each_left_out(cli):
     )
     assert found["stacks"][0]["driver"] == "535.104.05"
     assert found["stacks"][-1]["env"] == {"TF_CUDNN_USE_AUTOTUNE": "1"}
-    assert [e["reason"] for e in found["excluded"]] == ["excluded at lab.yaml:10"] * 2 + [
-        "cuDNN 8.1 is too old for TensorFlow 2.12.1, which was built against 8.6"
-    ] * 2
+    by_rule = "excluded at lab.yaml:10"
+    too_old = "cuDNN 8.1 is too old for TensorFlow 2.12.1, which was built against 8.6"
+    assert [e["reason"] for e in found["excluded"]] == [by_rule, by_rule, too_old, too_old]
     assert "lab has 9 stacks, and leaves out 4." in cli("matrix", "lab.yaml").stdout
 
 
@@ -96,8 +96,10 @@ def test_include_extends_the_stacks_that_it_fits():
     """
     assert rows(text, "cudnn", "python") == [("8.4.1.50", "3.9.23"), ("8.6.0.163", "3.9.23")]
     first, second = expanded(text).stacks
-    assert (first.dependencies.requirements, first.variables) == (("six", "pillow"), (("A", "b"),))
-    assert (second.dependencies.requirements, second.variables) == (("six",), ())
+    assert first.dependencies.requirements == ("six", "pillow")
+    assert first.variables == (("A", "b"),)
+    assert second.dependencies.requirements == ("six",)
+    assert second.variables == ()
 
 
 def test_exclude_matches_what_a_release_was_built_against():
@@ -161,10 +163,11 @@ def test_each_ready_matrix_has_stacks_and_is_in_the_help(cli, name):
 )
 def test_any_edit_gives_stacks_or_bad_input(start, length, text):
     try:
-        outcome = expanded(LAB[:start] + text + LAB[start + length :]).stacks
+        stacks = expanded(LAB[:start] + text + LAB[start + length :]).stacks
     except BadInput as error:
-        outcome = error.message.startswith("lab.yaml")
-    assert outcome
+        assert error.message.startswith("lab.yaml")  # noqa: PT017  (either outcome is right)
+    else:
+        assert stacks
 
 
 def test_requirements_are_read_as_pip_reads_them(tmp_path):

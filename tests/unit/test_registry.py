@@ -21,7 +21,7 @@ from envmatrix.workflows.registry import sharing
 
 
 @pytest.mark.parametrize(
-    ("setting", "is_told"),
+    ("setting", "is_hazard"),
     [
         ('LD_PRELOAD = "evil.so"', True),
         ('PYTHONPATH = "."', True),
@@ -33,8 +33,8 @@ from envmatrix.workflows.registry import sharing
         ('TF_XLA_FLAGS = "--tf_xla_auto_jit=2"', False),
     ],
 )
-def test_a_variable_that_could_load_code_is_told(setting, is_told):
-    assert bool(list(hazards(intake.read_pin(pin(more=f"[env]\n{setting}"))))) == is_told
+def test_a_variable_that_could_load_code_is_a_hazard(setting, is_hazard):
+    assert bool(list(hazards(intake.read_pin(pin(more=f"[env]\n{setting}"))))) == is_hazard
 
 
 def test_only_plain_http_to_another_host_is_warned_of():
@@ -52,7 +52,7 @@ def test_no_name_leaves_its_folder(text):
     assert Path("/r", name, which).resolve().parents[2] == Path("/r")
 
 
-def test_a_flag_covers_the_patches_that_stayed_bad_and_spares_its_own_way_out():
+def test_a_flag_covers_the_patches_that_stayed_bad_and_spares_its_own_remedy():
     def stack(version, **more):
         return RecordedStack("", "tensorflow", version, "3.10.19", **more)
 
@@ -63,20 +63,10 @@ def test_a_flag_covers_the_patches_that_stayed_bad_and_spares_its_own_way_out():
     finding = Finding(upgrade=Upgrade(Case("dense", "fp16"), 0, 1), kind="slower")
     assert sharing._blamed(finding, table("2.15.1", "2.16.1")) == "tensorflow=2.16.1"
     assert sharing._blamed(finding, table("2.15.1", "2.16.1", "2.16.2")) == "tensorflow=2.16"
-    flag = Flag(
-        id=1,
-        target="tensorflow=2.16",
-        reason="",
-        user="",
-        time="",
-        use="tf2.16.1,tf-keras=2.16.0,TF_USE_LEGACY_KERAS=1",
-    )
     legacy = stack("2.16.1", packages={"tf-keras": "2.16.0"}, env={"TF_USE_LEGACY_KERAS": "1"})
-    assert [flag.hits(s) for s in (stack("2.16.2"), legacy, stack("2.15.1"))] == [
-        True,
-        False,
-        False,
-    ]
-    assert Flag(
-        id=1, target="tensorflow=2.16", reason="", user="", time="", use="tf2.15,python=3.10"
-    ).hits(legacy)
+    flag = Flag(id=1, target="tensorflow=2.16", reason="", user="", time="")
+    with_remedy = replace(flag, use="tf2.16.1,tf-keras=2.16.0,TF_USE_LEGACY_KERAS=1")
+    assert with_remedy.hits(stack("2.16.2")) is True
+    assert with_remedy.hits(legacy) is False
+    assert with_remedy.hits(stack("2.15.1")) is False
+    assert replace(flag, use="tf2.15,python=3.10").hits(legacy)

@@ -36,8 +36,10 @@ def summary(name):
 )
 def test_a_name_gets_what_its_release_was_built_against(name, version, python, cuda, cudnn):
     found = summary(name)
-    assert (found.version, versions.series(found.python)) == (version, python)
-    assert (found.cuda, found.cudnn) == (cuda, cudnn)
+    assert found.version == version
+    assert versions.series(found.python) == python
+    assert found.cuda == cuda
+    assert found.cudnn == cudnn
 
 
 def test_overrides_dates_and_variables_are_told_apart():
@@ -108,9 +110,8 @@ def test_every_release_in_the_catalogue_is_complete():
 def test_a_secret_stays_out_of_a_name():
     assert parse_stack("tf2.9,HF_TOKEN=abc123,TF_A=1").name == "tf2.9,HF_TOKEN=****,TF_A=1"
     command = "tf2.9,WANDB_API_KEY=k,a=1 -- train --api-key k --token=k --epochs 2"
-    assert " ".join(secrets.redact_command(command.split())) == command.replace(
-        "=k", "=****"
-    ).replace(" k ", " **** ")
+    masked = "tf2.9,WANDB_API_KEY=****,a=1 -- train --api-key **** --token=**** --epochs 2"
+    assert " ".join(secrets.redact_command(command.split())) == masked
     assert secrets.redact("see https://me:p@ss@example.org/x") == "see https://****@example.org/x"
     assert secrets.redact("git+ssh://git@example.org/x") == "git+ssh://git@example.org/x"
 
@@ -163,22 +164,25 @@ def test_a_range_has_the_newest_patch_of_each_release():
     ],
 )
 def test_a_range_keeps_one_python_where_it_can(series, pythons):
-    steps = [(Stack("tensorflow", name), TENSORFLOW.matching(name)) for name in series]
-    found = [rules.summarise(stack).python for stack in intermediate.on_one_python(steps)]
+    path = [(Stack("tensorflow", name), TENSORFLOW.matching(name)) for name in series]
+    found = [rules.summarise(stack).python for stack in intermediate.on_one_python(path)]
     assert [versions.series(python) for python in found] == pythons
     assert len(set(found)) == len(set(pythons))
 
 
 def test_quantities_need_their_unit():
-    assert (units.parse_size("1.5 GB"), units.parse_size("2GiB")) == (1_500_000_000, 2 << 30)
-    assert (units.parse_duration("10m"), units.parse_share("20%")) == (600, 0.2)
+    assert units.parse_size("1.5 GB") == 1_500_000_000
+    assert units.parse_size("2GiB") == 2 << 30
+    assert units.parse_duration("10m") == 600
+    assert units.parse_share("20%") == 0.2
     for parse in (units.parse_size, units.parse_duration, units.parse_share):
         with pytest.raises(BadInput):
             parse("20")
 
 
 def test_a_bisect_between_two_cpu_builds_stays_among_them():
-    first, last = parse_stack("torch2.1+cpu"), parse_stack("torch2.3+cpu")
+    first = parse_stack("torch2.1+cpu")
+    last = parse_stack("torch2.3+cpu")
     release = rules.catalogued(parse_stack("torch2.2.2"))
     assert intermediate.stack_between(first, last, release).name == "torch2.2.2+cpu"
 

@@ -54,18 +54,18 @@ REFUSED = [
 ]
 
 
-@pytest.mark.parametrize(("title", "instead", "text"), REFUSED, ids=range(len(REFUSED)))
-def test_a_structured_file_is_refused_by_name(title, instead, text):
+@pytest.mark.parametrize(("title", "hint", "text"), REFUSED, ids=range(len(REFUSED)))
+def test_a_structured_file_is_refused_by_name(title, hint, text):
     for saved in (text, text.replace("\n", "\r\n"), f"\ufeff\n# mine\n\n{text}"):
         with pytest.raises(BadInput, match=f"saved is {title}") as refusal:
             reader.parse(saved, "saved")
-        assert instead in refusal.value.hint
+        assert hint in refusal.value.hint
 
 
 def test_a_refused_file_gives_no_pin(cli):
     cli.write("pixi.lock", PIXI)
-    said = cli("import", "pixi.lock", "-o", "envmatrix.lock", code=2).stderr
-    assert "is a pixi.lock" in said
+    stderr = cli("import", "pixi.lock", "-o", "envmatrix.lock", code=2).stderr
+    assert "is a pixi.lock" in stderr
     assert not (cli.folder / "envmatrix.lock").exists()
 
 
@@ -121,8 +121,10 @@ def chosen(contents):
     return [str(entry) for entry in contents.packages]
 
 
-OLD, NEW = 'python_version < "3.12"', 'python_version >= "3.12"'
-LINUX, WINDOWS = 'sys_platform == "linux"', 'sys_platform == "win32"'
+OLD = 'python_version < "3.12"'
+NEW = 'python_version >= "3.12"'
+LINUX = 'sys_platform == "linux"'
+WINDOWS = 'sys_platform == "win32"'
 NUMPYS = ("numpy", "1.26.4", {"markers": OLD}), ("numpy", "2.1.3", {"markers": NEW})
 
 

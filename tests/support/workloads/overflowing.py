@@ -7,7 +7,8 @@ import tensorflow as tf
 
 
 def model():
-    layers, constant = tf.keras.layers, tf.keras.initializers.Constant
+    layers = tf.keras.layers
+    constant = tf.keras.initializers.Constant
     frozen = {"trainable": False, "use_bias": False}
     return tf.keras.Sequential(
         [
