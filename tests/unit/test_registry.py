@@ -17,7 +17,7 @@ from envmatrix.model.stack import StackSummary
 from envmatrix.registry import intake, naming
 from envmatrix.registry.client import is_unencrypted
 from envmatrix.registry.hazards import hazards
-from envmatrix.workflows.registry import sharing
+from envmatrix.workflows.registry import flagging
 
 
 @pytest.mark.parametrize(
@@ -61,8 +61,8 @@ def test_a_flag_covers_the_patches_that_stayed_bad_and_spares_its_own_remedy():
         return replace(results.table(), stacks=dict(enumerate(stacks)))
 
     finding = Finding(upgrade=Upgrade(Case("dense", "fp16"), 0, 1), kind="slower")
-    assert sharing._blamed(finding, table("2.15.1", "2.16.1")) == "tensorflow=2.16.1"
-    assert sharing._blamed(finding, table("2.15.1", "2.16.1", "2.16.2")) == "tensorflow=2.16"
+    assert flagging._blamed(finding, table("2.15.1", "2.16.1")) == "tensorflow=2.16.1"
+    assert flagging._blamed(finding, table("2.15.1", "2.16.1", "2.16.2")) == "tensorflow=2.16"
     legacy = stack("2.16.1", packages={"tf-keras": "2.16.0"}, env={"TF_USE_LEGACY_KERAS": "1"})
     flag = Flag(id=1, target="tensorflow=2.16", reason="", user="", time="")
     with_remedy = replace(flag, use="tf2.16.1,tf-keras=2.16.0,TF_USE_LEGACY_KERAS=1")
