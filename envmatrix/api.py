@@ -12,14 +12,21 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
-from typing import Literal, TypeVar, cast
+from typing import TypeVar, cast
 
 from typing_extensions import TypedDict, Unpack
 
 from envmatrix import results
 from envmatrix.errors import BadInput
 from envmatrix.keywords import fill, flag_of, words_of
-from envmatrix.model.choices import BackendName, ExecutorName
+from envmatrix.model.choices import (
+    BackendName,
+    DeviceChoice,
+    Direction,
+    ExecutorName,
+    Metric,
+    Precision,
+)
 from envmatrix.model.secrets import redact, redact_command
 from envmatrix.options import BisectOptions, PinOptions, RunOptions, SyncOptions
 from envmatrix.report import documents, pin_documents
@@ -42,7 +49,7 @@ _ARGUMENTS = {"stacks", "stack", "pin"}  # these fields are never filled by a ke
 
 
 class _Placing(TypedDict, total=False):
-    device: Literal["auto", "gpu", "cpu"]
+    device: DeviceChoice
     backend: BackendName
     base: str
     mounts: Texts
@@ -65,8 +72,8 @@ class _Measuring(_Building, total=False):
     extract: str
     warmup: int
     samples: int
-    precision: Literal["fp16", "bf16", "fp32"]
-    metric: Literal["time", "memory"]
+    precision: Precision
+    metric: Metric
     batch_size: int
     threads: int
     timeout: str
@@ -85,7 +92,7 @@ def bisect(
     first: Text | None = None,
     last: Text | None = None,
     *,
-    find: Literal["regression", "fix"] | None = None,
+    find: Direction | None = None,
     threshold: str | None = None,
     budget: str | None = None,
     causes: bool = True,

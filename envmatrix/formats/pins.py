@@ -47,7 +47,7 @@ _VARIABLE = r"[A-Za-z_]\w*"
 
 # These classes are the format: their fields are its keys, and the schema is made from them.
 @dataclass(frozen=True)
-class _File:
+class _FileTable:
     version: str
     file: str
     sha256: str
@@ -55,7 +55,7 @@ class _File:
 
 
 @dataclass(frozen=True)
-class _Source:
+class _SourceTable:
     version: str = ""
     url: str | None = None
     path: str | None = None  # from the pin's folder
@@ -67,7 +67,7 @@ class _Source:
 
 
 @dataclass(frozen=True)
-class _Image:
+class _ImageTable:
     reference: str
     packages: dict[str, str] = field(default_factory=dict)
 
@@ -88,11 +88,11 @@ class Layout:
     env: dict[str, str] = field(default_factory=dict)
     evidence: Baseline | None = None
     pushed: dict[str, str] = field(default_factory=dict)
-    image: _Image | None = None
-    sources: dict[str, _Source] = field(default_factory=dict)
-    packages: dict[str, _File] = field(default_factory=dict)
-    cuda_files: dict[str, _File] = field(default_factory=dict)
-    python_files: dict[str, _File] = field(default_factory=dict)
+    image: _ImageTable | None = None
+    sources: dict[str, _SourceTable] = field(default_factory=dict)
+    packages: dict[str, _FileTable] = field(default_factory=dict)
+    cuda_files: dict[str, _FileTable] = field(default_factory=dict)
+    python_files: dict[str, _FileTable] = field(default_factory=dict)
 
 
 def is_pin(text: str) -> bool:
@@ -135,7 +135,7 @@ def dumps(pin: Pin, folder: Path) -> str:
         cuda_files=_file_tables(lock.cuda_files("gpu")),
     )
     if isinstance(lock, ImageLock):
-        layout = replace(layout, image=_Image(lock.image.reference, dict(lock.installed)))
+        layout = replace(layout, image=_ImageTable(lock.image.reference, dict(lock.installed)))
     else:
         layout = replace(layout, python_files=_file_tables(lock.interpreter))
     document = dataclasses.asdict(layout, dict_factory=_without_blanks)
@@ -179,11 +179,11 @@ def _without_blanks(items: list[tuple[str, Any]]) -> dict[str, Any]:
     return {k: v for k, v in items if v is not False and v not in (None, "", (), {})}
 
 
-def _file_tables(files: Iterable[LockedFile]) -> dict[str, _File]:
-    return {f.name: _File(f.version, f.filename, f.sha256, f.size) for f in sorted(files)}
+def _file_tables(files: Iterable[LockedFile]) -> dict[str, _FileTable]:
+    return {f.name: _FileTable(f.version, f.filename, f.sha256, f.size) for f in sorted(files)}
 
 
-def _source_table(source: Source, folder: Path) -> _Source:
+def _source_table(source: Source, folder: Path) -> _SourceTable:
     address = Address.parse(source.location)
     path = relative(address.path, folder) if address.path else None
     if address.path and not path:
@@ -191,7 +191,7 @@ def _source_table(source: Source, folder: Path) -> _Source:
             f"{source.name} is in {address.path}, outside the pin's project",
             "write the pin into that project with -o, or install the package from git",
         )
-    return _Source(
+    return _SourceTable(
         version=source.version,
         url=None if path else address.url,
         path=path,
@@ -284,7 +284,7 @@ def _pin(layout: Layout, label: str, folder: Path) -> Pin:
     return Pin(rules.as_built(lock), layout.evidence, layout.env_from_host)
 
 
-def _source(name: str, table: _Source, folder: Path) -> Source:
+def _source(name: str, table: _SourceTable, folder: Path) -> Source:
     address = Address(
         (folder / table.path).resolve().as_uri() if table.path else str(table.url),
         vcs=table.vcs,
@@ -295,7 +295,7 @@ def _source(name: str, table: _Source, folder: Path) -> Source:
     return Source(name, table.version, str(address), editable=table.editable)
 
 
-def _files(tables: dict[str, _File]) -> tuple[LockedFile, ...]:
+def _files(tables: dict[str, _FileTable]) -> tuple[LockedFile, ...]:
     return tuple(
         LockedFile(
             name=name,

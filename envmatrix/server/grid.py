@@ -29,7 +29,7 @@ class GridRow:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Grid:
+class HardwareGrid:
     """A grid holds one page of stacks. The stacks and the GPUs with the most rounds are shown."""
 
     columns: list[GridColumn]
@@ -38,7 +38,7 @@ class Grid:
     following: int | None  # the `skip` of the next page
 
 
-def build(registry: RegistryRules, skip: int) -> Grid:
+def build(registry: RegistryRules, skip: int) -> HardwareGrid:
     stack_rounds: Counter[tuple[str, str]] = Counter()
     column_rounds: Counter[GridColumn] = Counter()
     tallies = {}
@@ -61,7 +61,7 @@ def build(registry: RegistryRules, skip: int) -> Grid:
             cells=[_cell(tallies.get((fingerprint, column))) for column in columns],
         )
         rows.append(row)
-    return Grid(
+    return HardwareGrid(
         columns=columns,
         rows=rows,
         hidden_columns=len(column_rounds) - len(columns),

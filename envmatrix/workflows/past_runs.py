@@ -9,7 +9,9 @@ from typing import Any
 from envmatrix.analysis.evidence import Evidence
 from envmatrix.analysis.timings import timings
 from envmatrix.errors import BadInput
+from envmatrix.formats import run_records
 from envmatrix.model.measurement import CONTROL
+from envmatrix.model.record import RunRecord
 from envmatrix.model.results import PastRun, Table
 from envmatrix.report import documents
 from envmatrix.report.anonymous import anonymous
@@ -41,6 +43,13 @@ def document(run: PastRun) -> dict[str, Any]:
     kept = records.read(Path(run.path, "result.json")) or _from_rounds(run)
     cleaned: dict[str, Any] = anonymous(documents.HEAD | kept)
     return cleaned
+
+
+def record(run: PastRun) -> RunRecord:
+    try:
+        return run_records.read(document(run))
+    except ValueError as error:
+        raise BadInput(f"the result of run {run.run} is damaged: {error}") from None
 
 
 def _from_rounds(run: PastRun) -> dict[str, Any]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from envmatrix.errors import BadInput
-from envmatrix.formats import run_records
 from envmatrix.report import page
 from envmatrix.store import user_files
 from envmatrix.store.home import Home
@@ -33,11 +32,11 @@ def write(name: str | None, file: Path | None) -> WrittenReport:
     render = _RENDERERS.get(file.suffix.lower())
     if not render or file.is_dir():
         raise BadInput(f"cannot tell the format of {file}", "name a FILE.html or a FILE.md")
-    text = render(run_records.read(past_runs.document(run)))
+    text = render(past_runs.record(run))
     user_files.save(file, text.encode(errors="replace"))
     return WrittenReport(run.run, file)
 
 
 def markdown(name: str | None) -> str:
     run = past_runs.find(Home.default(), name)
-    return page.markdown(run_records.read(past_runs.document(run)))
+    return page.markdown(past_runs.record(run))

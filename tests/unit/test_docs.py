@@ -33,6 +33,17 @@ def test_each_command_parses_and_each_link_leads_somewhere(page):
         ]
 
 
+def test_each_file_and_name_on_the_architecture_page_exists():
+    text = (ROOT / "docs" / "architecture.md").read_text()
+    package = ROOT / "envmatrix"
+    paths = re.findall(r"`([\w/]+/|[\w/]+\.(?:py|yaml))`", text)
+    assert len(paths) > 40
+    for path in paths:
+        assert (package / path).exists() or (ROOT / path).exists(), path
+    for name, path in re.findall(r"`(\w+)` in `([\w/]+\.py)`", text):
+        assert re.search(rf"^(class )?{name}\b", (package / path).read_text(), re.M), name
+
+
 def test_the_config_file_and_the_matrix_are_read(cli, monkeypatch):
     (config,) = blocks(ROOT / "docs" / "slurm.md", "toml")
     monkeypatch.setenv("ENVMATRIX_CONFIG", str(cli.write("config.toml", config)))

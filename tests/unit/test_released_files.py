@@ -3,6 +3,8 @@
 These are the quick cases. The others are in integration/test_released.py.
 """
 
+import json
+
 import pytest
 import tomli
 from support import released
@@ -18,6 +20,13 @@ def cli(tmp_path):
 
 def read_pin(path):
     return tomli.loads(path.read_text())
+
+
+def test_a_damaged_result_is_refused_by_name(cli):
+    released.unpack("finished-run-1", cli.folder)
+    for result in cli.home.rglob("result.json"):
+        result.write_text(json.dumps(json.loads(result.read_text()) | {"rounds": "many"}))
+    assert "is damaged: rounds" in cli("report", "-o", "-", code=2).stderr
 
 
 def test_the_same_command_resumes_an_unfinished_run(cli):

@@ -3,6 +3,7 @@
 import ast
 import importlib.metadata
 import sys
+from collections import defaultdict
 
 import pytest
 import tomli
@@ -42,6 +43,17 @@ def test_every_imported_package_is_declared(part):
         and declared.isdisjoint(map(canonicalize_name, providers.get(module, [module])))
     }
     assert undeclared == {}
+
+
+def test_no_two_classes_share_a_name():
+    """The public types mirror ours on purpose, and so do the probe's frameworks each other."""
+    modules = defaultdict(list)
+    for path in PACKAGE.rglob("*.py"):
+        if path != PACKAGE / "results.py" and path.parent.parent != PACKAGE / "probe":
+            for node in ast.walk(ast.parse(path.read_bytes())):
+                if isinstance(node, ast.ClassDef):
+                    modules[node.name.lstrip("_")].append(str(path.relative_to(PACKAGE)))
+    assert {name: paths for name, paths in modules.items() if len(paths) > 1} == {}
 
 
 def test_the_probe_is_python_3_7():

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from envmatrix.errors import BadInput
-from envmatrix.formats import run_records
 from envmatrix.model import versions
 from envmatrix.model.registry import Flag, Flagging, RecordedStack, fingerprint
 from envmatrix.model.results import Finding, Table
@@ -23,8 +22,7 @@ def flag(registry: Registry, options: FlagOptions) -> Flag:
     if target and options.reason and not options.run:
         return registry.flag(Flagging(target, options.reason, options.use))
     run = past_runs.find(Home.default(), options.run, "bisect")
-    document = past_runs.document(run)
-    record = run_records.read(document)
+    record = past_runs.record(run)
     table = record.table
     findings = record.findings if record.verdict == "regression" else ()
     if not target and findings:
@@ -40,7 +38,7 @@ def flag(registry: Registry, options: FlagOptions) -> Flag:
     if finding and not use:
         working = (remedy.stack for remedy in finding.remedies if remedy.is_pinnable)
         use = next(working, table.stacks[finding.upgrade.before]).name
-    evidence = registry.add_run(options.group or _group(registry, target), document)
+    evidence = registry.add_run(options.group or _group(registry, target), past_runs.document(run))
     return registry.flag(Flagging(target, options.reason or evidence.answer, use, evidence.id))
 
 
