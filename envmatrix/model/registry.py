@@ -114,12 +114,16 @@ class Version:
 
 @dataclass(frozen=True)
 class Pushed:
+    """The answer to a push: a new version, or the one that had this content already."""
+
     version: Version
     is_new: bool
 
 
 @dataclass(frozen=True)
 class Pulled:
+    """The answer to a pull: a version, and the text of its pin."""
+
     version: Version
     pin: str
 

@@ -116,6 +116,8 @@ def save(home: Home, chosen: RegistryConnection) -> None:
 
 @dataclass(frozen=True)
 class _SavedLogin:
+    """What the login file holds. `save` and `_read_login` name its keys."""
+
     address: str | None
     tokens: dict[str, str | None] = field(repr=False)
 

@@ -27,11 +27,14 @@ def check_build(lock: Lock, environment: Environment, gpu: Gpu | None, log: Path
         worker = Worker(environment, log=str(log), folder=str(log.parent), variables=variables)
         with closing(worker):
             started = runtime.start(worker, lock.framework, gpu, timeout=_TIMEOUT)
-            brings_cuda = lock.framework and catalogue.framework(lock.framework).brings_cuda
-            if environment.cuda and not brings_cuda:
+            if environment.cuda and not _brings_cuda(lock):
                 tools = worker.ask(protocol.LoadToolkit(environment.cuda), _TIMEOUT)
                 build = replace(build, ptxas=tools.ptxas, libdevice=tools.libdevice)
             loaded = runtime.with_libraries(started, worker, _TIMEOUT)
     except WorkerFailure as error:
         return replace(build, failure=error.failure)
     return replace(build, runtime=loaded)
+
+
+def _brings_cuda(lock: Lock) -> bool:
+    return catalogue.framework(lock.framework).brings_cuda if lock.framework else False

@@ -319,6 +319,8 @@ class WatchedFit:
 
 @dataclass(frozen=True)
 class WatchReply:
+    """The reply has the `fit` that was watched, or else says how the script ended without one."""
+
     fit: WatchedFit | None = None
     why_no_fit: str = ""
     exit_status: int = 0  # of a script that failed before its first step

@@ -14,6 +14,8 @@ _MAX_COLUMNS = 12
 
 
 class GridColumn(NamedTuple):
+    """A column is one model of GPU under one driver."""
+
     hardware: str
     driver: str
 

@@ -7,17 +7,18 @@ import fnmatch
 import re
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import yaml
 from packaging.version import Version
 
-from envmatrix import matrices  # type: ignore[attr-defined]
 from envmatrix.model import versions
 from envmatrix.model.stack import Pairs, Release
 
-MATRICES = Path(matrices.__file__).parent
+# The repository's `matrices/` is installed as this package.
+MATRICES = Path(import_module("envmatrix.matrices").__path__[0])
 
 DEPENDENCY_DELAY = datetime.timedelta(days=14)
 """A release gets its dependencies as they stood this long after it came out."""

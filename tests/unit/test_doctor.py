@@ -175,7 +175,7 @@ def test_a_slow_op_is_named_unless_a_cpus_conversions_explain_it(times, on_gpu, 
     found = speed_checks.breakdown(
         "w", ("fp32", "fp16"), control, Profile(ops, {"gradient": 2}, {})
     )
-    outcome = speed_checks.slow_ops(found, gain(1 / sum(ops.values())), on_gpu)
+    outcome = speed_checks.slow_ops(found, gain(1 / sum(ops.values())), on_gpu=on_gpu)
     assert getattr(outcome, "severity", type(outcome)) == expected
     if expected == "fault":
         assert outcome.evidence.startswith("DepthwiseConv2dNativeBackpropFilter takes")

@@ -42,7 +42,7 @@ def breakdown(workload: str, titles: tuple[str, str], first: Profile, second: Pr
     return Breakdown(workload, *titles, tuple(ops), ordered)
 
 
-def slow_ops(found: Breakdown, speedup: Estimate | None, on_gpu: bool) -> CheckResult:
+def slow_ops(found: Breakdown, speedup: Estimate | None, *, on_gpu: bool) -> CheckResult:
     """Check for ops that take much longer in the lower precision than in fp32."""
     slow_from = _SLOW["gpu" if on_gpu else "cpu"]
     total = sum(op.after for op in found.ops)
@@ -71,7 +71,7 @@ def slow_ops(found: Breakdown, speedup: Estimate | None, on_gpu: bool) -> CheckR
     return Problem("slow-op", "fault" if is_fault else "hint", f"{evidence}.", remedy)
 
 
-def small_workload(inspection: Inspection, on_gpu: bool) -> CheckResult:
+def small_workload(inspection: Inspection, *, on_gpu: bool) -> CheckResult:
     """Check whether the lower precision would pay at a larger batch."""
     if len(inspection.scaling) < 2:
         if inspection.observations[-1].batch_size:
