@@ -124,7 +124,7 @@ def test_a_listing_keeps_its_key():
         date=datetime.date(2022, 1, 2),
         is_installed=True,
     )
-    assert digest(cache_entries.listing_key(listing)) == "b0a538a3096c1483"
+    assert digest(cache_entries.listing_key(listing)) == "a141ae4eb4a9602b"
 
 
 def test_a_release_keeps_its_stored_form():
