@@ -1,0 +1,117 @@
+"""What a framework's hooks tell of a script's steps, and who listens."""
+
+from __future__ import annotations
+
+import gc
+import importlib
+from typing import Any, NamedTuple
+
+from ..framework import FrameworkAdapter, Usage
+from .hooks import harmless
+
+_PROBE = __name__.rsplit(".", 2)[0]
+# An optimizer that rests for this many updates of others no longer marks the steps.
+_LONGEST_REST = 12
+
+
+class Settings(NamedTuple):
+    """The settings say what the hooks are to impose on the script."""
+
+    device: str = "cpu"
+    precision: str | None = None  # fp32, fp16 or bf16; None leaves the script its own
+    threads: int | None = None
+    gpu_memory: int | None = None  # the most bytes that it may take
+
+
+class Observer:
+    """An observer is told of the script's steps, on the script's thread, and may hold it there."""
+
+    settings = Settings()
+    # Hooks on a model's calls may cost time, or break a compiler: they can go once this is False.
+    wants_calls = False
+
+    def loop_found(self, loop: Loop) -> None:
+        """The loop is about to take its first step. Not every hook can tell that."""
+
+    def step_began(self, loop: Loop) -> None:
+        """The time since the last step was spent between steps. Not every hook can tell that."""
+
+    def step_ended(self, loop: Loop, loss: Any, count: int) -> None:
+        pass
+
+    def call_ended(self, loop: Loop, output: Any) -> None:
+        pass
+
+    def needs_all_devices(self) -> None:
+        """The script spreads its work over all the GPUs that it sees."""
+
+    def before_save(self) -> None:
+        """The script is about to save a model."""
+
+
+observer = Observer()
+
+
+class Loop:
+    """A loop is one way in which a script takes steps. Its hooks call `end_step` after each.
+
+    A subclass overrides `wait` and `usage` where the framework's adapter cannot tell.
+    """
+
+    def __init__(self, framework: str, kind: str) -> None:
+        """`framework` is a package of the probe, and `kind` is for people, as in "Keras fit"."""
+        self.framework = framework
+        self.kind = kind
+        self.model: Any = None  # these two are for `doctor`, where the hooks know them
+        self.optimizer: Any = None
+        self._adapter: FrameworkAdapter | None = None
+        self._leader: int | None = None
+        self._rested = 0
+
+    @property
+    def adapter(self) -> FrameworkAdapter:
+        """It is made late, as making it may start the device before the script has set that up."""
+        if not self._adapter:
+            module = importlib.import_module(f"{_PROBE}.{self.framework}.adapter")
+            self._adapter = module.Adapter(observer.settings.device, None, None)
+        assert self._adapter
+        return self._adapter
+
+    def wait(self, loss: Any) -> None:
+        """Return once the device has done the steps so far. `loss` is what the last one gave."""
+        self.adapter.wait(loss)
+
+    def usage(self, loss: Any) -> Usage:
+        """What the script really used. This is asked once, when its first step has ended."""
+        return self.adapter.usage(gc.get_objects(), loss)
+
+    def announce(self) -> None:
+        with harmless("follow the training loop"):
+            observer.loop_found(self)
+
+    def begin_step(self) -> None:
+        with harmless("follow the training loop"):
+            observer.step_began(self)
+
+    def end_step(self, loss: Any = None, *, count: int = 1, updater: Any = None) -> None:
+        """Training steps have ended, `count` of them in one call. The loss may still be a tensor.
+
+        `updater` is the optimizer or the function that made the update. Where several take turns,
+        as in a GAN, only the updates of one end a step.
+        """
+        with harmless("follow the training loop"):
+            if updater is None or self._is_leader(updater):
+                observer.step_ended(self, loss, count)
+
+    def end_call(self, output: Any = None) -> None:
+        """An outermost model has returned. That is a step only in a script that never trains."""
+        with harmless("follow the model's calls"):
+            observer.call_ended(self, output)
+
+    def _is_leader(self, updater: Any) -> bool:
+        if self._leader in (None, id(updater)) or self._rested >= _LONGEST_REST:
+            self._leader = id(updater)
+            self._rested = 0
+            return True
+        self._rested += 1
+        return False
