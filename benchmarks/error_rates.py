@@ -1,24 +1,26 @@
 """How often bisect is wrong, with noise recorded from real workers.
 
-python benchmarks/error_rates.py [RUNS]
+python benchmarks/error_rates.py [RUNS [PATTERN]]     only the cases whose names match
 """
 
 import json
 import math
 import random
+import re
 import statistics
 import sys
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from multiprocessing import Pool
 from pathlib import Path
 
-from simulation import Noise, SimulatedLab, find_causes
+from simulation import Noise, SimulatedLab, find_causes, flaky
 
 from envmatrix.analysis.causes import Swaps
 from envmatrix.analysis.judge import Criteria
 from envmatrix.model.choices import BUILT_IN
-from envmatrix.model.measurement import Case
+from envmatrix.model.measurement import Case, Failure
 
 RECORDED = json.loads(Path(__file__).with_name("noise.json").read_text())
 RELEASES, PACKAGES, STEP = 6, [f"package-{n:02}" for n in range(40)], 1.5
@@ -112,6 +114,44 @@ def packages(rng: random.Random, count: int, cost: Callable[[int], float]) -> Ta
     }
 
 
+def failing(rng: random.Random, rates: list[float]) -> Tally:
+    """A user's workload that fails at these rates. Past six workers, the noise repeats."""
+    six = recorded(rng)
+
+    def noise(case: Case, workers: int) -> list[list[float]]:
+        return rng.sample(six(case, RELEASES) * math.ceil(workers / RELEASES), workers)
+
+    lab = SimulatedLab(flaky(rates.__getitem__, rng), noise, Criteria(("train.py",)))
+    verdict, _ = lab.search(len(rates))
+    rises = [("fails", n) for n in range(1, len(rates)) if rates[n] > rates[n - 1]]
+    return {
+        "right": [(finding.kind, finding.upgrade.after) for finding in verdict.findings] == rises,
+        "inconclusive": verdict.answer == "inconclusive",
+        "rounds": lab.evidence.rounds,
+    }
+
+
+def starts_to_fail(rng: random.Random, length: int, rate: float) -> Tally:
+    at = rng.randrange(1, length)
+    return failing(rng, [rate if stack >= at else 0 for stack in range(length)])
+
+
+def flaky_cause(rng: random.Random) -> Tally:
+    """One package among 40 makes the workload fail 7 times in 10."""
+    guilty = rng.choice(PACKAGES)
+
+    def cost(swaps: Swaps) -> float | Failure:
+        return Failure("crash", "signal 11") if guilty in swaps and rng.random() < 0.7 else 1
+
+    culprits, hybrids = find_causes(cost, dict.fromkeys(PACKAGES, ()), recorded(rng))
+    blamed = {name for culprit in culprits for name in culprit.unit}
+    return {
+        "right": blamed == {guilty},
+        "blames another": bool(blamed - {guilty}),
+        "hybrids": len(hybrids),
+    }
+
+
 CASES: dict[str, Callable[[random.Random], Tally]] = {
     "no change": lambda rng: releases(rng, "flat"),
     "one step": lambda rng: releases(rng, "step"),
@@ -121,7 +161,15 @@ CASES: dict[str, Callable[[random.Random], Tally]] = {
     "two causes": lambda rng: packages(rng, 2, lambda n: STEP**n),
     "two small causes": lambda rng: packages(rng, 2, lambda n: STEP ** (n / 2)),
     "two that interact": lambda rng: packages(rng, 2, lambda n: STEP if n == 2 else 1),
+    "one cause of failing 7 in 10": flaky_cause,
 }
+for _length in (2, 5, 12):
+    for _rate in (0.1, 0.3, 0.5, 0.7, 0.9):
+        CASES[f"flaky at {_rate}, {_length} stacks"] = partial(failing, rates=[_rate] * _length)
+    for _rate in (0.7, 1):
+        CASES[f"fails from never to {_rate}, {_length} stacks"] = partial(
+            starts_to_fail, length=_length, rate=_rate
+        )
 
 
 def one_run(name: str, seed: int) -> Tally:
@@ -130,8 +178,9 @@ def one_run(name: str, seed: int) -> Tally:
 
 def main() -> None:
     runs = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
+    pattern = re.compile(sys.argv[2] if len(sys.argv) > 2 else "")
     with Pool() as pool:
-        for name in CASES:
+        for name in filter(pattern.search, CASES):
             total: Counter[str] = Counter()
             for tally in pool.starmap(one_run, [(name, seed) for seed in range(runs)]):
                 total.update(tally)

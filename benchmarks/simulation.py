@@ -1,6 +1,7 @@
 """The real search and statistics, run against a known truth. The tests use this too."""
 
 import random
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 
 from envmatrix.analysis.causes import CauseSearch, Culprit, Swaps
@@ -27,6 +28,21 @@ def lognormal(spread: float, seed: int) -> Noise:
         return [[machine * rng.lognormvariate(0, spread)] for _ in range(workers)]
 
     return draw
+
+
+def flaky(rate: Callable[[int], float], rng: random.Random, truth: Truth = lambda *_: 1) -> Truth:
+    """`truth`, but each launch of a stack fails at its rate, in both precisions at once."""
+    crash = Failure("error", "RuntimeError: an illegal memory access was encountered")
+    seeds: dict[tuple[int, str], int] = {}
+    launches: Counter[tuple[int, Case]] = Counter()
+
+    def launch(stack: int, case: Case, alone: bool) -> float | Failure:
+        launches[stack, case] += 1
+        seed = seeds.setdefault((stack, case.workload), rng.getrandbits(60))
+        luck = random.Random(seed + launches[stack, case]).random()
+        return crash if luck < rate(stack) else truth(stack, case, alone)
+
+    return launch
 
 
 class SimulatedLab:

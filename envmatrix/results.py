@@ -34,6 +34,18 @@ class Failure(TypedDict):
     log: str | None
 
 
+class Launches(TypedDict):
+    failed: int
+    total: int
+
+
+class LaunchesAround(TypedDict):
+    """How often a workload failed on each side of an upgrade."""
+
+    before: Launches
+    after: Launches
+
+
 class Gpu(TypedDict):
     name: str
     capability: str
@@ -75,6 +87,7 @@ class Result(TypedDict):
     nodes: list[str]
     loaded: Loaded | None
     failure: Failure | None
+    launches: NotRequired[Launches | None]
 
 
 class Run(TypedDict):
@@ -101,6 +114,7 @@ class _Ratio(TypedDict):
     ratio: float | None
     interval: _Interval
     rounds: int
+    launches: NotRequired[LaunchesAround | None]
 
 
 class Step(_Ratio):

@@ -14,6 +14,10 @@ FALSE_FINDINGS = 0.01
 
 FEWEST_ROUNDS = 2
 MOST_ROUNDS = 20
+MOST_LAUNCHES = 40  # of one stack, to learn how often it fails
+
+_BAD_LUCK = 0.002  # the chance of taking a flaky stack for one that never runs
+_FAILED_ROUNDS = 3  # so many rounds that a failure spoiled count as one
 
 _PATIENCE = 6  # rounds after which a change that is just under the threshold is let go
 _GRACE = 0.05
@@ -37,9 +41,19 @@ def decide(change: Contrast | None, threshold: float, comparisons: int) -> Decis
     return "cleared" if change.mean + margin < ceiling else "open"
 
 
+def rounds_spent(evidence: Evidence, case: Case, first: int, second: int, *, alone: bool) -> int:
+    """The rounds that count towards a limit. A flaky workload needs more for as many times."""
+    timed = evidence.contrast(case, first, second, alone=alone)
+    tried = evidence.shared_rounds(case, first, second, alone=alone)
+    return max(timed.rounds if timed else 0, tried // _FAILED_ROUNDS)
+
+
 @dataclass(frozen=True)
 class Standing:
-    """A standing says whether a case runs in a stack. One failure is only a suspicion."""
+    """A standing says whether a case runs in a stack.
+
+    One failure is only a suspicion, and so are as many in a row as a flaky workload may have.
+    """
 
     state: Literal["unseen", "untried", "works", "suspect", "broken"]
     failure: Failure | None = None
@@ -59,4 +73,24 @@ def standing(
         return Standing("untried", failure)
     has_failed_alone = any(alone for alone, _ in failures)
     is_confirmed = len(failures) > 1 and (has_failed_alone or not confirm_alone)
+    may_be_luck = _flakiness(evidence, case, failure) ** len(failures) > _BAD_LUCK
+    if may_be_luck and len(failures) < MOST_LAUNCHES:
+        return Standing("suspect", failure)
     return Standing("broken" if is_confirmed else "suspect", failure)
+
+
+def is_flaky(evidence: Evidence, case: Case, failure: Failure) -> bool:
+    """Whether any stack has both run the case and failed in this way."""
+    return _flakiness(evidence, case, failure) > 0
+
+
+def _flakiness(evidence: Evidence, case: Case, failure: Failure) -> float:
+    """How often the stacks that do run have failed in this way."""
+    outcomes: list[Failure | None] = []
+    for stack in evidence.stacks(case):
+        own = [sighting.measurement.failure for sighting in evidence.sightings(stack, case)]
+        if None in own:
+            outcomes += own
+    signature = failure.signature
+    alike = [outcome for outcome in outcomes if outcome and outcome.signature == signature]
+    return len(alike) / len(outcomes) if alike else 0.0

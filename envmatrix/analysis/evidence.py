@@ -78,6 +78,10 @@ class Evidence:
     def sightings(self, stack: int, case: Case) -> list[Sighting]:
         return self._sightings.get((stack, case), [])
 
+    def stacks(self, case: Case) -> list[int]:
+        """The stacks in which a case was tried."""
+        return [stack for stack, tried in self._sightings if tried == case]
+
     def shared_rounds(self, case: Case, first: int, second: int, *, alone: bool) -> int:
         """The rounds in which both were tried, whatever came of it."""
         seen = {s.round for s in self.sightings(first, case) if s.alone == alone}

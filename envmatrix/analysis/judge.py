@@ -4,11 +4,18 @@ from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass, replace
 
-from envmatrix.analysis.decide import MOST_ROUNDS, Decision, Standing, decide, standing
+from envmatrix.analysis.decide import (
+    MOST_ROUNDS,
+    Decision,
+    Standing,
+    decide,
+    rounds_spent,
+    standing,
+)
 from envmatrix.analysis.evidence import Contrast, Evidence
 from envmatrix.model.choices import Direction, Metric
 from envmatrix.model.measurement import CONTROL, Case, RoundRequest, has_control
-from envmatrix.model.results import Finding, Kind, Upgrade
+from envmatrix.model.results import Finding, Kind, Launches, Upgrade
 
 # What a rise of each metric is called, and what a fall is.
 _KINDS: dict[Metric, tuple[Kind, Kind]] = {
@@ -87,9 +94,7 @@ class Judge:
             return replace(finding, precision_specific=None)
         case = Case(upgrade.case.workload, CONTROL)
         if not upgrade.ratio:
-            failing = upgrade.before if upgrade.kind == "fixed" else upgrade.after
-            control_works = self.standing(failing, case).state == "works"
-            return replace(finding, precision_specific=control_works)
+            return replace(finding, precision_specific=self._is_spared(case, upgrade))
         control = self.compare(case, upgrade.before, upgrade.after).upgrade.ratio
         if not control:
             return replace(finding, control=None, precision_specific=None)
@@ -103,6 +108,14 @@ class Judge:
             return False
         return decide(-judged.change, self._criteria.threshold, self._comparisons) == "found"
 
+    def _is_spared(self, control: Case, upgrade: Upgrade) -> bool:
+        """Whether the control runs where the upgrade's case fails, with under half its failures."""
+        failing = upgrade.before if upgrade.kind == "fixed" else upgrade.after
+        own = Launches.of(s.measurement for s in self._evidence.sightings(failing, control))
+        if not upgrade.launches:
+            return own.passed > 0
+        return own.passed > 0 and own.rate < max(seen.rate for seen in upgrade.launches) / 2
+
     def _judged(self, case: Case, before: int, after: int, *, alone: bool) -> Judgement:
         ratio = self._evidence.contrast(case, before, after, alone=alone)
         change = -ratio if ratio and self._criteria.find == "fix" else ratio
@@ -115,7 +128,7 @@ class Judge:
             ratio=ratio.estimate if ratio else None,
         )
         request = None
-        rounds = self._evidence.shared_rounds(case, before, after, alone=alone)
+        rounds = rounds_spent(self._evidence, case, before, after, alone=alone)
         if decision == "open" and rounds < MOST_ROUNDS:
             request = RoundRequest((before, after), case.workload, alone=alone)
         return Judgement(upgrade=upgrade, decision=decision, change=change, request=request)

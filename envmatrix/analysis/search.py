@@ -9,9 +9,11 @@ from itertools import pairwise
 
 from envmatrix.analysis import numerics
 from envmatrix.analysis.evidence import Contrast, Evidence
+from envmatrix.analysis.failures import SHARE_OF_ERRORS, FailureReview
 from envmatrix.analysis.judge import Criteria, Judge, Judgement
+from envmatrix.model.choices import BUILT_IN
 from envmatrix.model.measurement import CONTROL, Case, RoundRequest, has_control
-from envmatrix.model.results import Answer, Finding, Kind, Upgrade, Verdict
+from envmatrix.model.results import Answer, Finding, Upgrade, Verdict
 
 SHORT_RANGE = 12
 """Up to this many stacks are all measured. A longer range is sampled, and then searched."""
@@ -70,8 +72,12 @@ class _Review:
         self._upgrades: list[Upgrade] = []
         self._asides: list[Upgrade] = []
         self._judged: list[Judgement] = []
+        self._cases = [Case(workload, criteria.precision) for workload in criteria.workloads]
+        self._failures = {c: FailureReview(evidence, criteria, c, path) for c in self._cases}
         # Any two stacks could be compared in the end, since a drift may start and stop anywhere.
         comparisons = len(criteria.workloads) * math.comb(len(path), 2)
+        if any(review.has_failures for review in self._failures.values()):
+            comparisons = math.ceil(comparisons / (1 - SHARE_OF_ERRORS))
         self._judge = Judge(evidence, criteria, comparisons)
         for workload in criteria.workloads:
             self._examine(Case(workload, criteria.precision))
@@ -89,19 +95,20 @@ class _Review:
 
     def verdict(self) -> Verdict:
         criteria = self._criteria
-        undecided = [judged.upgrade for judged in self._judged if judged.decision == "open"]
+        undecided = self._undecided()
         cleared = [j.change for j in self._judged if j.decision == "cleared" and j.change]
         upper_ends = [math.exp(change.mean + change.margin()) for change in cleared]
-        cases = [Case(workload, criteria.precision) for workload in criteria.workloads]
-        states = {stack: {self._state(stack, case) for case in cases} for stack in self._path}
+        states = {stack: {self._state(stack, case) for case in self._cases} for stack in self._path}
         has_gaps = any(found - {"works", "broken"} for found in states.values())
+        has_gaps = has_gaps or any(list(review.unexplained()) for review in self._failures.values())
+        without_baseline = () if self.findings else self._without_baseline()
         working = [stack for stack, found in states.items() if "works" in found]
         answer: Answer = "inconclusive"
         last_good = None
         if self.findings:
             answer = criteria.find
             last_good = min(finding.upgrade.before for finding in self.findings)
-        elif working and not undecided and not has_gaps:
+        elif working and not (undecided or has_gaps or without_baseline):
             answer = "none"
             last_good = working[-1]
         return Verdict(
@@ -111,18 +118,37 @@ class _Review:
             undecided=tuple(undecided),
             asides=tuple(self._asides),
             unconfirmed=tuple(judged.upgrade for judged in self._judged if judged.unconfirmed),
+            without_baseline=without_baseline,
             ruled_out=max(upper_ends, default=None),
             last_good=last_good if criteria.find == "regression" else None,
         )
 
+    def _undecided(self) -> list[Upgrade]:
+        """Where both the failures and the times of an upgrade are open, the failures are told."""
+        times = [judged.upgrade for judged in self._judged if judged.decision == "open"]
+        rates = [u for review in self._failures.values() for u in review.open if self._is_sought(u)]
+        undecided = {(u.case, u.before, u.after): u for u in (*times, *rates)}
+        return list(undecided.values())
+
+    def _without_baseline(self) -> tuple[Case, ...]:
+        """The cases that never ran at the old end. The standard benchmark needs only one to."""
+        if self._criteria.find != "regression":
+            return ()
+        lost = [c for c in self._cases if self._state(self._path[0], c) in ("broken", "untried")]
+        if len(lost) < len(self._cases):
+            lost = [case for case in lost if case.workload not in BUILT_IN]
+        return tuple(case for case in lost if self._running(case))
+
     def _examine(self, case: Case) -> None:
-        for upgrade in self._changes_of_state(case):
+        failures = self._failures[case]
+        self.requests += failures.requests
+        for upgrade in (*failures.changes, *self._wrong_losses(case)):
             if self._is_sought(upgrade):
                 self.findings.append(self._finding(upgrade))
             else:
                 self._asides.append(upgrade)
         self._request_unsettled(case)
-        neighbours = self._neighbours(case)
+        neighbours = self._neighbours(case, failures)
         are_decided = not any(judged.request for judged in neighbours)
         drifts = list(self._drifts(case, neighbours)) if are_decided else []
         for judged in neighbours + drifts:
@@ -143,8 +169,16 @@ class _Review:
             for finding in self.findings
             if finding.upgrade.case.workload == case.workload
         }
-        found = [upgrade for upgrade in self._changes_of_state(case) if self._is_sought(upgrade)]
-        for judged in self._neighbours(case):
+        failures = FailureReview(self._evidence, self._criteria, case, self._path)
+        # These launches try the other precision too, which may only have been lucky so far.
+        if any((upgrade.before, upgrade.after) not in covered for upgrade in failures.open):
+            self.requests += [
+                request
+                for request in failures.requests
+                if len(self._evidence.sightings(request.stacks[0], case)) < self._note_rounds
+            ]
+        found = [u for u in (*failures.changes, *self._wrong_losses(case)) if self._is_sought(u)]
+        for judged in self._neighbours(case, failures):
             if judged.decision == "found":
                 found.append(judged.upgrade)
             elif (judged.upgrade.before, judged.upgrade.after) not in covered:
@@ -154,11 +188,14 @@ class _Review:
     def _state(self, stack: int, case: Case) -> str:
         return self._judge.standing(stack, case).state
 
+    def _running(self, case: Case) -> list[int]:
+        return [stack for stack in self._path if self._state(stack, case) == "works"]
+
     def _is_sought(self, change_of_state: Upgrade) -> bool:
         return (change_of_state.kind == "fixed") == (self._criteria.find == "fix")
 
     def _request_unsettled(self, case: Case) -> None:
-        """Ask for each stack that has not run yet, or has failed only once."""
+        """Ask for each stack that has not been tried, or whose failures may be bad luck."""
         criteria = self._criteria
         for stack in self._path:
             state = self._state(stack, case)
@@ -176,25 +213,19 @@ class _Review:
         if self._evidence.shared_rounds(case, *ends, alone=alone) < self._note_rounds:
             self.requests.append(RoundRequest(ends, case.workload, alone=alone))
 
-    def _neighbours(self, case: Case) -> list[Judgement]:
+    def _neighbours(self, case: Case, failures: FailureReview) -> list[Judgement]:
         """Each stack against the last one before it that runs."""
         running = [stack for stack in self._path if self._state(stack, case) in ("works", "unseen")]
+        if any(map(self._is_sought, failures.changes)):  # its times would take many more launches
+            running = [stack for stack in running if not failures.mostly_fails(stack)]
         judged = [self._judge.compare(case, before, after) for before, after in pairwise(running)]
         self._upgrades += [judgement.upgrade for judgement in judged]
         return judged
 
-    def _changes_of_state(self, case: Case) -> Iterator[Upgrade]:
-        """The upgrades at which the case starts or stops failing, or giving a wrong loss."""
-        standings = [(stack, self._judge.standing(stack, case)) for stack in self._path]
-        known = [(stack, found) for stack, found in standings if found.state in ("works", "broken")]
-        for (before, was), (after, now) in pairwise(known):
-            if now.failure and not was.failure:
-                how = now.failure.kind
-                kind: Kind = how if how in ("numerics", "cpu-fallback") else "fails"
-                yield Upgrade(case, before, after, kind=kind, failure=now.failure)
-            elif was.failure and not now.failure:
-                yield Upgrade(case, before, after, kind="fixed", failure=was.failure)
-            elif strayed := numerics.strays(self._evidence, case, before, after):
+    def _wrong_losses(self, case: Case) -> Iterator[Upgrade]:
+        """The upgrades at which the case starts or stops giving a wrong loss."""
+        for before, after in pairwise(self._running(case)):
+            if strayed := numerics.strays(self._evidence, case, before, after):
                 yield Upgrade(case, before, after, kind="numerics", failure=strayed)
             elif strayed := numerics.strays(self._evidence, case, after, before):
                 yield Upgrade(case, before, after, kind="fixed", failure=strayed)
@@ -225,6 +256,10 @@ class _Review:
         case = upgrade.case
         if upgrade.ratio:
             return self._judge.compare(case, upgrade.before, stack).decision == "cleared"
+        if upgrade.launches:
+            is_fix = upgrade.kind == "fixed"
+            changes = self._failures[case].changes
+            return any(u.after == stack and (u.kind == "fixed") != is_fix for u in changes)
         state = self._state(stack, case)
         if upgrade.kind == "fixed":
             return state == "broken"

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Protocol
 
-from envmatrix.analysis import numerics
-from envmatrix.analysis.decide import FEWEST_ROUNDS, standing
+from envmatrix.analysis import failures, numerics
+from envmatrix.analysis.decide import FEWEST_ROUNDS, MOST_LAUNCHES, rounds_spent, standing
 from envmatrix.analysis.evidence import Contrast, Evidence
 from envmatrix.analysis.judge import Criteria
 from envmatrix.model.measurement import RoundRequest
@@ -16,6 +16,7 @@ from envmatrix.model.results import Upgrade
 
 _MOST_ROUNDS = 8
 _MOST_SKIPS = 6
+_CONFIRMING_ODDS = 50_000  # a stack that was lucky would put the blame on the next component
 # Shares of the whole change: a part under the first is dropped once it is surely under the second.
 _SMALLEST_SHARE = 0.2
 _RULED_OUT = 0.4
@@ -56,18 +57,21 @@ class Symptom:
         self._whole_change = abs(math.log(upgrade.ratio.value)) if upgrade.ratio else 0.0
         self._is_fix = upgrade.kind == "fixed"
         self._good = upgrade.after if self._is_fix else upgrade.before
-        bad = upgrade.before if self._is_fix else upgrade.after
-        # A wrong loss is the only failure of a stack that runs, and it is judged by the control.
-        bad_runs = standing(source.evidence, bad, self._case).state == "works"
-        self._is_wrong_loss = not upgrade.ratio and bad_runs
+        self._bad = upgrade.before if self._is_fix else upgrade.after
+        # A wrong loss fails no launch, and it is judged by the control.
+        self._is_wrong_loss = not (upgrade.ratio or upgrade.launches)
         self._precisions = () if with_control or self._is_wrong_loss else (self._case.precision,)
 
     def runs(self, stack: int) -> bool:
         """Whether a stack either works or fails in the way of the finding."""
         self._settle([stack], alone=self._criteria.alone)
         failure = standing(self._source.evidence, stack, self._case).failure
-        sought = self._upgrade.failure
-        return not failure or bool(sought and failure.signature == sought.signature)
+        if not failure or not self._upgrade.launches:
+            return not failure
+        sought = (
+            s.measurement.failure for s in self._source.evidence.sightings(self._bad, self._case)
+        )
+        return failure.signature in {each.signature for each in sought if each}
 
     def shares(self, stacks: Sequence[int], *, confirming: bool = False) -> list[float] | None:
         """The share of the change between each stack and the next, or None if one does not run."""
@@ -76,7 +80,8 @@ class Symptom:
         if not all(map(self.runs, stacks)):
             return None
         if not self._upgrade.ratio:
-            has_changed = [self._fails(stack) != self._is_fix for stack in stacks]
+            odds = _CONFIRMING_ODDS if confirming else failures.SURE_ODDS
+            has_changed = [self._fails(stack, odds) != self._is_fix for stack in stacks]
             return [1.0 if now and not was else 0.0 for was, now in pairwise(has_changed)]
         distinct = list(dict.fromkeys(stacks))
         if len(distinct) == len(stacks):
@@ -91,7 +96,7 @@ class Symptom:
         pairs = list(pairwise(stacks))
         while True:
             ratios = [evidence.contrast(self._case, *pair, alone=alone) for pair in pairs]
-            rounds = min(evidence.shared_rounds(self._case, *pair, alone=alone) for pair in pairs)
+            rounds = min(rounds_spent(evidence, self._case, *pair, alone=alone) for pair in pairs)
             is_last = rounds >= _MOST_ROUNDS
             shares = [self._share(ratio, is_last=is_last) for ratio in ratios]
             if None in shares and not is_last:
@@ -114,13 +119,30 @@ class Symptom:
         is_empty = mean < floor and mean + ratio.margin() < _RULED_OUT * whole
         return 0.0 if is_empty else None
 
-    def _fails(self, stack: int) -> bool:
+    def _fails(self, stack: int, odds: float) -> bool:
         evidence = self._source.evidence
         if not self._is_wrong_loss:
-            return standing(evidence, stack, self._case).failure is not None
+            return self._fails_as_often(stack, odds)
         while len(evidence.sightings(stack, self._case)) < FEWEST_ROUNDS:
             self._ask([stack], alone=self._criteria.alone)
         return numerics.strays(evidence, self._case, self._good, stack) is not None
+
+    def _fails_as_often(self, stack: int, odds: float) -> bool:
+        """Launch a stack until it is clear which end of the upgrade it fails like."""
+        if stack in (self._good, self._bad):
+            return stack == self._bad
+        evidence = self._source.evidence
+        confirm_alone = self._criteria.confirm_alone
+        while True:
+            fails = failures.has_failure(
+                evidence, self._upgrade, stack, self._case, confirm_alone=confirm_alone, odds=odds
+            )
+            if fails is not None:
+                return fails
+            if len(evidence.sightings(stack, self._case)) >= MOST_LAUNCHES:
+                self.is_unsure = True
+                return False
+            self._ask([stack], alone=self._criteria.alone or confirm_alone)
 
     def _settle(self, stacks: Sequence[int], *, alone: bool) -> None:
         """Measure until each stack is known to work or to fail."""

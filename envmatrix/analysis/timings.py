@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from envmatrix.analysis.decide import standing
 from envmatrix.analysis.evidence import Evidence
 from envmatrix.model.measurement import CONTROL, Case, Measurement, RoundRequest, has_control
-from envmatrix.model.results import Timing
+from envmatrix.model.results import Launches, Timing
 
 
 def cases_of(workload: str, precision: str) -> list[Case]:
@@ -62,6 +62,7 @@ def _timing(evidence: Evidence, stack: int, case: Case) -> Timing:
         speedup=speedup.estimate if speedup else None,
         rounds=amount.rounds if amount else 0,
         failure=failures[-1] if failures else None,
+        launches=Launches.of(measurements),
         nodes=_distinct(measurement.node for measurement in measurements),
         drivers=_distinct(map(_driver, measurements)),
     )

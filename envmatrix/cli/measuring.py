@@ -53,6 +53,8 @@ def bisect(as_json: bool, **given: object) -> int:
     )
     if result.verdict.answer != "inconclusive":
         return 0
+    if result.verdict.without_baseline:
+        return UNAVAILABLE
     return INCONCLUSIVE if result.verdict.undecided or result.is_cut_short else UNAVAILABLE
 
 

@@ -22,6 +22,7 @@ from envmatrix.model.results import (
     Cause,
     Estimate,
     Finding,
+    Launches,
     Remedy,
     Share,
     Table,
@@ -156,6 +157,18 @@ def _failure(parent: JsonObject) -> Failure | None:
     return Failure(kind, failure.text("reason"), failure.optional_text("log"))
 
 
+def _launches(parent: JsonObject | None, key: str) -> Launches | None:
+    counted = parent.optional_object(key) if parent else None
+    return Launches(counted.count("failed"), counted.count("total")) if counted else None
+
+
+def _launches_around(upgrade: JsonObject) -> tuple[Launches, Launches] | None:
+    around = upgrade.optional_object("launches")
+    before = _launches(around, "before")
+    after = _launches(around, "after")
+    return (before, after) if before and after else None
+
+
 def _table(run: JsonObject, stacks: _StackNumbers) -> Table:
     timings = tuple(_timing(result, stacks) for result in run.objects("results"))
     return Table(
@@ -188,6 +201,7 @@ def _timing(result: JsonObject, stacks: _StackNumbers) -> Timing:
         speedup=_estimate(result, "speedup", "speedup_interval"),
         rounds=result.count("rounds"),
         failure=_failure(result),
+        launches=_launches(result, "launches"),
         nodes=result.texts("nodes"),
         drivers=tuple(drivers.split(", ")) if drivers else (),
     )
@@ -211,6 +225,7 @@ def _upgrade(upgrade: JsonObject, stacks: _StackNumbers) -> Upgrade:
         stacks.named(upgrade.text("before")),
         stacks.named(upgrade.text("after")),
         ratio=_estimate(upgrade, "ratio"),
+        launches=_launches_around(upgrade),
     )
 
 
@@ -224,7 +239,15 @@ def _finding(finding: JsonObject, stacks: _StackNumbers) -> Finding | None:
     kind = _word(finding, "kind", "slower" if ratio else "fails")
     ops = finding.optional_object("ops")
     return Finding(
-        upgrade=Upgrade(case, before, after, kind=kind, ratio=ratio, failure=_failure(finding)),
+        upgrade=Upgrade(
+            case,
+            before,
+            after,
+            kind=kind,
+            ratio=ratio,
+            failure=_failure(finding),
+            launches=_launches_around(finding),
+        ),
         kind=kind,
         control=_estimate(finding, "control_ratio", "control_interval"),
         precision_specific=finding.optional("precision_specific", bool),

@@ -9,8 +9,9 @@ from envmatrix.measure.benchmark_options import BenchmarkOptions
 from envmatrix.model import versions
 from envmatrix.model.lock import Lock
 from envmatrix.model.measurement import AS_IS, DTYPES, Gpu
-from envmatrix.model.results import Table, Timing
+from envmatrix.model.results import Launches, Table, Timing
 from envmatrix.model.stack import StackSummary
+from envmatrix.report import layout
 from envmatrix.stacks import catalogue
 
 
@@ -31,6 +32,7 @@ def of_run(
         yield "--extract found a rate, where more is faster. Times are for one of what it counts."
     if gpu and benchmark.metric == "memory" and benchmark.has_command:
         yield "A command's peak is that of the host's memory, not the GPU's."
+    yield from _flaky(stacks, timings)
     stacks_with: dict[str, list[str]] = defaultdict(list)
     for timing in timings:
         for caveat in _about(timing):
@@ -43,13 +45,27 @@ def of_run(
                 yield f"cuDNN {stack.cudnn} no longer supports the {gpu.name}; use cudnn=9.10.2."
 
 
+def _flaky(stacks: dict[int, StackSummary], timings: Sequence[Timing]) -> Iterator[str]:
+    """A note for each case that some stack has both run and failed."""
+    sometimes = {t.case: t.failure for t in timings if t.launches and t.launches.is_mixed}
+    for case, failure in sometimes.items():
+        counts = {t.stack: t.launches for t in timings if t.case == case and t.launches}
+        total = sum(counts.values(), Launches(0, 0))
+        each = ", ".join(
+            f"{seen.failed} of {seen.total} in {stacks[stack].name}"
+            for stack, seen in counts.items()
+            if seen.failed
+        )
+        subject = case.workload + layout.in_precision(case.precision)
+        text = f"{subject} is flaky: {total.failed} of {total.total} launches failed ({each})."
+        yield f"{text} The last reason was: {failure.reason}" if failure else text
+
+
 def _about(timing: Timing) -> Iterator[str]:
     case = timing.case
     seen = timing.latest
     if timing.amount and seen.dtype not in (None, DTYPES.get(case.precision)):
         yield f"{case.workload} computed in {seen.dtype} when asked for {case.precision}"
-    if timing.amount and timing.failure:
-        yield f"{case.workload} failed in some {case.precision} rounds: {timing.failure.reason}"
     if len(timing.drivers) > 1:
         yield f"the rounds had different drivers: {', '.join(timing.drivers)}"
     if seen.runtime and seen.runtime.foreign:

@@ -27,6 +27,35 @@ class Estimate:
     rounds: int
 
 
+@dataclass(frozen=True)
+class Launches:
+    """These count how often a case was launched in a stack, and how often it failed there."""
+
+    failed: int
+    total: int
+
+    @classmethod
+    def of(cls, measurements: Iterable[Measurement]) -> Launches:
+        """A stack that could not be built was not launched."""
+        outcomes = [m.failure for m in measurements if not (m.failure and m.failure.untried)]
+        return cls(len([failure for failure in outcomes if failure]), len(outcomes))
+
+    @property
+    def passed(self) -> int:
+        return self.total - self.failed
+
+    @property
+    def rate(self) -> float:
+        return self.failed / self.total if self.total else 0.0
+
+    @property
+    def is_mixed(self) -> bool:
+        return 0 < self.failed < self.total
+
+    def __add__(self, other: Launches) -> Launches:
+        return Launches(self.failed + other.failed, self.total + other.total)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Timing:
     """A timing sums up one case in one stack, over all rounds."""
@@ -38,6 +67,7 @@ class Timing:
     speedup: Estimate | None = None  # over the fp32 control
     rounds: int = 0  # in which it was timed
     failure: Failure | None = None
+    launches: Launches | None = None
     nodes: tuple[str, ...] = ()
     drivers: tuple[str, ...] = ()  # as they were really seen
 
@@ -52,6 +82,7 @@ class Upgrade:
     kind: Kind | None = None  # None if nothing was found
     ratio: Estimate | None = None
     failure: Failure | None = None
+    launches: tuple[Launches, Launches] | None = None  # before and after, if it is about failures
 
 
 @dataclass(frozen=True)
@@ -140,6 +171,7 @@ class Verdict:
     undecided: tuple[Upgrade, ...]
     asides: tuple[Upgrade, ...] = ()  # found, but in the control alone or in the other direction
     unconfirmed: tuple[Upgrade, ...] = ()  # seen on a shared GPU, but not with workers alone
+    without_baseline: tuple[Case, ...] = ()  # never ran at the old end, so nothing is cleared
     ruled_out: float | None  # no cleared upgrade is beyond this ratio, at 95%
     last_good: int | None
 

@@ -23,6 +23,7 @@ from envmatrix.model.results import (
     Exclusion,
     Finding,
     Inventory,
+    Launches,
     MatrixStacks,
     Remedy,
     Share,
@@ -267,7 +268,19 @@ def _timing(timing: Timing, measured: Table) -> results.Result:
         "nodes": list(timing.nodes),
         "loaded": _runtime(latest.runtime),
         "failure": failure(timing.failure),
+        "launches": _launches(timing.launches) if timing.launches else None,
     }
+
+
+def _launches(counted: Launches) -> results.Launches:
+    return {"failed": counted.failed, "total": counted.total}
+
+
+def _launches_around(upgrade: Upgrade) -> results.LaunchesAround | None:
+    if not upgrade.launches:
+        return None
+    before, after = upgrade.launches
+    return {"before": _launches(before), "after": _launches(after)}
 
 
 def _upgrade(upgrade: Upgrade, measured: Table) -> results.Step:
@@ -279,6 +292,7 @@ def _upgrade(upgrade: Upgrade, measured: Table) -> results.Step:
         "ratio": value(upgrade.ratio),
         "interval": interval(upgrade.ratio),
         "rounds": upgrade.ratio.rounds if upgrade.ratio else 0,
+        "launches": _launches_around(upgrade),
     }
 
 
@@ -299,6 +313,7 @@ def _finding(finding: Finding, measured: Table) -> results.Finding:
         "gradual": finding.gradual,
         "until": _numbered(finding.recovered, measured),
         "failure": failure(upgrade.failure),
+        "launches": _launches_around(upgrade),
         "causes": [cause(found) for found in finding.causes],
         "hybrids": finding.hybrids,
         "ops": _breakdown(finding.breakdown) if finding.breakdown else None,

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from envmatrix.model.choices import Metric
 from envmatrix.model.measurement import has_control
-from envmatrix.model.results import Cause, Estimate, Finding, Remedy, Table, Upgrade
+from envmatrix.model.results import Cause, Estimate, Finding, Launches, Remedy, Table, Upgrade
 from envmatrix.model.stack import StackSummary
 from envmatrix.report import layout
 from envmatrix.report.metrics import words_for
@@ -55,7 +55,7 @@ def change(upgrade: Upgrade, table: Table) -> str:
     """A clause that says what an upgrade did, such as `conv in fp16 starts to fail`."""
     subject = upgrade.case.workload + layout.in_precision(upgrade.case.precision)
     if not upgrade.ratio:
-        return f"{subject} {_verb(upgrade.kind)}"
+        return f"{subject} {_verb(upgrade.kind)}{_how_often(upgrade, table)}"
     found = factor(upgrade.ratio, table.metric)
     before = table.stacks[upgrade.before].name
     return f"{subject} is {found.size} than in {before} ({found.interval})"
@@ -73,6 +73,7 @@ def sentences(finding: Finding, table: Table) -> Iterator[str]:
     upgrade = finding.upgrade
     what = f"is {factor(upgrade.ratio, table.metric)}" if upgrade.ratio else _verb(finding.kind)
     what += layout.in_precision(table.precision)
+    what += _how_often(upgrade, table)
     if finding.gradual:
         what += ", a little with each upgrade"
     yield f"It {what}."
@@ -92,8 +93,21 @@ def sentences(finding: Finding, table: Table) -> Iterator[str]:
 
 
 def undecided(upgrade: Upgrade, table: Table) -> str:
-    seen = f"{factor(upgrade.ratio, table.metric)} so far" if upgrade.ratio else "not measured yet"
+    seen = "not measured yet"
+    if upgrade.ratio:
+        seen = f"{factor(upgrade.ratio, table.metric)} so far"
+    elif upgrade.launches:
+        seen = f"{failed_launches(upgrade.launches, table.stacks[upgrade.before].name)} so far"
     return f"{title([upgrade.case.workload], upgrade, table)}: undecided, {seen}."
+
+
+def failed_launches(launches: tuple[Launches, Launches], earlier: str) -> str:
+    """`launches` are those before and after an upgrade, and `earlier` names the stack before."""
+    before, after = launches
+    return (
+        f"{after.failed} of {after.total} launches failed, "
+        f"against {before.failed} of {before.total} in {earlier}"
+    )
 
 
 def remedies_title(finding: Finding, table: Table) -> str:
@@ -123,6 +137,13 @@ def exec_command(stack: StackSummary, options: Sequence[str] = ()) -> str:
 
 def _verb(kind: str | None) -> str:
     return _VERBS.get(kind or "fails", "changes")
+
+
+def _how_often(upgrade: Upgrade, table: Table) -> str:
+    """Nothing, for a change between never and always."""
+    if not upgrade.launches or not any(seen.is_mixed for seen in upgrade.launches):
+        return ""
+    return f" ({failed_launches(upgrade.launches, table.stacks[upgrade.before].name)})"
 
 
 def _control_sentences(finding: Finding, table: Table) -> Iterator[str]:

@@ -48,6 +48,19 @@ def answer(result: Bisection) -> str:
     in_precision = layout.in_precision(table.precision)
     if not any(t.amount for t in table.timings if t.case.precision == table.precision):
         return f"No answer: nothing ran{in_precision} in any stack {span}."
+    if verdict.without_baseline:
+        workloads = layout.listed([case.workload for case in verdict.without_baseline])
+        return (
+            f"Inconclusive: the old end never ran, so there is nothing to compare with. "
+            f"{names[0]} could not run {workloads}{in_precision}."
+        )
+    if failing := next((upgrade for upgrade in verdict.undecided if upgrade.launches), None):
+        assert failing.launches
+        counts = findings.failed_launches(failing.launches, table.stacks[failing.before].name)
+        return (
+            f"Inconclusive: so far, for {failing.case.workload} in "
+            f"{table.stacks[failing.after].name}, {counts}, which may still be chance."
+        )
     if suspect := _first_suspect(result):
         return (
             f"Inconclusive: so far, in {_located(suspect, table)}, "
@@ -201,6 +214,8 @@ def _next_command(result: Bisection, options: Sequence[str]) -> str:
     table = result.table
     if verdict.findings:
         return _next_after_findings(result, options)
+    if verdict.without_baseline:
+        return "Next: mend what stops the old end, or give --from a stack that runs."
     if verdict.undecided:
         return "Next: run it again with a larger --budget, or on a quieter machine."
     if verdict.answer != "none" or not set(table.workloads) <= set(BUILT_IN):
