@@ -21,6 +21,7 @@ from envmatrix.errors import BadInput
 from envmatrix.keywords import fill, flag_of, words_of
 from envmatrix.model.choices import (
     BackendName,
+    Better,
     DeviceChoice,
     Direction,
     ExecutorName,
@@ -74,6 +75,8 @@ class _Measuring(_Building, total=False):
     samples: int
     precision: Precision
     metric: Metric
+    better: Better
+    steps: int
     batch_size: int
     threads: int
     timeout: str

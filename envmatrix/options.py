@@ -15,6 +15,7 @@ from envmatrix.keywords import Between, Quantity, Variable
 from envmatrix.model import defaults, units
 from envmatrix.model.choices import (
     BackendName,
+    Better,
     DeviceChoice,
     Direction,
     ExecutorName,
@@ -28,6 +29,7 @@ from envmatrix.model.image import REFERENCE, ContainerOptions, Mount, hides_the_
 Seconds = Annotated[float, Quantity(units.parse_duration)]
 Share = Annotated[float, Quantity(units.parse_share)]
 
+_FEWEST_STEPS = 30  # the first 16 are the warm-up
 _THRESHOLD = units.parse_share(defaults.THRESHOLD)
 _BUDGET = units.parse_duration(defaults.BUDGET)
 _TIMEOUT = units.parse_duration(defaults.TIMEOUT)
@@ -143,6 +145,8 @@ class MeasuringOptions(TrainingOptions):
 
     matrix: str | None = None
     metric: Metric = defaults.METRIC
+    better: Better | None = None
+    steps: Annotated[int | None, Between(_FEWEST_STEPS, 10_000_000)] = None
     extract: str | None = None
     warmup: Annotated[int, Between(0)] = defaults.WARMUP
     samples: Annotated[int, Between(1)] = defaults.SAMPLES
@@ -151,6 +155,24 @@ class MeasuringOptions(TrainingOptions):
         super().__post_init__()
         if self.extract and not self.command:
             raise BadInput("--extract needs a command", "add one, as in -- python train.py")
+        self._check_score()
+        if self.steps and self.metric == "startup":
+            raise BadInput("--metric startup ends with the first step", "leave --steps out")
+        if self.steps and self.command and self.extract != "steps":
+            raise BadInput(
+                "--steps needs to see the steps of the command",
+                "add --extract steps, or choose how many extracted figures count with --samples",
+            )
+
+    def _check_score(self) -> None:
+        is_extracted = self.extract not in (None, "steps", "keras", "tqdm")
+        if self.better and self.metric != "score":
+            raise BadInput("--better says which way a score improves", "add --metric score")
+        if self.metric == "score" and is_extracted and not self.better:
+            raise BadInput(
+                "--metric score needs to know which way the extracted number improves",
+                "add --better higher, as for an accuracy, or --better lower, as for a loss",
+            )
 
 
 # The options of each command.

@@ -99,7 +99,7 @@ class Run(TypedDict):
     device: _Device
     gpu: Gpu | None
     precision: Precision
-    metric: Literal["time", "memory"]
+    metric: Literal["time", "memory", "startup", "leak", "score"]
     workloads: list[str]
     rounds: int
     seconds: float

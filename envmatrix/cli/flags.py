@@ -16,6 +16,7 @@ from envmatrix.model import defaults
 from envmatrix.model.choices import (
     BUILT_IN,
     BackendName,
+    Better,
     DeviceChoice,
     ExecutorName,
     Metric,
@@ -220,7 +221,19 @@ training_options = all_of(
 
 measuring_options = all_of(
     matrix,
-    with_default("--metric", defaults.METRIC, "Step time, or peak memory.", type=one_of(Metric)),
+    with_default(
+        "--metric",
+        defaults.METRIC,
+        "Step time, peak memory, the time to the end of the first step, memory gained each step, "
+        "or a score: the number that --extract finds, or else the last loss.",
+        type=one_of(Metric),
+    ),
+    click.option("--better", type=one_of(Better), help="Which way a score improves."),
+    click.option(
+        "--steps",
+        metavar="N",
+        help=f"Follow a workload for so many steps (default: {defaults.STEPS}, for your own).",
+    ),
     click.option(
         "--extract",
         metavar="REGEX",

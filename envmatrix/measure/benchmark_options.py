@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import KW_ONLY, dataclass
 
 from envmatrix.analysis.timings import cases_of
-from envmatrix.model.choices import Metric
+from envmatrix.model.choices import Better, Metric
 from envmatrix.model.measurement import Case, RoundRequest, Workload
 
 
@@ -20,6 +20,8 @@ class BenchmarkOptions:
     timeout: float = 300
     metric: Metric = "time"
     batch_size: int | None = None
+    steps: int | None = None  # of the long look, if the user has chosen them
+    better: Better = "lower"  # for a score
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -32,7 +34,7 @@ class BenchmarkOptions:
     @property
     def runs_alone(self) -> bool:
         """Whether workers cannot take turns, and so run one after another."""
-        return self.metric == "memory" or self.has_command
+        return self.metric != "time" or self.has_command
 
     def workload(self, name: str) -> Workload:
         return next(workload for workload in self.workloads if workload.name == name)

@@ -26,6 +26,8 @@ def run_identity(
         benchmark.metric,
         benchmark.batch_size,
     ]
+    if benchmark.steps or benchmark.metric == "score":
+        options += [benchmark.steps, benchmark.better]
     return digest(
         [*_of_hardware(testbed), testbed.folder],
         [stack.name for stack in pool.stacks.values()],

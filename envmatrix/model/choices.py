@@ -12,10 +12,14 @@ BackendName = Literal["venv", EngineName]
 ExecutorName = Literal["local", "slurm"]
 DeviceChoice = Literal["auto", "gpu", "cpu"]
 Precision = Literal["fp16", "bf16", "fp32"]
-Metric = Literal["time", "memory"]
+Metric = Literal["time", "memory", "startup", "leak", "score"]
+Better = Literal["higher", "lower"]
 Direction = Literal["regression", "fix"]
 Role = Literal["reader", "writer", "admin"]
 ExportFormat = Literal["pylock", "requirements", "conda", "module", "dockerfile", "bundle"]
+
+TIMED_METRICS = ("time", "startup")
+"""The metrics that move with the machine's speed."""
 
 BUILT_IN = ("dense", "conv", "depthwise", "upsample", "norm", "attention")
 """The workloads of the standard benchmark."""

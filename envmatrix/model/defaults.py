@@ -8,6 +8,7 @@ PRECISION: Final = "fp16"
 METRIC: Final = "time"
 FIND: Final = "regression"
 ROUNDS: Final = 3
+STEPS: Final = 300
 WARMUP: Final = 2
 SAMPLES: Final = 10
 THRESHOLD: Final = "20%"

@@ -131,6 +131,32 @@ class Runtime:
     import_seconds: float = 0.0
 
 
+@dataclass(frozen=True, kw_only=True)
+class Block:
+    """A block is some steps in a row. It ends at the same step in every worker."""
+
+    end: int  # the number of its last step, counted from 1
+    steps: int
+    seconds: float
+    host_growth: int = 0  # in bytes
+    gpu_growth: int = 0
+    loss: float | None = None  # of its last step
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trace:
+    """A trace is the long look at one worker: all its steps after the first, block by block."""
+
+    blocks: tuple[Block, ...] = ()
+    seconds: float = 0.0  # that it added to the round
+    is_cut_short: bool = False  # by the time that it was given
+    failure: Failure | None = None  # that came after the worker's turns
+
+    @property
+    def steps(self) -> int:
+        return self.blocks[-1].end if self.blocks else 0
+
+
 @dataclass(frozen=True)
 class Measurement:
     """A measurement is of one case in one stack, in one round. The run numbers its stacks."""
@@ -151,6 +177,10 @@ class Measurement:
     tf32: bool | None = None
     node: str | None = None  # on a cluster
     driver: str | None = None  # of that node
+    steps: int | None = None  # that the worker took
+    startup_seconds: float | None = None  # to the end of the first step, imports included
+    score: float | None = None  # a number from a command's output, or the last loss
+    trace: Trace | None = None  # only if the case was followed
 
 
 @dataclass(frozen=True)
@@ -183,6 +213,7 @@ class Round:
     alone: bool = False  # the workers ran one after another
     seconds: float = 0.0
     conditions: Conditions | None = None
+    long_seconds: float = 0.0  # the part of `seconds` that went to the long look
 
 
 @dataclass(frozen=True)
@@ -194,6 +225,15 @@ class RoundRequest:
     alone: bool = False
     precisions: tuple[str, ...] = ()  # the run's own and its control, unless given
     node: str | None = None  # the one node that it must run on
+    is_long: bool = False  # the workers are to be followed over the long look
+
+
+@dataclass(frozen=True, kw_only=True)
+class LongLook:
+    """The long look says how far a followed worker goes on after its turns."""
+
+    steps: int
+    seconds: float | None = None  # the most for each worker
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -206,6 +246,7 @@ class WorkerSpec:
     cases: tuple[Case, ...]
     log: str
     startup_timeout: float  # for the import, and for each case's build and warm-up
+    followed: tuple[Case, ...] = ()  # those of its cases that get the long look
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -224,3 +265,5 @@ class RoundPlan:
     batch_size: int | None = None
     driver: str | None = None  # that its host must have
     node: str | None = None  # the one node that it must run on
+    long_look: LongLook | None = None
+    seed_offset: int = 0  # added to the user's own seeds

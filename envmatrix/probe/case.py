@@ -1,10 +1,9 @@
-"""One workload at one precision: building it, warming it up and timing it."""
+"""One workload at one precision, built from its name or from a user's file."""
 
 from __future__ import annotations
 
 import gc
 import importlib.machinery
-import math
 import random
 import sys
 import time
@@ -14,10 +13,9 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from .framework import FrameworkAdapter, Usage
+from .pending import PendingWork
+from .timing import TakenSteps, TimedCase
 from .training import Training, Unsupported
-
-_FIRST_STEPS = 16
-_WARM_SECONDS = 0.15
 
 
 class CaseName(NamedTuple):
@@ -25,18 +23,17 @@ class CaseName(NamedTuple):
     precision: str
 
 
-class BuiltCase:
-    """A built case has its model and its batches, and takes and times training steps."""
+class BuiltCase(TimedCase):
+    """A built case has its model and its batches, and calls the function that takes a step."""
 
     def __init__(
         self, framework: FrameworkAdapter, name: CaseName, path: str | None, batch_size: int | None
     ) -> None:
         """The workload is the user's file at `path`, or else a built-in one."""
-        self._framework = framework
+        super().__init__(framework)
         self._precision = name.precision
-        self._estimate = 0.0  # of the seconds that a step takes
-        self._loss: Any = None
-        started = time.perf_counter()
+        self._pending = PendingWork()
+        started = time.monotonic()
         random.seed(0)
         framework.seed()
         framework.set_precision(name.precision)
@@ -44,11 +41,10 @@ class BuiltCase:
             self.training = self._from_file(Path(path), batch_size)
         else:
             self.training = framework.built_in(name.workload, name.precision, batch_size)
-        self._warmup_seconds = time.perf_counter() - started
+        self._warmup_seconds = time.monotonic() - started
         self.objects = _new_objects()  # those that it made, which tell what it really used
 
     def set_precision(self) -> None:
-        """Another case may have changed the policy."""
         self._framework.set_precision(self._precision)
 
     def resize(self, size: int) -> None:
@@ -60,56 +56,34 @@ class BuiltCase:
 
     def take_first_step(self) -> Usage:
         self.set_precision()
-        with self._framework.first_step():
+        with self._framework.first_step(), self._pending.finding_queues():
             self._warmup_seconds += self.time(1)
         self.objects += _new_objects()
         return self._framework.usage(self.objects, self._loss)
 
-    def warm_up(self) -> dict[str, Any]:
-        usage = self.take_first_step()
-        losses = [self.loss()]
+    def warm_up(self, traced_steps: int | None) -> dict[str, Any]:
+        reply = super().warm_up(traced_steps)
         self.objects = []
-        # Some functions trace again on their second call, so a third is taken for the estimate.
-        spent = 0.0
-        while len(losses) < _FIRST_STEPS and (len(losses) < 3 or spent < _WARM_SECONDS):
-            self._estimate = self.time(1)
-            spent += self._estimate
-            losses.append(self.loss())
-        return {
-            "losses": [loss for loss in losses if loss is not None and math.isfinite(loss)],
-            "loss_finite": self._is_loss_finite(),
-            "warmup_seconds": self._warmup_seconds,
-            **usage._asdict(),
-        }
+        return reply
 
-    def burst(self, seconds: float, lead_in: float) -> dict[str, Any]:
-        self.set_precision()
-        # After a pause, caches are cold and clocks are low. A long step hardly notices.
-        if self._estimate < seconds:
-            self.time(self._steps_in(lead_in))
-        self._estimate = self.time(self._steps_in(seconds))
-        return {"seconds": self._estimate, "loss_finite": self._is_loss_finite()}
+    def before_last_loss(self) -> None:
+        if self.training.reset:
+            self.training.reset()
 
-    def _steps_in(self, seconds: float) -> int:
-        return math.ceil(seconds / max(self._estimate, 1e-7))
-
-    def time(self, steps: int) -> float:
-        """Seconds per step. The device is waited for only at the end."""
+    def take_steps(self, count: int, seconds: float) -> TakenSteps:
+        """The device is waited for only at the end."""
         step = self.training.step
-        loss = None
+        number = 0
         started = time.perf_counter()
-        for _ in range(steps):
-            loss = step()
-        self._loss = _loss_in(loss)
-        self._framework.wait(self._loss)
-        return (time.perf_counter() - started) / steps
-
-    def loss(self) -> float | None:
-        return self._framework.number(self._loss)
-
-    def _is_loss_finite(self) -> bool | None:
-        loss = self.loss()
-        return None if loss is None else math.isfinite(loss)
+        deadline = started + seconds
+        while True:
+            result = step()
+            number += 1
+            if number >= count or time.perf_counter() > deadline:
+                break
+        loss = _loss_in(self._pending.wait(result))
+        self._framework.wait(loss)
+        return TakenSteps(number, time.perf_counter() - started, loss)
 
     def _from_file(self, path: Path, batch_size: int | None) -> Training:
         for folder in (str(Path.cwd()), str(path.parent)):
@@ -130,7 +104,7 @@ class BuiltCase:
         step: Callable[[], Any] = module.make_step(self._precision)
         if not callable(step):
             raise Unsupported(f"make_step() in {path.name} must return a function")
-        return Training(step)
+        return Training(self._pending.tracked(step))
 
 
 def _loss_in(result: Any) -> Any:

@@ -83,6 +83,10 @@ class FrameworkAdapter:
         status = Path("/proc/self/status").read_text()
         return int(status.partition("VmHWM:")[2].split()[0]) * 1024
 
+    def gpu_memory(self) -> int:
+        """The bytes that tensors take of the GPU now. 0 on a CPU, or if there is no telling."""
+        return 0
+
     @contextmanager
     def first_step(self) -> Iterator[None]:
         """A case's first step is taken within this block."""

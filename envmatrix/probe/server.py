@@ -76,11 +76,14 @@ class Server:
             self._cases[case].resize(batch_size)
         return {}
 
-    def warm_up(self, case: CaseName) -> dict[str, Any]:
-        return self._cases[case].warm_up()
+    def warm_up(self, case: CaseName, traced_steps: int | None) -> dict[str, Any]:
+        return self._cases[case].warm_up(traced_steps)
 
     def burst(self, case: CaseName, seconds: float, lead_in: float) -> dict[str, Any]:
         return self._cases[case].burst(seconds, lead_in)
+
+    def extend_trace(self, case: CaseName, until: int, seconds: float) -> dict[str, Any]:
+        return self._cases[case].extend_trace(until, seconds)
 
     def peak_memory(self) -> dict[str, Any]:
         return {"peak_bytes": self._framework.peak_memory()}

@@ -14,7 +14,7 @@ from typing import ClassVar, Generic, TypeVar
 from envmatrix.model.inspection import Feeding, ModelLayer, Overflow, Profile
 from envmatrix.model.lock import Device
 from envmatrix.model.masking import Mask
-from envmatrix.model.measurement import Case
+from envmatrix.model.measurement import Block, Case
 from envmatrix.store import codec
 
 Reply = TypeVar("Reply")
@@ -144,6 +144,7 @@ class WarmUpReply:
     losses: tuple[float, ...]
     loss_finite: bool | None
     warmup_seconds: float
+    steps: int
     dtype: str | None
     device: Device | None
     xla: bool | None
@@ -158,12 +159,14 @@ class WarmUp(WorkerRequest[WarmUpReply]):
     reply_type = WarmUpReply
 
     case: Case
+    traced_steps: int | None = None  # record blocks from now on, sized for a look of so many steps
 
 
 @dataclass(frozen=True)
 class BurstReply:
     seconds: float  # for each step
     loss_finite: bool | None
+    steps: int  # that the case has taken in all
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -176,6 +179,26 @@ class TimeBurst(WorkerRequest[BurstReply]):
     case: Case
     seconds: float
     lead_in: float
+
+
+@dataclass(frozen=True)
+class TraceReply:
+    blocks: tuple[Block, ...]  # all so far
+    steps: int
+    has_ended: bool  # the script has no step left
+    loss_finite: bool | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExtendTrace(WorkerRequest[TraceReply]):
+    """Go on to the end of the block that has step `until`, or else for `seconds`."""
+
+    method = "extend_trace"
+    reply_type = TraceReply
+
+    case: Case
+    until: int
+    seconds: float
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,9 @@ from dataclasses import dataclass, replace
 
 from envmatrix.host import machine
 from envmatrix.host.sampling import GpuSampler
+from envmatrix.model.choices import TIMED_METRICS
 from envmatrix.model.measurement import Case, Measurement, Round, RoundPlan, WorkerSpec
-from envmatrix.rounds import memory
+from envmatrix.rounds import following, memory
 from envmatrix.rounds.commands import run_command
 from envmatrix.rounds.progress import ProgressCallback
 from envmatrix.rounds.worker_driver import WorkerDriver
@@ -48,7 +49,12 @@ def run_round(plan: RoundPlan, on_progress: ProgressCallback) -> Round:
     finally:
         conditions = sampler.finish()
     alone = is_sequential or len(plan.workers) == 1
-    return Round(tuple(measurements), alone=alone, conditions=conditions)
+    return Round(
+        tuple(following.scored(measurements, plan)),
+        alone=alone,
+        conditions=conditions,
+        long_seconds=following.seconds_spent(measurements),
+    )
 
 
 def warm_up_time(elapsed: float, done: int, workers: int, at_once: int) -> float:
@@ -57,7 +63,7 @@ def warm_up_time(elapsed: float, done: int, workers: int, at_once: int) -> float
 
 
 def _needs_process_per_case(plan: RoundPlan) -> bool:
-    return plan.metric == "memory" or any(workload.command for workload in plan.workloads)
+    return plan.metric != "time" or any(workload.command for workload in plan.workloads)
 
 
 def _measure_in_sequence(
@@ -94,9 +100,9 @@ def _sequence(plan: RoundPlan) -> list[WorkerSpec]:
             for spec in plan.workers
             if case in spec.cases
         ]
-    # In ABBA order, a steady drift falls on every stack alike. Memory does not drift.
-    if len(order) > 1 and plan.metric == "time":
-        order += order[::-1]
+    # In ABBA order, a steady drift falls on every stack alike. Only times drift.
+    if len(order) > 1 and plan.metric in TIMED_METRICS:
+        order += [replace(spec, followed=()) for spec in reversed(order)]
     return order
 
 
@@ -104,9 +110,16 @@ def _merge(earlier: Measurement | None, later: Measurement) -> Measurement:
     """Two measurements of one case give the times of both, or else the first failure."""
     if earlier and earlier.failure:
         return earlier
-    if not earlier or later.failure:
+    if not earlier:
         return later
-    return replace(later, seconds=earlier.seconds + later.seconds)
+    if later.failure:
+        return replace(later, trace=earlier.trace)
+    startups = [one.startup_seconds for one in (earlier, later) if one.startup_seconds]
+    return replace(
+        earlier,
+        seconds=earlier.seconds + later.seconds,
+        startup_seconds=min(startups, default=None),  # the first may have found a cold disk
+    )
 
 
 def _measure_together(
@@ -121,7 +134,7 @@ def _measure_together(
     ]
     # On a GPU they warm up one at a time, or autotuning would time its rivals too.
     at_once = 1 if plan.gpu else len(cores)
-    pace = _GPU_PACE if plan.gpu else _CPU_PACE
+    pace = _pace(plan)
     turns = sum(len(spec.cases) for spec in specs) * pace.passes
     turns_seconds = turns * (pace.burst + pace.lead_in)
     started = time.monotonic()
@@ -139,6 +152,7 @@ def _measure_together(
                     elapsed = time.monotonic() - started
                     expected = warm_up_seconds + (elapsed - warm_up_seconds) / share
                     on_progress("taking turns", elapsed / expected)
+                following.take_long_look(drivers, plan, on_progress)
             return [measurement for driver in drivers for measurement in driver.finish()]
         finally:
             for driver in drivers:
@@ -146,6 +160,11 @@ def _measure_together(
             pool.shutdown(cancel_futures=True)
             for driver in drivers:
                 driver.close()
+
+
+def _pace(plan: RoundPlan) -> _Pace:
+    pace = _GPU_PACE if plan.gpu else _CPU_PACE
+    return pace if plan.metric in ("time", "memory") else replace(pace, passes=0)
 
 
 def _take_turns(drivers: Sequence[WorkerDriver], pace: _Pace, seed: int) -> Iterator[float]:

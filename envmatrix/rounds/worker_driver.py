@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from envmatrix.model.measurement import Case, Failure, Measurement, RoundPlan, Runtime, WorkerSpec
+from envmatrix.model.measurement import (
+    Case,
+    Failure,
+    Measurement,
+    RoundPlan,
+    Runtime,
+    Trace,
+    WorkerSpec,
+)
 from envmatrix.rounds import protocol, runtime
 from envmatrix.rounds.protocol import Reply, WorkerRequest
 from envmatrix.rounds.worker import Worker, WorkerFailure
@@ -28,11 +37,15 @@ class WorkerDriver:
         self._plan = plan
         self._gpu_memory = gpu_memory
         self._cores = tuple(cores)
-        self._results = {case: Measurement(spec.stack, case) for case in spec.cases}
+        self._results = {
+            case: Measurement(spec.stack, case, trace=Trace() if case in spec.followed else None)
+            for case in spec.cases
+        }
         self._runtime: Runtime | None = None
         self._worker: Worker | None = None
         self._has_affinity = False
         self._is_stopped = False
+        self._is_lost = False  # the worker died in the long look, and is not started again
         self._starting = threading.Lock()
 
     def is_measuring(self, case: Case) -> bool:
@@ -70,7 +83,44 @@ class WorkerDriver:
                 self.prepare()
             return
         times = (*result.seconds, burst.seconds)
-        self._record(replace(result, seconds=times, loss_finite=burst.loss_finite))
+        self._record(
+            replace(result, seconds=times, loss_finite=burst.loss_finite, steps=burst.steps)
+        )
+
+    def result(self, case: Case) -> Measurement:
+        """What has been measured of a case so far."""
+        return self._results[case]
+
+    def follow(self, case: Case, *, until: int, seconds: float) -> bool:
+        """Take a turn of the long look. Tells whether the case can go on.
+
+        A failure here is the trace's alone, as the stacks that are not followed never get so far.
+        """
+        result = self._results[case]
+        trace = result.trace
+        assert trace
+        if self._is_lost:
+            return False
+        request = protocol.ExtendTrace(case=case, until=until, seconds=seconds)
+        started = time.monotonic()
+        try:
+            reply = self._ask(request, seconds + self._plan.timeout)
+        except WorkerFailure as error:
+            self._is_lost = error.fatal
+            self._results[case] = replace(result, trace=replace(trace, failure=error.failure))
+            return False
+        trace = Trace(
+            blocks=reply.blocks,
+            seconds=trace.seconds + time.monotonic() - started,
+            failure=self._not_finite() if reply.loss_finite is False else None,
+        )
+        self._results[case] = replace(result, trace=trace, steps=reply.steps)
+        return not (reply.has_ended or trace.failure)
+
+    def cut_short(self, case: Case) -> None:
+        result = self._results[case]
+        assert result.trace
+        self._results[case] = replace(result, trace=replace(result.trace, is_cut_short=True))
 
     def finish(self) -> list[Measurement]:
         # Only now has every library that the cases need been loaded.
@@ -133,16 +183,21 @@ class WorkerDriver:
 
     def _warm_up(self, case: Case) -> bool:
         """Tells whether the worker is still alive afterwards."""
+        long_look = self._plan.long_look
+        request = protocol.WarmUp(case, traced_steps=long_look.steps if long_look else None)
         try:
-            reply = self._ask(protocol.WarmUp(case), self.spec.startup_timeout)
+            reply = self._ask(request, self.spec.startup_timeout)
         except WorkerFailure as error:
             self._fail(case, error.failure)
             return not error.fatal
+        assert self._runtime
         warmed = replace(
             self._results[case],
             losses=reply.losses,
             loss_finite=reply.loss_finite,
             warmup_seconds=reply.warmup_seconds,
+            startup_seconds=self._runtime.import_seconds + reply.warmup_seconds,
+            steps=reply.steps,
             dtype=reply.dtype,
             device=reply.device,
             xla=reply.xla,
@@ -159,10 +214,13 @@ class WorkerDriver:
         """Keep a result, as a failure if it shows that its times are worthless."""
         self._results[result.case] = result
         if result.loss_finite is False:
-            self._fail(result.case, Failure("numerics", "the loss is not finite", self.spec.log))
+            self._fail(result.case, self._not_finite())
         elif self._plan.gpu and result.device == "cpu":
             reason = "its weights and its loss are on the CPU"
             self._fail(result.case, Failure("cpu-fallback", reason, self.spec.log))
+
+    def _not_finite(self) -> Failure:
+        return Failure("numerics", "the loss is not finite", self.spec.log)
 
     def _fail(self, case: Case, failure: Failure) -> None:
         self._results[case] = replace(self._results[case], failure=failure)

@@ -37,11 +37,22 @@ def test_released_results_are_read(released):
     assert results["4"].inspection.observations[0].layers[0].widths == (8, 8)
 
 
-def test_tasks_and_results_are_written_as_they_were_released(released, tmp_path):
+def only_keys_of(released, written):
+    """What the first release would read of a record: it passes over the keys added since."""
+    if isinstance(released, dict):
+        return {key: only_keys_of(value, written[key]) for key, value in released.items()}
+    if isinstance(released, list):
+        return [only_keys_of(*pair) for pair in zip(released, written, strict=True)]
+    return written
+
+
+def test_tasks_and_results_keep_every_released_key_and_value(released, tmp_path):
+    todo = stored(released, "todo")
     done = stored(released, "done")
+    done = {"1.json": done["3.json"], "2.json": done["4.json"]}
     spool = Spool(tmp_path / "new")
     for task, (_, result) in zip(released.pending(), released.collect(), strict=True):
         spool.put(task)
         spool.finish("abc", task, result)
-    assert stored(spool, "todo") == stored(released, "todo")
-    assert stored(spool, "done") == {"1.json": done["3.json"], "2.json": done["4.json"]}
+    assert only_keys_of(todo, stored(spool, "todo")) == todo
+    assert only_keys_of(done, stored(spool, "done")) == done

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from envmatrix.executors.base import Executor
@@ -29,13 +30,17 @@ def benchmark_options(options: TrainingOptions) -> BenchmarkOptions:
             precision = AS_IS
     elif options.workloads or isinstance(options, MeasuringOptions):
         chosen = workloads.chosen(options.workloads)
-    return BenchmarkOptions(
+    benchmark = BenchmarkOptions(
         chosen,
         precision=precision,
         threads=options.threads,
         timeout=options.timeout,
-        metric=options.metric if isinstance(options, MeasuringOptions) else "time",
         batch_size=options.batch_size,
+    )
+    if not isinstance(options, MeasuringOptions):
+        return benchmark
+    return replace(
+        benchmark, metric=options.metric, steps=options.steps, better=options.better or "lower"
     )
 
 

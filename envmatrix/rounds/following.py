@@ -1,0 +1,81 @@
+"""The long look within a round: after their bursts, the followed workers go on, still in turns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from envmatrix.model.measurement import Case, Measurement, RoundPlan, Trace
+from envmatrix.rounds.progress import ProgressCallback
+from envmatrix.rounds.worker_driver import WorkerDriver
+
+_TURN_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class _Follower:
+    """A follower is one worker's way through the long look at one case."""
+
+    driver: WorkerDriver
+    case: Case
+
+    @property
+    def steps(self) -> int:
+        return self.driver.result(self.case).steps or 0
+
+    @property
+    def trace(self) -> Trace:
+        return self.driver.result(self.case).trace or Trace()
+
+
+def take_long_look(
+    drivers: Sequence[WorkerDriver], plan: RoundPlan, on_progress: ProgressCallback
+) -> None:
+    for case in dict.fromkeys(case for driver in drivers for case in driver.spec.followed):
+        followers = [
+            _Follower(driver, case)
+            for driver in drivers
+            if case in driver.spec.followed and driver.is_measuring(case)
+        ]
+        for step, goal in _follow(followers, plan):
+            on_progress(f"the long look, at step {step} of {goal}", step / goal)
+
+
+def scored(measurements: Iterable[Measurement], plan: RoundPlan) -> Iterator[Measurement]:
+    """A followed case's score is its loss at the end of the long look."""
+    for measurement in measurements:
+        trace = measurement.trace
+        if plan.metric == "score" and plan.long_look and trace and trace.blocks:
+            # Several steps in one call may have gone past the last.
+            at_the_end = (block for block in trace.blocks if block.end >= plan.long_look.steps)
+            yield replace(measurement, score=next(at_the_end, trace.blocks[-1]).loss)
+        else:
+            yield measurement
+
+
+def seconds_spent(measurements: Iterable[Measurement]) -> float:
+    return sum(measurement.trace.seconds for measurement in measurements if measurement.trace)
+
+
+def _follow(followers: list[_Follower], plan: RoundPlan) -> Iterator[tuple[int, int]]:
+    """The worker that is furthest behind goes next. Yields its step, and the last one."""
+    if not followers:
+        return
+    assert plan.long_look
+    # Short steps may have gone further in the bursts, and the trace must not see less than those.
+    goal = max(plan.long_look.steps, *(follower.steps for follower in followers))
+    seconds = plan.long_look.seconds
+    allowed = seconds * len(followers) if seconds else None
+    for follower in followers:  # for the blocks of the bursts
+        follower.driver.follow(follower.case, until=goal, seconds=0)
+    going = [follower for follower in followers if follower.trace.steps < goal]
+    while going:
+        if allowed and sum(follower.trace.seconds for follower in followers) >= allowed:
+            for follower in going:
+                follower.driver.cut_short(follower.case)
+            return
+        follower = min(going, key=lambda follower: follower.steps)
+        yield min(follower.steps, goal), goal
+        can_go_on = follower.driver.follow(follower.case, until=goal, seconds=_TURN_SECONDS)
+        if not can_go_on or follower.trace.steps >= goal:
+            going.remove(follower)
