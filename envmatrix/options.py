@@ -156,12 +156,34 @@ class MeasuringOptions(TrainingOptions):
         if self.extract and not self.command:
             raise BadInput("--extract needs a command", "add one, as in -- python train.py")
         self._check_score()
+        self._check_command()
         if self.steps and self.metric == "startup":
             raise BadInput("--metric startup ends with the first step", "leave --steps out")
         if self.steps and self.command and self.extract != "steps":
             raise BadInput(
                 "--steps needs to see the steps of the command",
                 "add --extract steps, or choose how many extracted figures count with --samples",
+            )
+
+    def _check_command(self) -> None:
+        """Of a command, only what its output shows is seen, unless --extract steps looks inside."""
+        if not self.command or self.extract == "steps":
+            return
+        if self.metric == "leak":
+            raise BadInput(
+                "--metric leak needs to see the steps of the command",
+                "use --extract steps, or --metric memory for its peak",
+            )
+        if self.metric == "startup" and not self.extract:
+            raise BadInput(
+                "--metric startup needs to see the first step of the command",
+                "add --extract steps, keras or tqdm, or a pattern for the line of a step",
+            )
+        if self.metric == "score" and self.extract in (None, "keras", "tqdm"):
+            raise BadInput(
+                "--metric score needs a number from the command",
+                r"use --extract 'accuracy: ([\d.]+)' --better higher, "
+                "or --extract steps for its loss",
             )
 
     def _check_score(self) -> None:

@@ -72,6 +72,7 @@ class Result(TypedDict):
     workload: str
     precision: Precision
     seconds: NotRequired[float | None]
+    is_wall_time: NotRequired[bool]
     peak_bytes: NotRequired[float | None]
     interval: _Interval
     speedup: float | None

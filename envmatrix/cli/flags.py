@@ -238,7 +238,8 @@ measuring_options = all_of(
         "--extract",
         metavar="REGEX",
         help="Time a COMMAND by the time or rate that this finds in its output, and stop it "
-        "early. `keras` reads Keras's progress bar.",
+        "early. `keras` and `tqdm` read those progress bars, and `steps` finds the training loop "
+        "from inside. With --metric score, the last number that it finds is the score.",
     ),
     with_default("--warmup", defaults.WARMUP, "Extracted samples to skip.", metavar="N"),
     with_default("--samples", defaults.SAMPLES, "Extracted samples to keep.", metavar="N"),

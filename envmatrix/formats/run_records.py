@@ -192,11 +192,12 @@ def _timing(result: JsonObject, stacks: _StackNumbers) -> Timing:
     case = Case(result.text("workload"), _precision(result))
     seconds = _estimate(result, "seconds")
     peak_bytes = _estimate(result, "peak_bytes")
+    is_wall_time = result.optional("is_wall_time", bool)
     drivers = result.optional_text("driver")
     return Timing(
         stack=stack,
         case=case,
-        latest=Measurement(stack=stack, case=case),
+        latest=Measurement(stack=stack, case=case, reading="wall-time" if is_wall_time else None),
         amount=seconds or peak_bytes,
         speedup=_estimate(result, "speedup", "speedup_interval"),
         rounds=result.count("rounds"),

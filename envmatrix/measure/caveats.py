@@ -8,11 +8,26 @@ from collections.abc import Iterator, Sequence
 from envmatrix.measure.benchmark_options import BenchmarkOptions
 from envmatrix.model import versions
 from envmatrix.model.lock import Lock
-from envmatrix.model.measurement import AS_IS, DTYPES, Gpu
+from envmatrix.model.measurement import AS_IS, DTYPES, Gpu, Reading
 from envmatrix.model.results import Launches, Table, Timing
 from envmatrix.model.stack import StackSummary
 from envmatrix.report import layout
 from envmatrix.stacks import catalogue
+
+_READINGS: dict[Reading, str] = {
+    "wall-time": (
+        "The figure is the command's wall time, its imports and set-up included. "
+        "--extract steps times its training steps."
+    ),
+    "unlabelled": (
+        "--extract found a number with no unit, and read it as seconds. "
+        "If it is no time, use --metric score with --better higher or --better lower."
+    ),
+    "in-tqdm-bar": (
+        "The pattern only matched in a tqdm bar, whose rate is smoothed, and turns from it/s to "
+        "s/it as steps get slow. Use --extract tqdm."
+    ),
+}
 
 
 def of_run(
@@ -30,6 +45,8 @@ def of_run(
         )
     if any(timing.latest.is_rate for timing in timings):
         yield "--extract found a rate, where more is faster. Times are for one of what it counts."
+    readings = {timing.latest.reading for timing in timings}
+    yield from (note for reading, note in _READINGS.items() if reading in readings)
     if gpu and benchmark.metric == "memory" and benchmark.has_command:
         yield "A command's peak is that of the host's memory, not the GPU's."
     yield from _flaky(stacks, timings)

@@ -9,8 +9,9 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from envmatrix.analysis import extracted
 from envmatrix.errors import BadInput, suggest
-from envmatrix.model.choices import BUILT_IN, MODELS
+from envmatrix.model.choices import BUILT_IN, MODELS, Metric
 from envmatrix.model.measurement import Command, Workload
 from envmatrix.stacks.text_files import read_bytes
 
@@ -28,15 +29,17 @@ def chosen(names: Sequence[str]) -> tuple[Workload, ...]:
     return tuple(workloads)
 
 
-def of_command(command: Command) -> Workload:
-    if command.extract and command.extract != "keras":
+def of_command(command: Command, metric: Metric = "time") -> Workload:
+    if command.extract and command.extract not in ("keras", "tqdm", "steps"):
         try:
             re.compile(command.extract)
         except (re.error, RecursionError, OverflowError) as error:
             raise BadInput(
                 f"--extract: not a regular expression: {error}",
-                r"try --extract '([\d.]+) images/s', or --extract keras",
+                r"try --extract '([\d.]+) images/s', or --extract steps",
             ) from None
+        if metric == "time" and (score := extracted.score_named_by(command.extract)):
+            raise extracted.not_a_time(score)
     program, *arguments = command.arguments
     # Whether it exists cannot be checked: it may be in the stack, and not on our own PATH.
     if program in map(str, Path().glob("*.py")):

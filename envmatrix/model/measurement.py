@@ -25,6 +25,9 @@ FailureKind = Literal[
     "numerics",
 ]
 
+Reading = Literal["wall-time", "unlabelled", "in-tqdm-bar"]
+"""Where a command's figure is from, if that needs saying."""
+
 
 def has_control(precision: str) -> bool:
     return precision not in (CONTROL, AS_IS)
@@ -63,7 +66,7 @@ class Command:
     """A command is a workload that is a program, with the way to read times from its output."""
 
     arguments: tuple[str, ...]
-    extract: str | None = None  # a pattern, or `keras`; None for the wall time
+    extract: str | None = None  # a pattern, `keras`, `tqdm` or `steps`; None for the wall time
     warmup: int = 2  # samples to skip
     samples: int = 10
 
@@ -104,11 +107,12 @@ class Failure:
     kind: FailureKind
     reason: str
     log: str | None = None
+    is_unread: bool = False  # the command ran, but --extract found nothing in its output
 
     @property
     def untried(self) -> bool:
-        """Whether the stack never got to run, so that this says nothing for or against it."""
-        return self.kind in ("build", "driver")
+        """Whether the stack was never put to the test, so this says nothing for or against it."""
+        return self.kind in ("build", "driver") or self.is_unread
 
     @property
     def signature(self) -> tuple[str, str]:
@@ -180,6 +184,7 @@ class Measurement:
     steps: int | None = None  # that the worker took
     startup_seconds: float | None = None  # to the end of the first step, imports included
     score: float | None = None  # a number from a command's output, or the last loss
+    reading: Reading | None = None
     trace: Trace | None = None  # only if the case was followed
 
 

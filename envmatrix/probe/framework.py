@@ -7,10 +7,10 @@ import numbers
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from . import resident
 from .training import Training, Unsupported
 
 
@@ -79,9 +79,8 @@ class FrameworkAdapter:
         return float(loss) if isinstance(loss, numbers.Real) else None
 
     def peak_memory(self) -> int:
-        """The whole process's peak in bytes. That of getrusage is inherited from our parent."""
-        status = Path("/proc/self/status").read_text()
-        return int(status.partition("VmHWM:")[2].split()[0]) * 1024
+        """The whole process's peak in bytes, without the files that it has mapped."""
+        return resident.own_peak()
 
     def gpu_memory(self) -> int:
         """The bytes that tensors take of the GPU now. 0 on a CPU, or if there is no telling."""

@@ -17,10 +17,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import command, guard, keeper, libraries, watch
+from . import guard, keeper, libraries, watch
 from .case import BuiltCase, CaseName
+from .commands import running
 from .framework import FrameworkAdapter
 from .inspection import CaseChecks
+from .scripts import seeds
 
 _NOISE = re.compile(
     r"\s*$|\s*File \"|\s{5,}|in user code|in converted code|.*Exception encountered when calling"
@@ -67,6 +69,10 @@ class Server:
 
     # Timing a case.
 
+    def offset_seeds(self, offset: int) -> dict[str, Any]:
+        seeds.install(offset)
+        return {}
+
     def build(
         self, case: CaseName, path: str | None, batch_size: int | None, resize: bool
     ) -> dict[str, Any]:
@@ -94,7 +100,7 @@ class Server:
                 os.sched_setaffinity(int(thread.name), cores)
         return {}
 
-    run_command = staticmethod(command.run)
+    run_command = staticmethod(running.run)
 
     # Inspecting a case, for `doctor`.
 

@@ -14,7 +14,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from envmatrix.model.measurement import AS_IS, CONTROL
 from envmatrix.model.results import Estimate, Table, Timing
-from envmatrix.report.metrics import words_for
+from envmatrix.report.metrics import words_of
 
 _MOST_STACKS = 40  # beyond these, the heat map is the picture
 _MOST_WORKLOADS = 16
@@ -72,7 +72,7 @@ def _chart(table: Table, workload: str) -> str:
 
 def _draw_amounts(axes: Axes, table: Table, timings: Sequence[Timing]) -> None:
     """`timings` are those of one workload."""
-    words = words_for(table.metric)
+    words = words_of(table)
     for precision in dict.fromkeys(timing.case.precision for timing in timings):
         points = [
             (table.tried.index(timing.stack), timing.amount)

@@ -54,6 +54,7 @@ _PRECISIONS: dict[str, results.Precision] = {
 
 class _Amount(TypedDict, total=False):
     seconds: float | None
+    is_wall_time: bool
     peak_bytes: float | None
 
 
@@ -247,6 +248,8 @@ def _timing(timing: Timing, measured: Table) -> results.Result:
     amount: _Amount
     if measured.metric == "time":
         amount = {"seconds": value(timing.amount)}
+        if latest.reading == "wall-time":
+            amount["is_wall_time"] = True
     else:
         amount = {"peak_bytes": value(timing.amount)}
     return {

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from envmatrix.model.choices import Metric
+from envmatrix.model.results import Table
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +41,14 @@ _WORDS: dict[Metric, MetricWords] = {
         axis="MB at the peak",
     ),
 }
+
+
+def words_of(table: Table) -> MetricWords:
+    """The words for a table's amounts. A bare command's time is that of its whole run."""
+    words = words_for(table.metric)
+    if table.metric == "time" and any(t.latest.reading == "wall-time" for t in table.timings):
+        return replace(words, amount="wall time", axis="ms of wall time")
+    return words
 
 
 def words_for(metric: Metric) -> MetricWords:

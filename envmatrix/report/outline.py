@@ -13,7 +13,7 @@ from envmatrix.model.record import RunRecord
 from envmatrix.model.registry import RecordedStack
 from envmatrix.model.results import Breakdown, Estimate, Finding, Share, Table, Timing
 from envmatrix.report import diagnosis, findings, layout
-from envmatrix.report.metrics import words_for
+from envmatrix.report.metrics import words_of
 
 _OPS_SHOWN = 10
 _ROWS_UNFOLDED = 12
@@ -203,7 +203,7 @@ def _stacks(table: Table) -> Section:
 
 
 def _measurements(table: Table) -> Iterator[Section]:
-    words = words_for(table.metric)
+    words = words_of(table)
     title = words.amount.capitalize()
     yield Section(f"{title} by stack", has_charts=True)
     if any(timing.speedup for timing in table.timings):
@@ -240,7 +240,7 @@ def _gain(timing: Timing | None) -> Cell:
 
 def _amount(timing: Timing | None, table: Table) -> Cell:
     if timing and timing.amount:
-        words = words_for(table.metric)
+        words = words_of(table)
         return _estimate(timing.amount, scale=words.scale, unit=f" {words.unit}")
     return Cell(f"fails: {timing.failure.reason}" if timing and timing.failure else "-")
 

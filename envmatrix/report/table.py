@@ -7,7 +7,7 @@ from envmatrix.model import units
 from envmatrix.model.measurement import CONTROL, Case, Failure, has_control
 from envmatrix.model.results import Table, Timing
 from envmatrix.report import layout
-from envmatrix.report.metrics import words_for
+from envmatrix.report.metrics import words_of
 
 _NODES_NAMED = 6
 _FAILURES = {
@@ -86,7 +86,7 @@ def explained(what: str, failure: Failure) -> str:
 
 
 def _figures(table: Table) -> str:
-    words = words_for(table.metric)
+    words = words_of(table)
     head = [words.amount + layout.in_precision(table.precision)]
     if has_control(table.precision):
         head = [words.amount + layout.in_precision(CONTROL), *head, words.gain]
@@ -112,5 +112,5 @@ def _amount(timing: Timing | None, table: Table) -> str:
         return "-"
     if not timing.amount:
         return "fails"
-    words = words_for(table.metric)
+    words = words_of(table)
     return layout.spread(timing.amount, words.scale, f" {words.unit}")

@@ -10,7 +10,7 @@ from envmatrix.model.measurement import CONTROL, Case
 from envmatrix.model.results import Bisection, Finding, Table, Upgrade, worst_first
 from envmatrix.report import findings, layout
 from envmatrix.report import table as table_text
-from envmatrix.report.metrics import words_for
+from envmatrix.report.metrics import words_of
 
 _UNDECIDED_SHOWN = 6
 _EXCLUDED_SHOWN = 12
@@ -22,7 +22,7 @@ _CellText = Callable[[int, str], str]
 def render(result: Bisection, options: Sequence[str] = ()) -> str:
     """`options` are the user's own that a further command needs too."""
     table = result.table
-    words = words_for(table.metric)
+    words = words_of(table)
     amount = words.amount.capitalize() + layout.in_precision(table.precision)
     gain = f"{words.gain.capitalize()} of {table.precision} over fp32"
     return layout.sections(
@@ -77,7 +77,7 @@ def answer(result: Bisection) -> str:
         return f"No {result.find} {span}: only one stack runs, so no times were compared."
     workloads = layout.listed(list(dict.fromkeys(compared)), "or")
     percent = max(math.ceil((verdict.ruled_out - 1) * 100), 0)
-    words = words_for(table.metric)
+    words = words_of(table)
     direction = words.better if result.find == "fix" else words.worse
     return (
         f"No {result.find} {span}: "

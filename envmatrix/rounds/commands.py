@@ -3,14 +3,29 @@
 from __future__ import annotations
 
 import shutil
+import statistics
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
+from envmatrix.analysis import extracted
 from envmatrix.model import units
-from envmatrix.model.measurement import AS_IS, Command, Failure, Measurement, RoundPlan, WorkerSpec
+from envmatrix.model.choices import Metric
+from envmatrix.model.measurement import (
+    AS_IS,
+    Command,
+    Failure,
+    Measurement,
+    Reading,
+    RoundPlan,
+    WorkerSpec,
+)
 from envmatrix.rounds import protocol, runtime
 from envmatrix.rounds.worker import NO_TIMEOUT, Worker, WorkerFailure
+
+T = TypeVar("T")
 
 
 def run_command(plan: RoundPlan, spec: WorkerSpec, command: Command) -> Measurement:
@@ -29,9 +44,10 @@ def run_command(plan: RoundPlan, spec: WorkerSpec, command: Command) -> Measurem
     request = protocol.RunCommand(
         arguments=arguments,
         extract=command.extract,
-        warmup=command.warmup,
-        samples=command.samples,
+        metric=plan.metric,
+        samples=command.warmup + command.samples,
         timeout=spec.startup_timeout,
+        seed_offset=plan.seed_offset,
     )
     try:
         worker = Worker(
@@ -51,14 +67,68 @@ def run_command(plan: RoundPlan, spec: WorkerSpec, command: Command) -> Measurem
         return Measurement(spec.stack, case, failure=_as_failure(error, request.timeout))
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-    return Measurement(
+    ran = Measurement(
         spec.stack,
         case,
-        seconds=reply.seconds,
         runtime=started,
-        is_rate=reply.is_rate,
-        peak_bytes=reply.peak_bytes if plan.metric == "memory" else None,
+        peak_bytes=reply.peak_bytes,
+        steps=reply.steps,
+        startup_seconds=reply.startup_seconds,
+        score=reply.score,
     )
+    if not command.extract:
+        return replace(ran, seconds=(reply.wall_seconds,), reading="wall-time")
+    if not _has_figure(reply, plan.metric):
+        reason = _why_unread(command.extract, has_tqdm_bar=reply.has_tqdm_bar)
+        return replace(ran, failure=Failure("error", reason, spec.log, is_unread=True))
+    if plan.metric != "time":
+        return replace(ran, seconds=(reply.wall_seconds,))
+    if reply.stretches:
+        counted = _after_warm_up(reply.stretches, command)
+        seconds = sum(part.seconds for part in counted) / sum(part.steps for part in counted)
+        return replace(ran, seconds=(seconds,), is_rate=False)
+    return _with_numbers(ran, reply, command)
+
+
+def _has_figure(reply: protocol.CommandReply, metric: Metric) -> bool:
+    if metric == "score":
+        return reply.score is not None
+    if metric == "time":
+        return bool(reply.stretches or reply.numbers)
+    return reply.startup_seconds is not None
+
+
+def _after_warm_up(samples: Sequence[T], command: Command) -> Sequence[T]:
+    """A command that reports only once has no warm-up to skip."""
+    return samples[command.warmup :] or samples[-1:]
+
+
+def _with_numbers(ran: Measurement, reply: protocol.CommandReply, command: Command) -> Measurement:
+    """The run's time is the mean of its samples' times, so that a stall counts in full."""
+    times = []
+    quantities = set()
+    for number in _after_warm_up(reply.numbers, command):
+        meaning = extracted.meaning(number.before, number.after)
+        if meaning.quantity == "score":
+            raise extracted.not_a_time(meaning.label)
+        times.append(meaning.seconds(number.value))
+        quantities.add(meaning.quantity)
+    reading: Reading | None = None
+    if reply.is_only_in_bars:
+        reading = "in-tqdm-bar"
+    elif "unlabelled" in quantities:
+        reading = "unlabelled"
+    mean = statistics.fmean(times)
+    return replace(ran, seconds=(mean,), is_rate="rate" in quantities, reading=reading)
+
+
+def _why_unread(extract: str, *, has_tqdm_bar: bool) -> str:
+    if extract == "tqdm":
+        return "--extract found no tqdm bar of training in its output; try --extract steps"
+    what = "no steps in a Keras bar" if extract == "keras" else "no number"
+    if has_tqdm_bar:
+        return f"--extract found {what} in its output, which has a tqdm bar; use --extract tqdm"
+    return f"--extract found {what} in its output; try --extract steps, or --extract tqdm for a bar"
 
 
 def _as_failure(error: WorkerFailure, timeout: float) -> Failure:

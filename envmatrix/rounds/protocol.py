@@ -11,6 +11,7 @@ import json
 from dataclasses import asdict, dataclass
 from typing import ClassVar, Generic, TypeVar
 
+from envmatrix.model.choices import Metric
 from envmatrix.model.inspection import Feeding, ModelLayer, Overflow, Profile
 from envmatrix.model.lock import Device
 from envmatrix.model.masking import Mask
@@ -124,6 +125,16 @@ class LoadToolkit(WorkerRequest[ToolkitReply]):
 # Timing a case.
 
 
+@dataclass(frozen=True)
+class OffsetSeeds(WorkerRequest[EmptyReply]):
+    """Add this to every seed that is set in the worker from now on."""
+
+    method = "offset_seeds"
+    reply_type = EmptyReply
+
+    offset: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class BuildCase(WorkerRequest[EmptyReply]):
     """Make a case's model, so that it can be warmed up and timed."""
@@ -225,10 +236,33 @@ class SetAffinity(WorkerRequest[EmptyReply]):
 
 
 @dataclass(frozen=True)
+class BarSample:
+    """Some steps of a progress bar, and the seconds that they took together."""
+
+    steps: float
+    seconds: float
+
+
+@dataclass(frozen=True)
+class PrintedNumber:
+    """A number that a pattern found, with the text on each side of it."""
+
+    value: float
+    before: str
+    after: str
+
+
+@dataclass(frozen=True)
 class CommandReply:
-    seconds: tuple[float, ...]  # the samples, or the wall time
-    is_rate: bool | None
-    peak_bytes: int
+    wall_seconds: float
+    startup_seconds: float | None  # to the first step or sample
+    steps: int | None
+    peak_bytes: int | None
+    has_tqdm_bar: bool
+    stretches: tuple[BarSample, ...] = ()
+    numbers: tuple[PrintedNumber, ...] = ()
+    is_only_in_bars: bool = False  # each of those numbers is from a tqdm bar
+    score: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -240,9 +274,10 @@ class RunCommand(WorkerRequest[CommandReply]):
 
     arguments: tuple[str, ...]
     extract: str | None
-    warmup: int
-    samples: int
+    metric: Metric
+    samples: int  # those of the warm-up included
     timeout: float  # for each sample, or else for the whole
+    seed_offset: int
 
 
 # Inspecting a case, for `doctor`.

@@ -167,6 +167,8 @@ class WorkerDriver:
             threads=plan.threads,
             memory=self._gpu_memory,
         )
+        if plan.seed_offset:
+            self._ask(protocol.OffsetSeeds(plan.seed_offset), plan.timeout)
 
     def _build(self, case: Case) -> bool:
         """Tells whether the worker is still alive afterwards."""

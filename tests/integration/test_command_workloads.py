@@ -43,6 +43,10 @@ def test_a_command_that_never_reads_the_precision_is_not_compared_with_fp32(cli,
     (result,) = found["results"]
     assert (found["precision"], result["precision"], result["speedup"]) == (None, None, None)
     assert result["seconds"] > 0.2
+    assert result["is_wall_time"] is True
+    report = cli("report", found["run"], "-o", "-").stdout
+    assert "Wall time" in report
+    assert "step time" not in report.lower()
     assert any("ran as it is" in note for note in found["notes"])
     given = cli.json("run", plain, "--rounds", 1, "--", "echo", "{precision}")
     assert [result["precision"] for result in given["results"]] == ["fp32", "fp16"]
@@ -61,3 +65,43 @@ def test_a_command_that_fails_is_a_result(cli, plain, words, kind, reason):
     (result,) = cli.json("run", plain, "--rounds", 1, *words, code=4)["results"]
     assert (result["failure"]["kind"], reason in result["failure"]["reason"]) == (kind, True)
     assert Path(result["failure"]["log"]).exists()
+
+
+TRAINER = """
+import os, sys
+is_slow = os.environ["MY_STACK"] == "b"
+for step in range(16):
+    rate = "1.60s/it" if is_slow else " 1.25it/s"
+    print(f"\\r  0%|    | {step}/16 [00:01<00:01, {rate}]", end="", file=sys.stderr)
+print()
+print({"train_samples_per_second": 2.5 if is_slow else 5.0, "eval_f1": 0.9})
+"""
+
+
+@pytest.mark.parametrize("extract", ["tqdm", r"per_second': ([\d.]+)"])
+def test_a_trainer_is_timed_by_its_bar_or_by_its_rate(cli, ends, extract):
+    cli.write("train.py", TRAINER)
+    command = ("--extract", extract, "--", "python", "train.py")
+    (finding,) = cli.json("bisect", *ends, "--no-causes", *command)["findings"]
+    assert (finding["kind"], finding["ratio"]) == ("slower", pytest.approx(2))
+
+
+def test_a_pattern_that_a_slow_bar_no_longer_matches_is_no_failure_but_gets_a_hint(cli, ends):
+    cli.write("train.py", TRAINER)
+    command = ("--extract", r"([\d.]+)it/s", "--", "python", "train.py")
+    found = cli.json("bisect", *ends, *command, code=3)
+    assert (found["verdict"], found["findings"]) == ("inconclusive", [])
+    assert "use --extract tqdm" in found["results"][1]["failure"]["reason"]
+    assert any("only matched in a tqdm bar" in note for note in found["notes"])
+
+
+def test_a_score_that_only_the_output_names_is_refused_as_a_time(cli, plain):
+    done = cli("run", plain, "--extract", r"=(\S+)", "--", "echo", "accuracy=0.9", code=2)
+    assert "no time and no rate: accuracy" in done.stderr
+
+
+def test_a_stall_in_a_commands_samples_counts_in_full(cli, plain):
+    code = "for step in range(99): print(1010 if step % 10 == 5 else 10, 'ms')"
+    command = ("--extract", r"(\d+) ms", "--", "python", "-c", code)
+    (result,) = cli.json("run", plain, "--rounds", 1, *command)["results"]
+    assert result["seconds"] == pytest.approx(0.11)

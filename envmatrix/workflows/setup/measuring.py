@@ -25,7 +25,8 @@ def benchmark_options(options: TrainingOptions) -> BenchmarkOptions:
     chosen: tuple[Workload, ...] = ()
     if options.command:
         command = _command(options)
-        chosen = (workloads.of_command(command),)
+        metric = options.metric if isinstance(options, MeasuringOptions) else "time"
+        chosen = (workloads.of_command(command, metric),)
         if not user_code.reads_precision(command, Path.cwd()):
             precision = AS_IS
     elif options.workloads or isinstance(options, MeasuringOptions):
