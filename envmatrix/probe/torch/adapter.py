@@ -13,7 +13,7 @@ import torch
 from .. import sizes
 from ..framework import GraphlessAdapter, LayerCall, ProfileEvent, Usage, instances
 from ..training import Training
-from . import benchmark, training
+from . import batches, benchmark, training
 
 
 class Adapter(GraphlessAdapter):
@@ -47,7 +47,7 @@ class Adapter(GraphlessAdapter):
         torch.backends.cudnn.benchmark = True
         model, batch = benchmark.build(name, size, self._place)
         train = training.step(model, self._place, precision, sizes.LEARNING_RATE)
-        return Training(lambda: train(*batch), size.shape[0])
+        return Training(lambda: train(batch), size.shape[0])
 
     def trainer(self, module: ModuleType, precision: str, batch_size: int | None) -> Training:
         return training.of_workload(module, self._place, precision, batch_size)
@@ -100,7 +100,7 @@ class Adapter(GraphlessAdapter):
         return [weight.shape[1], weight.shape[0]]
 
     def resized(self, batch: Any, size: int) -> Any:
-        return [tensor[torch.arange(size) % len(tensor)] for tensor in batch]
+        return batches.resized(batch, size)
 
     def loss_scale(self, objects: list[Any]) -> Callable[[], float] | bool | None:
         kind = getattr(getattr(torch, "amp", None), "GradScaler", torch.cuda.amp.GradScaler)

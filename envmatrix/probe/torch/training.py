@@ -10,11 +10,13 @@ from typing import Any
 import torch
 
 from ..training import SYNTHETIC_BATCH, Feed, Training, Unsupported
+from . import batches
+from .objective import Objective, loss_of
 
 _DTYPES = {"fp16": torch.float16, "bf16": torch.bfloat16}
 
 
-def step(model: Any, place: str, precision: str, rate: float) -> Callable[[Any, Any], Any]:
+def step(model: Any, place: str, precision: str, rate: float) -> Callable[[Any], Any]:
     """Forward under autocast, loss, gradients and an SGD update, with loss scaling in fp16."""
     autocast = _autocast(place, precision)
     optimizer = torch.optim.SGD(model.parameters(), rate)
@@ -22,14 +24,13 @@ def step(model: Any, place: str, precision: str, rate: float) -> Callable[[Any, 
         scaler = torch.amp.GradScaler(place, enabled=precision == "fp16")
     else:
         scaler = torch.cuda.amp.GradScaler(enabled=precision == "fp16" and place == "cuda")
-    losses = torch.nn.functional
+    objective = Objective(model)
 
-    def train(inputs: Any, targets: Any) -> Any:
+    def train(batch: Any) -> Any:
         optimizer.zero_grad(set_to_none=True)
         with autocast:
-            outputs = model(inputs)
-        objective = losses.mse_loss if targets.is_floating_point() else losses.cross_entropy
-        loss = objective(outputs.float(), targets)
+            outputs, targets = objective.forward(batch)
+        loss = loss_of(outputs, targets)
         scaler.scale(loss).backward()
         scaler.step(optimizer)
         scaler.update()
@@ -44,26 +45,21 @@ def of_workload(module: ModuleType, place: str, precision: str, batch_size: int 
         raise Unsupported("in a PyTorch stack, model() must return a torch Module")
     train = step(model.to(place).train(), place, precision, 1e-3)
     if hasattr(module, "dataset"):
-        feed = Feed(module.dataset(), lambda batch: [_as_tensor(place, part) for part in batch])
-        return Training(lambda: train(*next(feed)), len(feed.last[0]), feed)
+        feed = Feed(module.dataset(), lambda batch: batches.on_device(batch, place))
+        return Training(lambda: train(next(feed)), batches.size_of(feed.last), feed)
     if not hasattr(model, "example_input_array"):
         raise Unsupported(
             "a Module does not know its input's shape: "
             "give the workload a dataset(), or the Module an example_input_array"
         )
-    example = _as_tensor(place, model.example_input_array)
+    example = batches.as_tensor(model.example_input_array, place)
     size = batch_size or SYNTHETIC_BATCH
-    inputs = example[torch.arange(size) % len(example)]
+    inputs = batches.resized(example, size)
     if inputs.is_floating_point():
         inputs = torch.rand_like(inputs)
     with torch.no_grad():
-        targets = torch.rand_like(model(inputs))
-    return Training(lambda: train(inputs, targets), size)
-
-
-def _as_tensor(place: str, part: Any) -> Any:
-    tensor = torch.as_tensor(part).to(place, non_blocking=True)
-    return tensor.float() if tensor.dtype == torch.float64 else tensor  # NumPy's default
+        targets = torch.rand_like(next(batches.tensors_in(model(inputs))))
+    return Training(lambda: train([inputs, targets]), size)
 
 
 def _autocast(place: str, precision: str) -> Any:
