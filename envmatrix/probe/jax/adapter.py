@@ -18,10 +18,7 @@ import numpy as np
 from .. import sizes
 from ..framework import GraphlessAdapter, ProfileEvent, Usage
 from ..training import Training
-from . import benchmark
-
-_HEAVY = re.compile(r"stablehlo\.(dot_general|convolution).* : \(tensor<(?:\d+x)*(b?f\d+)>")
-_DTYPES = {"f16": "float16", "bf16": "bfloat16", "f32": "float32", "f64": "float64"}
+from . import benchmark, products
 
 
 class Adapter(GraphlessAdapter):
@@ -75,12 +72,10 @@ class Adapter(GraphlessAdapter):
     @contextmanager
     def layers(self) -> Iterator[dict[int, dict[str, Any]]]:
         found: dict[int, dict[str, Any]] = {}
-        with tempfile.TemporaryDirectory() as folder, _dumping(folder):
+        with products.compiled() as compiled:
             yield found
-            text = "".join(path.read_text() for path in sorted(Path(folder).glob("*.mlir")))
-        for number, (kind, dtype) in enumerate(_HEAVY.findall(text), start=1):
-            name = f"product {number}"
-            found[number] = {"name": name, "kind": kind, "dtype": _DTYPES.get(dtype, dtype)}
+        for number, (kind, dtype) in enumerate(compiled, start=1):
+            found[number] = {"name": f"product {number}", "kind": kind, "dtype": dtype}
 
     @contextmanager
     def overflow(self) -> Iterator[dict[str, Any]]:
@@ -107,17 +102,3 @@ class Adapter(GraphlessAdapter):
             if op and is_work and op not in ("call", "while", "conditional"):
                 kernel = event["name"] if self._gpus else None
                 found.append(ProfileEvent(op, event["dur"] / 1e6, kernel=kernel))
-
-
-@contextmanager
-def _dumping(folder: str) -> Iterator[None]:
-    """JAX writes each program there before it compiles it. An outer block gets a copy."""
-    outer = jax.config.values.get("jax_dump_ir_to") or ""
-    jax.config.update("jax_dump_ir_to", folder)
-    try:
-        yield
-    finally:
-        jax.config.update("jax_dump_ir_to", outer)
-        if outer:
-            for path in Path(folder).iterdir():
-                Path(outer, path.name).write_bytes(path.read_bytes())

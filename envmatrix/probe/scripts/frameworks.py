@@ -11,7 +11,10 @@ from .hooks import when_imported
 
 _PROBE = __name__.rsplit(".", 2)[0]
 # What a script imports, and the module of the probe whose `install(module)` is then called.
-_HOOKS: dict[str, str] = {}
+_HOOKS: dict[str, str] = {
+    "jax": "jax.script",
+    "torch": "torch.script",
+}
 
 
 def observe(observer: steps.Observer) -> None:

@@ -1,0 +1,85 @@
+"""Knowing when a script is inside code that `torch.compile` has made.
+
+In there the compiler traces any Python that is called, ours too. So a hook then only calls what it
+wraps, and at most sets a flag, which neither breaks a graph nor makes it compile again.
+The hooks do not share `hooks.wrap`, as the compiler keeps its results by code object.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from ..scripts.hooks import harmless
+
+Around = Callable[[Callable[[], Any]], Any]
+
+CAN_COMPILE = hasattr(torch, "compile")
+
+# This also tells of the other users of the compiler, such as torch.export, from 2.3 on.
+_is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", lambda: False)
+
+
+class _State:
+    is_inside = False
+    is_used = False
+
+
+_STATE = _State()
+
+
+def is_inside() -> bool:
+    return bool(_STATE.is_inside or _is_compiling())
+
+
+def untraced(function: Callable[..., Any]) -> Any:
+    """The function, with the compiler off. A call of it breaks the graph."""
+    compiler = torch.compiler if hasattr(torch, "compiler") else None
+    return (compiler or importlib.import_module("torch._dynamo")).disable(function)
+
+
+def install(*, around: Around, on_first_use: Callable[[], None]) -> None:
+    """From now on, each outermost call of compiled code is made by `around`."""
+    if not CAN_COMPILE:
+        return
+    original = torch.compile
+
+    @functools.wraps(original)
+    def compile(*given: Any, **named: Any) -> Any:
+        compiled = original(*given, **named)
+        target = given[0] if given else named.get("model")
+        # With no target, PyTorch's decorator comes back here. A class is compiled in place.
+        if is_inside() or target is None or compiled is target:
+            return compiled
+        with harmless("follow compiled code"):
+            if not _STATE.is_used:
+                _STATE.is_used = True
+                on_first_use()
+            if not isinstance(compiled, torch.nn.Module):
+                return _entry(compiled, around)
+            vars(compiled)["forward"] = _entry(compiled.forward, around)
+        return compiled
+
+    torch.compile = compile
+
+
+def _entry(compiled: Callable[..., Any], around: Around) -> Callable[..., Any]:
+    @functools.wraps(compiled)
+    def entry(*given: Any, **named: Any) -> Any:
+        if is_inside():
+            return compiled(*given, **named)
+        return around(functools.partial(_call_inside, compiled, given, named))
+
+    return entry
+
+
+def _call_inside(compiled: Callable[..., Any], given: Any, named: Any) -> Any:
+    _STATE.is_inside = True
+    try:
+        return compiled(*given, **named)
+    finally:
+        _STATE.is_inside = False
