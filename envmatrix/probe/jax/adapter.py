@@ -60,6 +60,9 @@ class Adapter(GraphlessAdapter):
             return super().peak_memory()
         return int(self._gpus[0].memory_stats()["peak_bytes_in_use"])
 
+    def gpu_memory(self) -> int:
+        return int(self._gpus[0].memory_stats()["bytes_in_use"]) if self._gpus else 0
+
     def usage(self, objects: list[Any], loss: Any) -> Usage:
         places = loss.devices() if isinstance(loss, jax.Array) else ()
         return Usage(

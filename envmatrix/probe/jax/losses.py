@@ -63,5 +63,5 @@ def _form(nest: Any) -> list[Any]:
 
 
 def _is_float_array(value: Any) -> bool:
-    is_array = isinstance(value, (jax.Array, np.ndarray))
+    is_array = isinstance(value, (jax.Array, np.ndarray, np.generic))
     return is_array and bool(jnp.issubdtype(value.dtype, jnp.floating))

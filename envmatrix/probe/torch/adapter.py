@@ -64,6 +64,9 @@ class Adapter(GraphlessAdapter):
     def peak_memory(self) -> int:
         return int(torch.cuda.max_memory_allocated()) if self._has_gpu else super().peak_memory()
 
+    def gpu_memory(self) -> int:
+        return int(torch.cuda.memory_allocated()) if self._has_gpu else 0
+
     def usage(self, objects: list[Any], loss: Any) -> Usage:
         tensors = instances([loss], torch.Tensor) + instances(objects, torch.nn.Parameter)
         return Usage(
