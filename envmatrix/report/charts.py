@@ -14,6 +14,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from envmatrix.model.measurement import AS_IS, CONTROL
 from envmatrix.model.results import Estimate, Table, Timing
+from envmatrix.report import intervals
 from envmatrix.report.metrics import words_of
 
 _MOST_STACKS = 40  # beyond these, the heat map is the picture
@@ -98,11 +99,11 @@ def _draw_points(
     values = [estimate.value * scale for _, estimate in points]
     axes.plot(values, rows, "o", color=colour, markersize=4.5, label=label)
     for row, estimate in points:
-        if estimate.interval:
-            # The interval of two rounds can be so wide as to squeeze all else into a corner.
-            low = max(estimate.interval[0], estimate.value / 10)
-            high = min(estimate.interval[1], estimate.value * 10)
+        if estimate.interval and intervals.is_telling(estimate.interval):
+            low, high = estimate.interval
             axes.plot([low * scale, high * scale], [row, row], color=colour, linewidth=1.5)
+        else:  # a hollow point, which must not pass for an exact one
+            axes.plot([estimate.value * scale], [row], "o", color="white", markersize=2.5)
 
 
 def _draw_scale(axes: Axes) -> None:

@@ -11,7 +11,7 @@ from envmatrix.model.choices import Metric
 from envmatrix.model.measurement import has_control
 from envmatrix.model.results import Cause, Estimate, Finding, Launches, Remedy, Table, Upgrade
 from envmatrix.model.stack import StackSummary
-from envmatrix.report import layout
+from envmatrix.report import intervals, layout
 from envmatrix.report.metrics import words_for
 
 _VERBS = {
@@ -25,10 +25,14 @@ _NOTABLE_SHARE = 0.25  # of a change, if fp32 has it too
 
 @dataclass(frozen=True)
 class Factor:
-    """A factor is a ratio in words, and reads as `2.70x slower (2.41 to 3.10)`."""
+    """A factor is a ratio in words, and reads as `2.70x slower (2.41 to 3.10)`.
+
+    One that may be 1 takes no side, and reads as `at 1.03x the step time (0.95 to 1.12)`.
+    """
 
     size: str
     interval: str
+    link: str = "than in"  # before the name of the stack that it is compared with
 
     def __str__(self) -> str:
         return f"{self.size} ({self.interval})"
@@ -36,13 +40,15 @@ class Factor:
 
 def factor(ratio: Estimate, metric: Metric) -> Factor:
     words = words_for(metric)
-    is_worse = ratio.value >= 1
+    side = intervals.side(ratio.interval)
+    if not (side and ratio.interval):
+        bounds = intervals.of_ratio(ratio.interval) if ratio.interval else "one round"
+        return Factor(f"at {layout.figure(ratio.value)}x the {words.amount}", bounds, link="of")
+    is_worse = side == "above"
     power = 1 if is_worse else -1
     size = f"{layout.figure(ratio.value**power)}x {words.worse if is_worse else words.better}"
-    if not ratio.interval:
-        return Factor(size, "one round")
     low, high = sorted(end**power for end in ratio.interval)
-    return Factor(size, layout.between(low, high))
+    return Factor(size, intervals.of_ratio((low, high)))
 
 
 def title(workloads: Sequence[str], upgrade: Upgrade, table: Table) -> str:
@@ -58,7 +64,7 @@ def change(upgrade: Upgrade, table: Table) -> str:
         return f"{subject} {_verb(upgrade.kind)}{_how_often(upgrade, table)}"
     found = factor(upgrade.ratio, table.metric)
     before = table.stacks[upgrade.before].name
-    return f"{subject} is {found.size} than in {before} ({found.interval})"
+    return f"{subject} is {found.size} {found.link} {before} ({found.interval})"
 
 
 def blamed(cause: Cause) -> str:
@@ -126,7 +132,7 @@ def remedy_outcome(remedy: Remedy, table: Table) -> str:
         if remedy.edit:
             text += f" In your code, {remedy.edit}."
         return text
-    if remedy.ratio.interval and remedy.ratio.interval[0] > 1:
+    if intervals.side(remedy.ratio.interval) == "above":
         return f"{tried} is not enough: {measured}."
     return f"{tried} was not shown to be enough: {measured}."
 

@@ -12,7 +12,7 @@ from envmatrix.model.measurement import AS_IS, CONTROL, Case
 from envmatrix.model.record import RunRecord
 from envmatrix.model.registry import RecordedStack
 from envmatrix.model.results import Breakdown, Estimate, Finding, Share, Table, Timing
-from envmatrix.report import diagnosis, findings, layout
+from envmatrix.report import diagnosis, findings, intervals, layout
 from envmatrix.report.metrics import words_of
 
 _OPS_SHOWN = 10
@@ -103,11 +103,13 @@ def difference(before: RecordedStack, after: RecordedStack) -> Section:
 
 
 def ranged(speedup: float, interval: tuple[float, float]) -> str:
-    return f"{layout.figure(speedup)}x ({layout.between(*interval)})"
+    return f"{layout.figure(speedup)}x ({intervals.of_ratio(interval)})"
 
 
-def heat(speedup: float) -> float:
-    """Full colour at four times faster or slower."""
+def heat(speedup: float, interval: intervals.Interval | None) -> float:
+    """Full colour at four times faster or slower, and none for what may be neither."""
+    if not intervals.side(interval):
+        return 0
     return max(min(math.log(max(speedup, 1e-9), 4), 1), -1)
 
 
@@ -234,7 +236,13 @@ def _heat_map(table: Table) -> Grid:
 
 def _gain(timing: Timing | None) -> Cell:
     if timing and timing.speedup:
-        return _estimate(timing.speedup, unit="x", heat=heat(timing.speedup.value))
+        gain = timing.speedup
+        return Cell(
+            f"{layout.figure(gain.value)}x",
+            remark=intervals.of_ratio(gain.interval) if gain.interval else None,
+            is_number=True,
+            heat=heat(gain.value, gain.interval),
+        )
     return _number("fails" if timing and timing.failure else "-")
 
 
@@ -245,10 +253,7 @@ def _amount(timing: Timing | None, table: Table) -> Cell:
     return Cell(f"fails: {timing.failure.reason}" if timing and timing.failure else "-")
 
 
-def _estimate(estimate: Estimate, *, unit: str, scale: float = 1, heat: float = 0) -> Cell:
-    remark = None
-    if estimate.interval:
-        low, high = estimate.interval
-        remark = layout.between(low * scale, high * scale)
+def _estimate(estimate: Estimate, *, unit: str, scale: float) -> Cell:
+    remark = intervals.of_amount(estimate.interval, scale) if estimate.interval else None
     text = layout.figure(estimate.value * scale) + unit
-    return Cell(text, remark=remark, is_number=True, heat=heat)
+    return Cell(text, remark=remark, is_number=True)

@@ -21,7 +21,7 @@ from envmatrix.model.pin import (
     Verification,
 )
 from envmatrix.model.stack import StackSummary
-from envmatrix.report import layout
+from envmatrix.report import intervals, layout
 from envmatrix.report import table as table_text
 
 _FILES_SHOWN = 5
@@ -72,7 +72,11 @@ def _evidence(result: Pinned) -> str:
         )
     where = layout.with_driver(baseline.host.hardware, baseline.host.driver)
     rows = [
-        [f"  {g.workload}", f"{layout.figure(g.speedup)}x", f"({layout.between(g.low, g.high)})"]
+        [
+            f"  {g.workload}",
+            f"{layout.figure(g.speedup)}x",
+            f"({intervals.of_ratio((g.low, g.high))})",
+        ]
         for g in baseline.results
     ]
     lines = [

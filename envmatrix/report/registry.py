@@ -22,7 +22,7 @@ from envmatrix.model.registry import (
 )
 from envmatrix.model.stack import PREFIXES
 from envmatrix.model.versions import series
-from envmatrix.report import documents, layout
+from envmatrix.report import documents, intervals, layout
 
 _PASSED_OVER_SHOWN = 5
 
@@ -126,7 +126,9 @@ def _speedups(results: Sequence[Result]) -> list[str]:
     tables: dict[str, list[list[str]]] = {}
     for result in results:
         gain = f"{layout.figure(result.speedup)}x" if result.speedup else "fails"
-        ends = f"({layout.between(result.low, result.high)})" if result.low and result.high else ""
+        ends = ""
+        if result.low and result.high:
+            ends = f"({intervals.of_ratio((result.low, result.high))})"
         rows = tables.setdefault(layout.with_driver(result.hardware, result.driver), [])
         rows.append([f"  {result.workload} in {result.precision}", gain, ends])
     return [f"Speed-up on the {where}\n{layout.columns(rows)}" for where, rows in tables.items()]
@@ -155,9 +157,9 @@ def recommendation(found: Recommendation, hardware: str) -> str:
 
 def _tally(tally: Tally) -> str:
     lead = f"With driver {tally.driver}, a" if tally.driver else "A"
+    bound = intervals.of_low_end(tally.speedup or 0, tally.low)
     return (
-        f"{lead} mean speed-up of {layout.figure(tally.speedup or 0)}x "
-        f"(at least {layout.figure(tally.low or 0)}x), "
+        f"{lead} mean speed-up of {layout.figure(tally.speedup or 0)}x ({bound}), "
         f"in {layout.counted(tally.results, 'result')} "
         f"of {layout.counted(tally.rounds, 'round')} in all."
     )

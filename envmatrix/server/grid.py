@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from envmatrix.model.registry import Tally, Version
 from envmatrix.registry.rules import PAGE_SIZE, RegistryRules
-from envmatrix.report import layout, outline
+from envmatrix.report import intervals, layout, outline
 
 _MAX_COLUMNS = 12
 
@@ -80,4 +80,5 @@ def _cell(tally: Tally | None) -> outline.Cell:
     if tally.failures:
         basis += f", {tally.failures} failed"
     text = f"{layout.figure(tally.speedup)}x"
-    return outline.Cell(text, remark=basis, is_number=True, heat=outline.heat(tally.speedup))
+    heat = outline.heat(tally.speedup, intervals.around(tally.speedup, tally.low))
+    return outline.Cell(text, remark=basis, is_number=True, heat=heat)
