@@ -19,6 +19,10 @@ FileKind = Literal["wheel", "sdist", "conda"]
 """A file's format, which says how it is fetched and installed, and not what it is for."""
 
 
+CHEAP_BYTES = 50_000_000
+"""A stack that adds a download of up to this size is cheap to build. No framework's release is."""
+
+
 def digest(*values: object) -> str:
     """A short identity for values that JSON can hold."""
     return hashlib.sha256(json.dumps(values, default=str).encode()).hexdigest()[:16]

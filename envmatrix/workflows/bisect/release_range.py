@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 
 from packaging.version import InvalidVersion, Version
 
@@ -40,9 +41,25 @@ class ReleaseRange:
     excluded: tuple[Exclusion, ...] = ()
     # By the positions of two neighbours. They are measured only to narrow a finding.
     patches: dict[tuple[int, int], list[Stack]] = field(default_factory=dict)
+    is_of_package: bool = False  # its releases are one package's, and not the framework's
+
+    def with_patches(self, chosen: Collection[Stack]) -> ReleaseRange:
+        """The same range, in which these patches are measured first too."""
+        stacks: list[Stack] = []
+        patches: dict[tuple[int, int], list[Stack]] = {}
+        for position, stack in enumerate(self.stacks):
+            stacks.append(stack)
+            for patch in self.patches.get((position, position + 1), ()):
+                if patch in chosen:
+                    stacks.append(patch)
+                else:
+                    patches.setdefault((len(stacks) - 1, len(stacks)), []).append(patch)
+        return replace(self, stacks=tuple(stacks), patches=patches)
 
 
-def between(resolver: Resolver, first: Stack, last: Stack) -> ReleaseRange:
+def between(
+    resolver: Resolver, first: Stack, last: Stack, *, every_patch: bool = False
+) -> ReleaseRange:
     """Both ends, and the releases in between: the framework's, or else one package's."""
     start = _end(resolver, first)
     stop = _end(resolver, last)
@@ -60,15 +77,17 @@ def between(resolver: Resolver, first: Stack, last: Stack) -> ReleaseRange:
         inside = [(intermediate.stack_between(first, last, each), each) for each in releases]
     stops: list[_Stop] = [(first, start.release), *inside, (last, stop.release)]
     pythons = [end.python for end in (start, stop) if end.python]
-    return _arranged(stops, numbers, pythons)
+    measured_first = range(len(stops)) if every_patch else intermediate.first_to_measure(numbers)
+    return replace(_arranged(stops, measured_first, pythons), is_of_package=bool(package))
 
 
-def _arranged(stops: list[_Stop], numbers: list[str], pythons: list[str]) -> ReleaseRange:
-    """Sort the stops, which have these version numbers, into stacks, patches and exclusions."""
+def _arranged(
+    stops: list[_Stop], measured_first: Collection[int], pythons: list[str]
+) -> ReleaseRange:
+    """Sort the stops into stacks, which are at the given positions, patches and exclusions."""
     obstacles = [None, *(_obstacle(*stop) for stop in stops[1:-1]), None]
     possible = [stop for stop, obstacle in zip(stops, obstacles, strict=True) if not obstacle]
     with_python = iter(intermediate.on_one_python(possible, pythons))
-    measured_first = intermediate.first_to_measure(numbers)
     stacks: list[Stack] = []
     excluded = []
     patches: dict[tuple[int, int], list[Stack]] = {}

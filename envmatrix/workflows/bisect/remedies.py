@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from envmatrix.analysis.judge import Criteria
 from envmatrix.locking.resolver import Resolver
 from envmatrix.measure.session import Session
 from envmatrix.model import versions
-from envmatrix.model.lock import Lock
+from envmatrix.model.lock import CHEAP_BYTES, Lock
 from envmatrix.model.results import Finding, Remedy
 from envmatrix.model.stack import Stack, variable_key
 from envmatrix.stacks import catalogue
@@ -27,6 +27,7 @@ class _Candidate:
     stack: Stack  # as it is measured
     precision: str
     edit: str | None = None  # what it takes in the user's code
+    is_new_release: bool = False  # of the framework
 
     @property
     def name(self) -> str:
@@ -36,21 +37,41 @@ class _Candidate:
 
 
 class RemedyTrials:
-    """The trials measure each candidate for a finding against the last good stack."""
+    """The trials measure each candidate for a finding against the last good stack.
+
+    The cheap ones come first, so that a budget that ends, or a download that fails, spares them.
+    """
 
     def __init__(self, session: Session, criteria: Criteria, finding: Finding) -> None:
         self._session = session
         self._criteria = criteria
-        self._upgrade = upgrade = finding.upgrade
+        self._upgrade = finding.upgrade
+        self._candidates = list(_candidates(session, finding))
         self._numbers: dict[_Candidate, int] = {}
-        for candidate in _candidates(session, finding):
-            number = session.pool.add(candidate.stack)
+
+    def measure_cheap(self) -> None:
+        """Measure the candidates that are built already, or take only a small download."""
+        self._add(candidate for candidate in self._candidates if not candidate.is_new_release)
+        self._measure(c for c, number in self._numbers.items() if self._is_cheap(number))
+
+    def measure_rest(self) -> None:
+        self._add(candidate for candidate in self._candidates if candidate.is_new_release)
+        self._measure(self._numbers)
+
+    def _add(self, candidates: Iterable[_Candidate]) -> None:
+        upgrade = self._upgrade
+        for candidate in candidates:
+            number = self._session.pool.add(candidate.stack)
             is_known_stack = number in (upgrade.before, upgrade.after)
             if not (is_known_stack and candidate.precision == upgrade.case.precision):
                 self._numbers[candidate] = number
 
-    def measure(self) -> None:
-        trials = [(number, candidate.precision) for candidate, number in self._numbers.items()]
+    def _is_cheap(self, number: int) -> bool:
+        lock = self._session.pool.locks.get(number)
+        return not lock or self._session.testbed.builder.cost([lock]).download <= CHEAP_BYTES
+
+    def _measure(self, candidates: Iterable[_Candidate]) -> None:
+        trials = [(self._numbers[candidate], candidate.precision) for candidate in candidates]
         remedies.try_out(self._session, self._criteria, self._upgrade, trials)
 
     def remedies(self) -> tuple[Remedy, ...]:
@@ -89,8 +110,7 @@ def _candidates(session: Session, finding: Finding) -> Iterator[_Candidate]:
         yield _Candidate("A later release", pool.in_full(finding.recovered), precision)
     elif finding.causes:
         blamed = finding.causes[0].component
-        for what, later in _later(session.testbed.resolver, blamed, stack, bad):
-            yield _Candidate(what, later, precision)
+        yield from _later(session.testbed.resolver, blamed, stack, bad, precision)
     never_starts = upgrade.failure and upgrade.failure.kind in ("import", "cpu-fallback")
     if never_starts or not bad.framework:
         return
@@ -127,7 +147,9 @@ def _held_back(finding: Finding, stack: Stack, good: Lock, bad: Lock) -> Stack |
     return stack
 
 
-def _later(resolver: Resolver, blamed: str, stack: Stack, bad: Lock) -> Iterator[tuple[str, Stack]]:
+def _later(
+    resolver: Resolver, blamed: str, stack: Stack, bad: Lock, precision: str
+) -> Iterator[_Candidate]:
     """The next and the newest release of the component that is to blame."""
     framework = catalogue.framework(bad.framework) if bad.framework else None
     if framework and blamed in framework.aliases:
@@ -136,12 +158,12 @@ def _later(resolver: Resolver, blamed: str, stack: Stack, bad: Lock) -> Iterator
             later = Stack(
                 framework.name, newest, variables=stack.variables, dependencies=stack.dependencies
             )
-            yield "The newest release", later
+            yield _Candidate("The newest release", later, precision, is_new_release=True)
     elif blamed in bad.versions:
         installed = versions.numbers(bad.versions[blamed])
         newer = [v for v in resolver.components.versions(blamed) if versions.numbers(v) > installed]
         for version in dict.fromkeys(newer[:1] + newer[-1:]):
-            yield f"A later {blamed}", _with_version(stack, blamed, version)
+            yield _Candidate(f"A later {blamed}", _with_version(stack, blamed, version), precision)
 
 
 def _tensorflow_settings(
@@ -153,6 +175,10 @@ def _tensorflow_settings(
         legacy = _with_version(stack, "tf-keras", versions.series(bad.version or ""))
         legacy = _with_variable(legacy, "TF_USE_LEGACY_KERAS", "1")
         yield _Candidate("Legacy Keras", legacy, precision)
+    if (2, 11) <= versions.numbers(bad.version or "")[:2] <= (2, 15) and not has_keras_3:
+        legacy = _with_variable(stack, "ENVMATRIX_LEGACY_OPTIMIZERS", "1")
+        edit = "take the optimizer from tf.keras.optimizers.legacy, and not by its name"
+        yield _Candidate("The legacy optimizer", legacy, precision, edit)
     if uses_xla:
         without_xla = _with_variable(stack, "TF_XLA_FLAGS", None)
         without_xla = _with_variable(without_xla, "ENVMATRIX_JIT_COMPILE", "0")

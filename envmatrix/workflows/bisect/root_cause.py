@@ -72,13 +72,19 @@ class RootCauseSearch:
         for position in ranked:
             upgrade = findings[position].upgrade
             worst.setdefault((upgrade.before, upgrade.after), position)
-        for position in worst.values():
-            trials = RemedyTrials(self._session, self._criteria, findings[position])
-            try:
-                with self._session.purpose("for a remedy"):
-                    trials.measure()
-            finally:  # what was measured before the budget ended is still reported
-                findings[position] = replace(findings[position], remedies=trials.remedies())
+        trials = {
+            position: RemedyTrials(self._session, self._criteria, findings[position])
+            for position in worst.values()
+        }
+        try:
+            with self._session.purpose("for a remedy"):
+                for own in trials.values():
+                    own.measure_cheap()
+                for own in trials.values():
+                    own.measure_rest()
+        finally:  # what was measured before the budget ended is still reported
+            for position, own in trials.items():
+                findings[position] = replace(findings[position], remedies=own.remedies())
 
     def _narrowed(self, finding: Finding) -> Finding:
         """The same finding, between two neighbouring patch releases."""
