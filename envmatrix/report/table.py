@@ -69,7 +69,9 @@ def failures(table: Table) -> str:
     lines = []
     for (stack, failure), cases in hit.items():
         tried = [timing.case for timing in table.timings if timing.stack == stack]
-        if cases == tried:
+        if failure.is_unread:
+            verb = "could not be read"
+        elif cases == tried:
             verb = _FAILURES.get(failure.kind, "fails")
         else:
             names = (case.workload + layout.in_precision(case.precision) for case in cases)

@@ -89,7 +89,7 @@ def test_a_trainer_is_timed_by_its_bar_or_by_its_rate(cli, ends, extract):
 def test_a_pattern_that_a_slow_bar_no_longer_matches_is_no_failure_but_gets_a_hint(cli, ends):
     cli.write("train.py", TRAINER)
     command = ("--extract", r"([\d.]+)it/s", "--", "python", "train.py")
-    found = cli.json("bisect", *ends, *command, code=3)
+    found = cli.json("bisect", *ends, *command, code=4)
     assert (found["verdict"], found["findings"]) == ("inconclusive", [])
     assert "use --extract tqdm" in found["results"][1]["failure"]["reason"]
     assert any("only matched in a tqdm bar" in note for note in found["notes"])
