@@ -128,7 +128,7 @@ class TrainingOptions(StackOptions, TestbedOptions):
 
     workloads: tuple[str, ...] = ()
     command: tuple[str, ...] = ()
-    precision: Precision = defaults.PRECISION
+    precision: Precision | None = None  # the default one, which is never imposed on a script
     batch_size: Annotated[int | None, Between(1, 1 << 24)] = None
     threads: Annotated[int | None, Between(1, 4096)] = None
 

@@ -90,6 +90,11 @@ def output(help: str) -> Callable[[F], F]:
     return click.option("-o", "--output", type=PATH, metavar="FILE", help=help)
 
 
+def _only_if_given(context: click.Context, flag: click.Parameter, value: T) -> T | None:
+    source = context.get_parameter_source(flag.name or "")
+    return None if source == click.core.ParameterSource.DEFAULT else value
+
+
 def _for_slurm(flag: str, metavar: str, help: str = "as in sbatch") -> Callable[[F], F]:
     return click.option(flag, metavar=metavar, help=f"For Slurm: {help}.")
 
@@ -196,13 +201,16 @@ training_options = all_of(
         shell_complete=completion.workloads,
         multiple=True,
         help=f"{', '.join(BUILT_IN)} (the standard benchmark); "
-        "a model such as resnet-50, or `models` for all of them; or your own file.",
+        "a model such as resnet-50, or `models` for all of them; or your own script, "
+        "notebook or workload file.",
     ),
     with_default(
         "--precision",
         defaults.PRECISION,
-        "fp32 always runs too, as the control.",
+        "fp32 always runs too, as the control. A script keeps its own precision unless this is "
+        "given.",
         type=one_of(Precision),
+        callback=_only_if_given,
     ),
     click.option(
         "--batch-size",

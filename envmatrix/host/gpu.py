@@ -24,6 +24,16 @@ def find_gpu() -> Gpu | None:
     return _from_nvml(visible) or _from_cuda_driver(visible)
 
 
+def all_gpus() -> str | None:
+    """Every GPU that this process may use, for CUDA_VISIBLE_DEVICES. None if NVML cannot tell."""
+    if visible := os.environ.get("CUDA_VISIBLE_DEVICES"):
+        return visible
+    selectors: list[str] = []
+    while gpu := _from_nvml(str(len(selectors))):
+        selectors.append(gpu.selector)
+    return ",".join(selectors) or None
+
+
 def why_hidden() -> tuple[str, str] | None:
     """If `find_gpu` finds none on a host that has one: the cause, and the remedy."""
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")

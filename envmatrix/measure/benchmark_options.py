@@ -29,12 +29,23 @@ class BenchmarkOptions:
 
     @property
     def has_command(self) -> bool:
-        return any(workload.command for workload in self.workloads)
+        """Whether a workload is a command that is only seen from outside."""
+        return any(workload.is_opaque for workload in self.workloads)
+
+    @property
+    def has_script(self) -> bool:
+        return any(workload.is_script for workload in self.workloads)
+
+    @property
+    def workers_per_stack(self) -> int:
+        """A script is launched once for each precision."""
+        return len(self.cases("")) if self.has_script else 1
 
     @property
     def runs_alone(self) -> bool:
         """Whether workers cannot take turns, and so run one after another."""
-        return self.metric != "time" or self.has_command
+        is_distributed = any(workload.is_distributed for workload in self.workloads)
+        return self.metric != "time" or self.has_command or is_distributed
 
     def workload(self, name: str) -> Workload:
         return next(workload for workload in self.workloads if workload.name == name)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from envmatrix.measure import script_notes
 from envmatrix.measure.benchmark_options import BenchmarkOptions
 from envmatrix.model import versions
 from envmatrix.model.lock import Lock
@@ -38,7 +39,8 @@ def of_run(
 ) -> Iterator[str]:
     if not gpu and any(stack.framework for stack in stacks.values()):
         yield "Measured on a CPU: these numbers tell nothing about CUDA, cuDNN or tensor cores."
-    if benchmark.precision == AS_IS:
+    yield from script_notes.of_run(stacks, timings, benchmark)
+    if benchmark.precision == AS_IS and benchmark.has_command:
         yield (
             "The command reads neither {precision} nor ENVMATRIX_PRECISION, so it ran as it is, "
             "and nothing is said of fp16 against fp32."
@@ -81,7 +83,8 @@ def _flaky(stacks: dict[int, StackSummary], timings: Sequence[Timing]) -> Iterat
 def _about(timing: Timing) -> Iterator[str]:
     case = timing.case
     seen = timing.latest
-    if timing.amount and seen.dtype not in (None, DTYPES.get(case.precision)):
+    is_asked = timing.amount and case.precision != AS_IS
+    if is_asked and seen.dtype not in (None, DTYPES.get(case.precision)):
         yield f"{case.workload} computed in {seen.dtype} when asked for {case.precision}"
     if len(timing.drivers) > 1:
         yield f"the rounds had different drivers: {', '.join(timing.drivers)}"

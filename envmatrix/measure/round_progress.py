@@ -6,6 +6,7 @@ import time
 
 from envmatrix.measure.benchmark_options import BenchmarkOptions
 from envmatrix.model import units
+from envmatrix.model.choices import TIMED_METRICS
 from envmatrix.model.measurement import Round, RoundPlan
 from envmatrix.model.progress import Progress
 from envmatrix.report import layout
@@ -68,13 +69,14 @@ def announce_runs(
     progress: Progress, benchmark: BenchmarkOptions, *, stacks: int, rounds: int, at_least: bool
 ) -> None:
     """A user's command may be costly to run, so say first how often it will be."""
-    if not benchmark.has_command:
+    if not (benchmark.has_command or benchmark.has_script):
         return
     per_round = stacks * len(benchmark.cases(benchmark.names[0]))
-    if benchmark.metric == "time" and per_round > 1:
+    if benchmark.metric in TIMED_METRICS and benchmark.runs_alone and per_round > 1:
         per_round *= 2  # in one order, and then in the opposite one
     times = layout.counted(per_round * rounds, "time")
-    text = f"The command will run at least {times}" if at_least else f"The command will run {times}"
+    action = "The script will start" if benchmark.has_script else "The command will run"
+    text = f"{action} at least {times}" if at_least else f"{action} {times}"
     if rounds > 1:
         text += f": {per_round} in each of {rounds} rounds"
     progress.notice(text)

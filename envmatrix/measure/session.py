@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import shutil
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from dataclasses import replace
 from envmatrix.analysis.symptom import OutOfBudget
 from envmatrix.analysis.timings import rounds_wanted
 from envmatrix.errors import BadInput, Unavailable
+from envmatrix.measure import scripts
 from envmatrix.measure.benchmark_options import BenchmarkOptions
 from envmatrix.measure.identity import run_identity
 from envmatrix.measure.plans import Planner
@@ -39,11 +41,13 @@ def open_session(
     first: Iterable[int] | None = None,
     essential: Collection[int] = (),
     budget: float = math.inf,
+    checks_scripts: bool = False,
 ) -> Iterator[Session]:
     """Start a run, or resume the unfinished one that asked the same `question` here.
 
     The `first` stacks are resolved at once, by default all. If an `essential` one cannot be, that
-    is an error. No round starts after `budget` seconds of measuring.
+    is an error. No round starts after `budget` seconds of measuring. With `checks_scripts`, a
+    script's first round may raise `scripts.Misjudged`, and the run is then removed.
     """
     _check_can_measure(testbed, stacks, benchmark)
     pool = StackPool(testbed, stacks)
@@ -51,7 +55,13 @@ def open_session(
     identity = run_identity(testbed, pool, benchmark, question)
     try:
         with open_run(testbed.build_cache, command_line, identity) as folder:
-            yield Session(testbed, pool, benchmark, RunLog(folder, testbed.progress), budget)
+            session = Session(testbed, pool, benchmark, RunLog(folder, testbed.progress), budget)
+            session.checks_scripts = checks_scripts
+            try:
+                yield session
+            except scripts.Misjudged:
+                shutil.rmtree(folder.path, ignore_errors=True)
+                raise
     finally:
         pool.release()
 
@@ -75,14 +85,18 @@ class Session:
         self.pool = pool
         self.benchmark = benchmark
         self.log = log
+        self.checks_scripts = False
         self.evidence = log.evidence
         self.planner = Planner(testbed, pool, benchmark, log.folder)
         site = testbed.site
         capacity = site.workers_on_gpu if site.gpu else site.workers_on_cpu
-        self._scheduler = Scheduler(pool, benchmark, capacity)
+        self._scheduler = Scheduler(
+            pool, benchmark, max(capacity // benchmark.workers_per_stack, 1)
+        )
         self._executor = testbed.executor
         self._progress = RoundProgress(testbed.progress)
         self._budget = budget
+        self._unseen_scripts = {own.name for own in benchmark.workloads if own.is_script}
         self._started = time.monotonic()
         self._resume()
 
@@ -216,7 +230,9 @@ class Session:
         else:
             on_progress = self._progress.during_round(number, plans[0], rounds_left)
         has_shrunk = False
-        for position, measured in self._executor.run_rounds(self.log.name, plans, on_progress):
+        for position, measured in self._checked(
+            self._executor.run_rounds(self.log.name, plans, on_progress)
+        ):
             self._progress.learn_pace(plans[0], measured)
             self._count(measured, rounds_left)
             if self.log.must_repeat(measured) or (has_shrunk and ran_out_of_memory(measured)):
@@ -229,6 +245,21 @@ class Session:
                 if not measured.alone:
                     continue
             self._keep(measured, scheduled[position], built)
+
+    def _checked(self, rounds: Iterable[tuple[int, Round]]) -> Iterable[tuple[int, Round]]:
+        """A script's first rounds are all looked at before any is kept."""
+        if not (self.checks_scripts and self._unseen_scripts):
+            return rounds
+        finished = list(rounds)
+        measurements = [
+            measurement
+            for _, measured in finished
+            for measurement in measured.measurements
+            if measurement.case.workload in self._unseen_scripts
+        ]
+        scripts.check_first_round(self.benchmark, measurements)
+        self._unseen_scripts -= {one.case.workload for one in measurements if one.steps}
+        return finished
 
     def _count(self, measured: Round, rounds_left: float) -> None:
         self.log.count(measured)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from envmatrix.errors import BadInput
+from envmatrix.formats import notebooks
 from envmatrix.model.measurement import Command, Workload
 from envmatrix.stacks.text_files import read_bytes
 
@@ -51,7 +52,7 @@ def _sources(arguments: Sequence[str], folder: Path) -> list[bytes]:
             if path in found or not os.path.isfile(folder / path):  # noqa: PTH113
                 continue
             try:
-                found[path] = read_bytes(folder / path)
+                found[path] = _code(folder / path)
             except BadInput:  # too large, as a data set is
                 continue
             source = found[path].decode(errors="replace")
@@ -59,6 +60,13 @@ def _sources(arguments: Sequence[str], folder: Path) -> list[bytes]:
                 source = " ".join(_IMPORT_LINE.findall(source))
             to_search.append((source, str(Path(path).parent), ()))
     return [found[path] for path in sorted(found)]
+
+
+def _code(path: Path) -> bytes:
+    """A notebook's outputs are no part of its code."""
+    if notebooks.is_notebook(path.name):
+        return notebooks.code(path).encode(errors="replace")
+    return read_bytes(path)
 
 
 def _possible_paths(text: str, beside: str, whole_words: Sequence[str]) -> Iterator[str]:

@@ -71,13 +71,46 @@ class Command:
     samples: int = 10
 
 
+@dataclass(frozen=True, kw_only=True)
+class Script:
+    """A script is a command whose steps are found from inside. This is what is known of it."""
+
+    reads_precision: bool = False  # it takes the precision from us, and sets that up itself
+    own_precision: str | None = None  # the case in which it is left as it is
+    predicts: bool = False  # it never trains, so its model's calls are its steps
+    is_distributed: bool = False
+
+    def imposed(self, precision: str) -> str | None:
+        """The precision that a case imposes on it from outside, if any."""
+        is_its_own = self.reads_precision or precision in (AS_IS, self.own_precision)
+        return None if is_its_own else precision
+
+
 @dataclass(frozen=True)
 class Workload:
-    """A workload is something to measure: built in, a user's file at `path`, or a `command`."""
+    """A workload is something to measure: built in, a user's file at `path`, or a `command`.
+
+    A `script` always has a command. It has a path too, if it was named as a file.
+    """
 
     name: str
     path: str | None = None
     command: Command | None = None
+    script: Script | None = None
+
+    @property
+    def is_script(self) -> bool:
+        return self.script is not None
+
+    @property
+    def is_opaque(self) -> bool:
+        """Whether it is a command of which only the output and the end can be seen."""
+        return self.command is not None and not self.is_script
+
+    @property
+    def is_distributed(self) -> bool:
+        """Whether it gets all the GPUs, and runs alone."""
+        return self.script is not None and self.script.is_distributed
 
     @property
     def is_built_in(self) -> bool:
@@ -161,6 +194,19 @@ class Trace:
         return self.blocks[-1].end if self.blocks else 0
 
 
+@dataclass(frozen=True, kw_only=True)
+class ScriptFacts:
+    """These are what one launch showed of a script."""
+
+    loop: str | None = None  # what took its steps, as in "Keras fit"
+    has_no_loop: bool = False  # it did not fail, but was not seen to take a step
+    has_called_model: bool = False
+    is_predicting: bool = False  # its steps were its model's calls
+    is_distributed: bool = False
+    has_ended: bool = False  # it ran out of steps
+    late_error: str | None = None  # that it raised after its loop
+
+
 @dataclass(frozen=True)
 class Measurement:
     """A measurement is of one case in one stack, in one round. The run numbers its stacks."""
@@ -186,6 +232,7 @@ class Measurement:
     score: float | None = None  # a number from a command's output, or the last loss
     reading: Reading | None = None
     trace: Trace | None = None  # only if the case was followed
+    script: ScriptFacts | None = None
 
 
 @dataclass(frozen=True)
@@ -272,3 +319,6 @@ class RoundPlan:
     node: str | None = None  # the one node that it must run on
     long_look: LongLook | None = None
     seed_offset: int = 0  # added to the user's own seeds
+
+    def workload(self, name: str) -> Workload:
+        return next(workload for workload in self.workloads if workload.name == name)

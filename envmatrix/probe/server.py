@@ -23,6 +23,7 @@ from .commands import running
 from .framework import FrameworkAdapter
 from .inspection import CaseChecks
 from .scripts import seeds
+from .scripts.relay import Relay
 
 _NOISE = re.compile(
     r"\s*$|\s*File \"|\s{5,}|in user code|in converted code|.*Exception encountered when calling"
@@ -31,6 +32,7 @@ _NOISE = re.compile(
 _OUT_OF_MEMORY = re.compile(
     r"^\w*(MemoryError|ResourceExhausted)|RESOURCE_EXHAUSTED|CUDA out of memory"
 )
+_ABOUT_SCRIPTS = ("launch_script", "describe_script")
 _LONGEST_REASON = 100_000  # envmatrix shortens it further, once it has masked any secret
 
 
@@ -41,6 +43,7 @@ class Server:
         self._framework = FrameworkAdapter("cpu")
         self._cases: dict[CaseName, BuiltCase] = {}
         self._inspected: dict[CaseName, CaseChecks] = {}
+        self.script: Relay | None = None  # once there is one, its own process answers
 
     # The stack itself.
 
@@ -102,6 +105,19 @@ class Server:
 
     run_command = staticmethod(running.run)
 
+    # An unmodified script.
+
+    def launch_script(
+        self, arguments: list[str], timeout: float, hooks: dict[str, Any], seed_offset: int
+    ) -> dict[str, Any]:
+        self.script = Relay()
+        entries = {"script_worker": hooks, "scripts.seeds": {"offset": seed_offset}}
+        return self.script.launch(arguments, timeout, entries)
+
+    def describe_script(self) -> dict[str, Any]:
+        assert self.script
+        return self.script.describe()
+
     # Inspecting a case, for `doctor`.
 
     def begin_inspection(
@@ -145,7 +161,7 @@ def main() -> None:
     server = Server()
     own_pid = os.getpid()
     for line in requests:
-        reply = _answer(server, json.loads(line))
+        reply = answer(server, json.loads(line))
         if os.getpid() != own_pid:  # the workload has forked, and let its child return
             break
         for stream in (sys.stdout, sys.stderr):
@@ -155,7 +171,9 @@ def main() -> None:
     os._exit(0)
 
 
-def _answer(server: Server, request: dict[str, Any]) -> Any:
+def answer(server: Server, request: dict[str, Any]) -> Any:
+    if server.script and request["do"] not in _ABOUT_SCRIPTS:
+        return server.script.forward(request)
     method = getattr(server, request.pop("do"))
     if "case" in request:
         request["case"] = CaseName(**request["case"])
@@ -164,12 +182,16 @@ def _answer(server: Server, request: dict[str, Any]) -> Any:
     except (Exception, SystemExit) as error:
         with suppress(OSError, ValueError):
             traceback.print_exc()
-        reason = _explain(error)
-        return {
-            "error": reason,
-            "exception": type(error).__name__,
-            "is_out_of_memory": bool(_OUT_OF_MEMORY.search(reason)),
-        }
+        return error_reply(error)
+
+
+def error_reply(error: BaseException) -> dict[str, Any]:
+    reason = _explain(error)
+    return {
+        "error": reason,
+        "exception": type(error).__name__,
+        "is_out_of_memory": bool(_OUT_OF_MEMORY.search(reason)),
+    }
 
 
 def _explain(error: BaseException) -> str:

@@ -15,7 +15,7 @@ from envmatrix.model.choices import Metric
 from envmatrix.model.inspection import Feeding, ModelLayer, Overflow, Profile
 from envmatrix.model.lock import Device
 from envmatrix.model.masking import Mask
-from envmatrix.model.measurement import Block, Case
+from envmatrix.model.measurement import Block, Case, ScriptFacts
 from envmatrix.store import codec
 
 Reply = TypeVar("Reply")
@@ -24,6 +24,9 @@ Reply = TypeVar("Reply")
 UNSUPPORTED = "Unsupported"
 COMMAND_FAILED = "CommandFailed"
 TIMED_OUT = "TimeoutError"
+NO_LOOP = "NoLoop"  # a script has ended without a step
+NO_LOOP_YET = "NoLoopYet"
+SCRIPT_CRASHED = "ScriptCrashed"
 
 
 class WorkerRequest(Generic[Reply]):
@@ -278,6 +281,42 @@ class RunCommand(WorkerRequest[CommandReply]):
     samples: int  # those of the warm-up included
     timeout: float  # for each sample, or else for the whole
     seed_offset: int
+
+
+# An unmodified script.
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScriptHooks:
+    """These are the arguments of `install` in `probe/script_worker.py`."""
+
+    case: Case
+    counts_calls: bool  # a model's calls are steps, for as long as the script does not train
+    device: Device
+    precision: str | None  # to impose
+    threads: int | None
+    gpu_memory: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class LaunchScript(WorkerRequest[EmptyReply]):
+    """Run a script to the end of its first step. Its own process answers all later requests."""
+
+    method = "launch_script"
+    reply_type = EmptyReply
+
+    arguments: tuple[str, ...]
+    timeout: float
+    hooks: ScriptHooks
+    seed_offset: int
+
+
+@dataclass(frozen=True)
+class DescribeScript(WorkerRequest[ScriptFacts]):
+    """Tell what the launch has shown, even if it has failed."""
+
+    method = "describe_script"
+    reply_type = ScriptFacts
 
 
 # Inspecting a case, for `doctor`.

@@ -20,6 +20,7 @@ from envmatrix.model.measurement import Case, Measurement, Round, RoundPlan, Wor
 from envmatrix.rounds import following, memory
 from envmatrix.rounds.commands import run_command
 from envmatrix.rounds.progress import ProgressCallback
+from envmatrix.rounds.script_driver import LoopSearch, ScriptDriver
 from envmatrix.rounds.worker_driver import WorkerDriver
 
 
@@ -34,6 +35,7 @@ class _Pace:
 
 _CPU_PACE = _Pace(burst=0.025, lead_in=0.002, passes=10)
 _GPU_PACE = _Pace(burst=0.2, lead_in=0.05, passes=6)
+_SCRIPT_PACE = _Pace(burst=0.1, lead_in=0.05, passes=6)  # its loaders must get going again
 _FEWEST_PASSES = 3
 _SECONDS_PER_CASE = 5.0  # for each worker: long steps get fewer passes
 
@@ -45,7 +47,7 @@ def run_round(plan: RoundPlan, on_progress: ProgressCallback) -> Round:
         if is_sequential:
             measurements = _measure_in_sequence(plan, on_progress, sampler)
         else:
-            measurements = _measure_together(plan, plan.workers, on_progress, sampler)
+            measurements = _measure_together(plan, plan.workers, on_progress, sampler, LoopSearch())
     finally:
         conditions = sampler.finish()
     alone = is_sequential or len(plan.workers) == 1
@@ -63,14 +65,18 @@ def warm_up_time(elapsed: float, done: int, workers: int, at_once: int) -> float
 
 
 def _needs_process_per_case(plan: RoundPlan) -> bool:
-    return plan.metric != "time" or any(workload.command for workload in plan.workloads)
+    cannot_take_turns = (own.is_opaque or own.is_distributed for own in plan.workloads)
+    return plan.metric != "time" or any(cannot_take_turns)
 
 
 def _measure_in_sequence(
     plan: RoundPlan, on_progress: ProgressCallback, sampler: GpuSampler
 ) -> list[Measurement]:
     """Each worker has the device to itself, from its start to its end."""
-    commands = {workload.name: workload.command for workload in plan.workloads}
+    commands = {
+        workload.name: workload.command for workload in plan.workloads if workload.is_opaque
+    }
+    search = LoopSearch()
     order = _sequence(plan)
     merged: dict[tuple[int, Case], Measurement] = {}
     for done, spec in enumerate(order):
@@ -83,7 +89,7 @@ def _measure_in_sequence(
             with sampler.sampling(workers=2):  # the command, and the worker that started it
                 measurements = [run_command(plan, spec, command)]
         else:
-            measurements = _measure_together(plan, [spec], on_own_progress, sampler)
+            measurements = _measure_together(plan, [spec], on_own_progress, sampler, search)
         for measurement in measurements:
             key = (measurement.stack, measurement.case)
             merged[key] = _merge(merged.get(key), measurement)
@@ -123,15 +129,15 @@ def _merge(earlier: Measurement | None, later: Measurement) -> Measurement:
 
 
 def _measure_together(
-    plan: RoundPlan, specs: Sequence[WorkerSpec], on_progress: ProgressCallback, sampler: GpuSampler
+    plan: RoundPlan,
+    specs: Sequence[WorkerSpec],
+    on_progress: ProgressCallback,
+    sampler: GpuSampler,
+    search: LoopSearch,
 ) -> list[Measurement]:
     """All the workers are alive at once, and take turns."""
     cores = machine.cores()
-    shared_cores = cores[-plan.threads :] if plan.threads and not plan.gpu else []
-    gpu_memory = memory.gpu_cap(plan.gpu, len(specs))
-    drivers = [
-        WorkerDriver(spec, plan, gpu_memory=gpu_memory, cores=shared_cores) for spec in specs
-    ]
+    drivers = _drivers(plan, specs, search)
     # On a GPU they warm up one at a time, or autotuning would time its rivals too.
     at_once = 1 if plan.gpu else len(cores)
     pace = _pace(plan)
@@ -162,8 +168,31 @@ def _measure_together(
                 driver.close()
 
 
+def _drivers(
+    plan: RoundPlan, specs: Sequence[WorkerSpec], search: LoopSearch
+) -> list[WorkerDriver]:
+    """A script is launched once for each of its cases. It shares a round with no other workload."""
+    if _has_script(plan):
+        specs = [_for_one_case(spec, case) for spec in specs for case in spec.cases]
+    gpu_memory = memory.gpu_cap(plan.gpu, len(specs))
+    if _has_script(plan):
+        return [ScriptDriver(spec, plan, gpu_memory=gpu_memory, search=search) for spec in specs]
+    cores = machine.cores()[-plan.threads :] if plan.threads and not plan.gpu else []
+    return [WorkerDriver(spec, plan, gpu_memory=gpu_memory, cores=cores) for spec in specs]
+
+
+def _has_script(plan: RoundPlan) -> bool:
+    return any(workload.is_script for workload in plan.workloads)
+
+
+def _for_one_case(spec: WorkerSpec, case: Case) -> WorkerSpec:
+    return replace(spec, cases=(case,), followed=(case,) if case in spec.followed else ())
+
+
 def _pace(plan: RoundPlan) -> _Pace:
     pace = _GPU_PACE if plan.gpu else _CPU_PACE
+    if _has_script(plan):
+        pace = _SCRIPT_PACE
     return pace if plan.metric in ("time", "memory") else replace(pace, passes=0)
 
 

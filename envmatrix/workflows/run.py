@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+from envmatrix.measure import scripts
+from envmatrix.measure.benchmark_options import BenchmarkOptions
 from envmatrix.measure.round_progress import announce_runs
 from envmatrix.measure.session import open_session
 from envmatrix.measure.table import tabulate
+from envmatrix.measure.testbed import Testbed
 from envmatrix.model.progress import Progress
 from envmatrix.model.results import Table
+from envmatrix.model.stack import Stack
 from envmatrix.options import RunOptions
 from envmatrix.report import documents
 from envmatrix.workflows.pins import baselines
@@ -18,20 +24,31 @@ from envmatrix.workflows.setup.toolchain import Toolchain
 def run(options: RunOptions, progress: Progress, command_line: str) -> Table:
     stacks = StackReader(options, progress).all(options.stacks, options.matrix)
     benchmark = measuring.benchmark_options(options)
+    with measuring.open_testbed(Toolchain.of(options, progress), options, command_line) as testbed:
+        return scripts.measured_rightly(
+            benchmark, lambda own: _run(testbed, stacks, own, options, command_line), progress
+        )
+
+
+def _run(
+    testbed: Testbed,
+    stacks: Sequence[Stack],
+    benchmark: BenchmarkOptions,
+    options: RunOptions,
+    command_line: str,
+) -> Table:
     numbers = range(len(stacks))
-    with (
-        measuring.open_testbed(Toolchain.of(options, progress), options, command_line) as testbed,
-        open_session(
-            testbed,
-            stacks,
-            benchmark,
-            command_line=command_line,
-            question="run",
-            essential=numbers if len(stacks) == 1 else (),
-        ) as session,
-    ):
+    with open_session(
+        testbed,
+        stacks,
+        benchmark,
+        command_line=command_line,
+        question="run",
+        essential=numbers if len(stacks) == 1 else (),
+        checks_scripts=True,
+    ) as session:
         announce_runs(
-            progress, benchmark, stacks=len(stacks), rounds=options.rounds, at_least=False
+            testbed.progress, benchmark, stacks=len(stacks), rounds=options.rounds, at_least=False
         )
         session.measure(numbers, benchmark.names, options.rounds)
         table = tabulate(session, numbers)

@@ -79,12 +79,13 @@ def _create(api: docker.APIClient, name: str, launch: Launch, *, is_terminal: bo
     is_rootless = any("rootless" in option for option in api.info().get("SecurityOptions") or ())
     variables = {"HOME": "/tmp", "USER": os.environ.get("USER", "user")} | dict(launch.variables)
     if launch.gpu:
-        variables.pop("CUDA_VISIBLE_DEVICES", None)  # there is one, and its number is another
+        variables.pop("CUDA_VISIBLE_DEVICES", None)  # inside, their numbers are others
     else:
         variables["NVIDIA_VISIBLE_DEVICES"] = "void"  # vendors' images ask for all
     if is_terminal:
         variables.setdefault("TERM", os.environ.get("TERM", "xterm"))
-    gpus = [DeviceRequest(device_ids=[launch.gpu], capabilities=[["gpu"]])] if launch.gpu else []
+    selectors = launch.gpu.split(",") if launch.gpu else []
+    gpus = [DeviceRequest(device_ids=selectors, capabilities=[["gpu"]])] if selectors else []
     settings = api.create_host_config(
         mounts=[
             Mount(target=mount.place, source=mount.path, type="bind", read_only=not mount.writable)

@@ -11,10 +11,14 @@ from .hooks import when_imported
 
 _PROBE = __name__.rsplit(".", 2)[0]
 # What a script imports, and the module of the probe whose `install(module)` is then called.
-_HOOKS: dict[str, str] = {
+_HOOKS = {
     "jax": "jax.script",
     "torch": "torch.script",
+    "tensorflow": "tensorflow.script",
+    "keras": "keras.script",
+    "tf_keras": "keras.script",
 }
+NAMES = tuple(_HOOKS)
 
 
 def observe(observer: steps.Observer) -> None:

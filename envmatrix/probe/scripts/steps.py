@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import gc
 import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from ..framework import FrameworkAdapter, Usage
@@ -50,6 +52,7 @@ class Observer:
 
 
 observer = Observer()
+_only_loop: Loop | None = None
 
 
 class Loop:
@@ -85,13 +88,30 @@ class Loop:
         """What the script really used. This is asked once, when its first step has ended."""
         return self.adapter.usage(gc.get_objects(), loss)
 
+    @contextmanager
+    def exclusively(self) -> Iterator[None]:
+        """Within the block, no other loop counts: `fit` has an optimizer and a jitted update."""
+        global _only_loop
+        outer = _only_loop
+        _only_loop = self
+        try:
+            yield
+        finally:
+            _only_loop = outer
+
+    @property
+    def is_muted(self) -> bool:
+        return _only_loop not in (None, self)
+
     def announce(self) -> None:
         with harmless("follow the training loop"):
-            observer.loop_found(self)
+            if not self.is_muted:
+                observer.loop_found(self)
 
     def begin_step(self) -> None:
         with harmless("follow the training loop"):
-            observer.step_began(self)
+            if not self.is_muted:
+                observer.step_began(self)
 
     def end_step(self, loss: Any = None, *, count: int = 1, updater: Any = None) -> None:
         """Training steps have ended, `count` of them in one call. The loss may still be a tensor.
@@ -100,15 +120,18 @@ class Loop:
         as in a GAN, only the updates of one end a step.
         """
         with harmless("follow the training loop"):
-            if updater is None or self._is_leader(updater):
+            if not self.is_muted and self._is_leader(updater):
                 observer.step_ended(self, loss, count)
 
-    def end_call(self, output: Any = None) -> None:
+    def end_call(self, output: Any = None, *, model: Any = None) -> None:
         """An outermost model has returned. That is a step only in a script that never trains."""
         with harmless("follow the model's calls"):
-            observer.call_ended(self, output)
+            if not self.is_muted and self._is_leader(model):
+                observer.call_ended(self, output)
 
     def _is_leader(self, updater: Any) -> bool:
+        if updater is None:
+            return True
         if self._leader in (None, id(updater)) or self._rested >= _LONGEST_REST:
             self._leader = id(updater)
             self._rested = 0

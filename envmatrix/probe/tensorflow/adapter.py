@@ -15,7 +15,7 @@ import tensorflow as tf
 from .. import sizes
 from ..framework import FrameworkAdapter, LayerCall, Usage, instances
 from ..training import Training, Unsupported
-from . import benchmark, profile, training
+from . import benchmark, profile, settings, training
 from .models import MODELS
 
 _POLICIES = {"fp32": "float32", "fp16": "mixed_float16", "bf16": "mixed_bfloat16"}
@@ -34,11 +34,10 @@ class Adapter(FrameworkAdapter):
             tf.config.threading.set_inter_op_parallelism_threads(threads)
         self._gpus = config.list_physical_devices("GPU") if device == "gpu" else []
         if self._gpus and memory:
-            limit = config.VirtualDeviceConfiguration(memory_limit=memory >> 20)
-            config.set_virtual_device_configuration(self._gpus[0], [limit])
+            settings.limit_memory(memory)
         self._layer_names: set[str] = set()
         if os.environ.get("ENVMATRIX_JIT_COMPILE") == "0":
-            _never_compile()
+            settings.never_compile()
         tf.keras.layers  # noqa: B018  (Keras is imported on first use, and may be what is broken)
 
     def version(self) -> str:
@@ -200,9 +199,3 @@ def _scale_of(optimizer: Any) -> float:
     keras_3 = getattr(optimizer, "dynamic_scale", getattr(optimizer, "initial_scale", None))
     scale = getattr(optimizer, "loss_scale", keras_3)
     return float(np.asarray(scale() if callable(scale) else scale))
-
-
-def _never_compile() -> None:
-    """Act as if the workload passed `jit_compile=False` everywhere, to try that as a remedy."""
-    function = tf.function
-    tf.function = lambda *given, jit_compile=None, **named: function(*given, **named)

@@ -12,7 +12,7 @@ from envmatrix.analysis.search import Search
 from envmatrix.analysis.symptom import OutOfBudget
 from envmatrix.errors import BadInput
 from envmatrix.locking.resolver import Resolver
-from envmatrix.measure import caveats
+from envmatrix.measure import caveats, scripts
 from envmatrix.measure.benchmark_options import BenchmarkOptions
 from envmatrix.measure.round_progress import announce_runs
 from envmatrix.measure.session import Session, open_session
@@ -51,7 +51,9 @@ def bisect(options: BisectOptions, progress: Progress, command_line: str) -> Bis
     releases = _release_range(options, StackReader(options, progress), toolchain.resolver)
     with measuring.open_testbed(toolchain, options, command_line) as testbed:
         releases = workload_dependencies.added_to(releases, benchmark, testbed)
-        return _bisect(testbed, releases, benchmark, options, command_line)
+        return scripts.measured_rightly(
+            benchmark, lambda own: _bisect(testbed, releases, own, options, command_line), progress
+        )
 
 
 def _release_range(options: BisectOptions, reader: StackReader, resolver: Resolver) -> ReleaseRange:
@@ -92,6 +94,7 @@ def _bisect(
         first=first,
         essential=(0, count - 1),
         budget=options.budget,
+        checks_scripts=True,
     ) as session:
         announce_runs(
             testbed.progress, benchmark, stacks=len(first), rounds=FEWEST_ROUNDS, at_least=True

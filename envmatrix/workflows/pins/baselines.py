@@ -121,7 +121,8 @@ def _of_stack(session: Session, number: int) -> Baseline | None:
     host = testbed.site.host
     if host.gpu and runtime and runtime.driver:
         host = replace(host, driver=runtime.driver)
-    command = benchmark.workloads[0].command
+    first = benchmark.workloads[0]
+    command = None if first.path else first.command  # a file is named by its gain
     if command:
         command = replace(command, arguments=tuple(redact_command(command.arguments)))
     return Baseline(

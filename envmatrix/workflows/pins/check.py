@@ -100,7 +100,7 @@ def _benchmark(baseline: Baseline, folder: Path, options: CheckOptions) -> Bench
 
 def _workload(baseline: Baseline, gain: Gain, folder: Path, named: Sequence[Path]) -> Workload:
     if baseline.command:
-        return workloads.of_command(baseline.command)
+        return workloads.of_command(baseline.command, folder=folder / baseline.folder)
     if not gain.file:
         return workloads.chosen([gain.workload])[0]
     path = next((file for file in named if file.name == Path(gain.file).name), folder / gain.file)
@@ -109,7 +109,7 @@ def _workload(baseline: Baseline, gain: Gain, folder: Path, named: Sequence[Path
             f"the evidence is from {gain.file}, which is not at {path}",
             "name it with --workload-file FILE",
         )
-    return Workload(gain.workload, workloads.chosen([str(path)])[0].path)
+    return replace(workloads.chosen([str(path)])[0], name=gain.workload)
 
 
 def _announce(

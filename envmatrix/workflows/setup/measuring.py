@@ -7,11 +7,13 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from envmatrix.errors import BadInput
 from envmatrix.executors.base import Executor
 from envmatrix.executors.local import LocalExecutor
-from envmatrix.measure import user_code, workloads
+from envmatrix.measure import scripts, user_code, workloads
 from envmatrix.measure.benchmark_options import BenchmarkOptions
 from envmatrix.measure.testbed import Testbed
+from envmatrix.model import defaults
 from envmatrix.model.lock import Device
 from envmatrix.model.measurement import AS_IS, Command, Workload
 from envmatrix.options import MeasuringOptions, TestbedOptions, TrainingOptions
@@ -21,13 +23,13 @@ from envmatrix.workflows.setup.toolchain import Toolchain
 
 def benchmark_options(options: TrainingOptions) -> BenchmarkOptions:
     """With no workload named, `run` and `bisect` take the standard benchmark, and `doctor` none."""
-    precision: str = options.precision
+    precision: str = options.precision or defaults.PRECISION
     chosen: tuple[Workload, ...] = ()
     if options.command:
         command = _command(options)
         metric = options.metric if isinstance(options, MeasuringOptions) else "time"
         chosen = (workloads.of_command(command, metric),)
-        if not user_code.reads_precision(command, Path.cwd()):
+        if chosen[0].is_opaque and not user_code.reads_precision(command, Path.cwd()):
             precision = AS_IS
     elif options.workloads or isinstance(options, MeasuringOptions):
         chosen = workloads.chosen(options.workloads)
@@ -38,6 +40,13 @@ def benchmark_options(options: TrainingOptions) -> BenchmarkOptions:
         timeout=options.timeout,
         batch_size=options.batch_size,
     )
+    if options.batch_size and chosen and all(workload.is_script for workload in chosen):
+        raise BadInput(
+            "--batch-size cannot reach into a script",
+            "pass it as an argument, as in --extract steps -- python train.py --batch-size 64",
+        )
+    if benchmark.has_script and not options.precision:
+        benchmark = scripts.without_precision(benchmark)
     if not isinstance(options, MeasuringOptions):
         return benchmark
     return replace(

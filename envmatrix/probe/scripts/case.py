@@ -1,0 +1,63 @@
+"""A script as a case: its steps are its own, and it is let through so many at a time."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from ..framework import Usage
+from ..timing import OutOfSteps, TakenSteps, TimedCase
+from ..training import Unsupported
+from .gate import Gate
+
+# A loader that waits for a disk goes on while its process is stopped, so each of its threads has a
+# batch ready when a turn begins. A turn is to be long against that: so many steps, or seconds.
+_LOADER_STEPS = 8
+_LOADER_SECONDS = 0.5
+
+
+class ScriptCase(TimedCase):
+    """A script's case is made when its first step has ended."""
+
+    def __init__(self, gate: Gate, first_step: TakenSteps, usage: Usage) -> None:
+        """The seconds of the first step are all those since the framework was imported."""
+        super().__init__(gate.loop.adapter)
+        self._gate = gate
+        self._first_step = first_step
+        self._usage = usage
+        self._history: list[tuple[int, float]] = []  # steps, and their seconds
+
+    def take_first_step(self) -> Usage:
+        self.steps = self._first_step.number
+        self._warmup_seconds = self._first_step.seconds
+        self._loss = self._first_step.loss
+        return self._usage
+
+    def take_steps(self, count: int, seconds: float) -> TakenSteps:
+        taken = self._gate.let_through(count, seconds)
+        self._history.append((taken.number, taken.seconds))
+        return taken
+
+    def burst(self, seconds: float, lead_in: float) -> dict[str, Any]:
+        self._estimate = self._estimate or seconds
+        least = min(_LOADER_STEPS * self._estimate, _LOADER_SECONDS)
+        self.time(self._steps_in(max(lead_in, least)), at_most=max(lead_in, _LOADER_SECONDS))
+        seconds = max(seconds, least)
+        self._estimate = self.time(self._steps_in(seconds), at_most=seconds + _LOADER_SECONDS)
+        if not self._history:
+            raise Unsupported("the script takes only one step, so it has none to time")
+        return {
+            "seconds": self._estimate,
+            "loss_finite": self._is_loss_finite(),
+            "steps": self.steps,
+        }
+
+    def time(self, steps: int, at_most: float = math.inf) -> float:
+        """Once the script has ended, this is the mean of the steps that it had."""
+        try:
+            return super().time(steps, at_most)
+        except OutOfSteps:
+            # Some functions trace again in their second step.
+            history = self._history[1:] or self._history
+            number = sum(number for number, _ in history)
+            return sum(seconds for _, seconds in history) / number if number else 0.0
