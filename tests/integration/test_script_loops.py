@@ -1,4 +1,4 @@
-"""What the hooks for PyTorch and JAX tell of each way to write a loop, in real stacks."""
+"""What the hooks for each framework tell of each way to write a loop, in real stacks."""
 
 import json
 from functools import cache
@@ -6,6 +6,7 @@ from functools import cache
 import pytest
 from support.cli import Cli
 from support.frameworks import CPU, full
+from support.frameworks import NEWEST as NEWEST_TENSORFLOW
 from support.paths import ROOT, TESTS
 
 from envmatrix.stacks import catalogue
@@ -152,3 +153,87 @@ def test_a_precision_is_imposed_on_compiled_code(told):
     assert (own["dtype"], own["returned"]) == ("bfloat16", "torch.bfloat16")
     assert (control["dtype"], control["returned"]) == ("float32", "torch.float32")
     assert (predicting["dtype"], predicting["calls"]) == ("bfloat16", STEPS)
+
+
+# Keras and TensorFlow. Each of their loops takes six steps.
+
+TENSORFLOW_STACKS = [
+    "tf2.16",
+    *(full(f"tf2.{minor}") for minor in (4, 9, 12, 15)),
+    full(NEWEST_TENSORFLOW),
+]
+KERAS_UPDATES = ("fit", "fit_eagerly", "fit_twice", "train_on_batch")
+KERAS_CALLS = ("predict", "predict_on_batch", "call")
+KERAS_DTYPES = {
+    "fit_mixed": "float16",
+    "fit_mixed:fp32": "float32",
+    "fit_mixed:bf16": "bfloat16",
+    "fit_mixed_layers:fp32": "float32",
+    "fit_after_clearing:fp16": "float16",
+}
+KERAS_LOOPS = (
+    *KERAS_UPDATES,
+    *KERAS_CALLS,
+    *KERAS_DTYPES,
+    "fit_in_executions",
+    "fit_with_checkpoints",
+)
+TAPE_UPDATES = (
+    "eager",
+    "traced",
+    "jit_compiled",
+    "nested",
+    "evaluated_by_a_flag",
+    "two_optimizers",
+    "two_functions",
+    "by_hand",
+    "by_hand_traced",
+    "distributed_fit",
+    "distributed_eager",
+    "distributed_traced",
+    "eager:fp16",
+    "traced:fp16",
+)
+TENSORFLOW_LOOPS = (*KERAS_LOOPS, *TAPE_UPDATES, "accumulated", "call_traced")
+
+
+def assert_keras_is_followed(found):
+    for name in KERAS_UPDATES:
+        assert found[name]["counts"] == [1] * 6, name
+        assert None not in found[name]["losses"], name
+        assert found[name]["dtype"] == "float32", name
+    for name in KERAS_CALLS:
+        assert (found[name]["calls"], found[name]["counts"]) == (6, []), name
+    assert {name: found[name]["dtype"] for name in KERAS_DTYPES} == KERAS_DTYPES
+    assert found["fit_in_executions"]["counts"] == [4, 2]
+    assert found["fit_with_checkpoints"]["returned"] == []
+
+
+@pytest.mark.parametrize("stack", TENSORFLOW_STACKS)
+def test_keras_is_followed_on_tensorflow(told, stack):
+    assert_keras_is_followed(told(stack, "tensorflow_loops", *TENSORFLOW_LOOPS))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("stack", "module"),
+    [
+        (f"{NEWEST['jax']},keras,KERAS_BACKEND=jax", "keras_loops"),
+        (f"{NEWEST['torch']},keras,KERAS_BACKEND=torch", "keras_loops"),
+        ("tf2.16,tf-keras=2.16.0,TF_USE_LEGACY_KERAS=1", "keras_loops"),
+    ],
+)
+def test_any_other_keras_is_followed(told, stack, module):
+    assert_keras_is_followed(told(stack, module, *KERAS_LOOPS))
+
+
+@pytest.mark.parametrize("stack", TENSORFLOW_STACKS)
+def test_each_update_of_a_tensorflow_loop_is_one_step(told, stack):
+    found = told(stack, "tensorflow_loops", *TENSORFLOW_LOOPS)
+    for name in TAPE_UPDATES:
+        assert found[name]["counts"] == [1] * 6, name
+        assert None not in found[name]["losses"], name
+    assert found["accumulated"]["counts"] == [1] * 6
+    assert (found["call_traced"]["calls"], found["call_traced"]["counts"]) == (6, [])
+    assert found["jit_compiled"]["xla"] is True
+    assert (found["eager:fp16"]["dtype"], found["traced:fp16"]["dtype"]) == ("float16", "float16")

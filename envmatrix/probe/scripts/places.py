@@ -31,18 +31,31 @@ def of_traceback(entry: TracebackType | None) -> Place:
 
 def is_in_loop(place: Place, step: Place) -> bool:
     """Whether a `for` or a `while` may lead from a place back to that of the last step."""
+    shared = []  # the calls that both are within, each with its line in the one and in the other
     for (code, line), (step_code, step_line) in zip(place, step):
         if code is not step_code:
             break
-        loops = _loops(code.co_filename)
-        if loops is None:
-            if line != step_line:
-                return True  # there is no telling
-        elif any(line in loop and step_line in loop for loop in loops):
-            return True
-        elif line != step_line:
+        shared.append((code, line, step_line))
+        if line != step_line:
             break
-    return False
+    if not shared:
+        return False
+    last_code, line, step_line = shared[-1]
+    if line != step_line and _loops(last_code.co_filename) is None:
+        return True  # there is no telling
+    below = step[len(shared) - 1 :]
+    if not _is_library(last_code) and any(_encloses(code, line, line) for code, line in below):
+        # The script has its loop, so those of a library that called its `main` lead to no step.
+        shared = [call for call in shared if not _is_library(call[0])]
+    return any(_encloses(*call) for call in shared)
+
+
+def _encloses(code: CodeType, line: int, other_line: int) -> bool:
+    return any(line in loop and other_line in loop for loop in _loops(code.co_filename) or ())
+
+
+def _is_library(code: CodeType) -> bool:
+    return "-packages/" in code.co_filename
 
 
 def read_ahead(step: Place) -> None:
