@@ -20,14 +20,15 @@ from envmatrix.errors import FAULT, UNAVAILABLE
 @flags.training_options
 @flags.as_json
 def doctor(as_json: bool, **given: object) -> int:
-    """Check a stack (default: current) and, if you give one, a workload or an unmodified Keras
-    script. Lists each finding with its evidence and a remedy, and exits 1 if any is a fault.
+    """Check a stack (default: current) and, if you give one, a workload or an unmodified script
+    or notebook. Lists each finding with its evidence and a remedy, and exits 1 if any is a fault.
 
     \b
     Examples:
       envmatrix doctor
       envmatrix doctor tf2.15 --workload model.py --steps 5000
-      envmatrix doctor -- python train.py
+      envmatrix doctor --workload train.py
+      envmatrix doctor -- python train.py --batch-size 64
       envmatrix doctor --log slurm-1234.out
     """
     from envmatrix.options import DoctorOptions

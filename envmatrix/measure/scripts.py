@@ -54,7 +54,7 @@ def without_precision(benchmark: BenchmarkOptions) -> BenchmarkOptions:
     scripts = [workload.script for workload in benchmark.workloads]
     if scripts and all(script and not script.reads_precision for script in scripts):
         return replace(benchmark, precision=AS_IS)
-    return _with_own_precision(benchmark, benchmark.precision)
+    return with_own_precision(benchmark, benchmark.precision)
 
 
 def measured_rightly(
@@ -81,7 +81,7 @@ def check_first_round(benchmark: BenchmarkOptions, measurements: Sequence[Measur
             notices.append(f"{workload.name} {notice}")
         mixed = next((_MIXED[one.dtype] for one in own if one.dtype in _MIXED), None)
         if mixed and corrected.precision == AS_IS:
-            corrected = _with_own_precision(corrected, mixed)
+            corrected = with_own_precision(corrected, mixed)
             notices.append(f"{workload.name} computes in {mixed}, so it gets fp32 as a control")
     if notices:
         raise Misjudged(corrected, "; ".join(notices))
@@ -126,7 +126,7 @@ def _with_script(benchmark: BenchmarkOptions, name: str, script: Script) -> Benc
     return replace(benchmark, workloads=tuple(workloads))
 
 
-def _with_own_precision(benchmark: BenchmarkOptions, precision: str) -> BenchmarkOptions:
+def with_own_precision(benchmark: BenchmarkOptions, precision: str) -> BenchmarkOptions:
     for workload in benchmark.workloads:
         if workload.script:
             script = replace(workload.script, own_precision=precision)

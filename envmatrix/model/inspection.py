@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from envmatrix.model.measurement import (
+    CONTROL,
+    DTYPES,
     Case,
     Conditions,
     Failure,
@@ -19,7 +21,7 @@ from envmatrix.model.measurement import (
 class InspectionPlan:
     """A plan holds all that an inspection needs, so that any host could do it.
 
-    With no workload, only the start is inspected. A command is watched, and not timed.
+    With no workload, only the start is inspected.
     """
 
     worker: WorkerSpec
@@ -90,6 +92,15 @@ class Observation:
     profile: Profile | None = None
     feeding: Feeding | None = None
     gaps: dict[str, str] = field(default_factory=dict)  # by check, such as "profile"
+    policy_dtype: str | None = None  # what a script has told Keras to compute in
+    is_predicting: bool = False  # a script's steps are its model's calls
+
+    @property
+    def mixed_precision(self) -> str | None:
+        """The lower precision that it computes in anywhere, or else that its policy asks for."""
+        dtypes = (self.dtype, *(layer.dtype for layer in self.layers), self.policy_dtype)
+        lower = {dtype: precision for precision, dtype in DTYPES.items() if precision != CONTROL}
+        return next((lower[dtype] for dtype in dtypes if dtype in lower), None)
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,7 @@ class FrameworkAdapter:
 
     def __init__(self, device: str) -> None:
         self.device = device
+        self.layer_names: set[str] = set()  # by which a profile tells the forward pass
 
     def version(self) -> str | None:
         return None

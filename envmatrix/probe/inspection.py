@@ -10,35 +10,38 @@ from typing import Any
 
 from . import storage
 from .case import BuiltCase, CaseName
-from .framework import FrameworkAdapter, ProfileEvent
+from .framework import FrameworkAdapter, ProfileEvent, Usage
+from .timing import TimedCase
 
 _PROFILE_SECONDS = 0.5
 _PROFILE_STEPS = 20
-_FEEDING_SECONDS = 0.6
+FEEDING_SECONDS = 0.6
 
 
-class CaseChecks:
-    """This builds a case and takes its first step. Each public method then returns what it saw."""
+class Checks:
+    """The checks of a case begin after its first step. Each public method returns what it saw."""
 
     def __init__(
-        self, framework: FrameworkAdapter, name: CaseName, path: str | None, batch_size: int | None
+        self,
+        framework: FrameworkAdapter,
+        case: TimedCase,
+        *,
+        usage: Usage,
+        layers: list[dict[str, Any]],
+        objects: list[Any],
     ) -> None:
+        """The case's optimizer is among the `objects`."""
+        self.case = case
         self._framework = framework
-        with framework.layers() as built:
-            self.case = BuiltCase(framework, name, path, batch_size)
-        with framework.layers() as called:
-            self._usage = self.case.take_first_step()
-        self._first_loss = self.case.loss()  # until `follow` has told it
-        # A function that was traced as it was made calls no layer again.
-        self._layers = list((called or built).values())
-        self._scale = framework.loss_scale(self.case.objects)
-        self._feed = self.case.training.feed
+        self._usage = usage
+        self._layers = layers
+        self._first_loss = case.loss()  # until `follow` has told it
+        self._scale = framework.loss_scale(objects)
 
     def describe(self) -> dict[str, Any]:
         return {
             "dtype": self._usage.dtype,
             "device": self._usage.device,
-            "batch_size": self.case.training.batch_size,
             "layers": self._layers,
             "is_scaled": None if self._scale is None else bool(self._scale),
         }
@@ -60,6 +63,45 @@ class CaseChecks:
         return {"losses": losses, "scales": scales}
 
     def overflow(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def feeding(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def profile(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _next_loss(self) -> float | None:
+        if self._first_loss is not None:
+            loss = self._first_loss
+            self._first_loss = None
+            return loss
+        steps_before = self.case.steps
+        self.case.before_last_loss()
+        self.case.time(1)
+        return self.case.loss() if self.case.steps > steps_before else None  # a script may end
+
+
+class CaseChecks(Checks):
+    """These are the checks of a workload, whose case they build."""
+
+    def __init__(
+        self, framework: FrameworkAdapter, name: CaseName, path: str | None, batch_size: int | None
+    ) -> None:
+        with framework.layers() as built:
+            case = BuiltCase(framework, name, path, batch_size)
+        with framework.layers() as called:
+            usage = case.take_first_step()
+        # A function that was traced as it was made calls no layer again.
+        layers = list((called or built).values())
+        super().__init__(framework, case, usage=usage, layers=layers, objects=case.objects)
+        self._batch_size = case.training.batch_size
+        self._feed = case.training.feed
+
+    def describe(self) -> dict[str, Any]:
+        return {**super().describe(), "batch_size": self._batch_size}
+
+    def overflow(self) -> dict[str, Any]:
         """Take the last batch again, layer by layer."""
         self._set_feed(is_held=True)
         with self._framework.overflow() as found:
@@ -70,35 +112,24 @@ class CaseChecks:
         """A step's time with the user's data, and with one batch that is already in memory."""
         self._set_feed(is_held=False)
         with storage.reading() as mounts:
-            self._mean_step(_FEEDING_SECONDS)  # this also uses up what was prefetched
+            self._mean_step(FEEDING_SECONDS)  # this also uses up what was prefetched
         waited_before = self._feed.waited if self._feed else 0
         started = time.perf_counter()
-        fed = self._mean_step(_FEEDING_SECONDS)
+        fed = self._mean_step(FEEDING_SECONDS)
         elapsed = time.perf_counter() - started
         if not self._feed:
             return {"seconds": fed, "mounts": mounts}
         share = (self._feed.waited - waited_before) / elapsed
         self._set_feed(is_held=True)
-        held = self._mean_step(_FEEDING_SECONDS)
+        held = self._mean_step(FEEDING_SECONDS)
         return {"seconds": fed, "mounts": mounts, "waiting": share, "held_seconds": held}
 
     def profile(self) -> dict[str, Any]:
         self._set_feed(is_held=True)
-        steps = math.ceil(_PROFILE_SECONDS / max(self._mean_step(0), 1e-6))
-        steps = min(max(steps, 2), _PROFILE_STEPS)
+        steps = steps_to_profile(self._mean_step(0))
         with self._framework.profiling() as events:
             self.case.time(steps)
         return profile_of(events, steps)
-
-    def _next_loss(self) -> float | None:
-        if self._first_loss is not None:
-            loss = self._first_loss
-            self._first_loss = None
-            return loss
-        if self.case.training.reset:
-            self.case.training.reset()
-        self.case.time(1)
-        return self.case.loss()
 
     def _set_feed(self, *, is_held: bool) -> None:
         if self._feed:
@@ -114,6 +145,10 @@ class CaseChecks:
             steps += at_once
             at_once = steps if seconds else 1
         return spent / steps
+
+
+def steps_to_profile(step_seconds: float) -> int:
+    return min(max(math.ceil(_PROFILE_SECONDS / max(step_seconds, 1e-6)), 2), _PROFILE_STEPS)
 
 
 def profile_of(events: Iterable[ProfileEvent], steps: int) -> dict[str, Any]:

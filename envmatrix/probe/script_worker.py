@@ -18,21 +18,32 @@ from typing import Any
 from . import server
 from .case import CaseName
 from .framework import Usage
-from .scripts import frameworks, meeting, places, saving
+from .scripts import frameworks, meeting, places, saving, seeds
 from .scripts.case import ScriptCase
+from .scripts.checks import ScriptChecks
 from .scripts.gate import Gate
 from .scripts.hooks import harmless, when_imported, wrap
+from .scripts.layer_notes import LayerNotes
 from .scripts.meeting import Meeting
 from .scripts.steps import Loop, Observer, Settings
 from .timing import TakenSteps
 
 
 def install(
-    *, folder: str, launched: float, case: dict[str, str], counts_calls: bool, **settings: Any
+    *,
+    folder: str,
+    launched: float,
+    case: dict[str, str],
+    counts_calls: bool,
+    is_inspected: bool,
+    **settings: Any,
 ) -> None:
     """With `counts_calls`, a model's calls are the steps until the script trains."""
     worker = _ScriptWorker(Meeting(Path(folder)), launched, CaseName(**case), counts_calls)
     worker.settings = Settings(**settings)
+    if is_inspected:
+        worker.layer_notes = LayerNotes()
+        seeds.fix()
     worker.watch_exceptions()
     frameworks.observe(worker)
     for name in frameworks.NAMES:
@@ -220,6 +231,15 @@ class _ScriptServer(server.Server):
             "gpus": self._framework.gpus(),
             "import_seconds": self._import_seconds,
         }
+
+    def begin_inspection(
+        self, case: CaseName, path: str | None, batch_size: int | None
+    ) -> dict[str, Any]:
+        notes = self._worker.layer_notes
+        assert notes
+        self._worker.layer_notes = None  # noting would slow the steps that are yet to come
+        self._inspected[case] = ScriptChecks(self._cases[case], self._gate, notes)
+        return self._inspected[case].describe()
 
     def describe_script(self) -> dict[str, Any]:
         return {

@@ -17,11 +17,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import guard, keeper, libraries, watch
+from . import guard, keeper, libraries
 from .case import BuiltCase, CaseName
 from .commands import running
 from .framework import FrameworkAdapter
-from .inspection import CaseChecks
+from .inspection import CaseChecks, Checks
 from .scripts import seeds
 from .scripts.relay import Relay
 
@@ -42,7 +42,7 @@ class Server:
     def __init__(self) -> None:
         self._framework = FrameworkAdapter("cpu")
         self._cases: dict[CaseName, BuiltCase] = {}
-        self._inspected: dict[CaseName, CaseChecks] = {}
+        self._inspected: dict[CaseName, Checks] = {}
         self.script: Relay | None = None  # once there is one, its own process answers
 
     # The stack itself.
@@ -138,9 +138,7 @@ class Server:
     def profile(self, case: CaseName) -> dict[str, Any]:
         return self._checks(case).profile()
 
-    watch_script = staticmethod(watch.run)
-
-    def _checks(self, case: CaseName) -> CaseChecks:
+    def _checks(self, case: CaseName) -> Checks:
         checks = self._inspected[case]
         checks.case.set_precision()
         return checks

@@ -23,6 +23,7 @@ Reply = TypeVar("Reply")
 # The names of the exceptions that the probe raises on purpose.
 UNSUPPORTED = "Unsupported"
 COMMAND_FAILED = "CommandFailed"
+OUT_OF_STEPS = "OutOfSteps"
 TIMED_OUT = "TimeoutError"
 NO_LOOP = "NoLoop"  # a script has ended without a step
 NO_LOOP_YET = "NoLoopYet"
@@ -292,6 +293,7 @@ class ScriptHooks:
 
     case: Case
     counts_calls: bool  # a model's calls are steps, for as long as the script does not train
+    is_inspected: bool  # its layers are noted, and it is seeded
     device: Device
     precision: str | None  # to impose
     threads: int | None
@@ -328,9 +330,10 @@ class FirstStepReply:
 
     dtype: str | None
     device: str | None
-    batch_size: int | None
     layers: tuple[ModelLayer, ...]
     is_scaled: bool | None
+    batch_size: int | None = None
+    policy_dtype: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -396,42 +399,3 @@ class TakeProfile(WorkerRequest[Profile]):
     reply_type = Profile
 
     case: Case
-
-
-@dataclass(frozen=True)
-class WatchedFit:
-    """What a script's first Keras `fit` showed. Most fields mean what those of `Observation` do."""
-
-    policy_dtype: str | None  # what the model's policy computes in
-    dtype: str | None
-    device: str | None
-    layers: tuple[ModelLayer, ...]
-    is_scaled: bool | None
-    losses: tuple[float, ...]
-    scales: tuple[float, ...]
-    overflow: Overflow | None
-    profile: Profile | None = None
-    feeding: Feeding | None = None
-
-
-@dataclass(frozen=True)
-class WatchReply:
-    """The reply has the `fit` that was watched, or else says how the script ended without one."""
-
-    fit: WatchedFit | None = None
-    why_no_fit: str = ""
-    exit_status: int = 0  # of a script that failed before its first step
-
-
-@dataclass(frozen=True, kw_only=True)
-class WatchScript(WorkerRequest[WatchReply]):
-    """Run an unmodified script, and end it after some steps of its first Keras `fit`."""
-
-    method = "watch_script"
-    reply_type = WatchReply
-
-    arguments: tuple[str, ...]
-    precision: str | None
-    device: Device
-    steps: int | None
-    timeout: float  # for each step

@@ -49,7 +49,13 @@ class ScriptDriver(WorkerDriver):
     """This driver's worker launches the script, whose own process then answers for the case."""
 
     def __init__(
-        self, spec: WorkerSpec, plan: RoundPlan, *, gpu_memory: int | None, search: LoopSearch
+        self,
+        spec: WorkerSpec,
+        plan: RoundPlan,
+        *,
+        gpu_memory: int | None,
+        search: LoopSearch,
+        is_inspected: bool = False,
     ) -> None:
         """`spec` has one case."""
         super().__init__(spec, plan, gpu_memory=gpu_memory, cores=())
@@ -58,6 +64,7 @@ class ScriptDriver(WorkerDriver):
         assert self._workload.script
         self._script = self._workload.script
         self._search = search
+        self._is_inspected = is_inspected
         self._scratch = Path(spec.log).with_suffix(f".{self._case.precision.replace(' ', '-')}.tmp")
         self._facts = ScriptFacts()
         self._is_out_of_steps = False
@@ -80,6 +87,16 @@ class ScriptDriver(WorkerDriver):
     def close(self) -> None:
         super().close()
         shutil.rmtree(self._scratch, ignore_errors=True)
+
+    # `doctor` makes requests of its own.
+
+    def launch(self) -> ScriptFacts:
+        """Run the script anew, to the end of its first step. Raises WorkerFailure."""
+        self._start()
+        return self._facts
+
+    def ask(self, request: WorkerRequest[Reply]) -> Reply:
+        return self._ask(request, self.spec.startup_timeout)
 
     def _start(self) -> None:
         try:
@@ -121,6 +138,7 @@ class ScriptDriver(WorkerDriver):
         hooks = protocol.ScriptHooks(
             case=self._case,
             counts_calls=counts_calls,
+            is_inspected=self._is_inspected,
             device=self.spec.environment.device,
             precision=precision,
             threads=self._plan.threads,

@@ -149,9 +149,7 @@ def feeding(seen: Observation) -> Iterator[CheckResult]:
     """Check how long a step waits for its batch, and whether that comes over the network."""
     fed = seen.feeding
     if not fed:
-        yield NotRun(
-            INPUT_IDS, seen.gaps.get("feeding", "it ended within a second, too soon to be profiled")
-        )
+        yield NotRun(INPUT_IDS, seen.gaps.get("feeding", "its steps were not timed"))
         return
     is_bound = False
     if fed.waiting is None:

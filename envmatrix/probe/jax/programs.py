@@ -26,10 +26,12 @@ class Program:
         self.updates = 0  # in one call: none if it takes no gradient, and many if it loops
         self.has_run = False  # on real arrays, and not only within another's trace
         self.dtype: str | None = None  # of most of its matrix products, if it has any
+        self.products: list[products.Product] = []
         self.loss_path: losses.Path | None = None
         self.whole: Program | None = None  # the loop that has this as its body
 
     def note_products(self, found: list[products.Product]) -> None:
+        self.products = found or self.products
         for dtype, _ in Counter(product.dtype for product in found).most_common(1):
             self.dtype = dtype
 
@@ -171,6 +173,8 @@ class Programs:
         loop = self._loop
         loop.program = program
         loop.result = result
+        if steps.observer.layer_notes and not loop.is_muted:
+            steps.observer.layer_notes.set_products(program.products)
         if program.updates:
             self._is_training = True
             loop.kind = program.kind

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..scripts import saving, steps
 from ..scripts.hooks import harmless, wrap
-from . import precision
+from . import layers, precision
 from .loops import KerasLoop
 
 # These callbacks would overwrite the results of a real run with those of a few steps.
@@ -83,6 +83,8 @@ class _Hooks:
 
     def _hook_calls(self) -> None:
         keras = self._keras
+        if steps.observer.layer_notes:
+            layers.watch(keras)
         wrap(keras.Model, "__call__", self._on_call)
         for name in ("predict", "evaluate"):
             wrap(keras.Model, name, self._on_prediction)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import numbers
+import random
 import threading
 from collections.abc import Callable
 from types import ModuleType
@@ -43,6 +44,14 @@ def install(offset: int) -> None:
     when_imported("numpy.random", seeder.replace_random_state)
 
 
+def fix() -> None:
+    """Seed each library as it is imported, so that two launches start from the same weights."""
+    random.seed(0)
+    when_imported("numpy.random", lambda module: module.seed(0))
+    when_imported("tensorflow", lambda module: module.compat.v2.random.set_seed(0))
+    when_imported("torch", lambda module: module.manual_seed(0))
+
+
 def shifted(seed: Any, offset: int) -> Any:
     """A seed that is valid wherever this one is. None, or a generator, stays as it is."""
     if isinstance(seed, numbers.Integral):
@@ -72,9 +81,9 @@ class _Seeder:
                 owner = getattr(owner, parent, None)
             wrap(owner, name, self._call)
 
-    def wrap_random(self, random: ModuleType) -> None:
+    def wrap_random(self, module: ModuleType) -> None:
         """`random.Random(seed)` calls this method too."""
-        wrap(random.Random, "seed", self._call_method)
+        wrap(module.Random, "seed", self._call_method)
 
     def replace_random_state(self, numpy_random: Any) -> None:
         """NumPy's class cannot be changed, so a subclass takes its name."""

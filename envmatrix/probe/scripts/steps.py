@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from ..framework import FrameworkAdapter, Usage
 from .hooks import harmless
+from .layer_notes import LayerNotes
 
 _PROBE = __name__.rsplit(".", 2)[0]
 # An optimizer that rests for this many updates of others no longer marks the steps.
@@ -31,6 +32,7 @@ class Observer:
     settings = Settings()
     # Hooks on a model's calls may cost time, or break a compiler: they can go once this is False.
     wants_calls = False
+    layer_notes: LayerNotes | None = None  # while `doctor` wants the hooks to fill them
 
     def loop_found(self, loop: Loop) -> None:
         """The loop is about to take its first step. Not every hook can tell that."""

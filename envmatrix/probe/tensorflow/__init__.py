@@ -1,1 +1,1 @@
-"""The probe for TensorFlow and Keras. Only `adapter` and `watcher` are imported from outside."""
+"""The probe for TensorFlow and Keras. Only `adapter` and `script` are imported from outside."""

@@ -35,7 +35,6 @@ class Adapter(FrameworkAdapter):
         self._gpus = config.list_physical_devices("GPU") if device == "gpu" else []
         if self._gpus and memory:
             settings.limit_memory(memory)
-        self._layer_names: set[str] = set()
         if os.environ.get("ENVMATRIX_JIT_COMPILE") == "0":
             settings.never_compile()
         tf.keras.layers  # noqa: B018  (Keras is imported on first use, and may be what is broken)
@@ -122,7 +121,7 @@ class Adapter(FrameworkAdapter):
 
         def call(layer: Any, *given: Any, **named: Any) -> Any:
             result = original(layer, *given, **named)
-            self._layer_names.add(layer.name)
+            self.layer_names.add(layer.name)
             output = next(iter(tf.nest.flatten(result)), None)
             if "float" in str(getattr(output, "dtype", "")):
                 has_sublayers = len([*getattr(layer, "_flatten_layers", tuple)()]) > 1
@@ -171,7 +170,7 @@ class Adapter(FrameworkAdapter):
         return False if optimizers else None
 
     def profiling(self) -> Any:
-        return profile.profiling(self._layer_names)
+        return profile.profiling(self.layer_names)
 
 
 def _commonest_dtype(objects: list[Any]) -> str | None:

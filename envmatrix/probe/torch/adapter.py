@@ -151,6 +151,8 @@ def _op(callers: list[str]) -> str | None:
 
 
 def _phase(callers: list[str]) -> str:
+    if any(name.startswith("enumerate(DataLoader)") for name in callers):
+        return "input"
     if any("Backward" in name or name.startswith("autograd::") for name in callers):
         return "gradient"
     if any(name.startswith(("Optimizer.", "aten::_amp_")) for name in callers):

@@ -60,6 +60,7 @@ class ModelCalls:
         self._is_ignoring = False
         self._is_training = False
         self._is_retired = False
+        self._names: dict[int, str] = {}  # of the layers of the model that is watched
         self._seen: set[tuple[int, bool]] = set()
 
     def install(self) -> None:
@@ -135,6 +136,7 @@ class ModelCalls:
         if not self._is_training and way not in self._seen:
             self._seen.add(way)
             self._keep_if_largest(model)
+            self._names = {id(part): name for name, part in model.named_modules()}
             _cap_memory(weight)
             self._watching.switch(on=True)
             call.callback(self._watching.switch, on=False)
@@ -175,6 +177,16 @@ class ModelCalls:
             is_heavy = has_matrix and "Embedding" not in kind and "Norm" not in kind
             if is_heavy and first is not None and first.is_floating_point():
                 self._loop.layer_dtypes[id(layer)] = first.dtype
+                self._note(layer, first.dtype)
+
+    def _note(self, layer: Any, dtype: Any) -> None:
+        notes = steps.observer.layer_notes
+        if notes:
+            matrix = next(weight for weight in layer.parameters(recurse=False) if weight.dim() > 1)
+            kind = type(layer).__name__
+            name = self._names.get(id(layer)) or kind
+            widths = (matrix.shape[1], matrix.shape[0])
+            notes.add(id(layer), name=name, kind=kind, dtype=dtype, widths=widths)
 
 
 def _size(model: Any) -> int:

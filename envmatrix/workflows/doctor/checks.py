@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -10,17 +9,18 @@ from envmatrix.analysis.doctor import logs, loss_checks, setup_checks, speed_che
 from envmatrix.analysis.timings import timings
 from envmatrix.formats.log_files import read_blocks
 from envmatrix.host.gpu import why_hidden
-from envmatrix.measure import caveats
+from envmatrix.measure import caveats, scripts
 from envmatrix.measure.session import Session
 from envmatrix.model import versions
 from envmatrix.model.diagnosis import CheckResult, NotRun, Passed, Problem
 from envmatrix.model.inspection import Inspection, Observation
 from envmatrix.model.lock import Lock, ManagedLock
-from envmatrix.model.measurement import CONTROL, DTYPES, Failure, Gpu, Workload, has_control
+from envmatrix.model.measurement import AS_IS, CONTROL, DTYPES, Failure, Gpu, Workload
 from envmatrix.model.results import Breakdown, Estimate
 from envmatrix.model.stack import PREFIXES
 from envmatrix.report import layout
 from envmatrix.stacks import catalogue
+from envmatrix.workflows.doctor import script_checks
 
 STACK = 0  # the number of the session's only stack
 
@@ -60,7 +60,7 @@ class Checkup:
             yield NotRun(_OF_WORKLOAD, "the stack must start first")
         else:
             for workload in workloads:
-                check = self._of_script if workload.command else self._of_workload
+                check = self._of_script if workload.is_script else self._of_workload
                 yield from (replace(result, workload=workload.name) for result in check(workload))
         if gpu:
             yield from setup_checks.of_conditions(self._session.log.conditions)
@@ -137,35 +137,62 @@ class Checkup:
 
     def _of_script(self, workload: Workload) -> Iterator[CheckResult]:
         inspection = self._session.inspect(STACK, workload, steps=self._steps)
-        if failure := inspection.failure or inspection.observations[0].failure:
-            self.obstacle = f"{failure.reason.rstrip('.')}. Log: {failure.log}"
-            yield NotRun(_OF_WORKLOAD, "the script must take some steps first")
+        if inspection.failure:
+            yield from self._obstructed(inspection.failure)
             return
-        (seen,) = inspection.observations
-        device = (seen.device or "cpu").upper()
-        counts = Counter(layer.dtype for layer in seen.layers)
-        dtypes = [f"{dtype} ({layout.counted(n, 'matrix layer')})" for dtype, n in counts.items()]
-        computed = layout.listed(dtypes) or seen.dtype or "a dtype that was not seen"
-        yield Passed(("fails",), f"It trains on the {device}, in {computed}.")
-        yield from self._of_steps(seen, None)
-        yield NotRun(("slow-op", "small-workload"), "a script has no fp32 control; use --workload")
-        if has_control(seen.case.precision):
-            yield speed_checks.silent_fp32(seen)
+        *controls, seen = inspection.observations
+        control = controls[0] if controls else None
+        if seen.failure:
+            if control and not control.failure:
+                yield from _failed(seen.failure, runs_in_fp32=True)
+            else:
+                yield from self._obstructed(seen.failure)
+            return
+        yield script_checks.runs(seen)
+        mixed = seen.mixed_precision
+        if not mixed or self._precision == CONTROL:
+            yield from self._of_steps(seen, None)
+            yield from script_checks.not_mixed(seen, workload, self._lock.framework)
+            return
+        if self._precision == AS_IS:
+            benchmark = scripts.with_own_precision(self._session.benchmark, mixed)
+            notice = f"{workload.name} computes in {mixed}, so it gets fp32 as a control"
+            raise scripts.Misjudged(benchmark, notice)
+        yield from self._of_mixed_script(workload, seen, control)
+
+    def _obstructed(self, failure: Failure) -> Iterator[CheckResult]:
+        """A script that fails at any precision is no fault of the stack's, as far as is known."""
+        self.obstacle = f"{failure.reason.rstrip('.')}. Log: {failure.log}"
+        yield NotRun(_OF_WORKLOAD, "the script must take some steps first")
+
+    def _of_mixed_script(
+        self, workload: Workload, seen: Observation, control: Observation | None
+    ) -> Iterator[CheckResult]:
+        assert seen.mixed_precision
+        assert control
+        # Left to itself, a script may use another precision than the case is named for.
+        seen = replace(seen, case=replace(seen.case, precision=seen.mixed_precision))
+        why_no_control = script_checks.why_no_control(control)
+        yield from self._of_steps(seen, None if why_no_control else control)
+        yield speed_checks.silent_fp32(seen)
+        yield NotRun(("small-workload",), "a script makes its own batch")
+        if why_no_control:
+            yield NotRun(("slow-op",), why_no_control)
             yield from speed_checks.tensor_cores(seen, None, self._gpu)
-        elif seen.dtype in (None, "float32"):
-            yield Problem(
-                "silent-fp32",
-                "hint",
-                "The model was made under the float32 policy, so mixed precision is not on.",
-                "Call keras.mixed_precision.set_global_policy('mixed_float16') before making it.",
-            )
+            return
+        speedup = self._speedup(workload)
+        yield from speed_checks.tensor_cores(seen, speedup, self._gpu)
+        yield self._of_ops(workload, control, seen, speedup)
 
     def _of_steps(self, seen: Observation, control: Observation | None) -> Iterator[CheckResult]:
         if self._gpu and seen.device == "cpu":
             evidence = f"The framework sees the {self._gpu.name}, but the weights are on the CPU."
             remedy = "Look for tf.device, .cpu() or CUDA_VISIBLE_DEVICES in your code."
             yield Problem("gpu-not-used", "fault", evidence, remedy)
-        yield loss_checks.numerics(seen, control)
+        if seen.is_predicting:
+            yield NotRun(("numerics",), "it only predicts, and so has no loss")
+        else:
+            yield loss_checks.numerics(seen, control)
         yield from speed_checks.feeding(seen)
 
     def _speedup(self, workload: Workload) -> Estimate | None:

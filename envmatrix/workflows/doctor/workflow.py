@@ -10,10 +10,14 @@ from typing import TypeVar
 from envmatrix.analysis.doctor import logs
 from envmatrix.errors import BadInput, BuildFailed
 from envmatrix.formats.log_files import read_blocks
+from envmatrix.measure import scripts
+from envmatrix.measure.benchmark_options import BenchmarkOptions
 from envmatrix.measure.session import Session, open_session
 from envmatrix.measure.table import tabulate
+from envmatrix.measure.testbed import Testbed
 from envmatrix.model.diagnosis import CheckResult, Diagnosis, NotRun, Passed, Problem
 from envmatrix.model.progress import Progress
+from envmatrix.model.stack import Stack
 from envmatrix.options import DoctorOptions
 from envmatrix.report import documents, layout
 from envmatrix.workflows.doctor.checks import STACK, Checkup
@@ -57,17 +61,27 @@ def doctor(options: DoctorOptions, progress: Progress, command_line: str) -> Dia
         return _explain_log(Path("/dev/stdin") if str(options.log) == "-" else options.log)
     stack = StackReader(options, progress).named(options.stack or "current")
     benchmark = measuring.benchmark_options(options)
-    with (
-        measuring.open_testbed(Toolchain.of(options, progress), options, command_line) as testbed,
-        open_session(
-            testbed,
-            [stack],
-            benchmark,
-            command_line=command_line,
-            question=("doctor", options.steps),
-            essential=[STACK],
-        ) as session,
-    ):
+    with measuring.open_testbed(Toolchain.of(options, progress), options, command_line) as testbed:
+        return scripts.measured_rightly(
+            benchmark, lambda own: _examine(testbed, stack, own, options, command_line), progress
+        )
+
+
+def _examine(
+    testbed: Testbed,
+    stack: Stack,
+    benchmark: BenchmarkOptions,
+    options: DoctorOptions,
+    command_line: str,
+) -> Diagnosis:
+    with open_session(
+        testbed,
+        [stack],
+        benchmark,
+        command_line=command_line,
+        question=("doctor", options.steps),
+        essential=[STACK],
+    ) as session:
         _build(session)
         checkup = Checkup(session, steps=options.steps, is_cpu_asked=options.device == "cpu")
         diagnosis = replace(

@@ -56,7 +56,7 @@ def benchmark_options(options: TrainingOptions) -> BenchmarkOptions:
 
 def _command(options: TrainingOptions) -> Command:
     if not isinstance(options, MeasuringOptions):
-        return Command(options.command)
+        return Command(options.command, extract="steps")  # `doctor` always looks inside
     return Command(
         options.command, extract=options.extract, warmup=options.warmup, samples=options.samples
     )
