@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import resident
-from ..scripts import startup
+from ..scripts import legacy_optimizers, startup
 from . import output, tqdm_line
 from .keras_bar import KerasProgress
 from .patterns import FirstMatch, ScorePattern, TimePattern
@@ -43,9 +43,10 @@ def run(
 
     with ExitStack() as held:
         environ = None
-        if seed_offset:
+        if seed_offset or legacy_optimizers.are_asked_for():
+            entries = {"scripts.seeds": {"offset": seed_offset}} if seed_offset else {}
             folder = Path(held.enter_context(tempfile.TemporaryDirectory()))
-            environ = startup.environment(folder, {"scripts.seeds": {"offset": seed_offset}})
+            environ = startup.environment(folder, entries)
         launch = _Launch(arguments, environ)
         peak = None
         if metric == "memory":

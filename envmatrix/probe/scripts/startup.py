@@ -14,6 +14,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from . import legacy_optimizers
 from .hooks import harmless
 
 _VARIABLE = "ENVMATRIX_STARTUP"
@@ -54,6 +55,7 @@ def _write_pythons(folder: Path) -> None:
 
 def run(folder: str) -> None:
     """This is all that our `sitecustomize` does."""
+    legacy_optimizers.install()
     for name, arguments in json.loads(os.environ.get(_VARIABLE, "{}")).items():
         with harmless(f"start {name}"):
             importlib.import_module(f"{_PROBE}.{name}").install(**arguments)

@@ -14,6 +14,7 @@ import tensorflow as tf
 
 from .. import sizes
 from ..framework import FrameworkAdapter, LayerCall, Usage, instances
+from ..scripts import legacy_optimizers
 from ..training import Training, Unsupported
 from . import benchmark, profile, settings, training
 from .models import MODELS
@@ -37,6 +38,7 @@ class Adapter(FrameworkAdapter):
             settings.limit_memory(memory)
         if os.environ.get("ENVMATRIX_JIT_COMPILE") == "0":
             settings.never_compile()
+        legacy_optimizers.install()
         tf.keras.layers  # noqa: B018  (Keras is imported on first use, and may be what is broken)
 
     def version(self) -> str:

@@ -1,6 +1,6 @@
-"""Acting as if the user had edited their code, to try that edit as a remedy.
+"""Acting as if the code took its optimizers from `keras.optimizers.legacy`, to try that remedy.
 
-Each edit is asked for by a variable of the stack. Nothing here imports a framework early.
+They are in Keras 2.11 to 2.15. Nothing here imports a framework before the user's code does.
 """
 
 from __future__ import annotations
@@ -8,7 +8,6 @@ from __future__ import annotations
 import functools
 import importlib
 import os
-from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -24,28 +23,14 @@ _OPTIMIZER_MODULES = (
 
 
 def are_asked_for() -> bool:
-    return any(os.environ.get(name) == value for name, value in _EDITS)
+    return os.environ.get("ENVMATRIX_LEGACY_OPTIMIZERS") == "1"
 
 
 @functools.lru_cache(maxsize=None)
 def install() -> None:
-    """Make the edits that are asked for, once in a process."""
-    for (name, value), edit in _EDITS.items():
-        if os.environ.get(name) == value:
-            edit()
-
-
-def _never_compile() -> None:
-    """As if the code passed `jit_compile=False` everywhere."""
-
-    def function(original: Any, *given: Any, jit_compile: Any = None, **named: Any) -> Any:
-        return original(*given, **named)
-
-    when_imported("tensorflow", lambda tf: wrap(tf, "function", function))
-
-
-def _use_legacy_optimizers() -> None:
-    """As if the code took its optimizers from `keras.optimizers.legacy`, in Keras 2.11 to 2.15."""
+    """Do so if the stack asks for it, and only once in a process."""
+    if not are_asked_for():
+        return
     for name in _OPTIMIZER_MODULES:
         when_imported(name, _replace_optimizers)
     when_imported("keras", lambda keras: wrap(keras.Model, "compile", _compile))
@@ -68,9 +53,3 @@ def _compile(
         if optimizer.lower() in classes:
             optimizer = classes[optimizer.lower()]()
     return original(model, optimizer, *given, **named)
-
-
-_EDITS: dict[tuple[str, str], Callable[[], None]] = {
-    ("ENVMATRIX_JIT_COMPILE", "0"): _never_compile,
-    ("ENVMATRIX_LEGACY_OPTIMIZERS", "1"): _use_legacy_optimizers,
-}
