@@ -6,7 +6,8 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from envmatrix.analysis.evidence import Contrast, Evidence
+from envmatrix.analysis.contrast import Contrast
+from envmatrix.analysis.evidence import Evidence
 from envmatrix.model.measurement import Case, Failure
 
 FALSE_FINDINGS = 0.01
@@ -29,6 +30,7 @@ def decide(change: Contrast | None, threshold: float, comparisons: int) -> Decis
     """Whether a change, with the sought direction positive, is over a threshold such as 0.2."""
     if change is None or change.rounds < FEWEST_ROUNDS:
         return "open"
+    threshold = change.threshold or threshold
     limit = math.log1p(threshold)
     margin = change.margin()
     if change.mean >= limit:

@@ -10,7 +10,9 @@ import math
 import statistics
 from collections.abc import Sequence
 
-from envmatrix.analysis.evidence import Contrast, Evidence, levels
+from envmatrix.analysis.bursts import levels
+from envmatrix.analysis.contrast import Contrast
+from envmatrix.analysis.evidence import Evidence
 from envmatrix.model.measurement import CONTROL, Case, Measurement
 
 FEWEST_ROUNDS = 3  # on each node

@@ -1,45 +1,35 @@
-"""Estimates with intervals, from rounds.
-
-A round is one sample: steps within a process are not independent, and whole processes differ by
-several percent. All arithmetic is on logarithms, so that a ratio is a difference.
-"""
+"""Every round of a run, arranged for comparing stacks."""
 
 from __future__ import annotations
 
+import copy
 import math
-import statistics
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
+from envmatrix.analysis import contrast, readings, scores, traces
+from envmatrix.analysis.contrast import Contrast, Levels
+from envmatrix.analysis.readings import WHOLE_RUN, OfRounds, Reading, WholeRun
+from envmatrix.model.choices import Better, Metric
 from envmatrix.model.measurement import Case, Measurement, Round
-from envmatrix.model.results import Estimate
 
-Levels = dict[int, float]
-"""The log of each stack's step time, in one round."""
+_USUAL_THRESHOLD = 0.2
 
 
-@dataclass(frozen=True)
-class Contrast:
-    """A contrast is a mean of logs, with its standard error and degrees of freedom."""
+@dataclass(frozen=True, kw_only=True)
+class Gauge:
+    """A gauge says what is compared."""
 
-    mean: float
-    error: float
-    freedom: int
-    rounds: int
-
-    def margin(self, tail: float = 0.025) -> float:
-        return _quantile(self.freedom, tail) * self.error if self.freedom else math.inf
-
-    def __neg__(self) -> Contrast:
-        return Contrast(-self.mean, self.error, self.freedom, self.rounds)
+    metric: Metric = "time"
+    better: Better = "lower"  # for a score
+    threshold: float | None = None  # if the user has chosen one
 
     @property
-    def estimate(self) -> Estimate:
-        margin = min(self.margin(), 50)
-        interval = (math.exp(self.mean - margin), math.exp(self.mean + margin))
-        return Estimate(math.exp(self.mean), interval if self.freedom else None, self.rounds)
+    def tolerance(self) -> float:
+        """How far the long look and the bursts may differ, as a log, and still agree."""
+        return math.log1p((self.threshold or _USUAL_THRESHOLD) / 2)
 
 
 @dataclass(frozen=True)
@@ -51,52 +41,103 @@ class Sighting:
     measurement: Measurement
 
 
-class Evidence:
-    """The evidence is every round of a run, arranged for comparing stacks."""
+class _OfCase:
+    """This holds all that was measured of one case, and what has been worked out from that."""
 
-    def __init__(self, rounds: Iterable[Round] = ()) -> None:
-        self.rounds = 0
-        self._sightings: dict[tuple[int, Case], list[Sighting]] = defaultdict(list)
-        self._levels: dict[tuple[Case, bool], dict[int, Levels]] = defaultdict(dict)
-        self._pooled: dict[tuple[Case, bool], tuple[float, int]] = {}
+    def __init__(self) -> None:
+        self.sightings: dict[int, list[Sighting]] = defaultdict(list)  # by stack
+        self.bursts: dict[int, Levels] = {}  # by round
+        self.levels: dict[Reading, dict[int, Levels]] = {}
+        self.pooled: dict[tuple[Reading, bool], tuple[float, int]] = {}
+
+
+class Evidence:
+    """The evidence compares stacks by the metric of its gauge.
+
+    A step time is that of the bursts, until the long look at a workload tells another story. From
+    then on only the long look counts for that workload, and a stack without one is as if unseen.
+    """
+
+    def __init__(self, rounds: Iterable[Round] = (), gauge: Gauge | None = None) -> None:
+        self.gauge = gauge or Gauge()
+        self._alone: list[bool] = []  # for each round
+        self._cases: dict[Case, _OfCase] = defaultdict(_OfCase)
+        self._whole_run: dict[str, WholeRun] = {}  # by workload
+        self._fixed_reading: Reading | None = None
         for measured in rounds:
             self.add(measured)
 
+    @property
+    def rounds(self) -> int:
+        return len(self._alone)
+
     def add(self, measured: Round) -> None:
-        timed: dict[Case, dict[int, Sequence[float]]] = defaultdict(dict)
+        number = self.rounds
+        self._alone.append(measured.alone)
+        by_case: dict[Case, dict[int, Measurement]] = defaultdict(dict)
         for measurement in measured.measurements:
-            sighting = Sighting(round=self.rounds, alone=measured.alone, measurement=measurement)
-            self._sightings[measurement.stack, measurement.case].append(sighting)
-            if measurement.seconds and not measurement.failure:
-                peak = measurement.peak_bytes  # taken only when memory is the metric
-                timed[measurement.case][measurement.stack] = [peak] if peak else measurement.seconds
-        for case, seconds in timed.items():
-            self._levels[case, measured.alone][self.rounds] = levels(seconds, alone=measured.alone)
-            self._pooled.pop((case, measured.alone), None)
-        self.rounds += 1
+            by_case[measurement.case][measurement.stack] = measurement
+        for case, measurements in by_case.items():
+            own = self._cases[case]
+            for stack, measurement in measurements.items():
+                own.sightings[stack].append(Sighting(number, measured.alone, measurement))
+            sound = {stack: seen for stack, seen in measurements.items() if not seen.failure}
+            own.bursts[number] = readings.of_bursts(sound, alone=measured.alone)
+            own.levels.clear()
+            own.pooled.clear()
+            followed = sorted(stack for stack, seen in measurements.items() if seen.trace)
+            if self.reading(case.workload) == "time" and len(followed) > 1:
+                self._weigh_long_look(case, followed)
+
+    def reading(self, workload: str) -> Reading:
+        return self._fixed_reading or self._whole_run.get(workload) or self.gauge.metric
+
+    def by(self, reading: Reading) -> Evidence:
+        """The same evidence, with every workload read in one way."""
+        view = copy.copy(self)
+        view._fixed_reading = reading
+        return view
 
     def sightings(self, stack: int, case: Case) -> list[Sighting]:
-        return self._sightings.get((stack, case), [])
+        seen = self._cases[case].sightings.get(stack, [])
+        reading = self.reading(case.workload)
+        if reading in WHOLE_RUN:
+            seen = [sighting for sighting in seen if _is_followed(sighting.measurement)]
+        if reading in (*WHOLE_RUN, "leak", "score"):
+            seen = [_with_late_failure(sighting) for sighting in seen]
+        return seen
 
     def stacks(self, case: Case) -> list[int]:
         """The stacks in which a case was tried."""
-        return [stack for stack, tried in self._sightings if tried == case]
+        return list(self._cases[case].sightings)
 
     def shared_rounds(self, case: Case, first: int, second: int, *, alone: bool) -> int:
         """The rounds in which both were tried, whatever came of it."""
         seen = {s.round for s in self.sightings(first, case) if s.alone == alone}
         return sum(sighting.round in seen for sighting in self.sightings(second, case))
 
+    def sound_rounds(self, case: Case) -> OfRounds:
+        """The measurements that did not fail."""
+        found: dict[int, dict[int, Measurement]] = defaultdict(dict)
+        for stack in self.stacks(case):
+            for sighting in self.sightings(stack, case):
+                if not sighting.measurement.failure:
+                    found[sighting.round][stack] = sighting.measurement
+        return found
+
     def contrast(self, case: Case, before: int, after: int, *, alone: bool) -> Contrast | None:
         """After over before, from the rounds that had both."""
-        rounds = self._levels[case, alone].values()
-        own = _sample([r[after] - r[before] for r in rounds if before in r and after in r])
-        if own is None or own.rounds < 2:
+        rounds = [r for n, r in self._levels(case).items() if r and self._alone[n] == alone]
+        pairs = [(r[before], r[after]) for r in rounds if before in r and after in r]
+        own = self._of_pairs(pairs, case)
+        reading = self.reading(case.workload)
+        if own is None or own.rounds < 2 or reading == "score":
             return own
-        if (case, alone) not in self._pooled:
-            self._pooled[case, alone] = _pooled_variance(list(rounds))
-        variance, freedom = self._pooled[case, alone]
-        return _strengthened(own, 2 * variance, freedom)
+        pooled = self._cases[case].pooled
+        if (reading, alone) not in pooled:
+            pooled[reading, alone] = contrast.pooled_variance(rounds)
+        variance, freedom = pooled[reading, alone]
+        return contrast.strengthened(own, 2 * variance, freedom)
 
     def across(self, before: tuple[int, Case], after: tuple[int, Case]) -> Contrast | None:
         """After over before, where the two may differ in precision as well."""
@@ -104,112 +145,86 @@ class Evidence:
         new, new_case = after
         bottom = self._rounds(old, old_case)
         top = self._rounds(new, new_case)
-        return _sample([top[n][new] - bottom[n][old] for n in top.keys() & bottom])
+        pairs = [(bottom[n][old], top[n][new]) for n in top.keys() & bottom]
+        return self._of_pairs(pairs, old_case)
 
     def time(self, stack: int, case: Case) -> Contrast | None:
-        return _among_peers(stack, list(self._rounds(stack, case).values()))
+        return contrast.among_peers(stack, list(self._rounds(stack, case).values()))
 
     def quotient(self, stack: int, over: Case, under: Case) -> Contrast | None:
-        """One case over another in the same worker, such as fp32 over fp16."""
+        """One case over another in the same stack, such as fp32 over fp16."""
         top = self._rounds(stack, over)
         bottom = self._rounds(stack, under)
         quotients = [
             {s: top[number][s] - bottom[number][s] for s in top[number].keys() & bottom[number]}
             for number in top.keys() & bottom
         ]
-        return _among_peers(stack, quotients)
+        return contrast.among_peers(stack, quotients)
+
+    def excess(self, reading: WholeRun, case: Case, before: int, after: int) -> list[float]:
+        """For each round, how much worse an upgrade is over the whole run than in the bursts."""
+        short = self._cases[case].bursts
+        whole_run = self.by(reading)
+        rounds = whole_run.sound_rounds(case)
+
+        def is_past_first_steps(number: int, stack: int) -> bool:
+            trace = rounds[number][stack].trace
+            return bool(trace and traces.after_first_steps(trace.blocks))
+
+        return [
+            long[after] - long[before] - (short[number][after] - short[number][before])
+            for number, long in whole_run._levels(case).items()
+            if all(s in long and is_past_first_steps(number, s) for s in (before, after))
+        ]
+
+    def late_failures(self, stack: int, case: Case) -> list[bool]:
+        """For each launch that got as far as the long look, whether it failed there."""
+        seen = (sighting.measurement for sighting in self._cases[case].sightings.get(stack, []))
+        return [bool(found.trace.failure) for found in seen if found.trace and not found.failure]
+
+    def _weigh_long_look(self, case: Case, followed: list[int]) -> None:
+        """The whole run takes over from the bursts once it surely differs between two stacks."""
+        for before, after in dict.fromkeys([(followed[0], followed[-1]), *pairwise(followed)]):
+            was = self.late_failures(before, case)
+            if len(was) > 1 and not any(was) and sum(self.late_failures(after, case)) > 1:
+                self._whole_run[case.workload] = "whole-run"
+                return
+            for reading in WHOLE_RUN:
+                excess = contrast.sample(self.excess(reading, case, before, after))
+                if excess and abs(excess.mean) > max(self.gauge.tolerance, excess.margin()):
+                    self._whole_run[case.workload] = reading
+                    return
+
+    def _of_pairs(self, pairs: list[tuple[float, float]], case: Case) -> Contrast | None:
+        found = contrast.sample([after - before for before, after in pairs])
+        if not found or self.reading(case.workload) != "score":
+            return found
+        before, after = zip(*pairs, strict=True)
+        return scores.judged(found, before, after, least=self.gauge.threshold)
+
+    def _levels(self, case: Case) -> dict[int, Levels]:
+        own = self._cases[case]
+        reading = self.reading(case.workload)
+        if reading == "time":
+            return own.bursts
+        if reading not in own.levels:
+            own.levels[reading] = readings.levels(
+                reading, self.sound_rounds(case), self.gauge.better
+            )
+        return own.levels[reading]
 
     def _rounds(self, stack: int, case: Case) -> dict[int, Levels]:
-        """The rounds in which this stack was timed, by number."""
-        seen = self.sightings(stack, case)
-        found = {s.round: self._levels[case, s.alone].get(s.round, {}) for s in seen}
-        return {number: levels for number, levels in found.items() if stack in levels}
+        """The rounds in which this stack has a level, by number."""
+        return {number: found for number, found in self._levels(case).items() if stack in found}
 
 
-def levels(seconds: dict[int, Sequence[float]], *, alone: bool) -> Levels:
-    """One number for each stack, from its turns.
-
-    What a pass has in common is the machine's speed at that moment. It is taken out first, and
-    then the turns that something interrupted are trimmed.
-    """
-    logs = {stack: [math.log(max(s, 1e-12)) for s in times] for stack, times in seconds.items()}
-    centres = {stack: _trimmed_mean(values) for stack, values in logs.items()}
-    if alone:
-        return centres
-    offsets = [[value - centres[stack] for value in values] for stack, values in logs.items()]
-    moments = [_trimmed_mean(one_pass) for one_pass in zip(*offsets, strict=False)]
-    return {
-        stack: _trimmed_mean([v - moment for v, moment in zip(values, moments, strict=False)])
-        + _trimmed_mean(moments)
-        for stack, values in logs.items()
-    }
+def _is_followed(measurement: Measurement) -> bool:
+    """A stack that could not be built counts too, or it would be asked for without end."""
+    return bool(measurement.trace or (measurement.failure and measurement.failure.untried))
 
 
-def _trimmed_mean(values: Sequence[float]) -> float:
-    cut = (len(values) + 1) // 4
-    kept = sorted(values)[cut : len(values) - cut]
-    return sum(kept) / len(kept)
-
-
-def _sample(values: Sequence[float]) -> Contrast | None:
-    if not values:
-        return None
-    count = len(values)
-    mean = sum(values) / count
-    variance = sum((value - mean) ** 2 for value in values) / max(count - 1, 1)
-    return Contrast(mean, math.sqrt(variance / count), count - 1, count)
-
-
-def _strengthened(own: Contrast, variance: float, freedom: int) -> Contrast:
-    """The larger of a sample's own error and the pooled one.
-
-    The other stacks lend it only one or two degrees of freedom. With all of theirs, the interval
-    for a release that is three times noisier than the rest holds the truth in just 91% of runs.
-    """
-    pooled = math.sqrt(variance / own.rounds)
-    lent = 2 if pooled >= own.error else 1
-    return Contrast(own.mean, max(pooled, own.error), min(freedom, own.freedom + lent), own.rounds)
-
-
-def _among_peers(stack: int, rounds: list[Levels]) -> Contrast | None:
-    """One stack's own level. Unlike a ratio of two stacks, it moves with each round's luck."""
-    own = _sample([found[stack] for found in rounds])
-    peers = set.intersection(*map(set, rounds)) if rounds else set()
-    if own is None or own.rounds < 2 or len(peers) < 2:
-        return own
-    rounds = [{peer: found[peer] for peer in peers} for found in rounds]
-    common = statistics.variance(statistics.fmean(found.values()) for found in rounds)
-    residual, freedom = _pooled_variance(rounds)
-    residual *= 1 - 1 / len(peers)
-    # Satterthwaite's degrees of freedom for a sum of two variances.
-    weight = common**2 / own.freedom + residual**2 / freedom
-    freedom = max(int((common + residual) ** 2 / weight), 1) if weight else own.freedom
-    return _strengthened(own, common + residual, freedom)
-
-
-def _pooled_variance(rounds: list[Levels]) -> tuple[float, int]:
-    """What is left after fitting a level to each stack and each round, and its freedom."""
-    import numpy as np
-
-    column = {stack: i for i, stack in enumerate({stack for found in rounds for stack in found})}
-    designs = []
-    values = []
-    for found in rounds:
-        # Centring within a round fits that round's level.
-        design = np.zeros((len(found), len(column)))
-        design[range(len(found)), [column[stack] for stack in found]] = 1
-        designs.append(design - design.mean(axis=0))
-        value = np.fromiter(found.values(), float)
-        values.append(value - value.mean())
-    matrix = np.vstack(designs)
-    observed = np.concatenate(values)
-    fit, _, rank, _ = np.linalg.lstsq(matrix, observed, rcond=1e-9)
-    freedom = len(observed) - len(rounds) - int(rank)
-    return float(((observed - matrix @ fit) ** 2).sum()) / max(freedom, 1), freedom
-
-
-@lru_cache(maxsize=4096)
-def _quantile(freedom: int, tail: float) -> float:
-    from scipy.special import stdtrit
-
-    return float(-stdtrit(freedom, tail))
+def _with_late_failure(sighting: Sighting) -> Sighting:
+    found = sighting.measurement
+    if found.failure or not (found.trace and found.trace.failure):
+        return sighting
+    return replace(sighting, measurement=replace(found, failure=found.trace.failure))

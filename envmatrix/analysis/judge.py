@@ -12,15 +12,19 @@ from envmatrix.analysis.decide import (
     rounds_spent,
     standing,
 )
-from envmatrix.analysis.evidence import Contrast, Evidence
+from envmatrix.analysis.contrast import Contrast
+from envmatrix.analysis.evidence import Evidence
 from envmatrix.model.choices import Direction, Metric
 from envmatrix.model.measurement import CONTROL, Case, RoundRequest, has_control
 from envmatrix.model.results import Finding, Kind, Launches, Upgrade
 
-# What a rise of each metric is called, and what a fall is.
+# The kind of a finding when a metric gets worse, and when it gets better. They are released names.
 _KINDS: dict[Metric, tuple[Kind, Kind]] = {
     "time": ("slower", "faster"),
     "memory": ("memory", "fixed"),
+    "startup": ("startup", "fixed"),
+    "leak": ("leak", "fixed"),
+    "score": ("score", "fixed"),
 }
 
 
@@ -34,6 +38,7 @@ class Criteria:
     find: Direction = "regression"
     threshold: float = 0.2
     metric: Metric = "time"
+    followed: tuple[str, ...] = ()  # the workloads whose step time gets the long look
     alone: bool = False  # only one worker fits at a time
     confirm_alone: bool = False  # workers that share a GPU can slow each other
 
@@ -95,12 +100,18 @@ class Judge:
         case = Case(upgrade.case.workload, CONTROL)
         if not upgrade.ratio:
             return replace(finding, precision_specific=self._is_spared(case, upgrade))
-        control = self.compare(case, upgrade.before, upgrade.after).upgrade.ratio
+        judged = self.compare(case, upgrade.before, upgrade.after)
+        control = judged.upgrade.ratio
         if not control:
             return replace(finding, control=None, precision_specific=None)
         relative = (upgrade.ratio.value / control.value) ** self._criteria.sign
-        is_specific = relative >= 1 + self._criteria.threshold
+        is_specific = relative >= 1 + self.threshold(judged)
         return replace(finding, control=control, precision_specific=is_specific)
+
+    def threshold(self, judged: Judgement) -> float:
+        """The smallest change that counts. That of a score comes of its spread between seeds."""
+        own = judged.change.threshold if judged.change else None
+        return own or self._criteria.threshold
 
     def is_reversal(self, judged: Judgement) -> bool:
         """Whether the upgrade would be a finding in the other direction."""

@@ -7,10 +7,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from envmatrix.analysis import numerics
-from envmatrix.analysis.evidence import Contrast, Evidence
+from envmatrix.analysis import long_look, numerics
+from envmatrix.analysis.contrast import Contrast
+from envmatrix.analysis.evidence import Evidence
 from envmatrix.analysis.failures import SHARE_OF_ERRORS, FailureReview
 from envmatrix.analysis.judge import Criteria, Judge, Judgement
+from envmatrix.analysis.readings import Reading
 from envmatrix.model.choices import BUILT_IN
 from envmatrix.model.measurement import CONTROL, Case, RoundRequest, has_control
 from envmatrix.model.results import Answer, Finding, Upgrade, Verdict
@@ -30,7 +32,7 @@ class Search:
         self.criteria = criteria
         count = min(length, SHORT_RANGE)
         self.visited = sorted({round(i * (length - 1) / (count - 1)) for i in range(count)})
-        self._being_narrowed: dict[tuple[Case, int, int], Finding] = {}
+        self._being_narrowed: dict[tuple[Case, int, int], tuple[Reading, Finding]] = {}
 
     def assess(
         self, evidence: Evidence, *, hurried: bool = False
@@ -39,11 +41,24 @@ class Search:
         note_rounds = _HURRIED_NOTE_ROUNDS if hurried else _NOTE_ROUNDS
         while True:
             review = _Review(evidence, self.criteria, self.visited, note_rounds)
-            if not self._narrow(review.findings):
-                review.fall_back_on(reversed(self._being_narrowed.values()))
-                return review.verdict(), list(dict.fromkeys(review.requests))
+            if not self._narrow(review.findings, evidence):
+                break
+        # What the bursts showed does not stand once the whole run has taken over from them.
+        review.fall_back_on(
+            finding
+            for reading, finding in reversed(self._being_narrowed.values())
+            if reading == evidence.reading(finding.upgrade.case.workload)
+        )
+        verdict = review.verdict()
+        requests = [
+            *review.requests,
+            *long_look.requests(evidence, self.criteria, self.visited, verdict),
+        ]
+        # The earliest first, so that stacks which do not all fit in one round are taken in order.
+        requests.sort(key=lambda request: (request.alone, request.stacks))
+        return verdict, list(dict.fromkeys(requests))
 
-    def _narrow(self, findings: Iterable[Finding]) -> bool:
+    def _narrow(self, findings: Iterable[Finding], evidence: Evidence) -> bool:
         """Visit the middle of each finding that spans unvisited stacks. False if none does."""
         middles = set()
         for finding in findings:
@@ -52,7 +67,8 @@ class Search:
             unvisited = [stack for stack in inside if stack not in self.visited]
             if unvisited and not finding.gradual:
                 middles.add(unvisited[len(unvisited) // 2])
-                self._being_narrowed[upgrade.case, upgrade.before, upgrade.after] = finding
+                key = (upgrade.case, upgrade.before, upgrade.after)
+                self._being_narrowed[key] = (evidence.reading(upgrade.case.workload), finding)
         self.visited = sorted({*self.visited, *middles})
         return bool(middles)
 
@@ -75,7 +91,9 @@ class _Review:
         self._cases = [Case(workload, criteria.precision) for workload in criteria.workloads]
         self._failures = {c: FailureReview(evidence, criteria, c, path) for c in self._cases}
         # Any two stacks could be compared in the end, since a drift may start and stop anywhere.
-        comparisons = len(criteria.workloads) * math.comb(len(path), 2)
+        # A workload that is followed has two chances of a finding: its bursts, and its whole run.
+        measures = len(criteria.workloads) + len(criteria.followed)
+        comparisons = measures * math.comb(len(path), 2)
         if any(review.has_failures for review in self._failures.values()):
             comparisons = math.ceil(comparisons / (1 - SHARE_OF_ERRORS))
         self._judge = Judge(evidence, criteria, comparisons)
@@ -84,8 +102,6 @@ class _Review:
             if has_control(criteria.precision):
                 self._examine_control(Case(workload, CONTROL))
         self.findings.sort(key=lambda finding: finding.upgrade.after)
-        # The earliest first, so that stacks which do not all fit in one round are taken in order.
-        self.requests.sort(key=lambda request: (request.alone, request.stacks))
 
     def fall_back_on(self, earlier: Iterable[Finding]) -> None:
         """A finding stands for as long as narrowing it has given nothing better."""
@@ -205,7 +221,8 @@ class _Review:
 
     def _follow_up(self, judged: Judgement, sign: int) -> None:
         """A few more rounds for a change that looks large, but could only be a note."""
-        if not judged.change or sign * judged.change.mean < math.log1p(self._criteria.threshold):
+        limit = math.log1p(self._judge.threshold(judged))
+        if not judged.change or sign * judged.change.mean < limit:
             return
         case = judged.upgrade.case
         ends = (judged.upgrade.before, judged.upgrade.after)
@@ -238,7 +255,7 @@ class _Review:
                 all_series.append([])
             else:
                 all_series[-1].append((judged.upgrade, judged.change))
-        limit = math.log1p(self._criteria.threshold)
+        limit = math.log1p(max(map(self._judge.threshold, neighbours), default=0))
         for series in all_series:
             if span := _steepest_span([change.mean for _, change in series], limit):
                 first, last = (series[position][0] for position in span)

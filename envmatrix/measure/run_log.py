@@ -6,7 +6,7 @@ import datetime
 from collections.abc import Mapping
 from dataclasses import asdict
 
-from envmatrix.analysis.evidence import Evidence
+from envmatrix.analysis.evidence import Evidence, Gauge
 from envmatrix.measure.notes import RunNotes
 from envmatrix.model.measurement import Conditions, Host, Round
 from envmatrix.model.progress import Progress
@@ -21,13 +21,14 @@ class RunLog:
     It also counts the rounds that were run and not kept, since they too took time.
     """
 
-    def __init__(self, folder: RunFolder, progress: Progress) -> None:
+    def __init__(self, folder: RunFolder, progress: Progress, gauge: Gauge) -> None:
         earlier = folder.rounds()
         self.folder = folder
-        self.evidence = Evidence(earlier)
+        self.evidence = Evidence(earlier, gauge)
         self.conditions: list[Conditions] = [one.conditions for one in earlier if one.conditions]
         self.rounds = len(earlier)
         self.seconds = sum(one.seconds for one in earlier)
+        self.long_seconds = sum(one.long_seconds for one in earlier)
         self.notes = RunNotes()
         self._progress = progress
         self._disturbed = 0
@@ -40,6 +41,7 @@ class RunLog:
         """Note that a round has run, whether or not it will be kept."""
         self.rounds += 1
         self.seconds += measured.seconds
+        self.long_seconds += measured.long_seconds
         if measured.conditions:
             self.conditions.append(measured.conditions)
 

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from simulation import SimulatedLab, lognormal
 
-from envmatrix.analysis.evidence import Evidence, levels
+from envmatrix.analysis.bursts import levels
+from envmatrix.analysis.evidence import Evidence
 from envmatrix.analysis.judge import Criteria
 from envmatrix.model.measurement import Case, Failure, Measurement, Round
 

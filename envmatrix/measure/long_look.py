@@ -1,0 +1,85 @@
+"""Which workers of a round get the long look, and how much time it may take."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from envmatrix.analysis.readings import WHOLE_RUN
+from envmatrix.measure.benchmark_options import BenchmarkOptions
+from envmatrix.measure.run_log import RunLog
+from envmatrix.measure.scheduler import ScheduledRound
+from envmatrix.model import defaults
+from envmatrix.model.measurement import CONTROL, Case, LongLook, RoundRequest
+
+_USUAL_ROUNDS = 3  # that the allowance is spread over
+_ENDS = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class Following:
+    """This says which cases one round follows, by stack, and how far."""
+
+    cases: frozenset[tuple[int, Case]] = frozenset()
+    look: LongLook | None = None
+    is_sole_purpose: bool = False  # the round would not run but for the long look
+
+
+class LongLookBudget:
+    """This budget gives the long look `allowance` seconds in a whole run.
+
+    The allowance does not bind where the long look is what is measured: under `--steps`, for a leak
+    or a score, and for a workload whose whole run has been shown to differ from its bursts.
+    """
+
+    def __init__(
+        self, benchmark: BenchmarkOptions, log: RunLog, *, allowance: float, given_stacks: int
+    ) -> None:
+        """The stacks after the first `given_stacks` are hybrids and remedies."""
+        self._benchmark = benchmark
+        self._log = log
+        self._allowance = allowance
+        self._given_stacks = given_stacks
+
+    @property
+    def has_time(self) -> bool:
+        return bool(self._benchmark.steps) or self._log.long_seconds < self._allowance
+
+    def affords(self, request: RoundRequest) -> bool:
+        return not request.is_long or self.has_time or self._is_always_long(request.workload)
+
+    def following(self, scheduled: ScheduledRound, requests: Sequence[RoundRequest]) -> Following:
+        benchmark = self._benchmark
+        present = {(stack, case) for stack, own in scheduled.cases.items() for case in own}
+        if benchmark.metric in ("leak", "score"):
+            return Following(cases=frozenset(present), look=LongLook(steps=self._steps))
+        workloads = {case.workload for _, case in present}
+        if not (self._allowance and workloads & set(benchmark.followed)):
+            return Following()
+        served = [
+            request
+            for request in requests
+            if request.alone == scheduled.alone and self._cases(request) <= present
+        ]
+        asked_for = {pair for r in served if r.is_long for pair in self._cases(r)}
+        always = {(stack, case) for stack, case in present if self._is_always_long(case.workload)}
+        if max(scheduled.cases) >= self._given_stacks and benchmark.precision != CONTROL:
+            always = {(stack, case) for stack, case in always if case.precision != CONTROL}
+        followers = _ENDS if always else max(len(asked_for), 1)
+        seconds = self._allowance / _USUAL_ROUNDS / len(benchmark.followed) / followers
+        return Following(
+            cases=frozenset(asked_for | always),
+            look=LongLook(steps=self._steps, seconds=None if benchmark.steps else seconds),
+            is_sole_purpose=all(request.is_long for request in served),
+        )
+
+    @property
+    def _steps(self) -> int:
+        return self._benchmark.steps or defaults.STEPS
+
+    def _is_always_long(self, workload: str) -> bool:
+        return self._log.evidence.reading(workload) in WHOLE_RUN
+
+    def _cases(self, request: RoundRequest) -> set[tuple[int, Case]]:
+        cases = self._benchmark.cases_for(request)
+        return {(stack, case) for stack in request.stacks for case in cases}
