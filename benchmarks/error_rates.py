@@ -15,11 +15,13 @@ from functools import partial
 from multiprocessing import Pool
 from pathlib import Path
 
+import whole_runs
 from simulation import Noise, SimulatedLab, find_causes, flaky
+from whole_runs import Course, WholeRunLab
 
 from envmatrix.analysis.causes import Swaps
 from envmatrix.analysis.judge import Criteria
-from envmatrix.model.choices import BUILT_IN
+from envmatrix.model.choices import BUILT_IN, Metric
 from envmatrix.model.measurement import Case, Failure
 
 RECORDED = json.loads(Path(__file__).with_name("noise.json").read_text())
@@ -152,6 +154,55 @@ def flaky_cause(rng: random.Random) -> Tally:
     }
 
 
+def over_the_run(
+    rng: random.Random,
+    length: int,
+    later: Callable[[random.Random], Course],
+    *,
+    earlier: Callable[[random.Random], Course] | None = None,
+    kind: str | None,
+    metric: Metric = "time",
+) -> Tally:
+    """A user's workload takes the `later` course from one stack on. `kind` is the right finding."""
+    at = rng.randrange(1, length)
+    before = earlier(rng) if earlier else Course()
+    after = before if later is earlier else later(rng)
+    followed = ("train.py",) if metric == "time" else ()
+    criteria = Criteria(("train.py",), metric=metric, followed=followed, alone=not followed)
+    lab = WholeRunLab(lambda s: after if s >= at else before, recorded(rng), criteria, rng)
+    verdict, _ = lab.search(length)
+    found = [(finding.kind, finding.upgrade.after) for finding in verdict.findings]
+    return {
+        "right": found == ([(kind, at)] if kind else []),
+        "inconclusive": verdict.answer == "inconclusive",
+        "rounds": lab.evidence.rounds,
+    }
+
+
+def steady(rng: random.Random) -> Course:
+    return Course()
+
+
+def stalling(rng: random.Random) -> Course:
+    return whole_runs.stalls(every=rng.choice((10, 50, 100)), first=rng.randrange(100))
+
+
+def drifting(rng: random.Random) -> Course:
+    return whole_runs.drift()
+
+
+def starting_slowly(rng: random.Random) -> Course:
+    return whole_runs.slow_start(rng.randrange(20, 150))
+
+
+def leaking(rng: random.Random) -> Course:
+    return Course(leak=100_000)
+
+
+def scoring(rng: random.Random, spreads: float = 0) -> Course:
+    return Course(score=lambda: rng.gauss(0.3 + 0.006 * spreads, 0.006))
+
+
 CASES: dict[str, Callable[[random.Random], Tally]] = {
     "no change": lambda rng: releases(rng, "flat"),
     "one step": lambda rng: releases(rng, "step"),
@@ -170,6 +221,34 @@ for _length in (2, 5, 12):
         CASES[f"fails from never to {_rate}, {_length} stacks"] = partial(
             starts_to_fail, length=_length, rate=_rate
         )
+for _length in (2, 5):
+    _case = partial(over_the_run, length=_length)
+    CASES |= {
+        f"whole run of {_length} stacks: {name}": case
+        for name, case in {
+            "no change": partial(_case, later=steady, kind=None),
+            "the same stalls": partial(_case, earlier=stalling, later=stalling, kind=None),
+            "the same random stalls": partial(
+                _case, earlier=whole_runs.random_stalls, later=whole_runs.random_stalls, kind=None
+            ),
+            "a slow start": partial(_case, later=starting_slowly, kind=None),
+            "stalls": partial(_case, later=stalling, kind="slower"),
+            "random stalls": partial(_case, later=whole_runs.random_stalls, kind="slower"),
+            "drift": partial(_case, later=drifting, kind="slower"),
+            "no leak": partial(_case, later=steady, kind=None, metric="leak"),
+            "a leak": partial(_case, later=leaking, kind="leak", metric="leak"),
+            "the same score": partial(
+                _case, earlier=scoring, later=scoring, kind=None, metric="score"
+            ),
+            "a score five spreads away": partial(
+                _case,
+                earlier=scoring,
+                later=partial(scoring, spreads=5),
+                kind="score",
+                metric="score",
+            ),
+        }.items()
+    }
 
 
 def one_run(name: str, seed: int) -> Tally:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Literal
 
@@ -15,7 +15,18 @@ from envmatrix.model.measurement import Case, Failure, Gpu, Measurement, Runtime
 from envmatrix.model.stack import StackSummary
 
 Answer = Literal["regression", "fix", "none", "inconclusive"]
-Kind = Literal["slower", "faster", "fails", "fixed", "numerics", "cpu-fallback", "memory"]
+Kind = Literal[
+    "slower",
+    "faster",
+    "fails",
+    "fixed",
+    "numerics",
+    "cpu-fallback",
+    "memory",
+    "startup",
+    "leak",
+    "score",
+]
 
 
 @dataclass(frozen=True)
@@ -63,9 +74,10 @@ class Timing:
     stack: int
     case: Case
     latest: Measurement  # for what was loaded and computed
-    amount: Estimate | None = None  # seconds for each step, or peak bytes
+    amount: Estimate | None = None  # of the metric, in seconds or bytes where it has a unit
     speedup: Estimate | None = None  # over the fp32 control
     rounds: int = 0  # in which it was timed
+    steps: int | None = None  # the most that one worker took
     failure: Failure | None = None
     launches: Launches | None = None
     nodes: tuple[str, ...] = ()
@@ -151,6 +163,20 @@ class Finding:
     breakdown: Breakdown | None = None
 
 
+@dataclass(frozen=True)
+class SideChange:
+    """A side change is a large one in something that the search was not for. It is only a note."""
+
+    what: Literal["startup", "warm-up", "host-leak", "gpu-leak", "loss"]
+    case: Case
+    before: int
+    after: int
+    _: KW_ONLY
+    was: float  # in seconds, in bytes a step, or a loss
+    now: float
+    steps: int = 1  # over which it was seen
+
+
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
     """Failures, and then the largest changes. Among equals, the earliest."""
 
@@ -172,6 +198,7 @@ class Verdict:
     asides: tuple[Upgrade, ...] = ()  # found, but in the control alone or in the other direction
     unconfirmed: tuple[Upgrade, ...] = ()  # seen on a shared GPU, but not with workers alone
     without_baseline: tuple[Case, ...] = ()  # never ran at the old end, so nothing is cleared
+    side_changes: tuple[SideChange, ...] = ()
     ruled_out: float | None  # no cleared upgrade is beyond this ratio, at 95%
     last_good: int | None
 
