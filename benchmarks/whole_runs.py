@@ -11,7 +11,15 @@ from envmatrix.analysis.evidence import Evidence, Gauge
 from envmatrix.analysis.judge import Criteria
 from envmatrix.analysis.readings import WHOLE_RUN
 from envmatrix.analysis.timings import cases_of
-from envmatrix.model.measurement import Block, Case, Failure, Measurement, Round, RoundRequest, Trace
+from envmatrix.model.measurement import (
+    Block,
+    Case,
+    Failure,
+    Measurement,
+    Round,
+    RoundRequest,
+    Trace,
+)
 
 STEPS = 300
 STEP_SECONDS = 0.03
@@ -98,7 +106,9 @@ class WholeRunLab(SimulatedLab):
             growth = course.leak * len(steps) + 2e7 / 2**number + rng.gauss(0, 1e5)
             if rng.random() < 0.03:
                 growth += rng.expovariate(1 / 4e6)
-            blocks.append(Block(end=end, steps=len(steps), seconds=seconds, host_growth=int(growth)))
+            blocks.append(
+                Block(end=end, steps=len(steps), seconds=seconds, host_growth=int(growth))
+            )
         return Trace(blocks=tuple(blocks))
 
 

@@ -205,7 +205,7 @@ class BisectOptions(MeasuringOptions):
     first: str | None = None
     last: str | None = None
     find: Direction = defaults.FIND
-    threshold: Share = _THRESHOLD
+    threshold: Annotated[float | None, Quantity(units.parse_share)] = None
     budget: Seconds = _BUDGET
     no_causes: bool = False
 

@@ -74,10 +74,14 @@ class Result(TypedDict):
     seconds: NotRequired[float | None]
     is_wall_time: NotRequired[bool]
     peak_bytes: NotRequired[float | None]
+    startup_seconds: NotRequired[float | None]
+    leak_bytes: NotRequired[float | None]
+    score: NotRequired[float | None]
     interval: _Interval
     speedup: float | None
     speedup_interval: _Interval
     rounds: int
+    steps: NotRequired[int | None]
     warmup_seconds: float | None
     device: _Device | None
     dtype: str | None
@@ -169,7 +173,18 @@ class Ops(TypedDict):
 
 
 class Finding(_Ratio):
-    kind: Literal["slower", "memory", "fails", "numerics", "cpu-fallback", "faster", "fixed"]
+    kind: Literal[
+        "slower",
+        "memory",
+        "fails",
+        "numerics",
+        "cpu-fallback",
+        "faster",
+        "fixed",
+        "startup",
+        "leak",
+        "score",
+    ]
     before: Stack
     after: Stack
     precision_specific: bool | None

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from envmatrix.analysis.contrast import Levels
 
 
-def levels(seconds: dict[int, Sequence[float]], *, alone: bool) -> Levels:
+def levels(seconds: Mapping[int, Sequence[float]], *, alone: bool) -> Levels:
     """One number for each stack, from its turns.
 
     What a pass has in common is the machine's speed at that moment. It is taken out first, and

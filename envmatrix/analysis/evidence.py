@@ -163,24 +163,30 @@ class Evidence:
 
     def excess(self, reading: WholeRun, case: Case, before: int, after: int) -> list[float]:
         """For each round, how much worse an upgrade is over the whole run than in the bursts."""
-        short = self._cases[case].bursts
-        whole_run = self.by(reading)
-        rounds = whole_run.sound_rounds(case)
+        was = self._excesses(reading, case, before)
+        now = self._excesses(reading, case, after)
+        return [now[number] - was[number] for number in now if number in was]
 
-        def is_past_first_steps(number: int, stack: int) -> bool:
-            trace = rounds[number][stack].trace
-            return bool(trace and traces.after_first_steps(trace.blocks))
-
-        return [
-            long[after] - long[before] - (short[number][after] - short[number][before])
-            for number, long in whole_run._levels(case).items()
-            if all(s in long and is_past_first_steps(number, s) for s in (before, after))
-        ]
+    def own_excess(self, stack: int, case: Case) -> list[float]:
+        """For each round, how much longer a stack's mean step is than its typical one."""
+        return list(self._excesses("whole-run", case, stack).values())
 
     def late_failures(self, stack: int, case: Case) -> list[bool]:
         """For each launch that got as far as the long look, whether it failed there."""
         seen = (sighting.measurement for sighting in self._cases[case].sightings.get(stack, []))
         return [bool(found.trace.failure) for found in seen if found.trace and not found.failure]
+
+    def _excesses(self, reading: WholeRun, case: Case, stack: int) -> dict[int, float]:
+        whole_run = self.by(reading)
+        long = whole_run._levels(case)
+        short = self._cases[case].bursts
+        return {
+            seen.round: long[seen.round][stack] - short[seen.round][stack]
+            for seen in whole_run.sightings(stack, case)
+            if stack in long.get(seen.round, ())
+            and seen.measurement.trace
+            and traces.after_first_steps(seen.measurement.trace.blocks)
+        }
 
     def _weigh_long_look(self, case: Case, followed: list[int]) -> None:
         """The whole run takes over from the bursts once it surely differs between two stacks."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass, replace
 
+from envmatrix.analysis.contrast import Contrast
 from envmatrix.analysis.decide import (
     MOST_ROUNDS,
     Decision,
@@ -12,7 +13,6 @@ from envmatrix.analysis.decide import (
     rounds_spent,
     standing,
 )
-from envmatrix.analysis.contrast import Contrast
 from envmatrix.analysis.evidence import Evidence
 from envmatrix.model.choices import Direction, Metric
 from envmatrix.model.measurement import CONTROL, Case, RoundRequest, has_control

@@ -8,8 +8,8 @@ from itertools import pairwise
 from typing import Protocol
 
 from envmatrix.analysis import failures, numerics
-from envmatrix.analysis.decide import FEWEST_ROUNDS, MOST_LAUNCHES, rounds_spent, standing
 from envmatrix.analysis.contrast import Contrast
+from envmatrix.analysis.decide import FEWEST_ROUNDS, MOST_LAUNCHES, rounds_spent, standing
 from envmatrix.analysis.evidence import Evidence
 from envmatrix.analysis.judge import Criteria
 from envmatrix.model.measurement import RoundRequest

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
+from envmatrix.analysis import contrast, readings
 from envmatrix.analysis.decide import standing
 from envmatrix.analysis.evidence import Evidence
 from envmatrix.model.measurement import CONTROL, Case, Measurement, RoundRequest, has_control
-from envmatrix.model.results import Launches, Timing
+from envmatrix.model.results import Estimate, Launches, Timing
 
 
 def cases_of(workload: str, precision: str) -> list[Case]:
@@ -42,30 +44,73 @@ def timings(
         _timing(evidence, stack, case)
         for stack in stacks
         for case in cases
-        if evidence.sightings(stack, case)
+        if evidence.by(evidence.gauge.metric).sightings(stack, case)
     ]
 
 
+def with_mean_steps(evidence: Evidence, typical: Sequence[Timing]) -> list[Timing]:
+    """The same timings, with the mean step of the long look where the typical one would mislead.
+
+    That is so for all the stacks of a case or for none, so that its column stays comparable.
+    """
+    whole_run = evidence.by("whole-run")
+    shown = {(timing.stack, timing.case): timing for timing in typical}
+    for case in dict.fromkeys(timing.case for timing in typical):
+        own = [timing for timing in typical if timing.case == case and timing.amount]
+        if evidence.reading(case.workload) == "time" and _mean_differs(evidence, own):
+            for timing in own:
+                mean = _timing(whole_run, timing.stack, case)
+                shown[timing.stack, case] = replace(
+                    timing, amount=mean.amount, speedup=mean.speedup or timing.speedup
+                )
+    return list(shown.values())
+
+
+def _mean_differs(evidence: Evidence, timings: Sequence[Timing]) -> bool:
+    excesses = [evidence.own_excess(timing.stack, timing.case) for timing in timings]
+    tolerance = evidence.gauge.tolerance
+    return all(excesses) and any(min(e) > tolerance or max(e) < -tolerance for e in excesses)
+
+
 def _timing(evidence: Evidence, stack: int, case: Case) -> Timing:
+    launches = evidence.by(evidence.gauge.metric)
+    if not evidence.sightings(stack, case):  # it was never followed
+        evidence = launches
     measurements = [sighting.measurement for sighting in evidence.sightings(stack, case)]
     sound = [measurement for measurement in measurements if not measurement.failure]
     failures = [measurement.failure for measurement in measurements if measurement.failure]
-    amount = evidence.time(stack, case)
+    reading = evidence.reading(case.workload)
     speedup = None
-    if has_control(case.precision):
-        speedup = evidence.quotient(stack, Case(case.workload, CONTROL), case)
+    if reading in ("leak", "score"):
+        amount = _plain_mean([readings.signed_amount(reading, one) for one in sound])
+    else:
+        level = evidence.time(stack, case)
+        amount = level.estimate if level else None
+        if has_control(case.precision) and amount:
+            control = Case(case.workload, CONTROL)
+            speedup = evidence.quotient(stack, control, case)
+            speedup = speedup or launches.quotient(stack, control, case)
     return Timing(
         stack=stack,
         case=case,
         latest=(sound or measurements)[-1],
-        amount=amount.estimate if amount else None,
+        amount=amount,
         speedup=speedup.estimate if speedup else None,
         rounds=amount.rounds if amount else 0,
+        steps=max((one.steps for one in measurements if one.steps), default=None),
         failure=failures[-1] if failures else None,
         launches=Launches.of(measurements),
         nodes=_distinct(measurement.node for measurement in measurements),
         drivers=_distinct(map(_driver, measurements)),
     )
+
+
+def _plain_mean(amounts: Sequence[float | None]) -> Estimate | None:
+    found = contrast.sample([amount for amount in amounts if amount is not None])
+    if not found:
+        return None
+    interval = (found.mean - found.margin(), found.mean + found.margin())
+    return Estimate(found.mean, interval if found.freedom else None, found.rounds)
 
 
 def _driver(measurement: Measurement) -> str | None:

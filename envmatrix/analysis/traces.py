@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import statistics
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -95,18 +95,21 @@ def growth(blocks: Blocks) -> Growth | None:
     later = after_first_steps(blocks)
     if not later or len(spans := thirds(later)) < 3:
         return None
-    steps = [sum(block.steps for block in span) for span in spans]
-    host = (sum(block.host_growth for block in span) for span in spans)
-    gpu = (sum(block.gpu_growth for block in span) for span in spans)
     return Growth(
-        host=max(min(gained / count for gained, count in zip(host, steps, strict=True)), 0),
-        gpu=max(min(gained / count for gained, count in zip(gpu, steps, strict=True)), 0),
+        host=min(_rate(span, lambda block: block.host_growth) for span in spans),
+        gpu=min(_rate(span, lambda block: block.gpu_growth) for span in spans),
     )
 
 
 def smallest_leak(steps: int) -> float:
     """The bytes a step under which a trace of so many steps cannot tell a leak from none."""
     return _SMALLEST_LEAK / steps
+
+
+def _rate(span: Blocks, gained: Callable[[Block], int]) -> float:
+    """The bytes a step, without the one block that gained most: pools grow by jumps."""
+    kept = sorted(span, key=lambda block: gained(block) / block.steps)[:-1] or span
+    return max(sum(map(gained, kept)) / sum(block.steps for block in kept), 0)
 
 
 def _by_stack(rounds: TracedRounds) -> dict[int, dict[int, Blocks]]:

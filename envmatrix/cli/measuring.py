@@ -23,7 +23,12 @@ from envmatrix.model.choices import Direction
     "A fix is an upgrade that is faster, or starts to work.",
     type=flags.one_of(Direction),
 )
-@flags.threshold
+@click.option(
+    "--threshold",
+    metavar="PERCENT",
+    help=f"The smallest change that counts (default: {defaults.THRESHOLD}; "
+    "for a score, its spread between seeds decides).",
+)
 @flags.with_default(
     "--budget", defaults.BUDGET, "Start no round after this much measuring.", metavar="TIME"
 )

@@ -74,6 +74,13 @@ class JsonObject:
             return None
         return self._checked(key, self._values[key], may_be_zero=False)
 
+    def signed(self, key: str) -> float:
+        self.require(key)
+        value = self._values[key]
+        if isinstance(value, (int, float)) and abs(value) < _LARGEST:
+            return value
+        raise _misfit(self._path_to(key), value)
+
     def interval(self, key: str) -> tuple[float, float] | None:
         """Two positive numbers."""
         if not self.has(key):

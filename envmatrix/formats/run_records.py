@@ -190,22 +190,29 @@ def _table(run: JsonObject, stacks: _StackNumbers) -> Table:
 def _timing(result: JsonObject, stacks: _StackNumbers) -> Timing:
     stack = stacks.named(result.text("stack"))
     case = Case(result.text("workload"), _precision(result))
-    seconds = _estimate(result, "seconds")
-    peak_bytes = _estimate(result, "peak_bytes")
     is_wall_time = result.optional("is_wall_time", bool)
     drivers = result.optional_text("driver")
     return Timing(
         stack=stack,
         case=case,
         latest=Measurement(stack=stack, case=case, reading="wall-time" if is_wall_time else None),
-        amount=seconds or peak_bytes,
+        amount=_amount(result),
         speedup=_estimate(result, "speedup", "speedup_interval"),
         rounds=result.count("rounds"),
+        steps=result.count("steps") or None,
         failure=_failure(result),
         launches=_launches(result, "launches"),
         nodes=result.texts("nodes"),
         drivers=tuple(drivers.split(", ")) if drivers else (),
     )
+
+
+def _amount(result: JsonObject) -> Estimate | None:
+    for key in ("leak_bytes", "score"):  # these may be zero or less, and so may their intervals
+        if result.has(key):
+            return Estimate(result.signed(key), None, result.count("rounds"))
+    found = [_estimate(result, key) for key in ("seconds", "peak_bytes", "startup_seconds")]
+    return next(filter(None, found), None)
 
 
 def _verdict(run: JsonObject, stacks: _StackNumbers) -> Verdict:

@@ -37,6 +37,17 @@ class BenchmarkOptions:
         return any(workload.is_script for workload in self.workloads)
 
     @property
+    def followed(self) -> tuple[str, ...]:
+        """The workloads whose step time gets the long look: the user's own, or all on request."""
+        if self.metric != "time":
+            return ()
+        return tuple(
+            workload.name
+            for workload in self.workloads
+            if not workload.is_opaque and (self.steps or not workload.is_built_in)
+        )
+
+    @property
     def workers_per_stack(self) -> int:
         """A script is launched once for each precision."""
         return len(self.cases("")) if self.has_script else 1

@@ -65,7 +65,7 @@ class LongLookBudget:
         always = {(stack, case) for stack, case in present if self._is_always_long(case.workload)}
         if max(scheduled.cases) >= self._given_stacks and benchmark.precision != CONTROL:
             always = {(stack, case) for stack, case in always if case.precision != CONTROL}
-        followers = _ENDS if always else max(len(asked_for), 1)
+        followers = _ENDS if always else max(len(asked_for), _ENDS)
         seconds = self._allowance / _USUAL_ROUNDS / len(benchmark.followed) / followers
         return Following(
             cases=frozenset(asked_for | always),

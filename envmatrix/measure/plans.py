@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import random
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from envmatrix.measure import caveats
 from envmatrix.measure.benchmark_options import BenchmarkOptions
+from envmatrix.measure.long_look import Following
 from envmatrix.measure.notes import RunNotes
 from envmatrix.measure.scheduler import ScheduledRound
 from envmatrix.measure.stack_pool import StackPool
@@ -18,6 +20,7 @@ from envmatrix.model.measurement import Case, RoundPlan, WorkerSpec, Workload
 from envmatrix.store.runs import RunFolder
 
 _PTX_SECONDS = 1800
+_SEEDS = 1_000_000
 
 
 class Planner:
@@ -35,11 +38,16 @@ class Planner:
     def log(self, number: int) -> Path:
         return self._folder.log(number, self._pool.locks[number].name)
 
-    def round(self, scheduled: ScheduledRound, built: Mapping[int, Environment]) -> RoundPlan:
+    def round(
+        self, scheduled: ScheduledRound, built: Mapping[int, Environment], following: Following
+    ) -> RoundPlan:
         """The stacks that are not `built` are left out."""
         benchmark = self._benchmark
         workers = tuple(
-            self._worker(number, built[number], cases)
+            replace(
+                self._worker(number, built[number], cases),
+                followed=tuple(case for case in cases if (number, case) in following.cases),
+            )
             for number, cases in scheduled.cases.items()
             if number in built
         )
@@ -58,6 +66,8 @@ class Planner:
             batch_size=benchmark.batch_size,
             driver=scheduled.driver,
             node=scheduled.node,
+            long_look=following.look,
+            seed_offset=random.randrange(1, _SEEDS) if benchmark.metric == "score" else 0,
         )
 
     def inspection(

@@ -9,12 +9,14 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+from envmatrix.analysis.evidence import Gauge
 from envmatrix.analysis.symptom import OutOfBudget
 from envmatrix.analysis.timings import rounds_wanted
 from envmatrix.errors import BadInput, Unavailable
 from envmatrix.measure import scripts
 from envmatrix.measure.benchmark_options import BenchmarkOptions
 from envmatrix.measure.identity import run_identity
+from envmatrix.measure.long_look import LongLookBudget
 from envmatrix.measure.plans import Planner
 from envmatrix.measure.round_progress import RoundProgress
 from envmatrix.measure.run_log import RunLog
@@ -41,13 +43,16 @@ def open_session(
     first: Iterable[int] | None = None,
     essential: Collection[int] = (),
     budget: float = math.inf,
+    long_allowance: float = 0,
+    threshold: float | None = None,
     checks_scripts: bool = False,
 ) -> Iterator[Session]:
     """Start a run, or resume the unfinished one that asked the same `question` here.
 
     The `first` stacks are resolved at once, by default all. If an `essential` one cannot be, that
-    is an error. No round starts after `budget` seconds of measuring. With `checks_scripts`, a
-    script's first round may raise `scripts.Misjudged`, and the run is then removed.
+    is an error. No round starts after `budget` seconds of measuring, of which `long_allowance` may
+    go to the long look. `threshold` is the user's own, if any. With `checks_scripts`, a script's
+    first round may raise `scripts.Misjudged`, and the run is then removed.
     """
     _check_can_measure(testbed, stacks, benchmark)
     pool = StackPool(testbed, stacks)
@@ -55,7 +60,11 @@ def open_session(
     identity = run_identity(testbed, pool, benchmark, question)
     try:
         with open_run(testbed.build_cache, command_line, identity) as folder:
-            session = Session(testbed, pool, benchmark, RunLog(folder, testbed.progress), budget)
+            gauge = Gauge(metric=benchmark.metric, better=benchmark.better, threshold=threshold)
+            log = RunLog(folder, testbed.progress, gauge)
+            session = Session(
+                testbed, pool, benchmark, log, budget=budget, long_allowance=long_allowance
+            )
             session.checks_scripts = checks_scripts
             try:
                 yield session
@@ -79,7 +88,9 @@ class Session:
         pool: StackPool,
         benchmark: BenchmarkOptions,
         log: RunLog,
+        *,
         budget: float,
+        long_allowance: float,
     ) -> None:
         self.testbed = testbed
         self.pool = pool
@@ -88,6 +99,9 @@ class Session:
         self.checks_scripts = False
         self.evidence = log.evidence
         self.planner = Planner(testbed, pool, benchmark, log.folder)
+        self.long_look = LongLookBudget(
+            benchmark, log, allowance=long_allowance, given_stacks=pool.given
+        )
         site = testbed.site
         capacity = site.workers_on_gpu if site.gpu else site.workers_on_cpu
         self._scheduler = Scheduler(
@@ -145,17 +159,24 @@ class Session:
             return
         if self._executor.is_parallel:
             spare = 0 if exactly else min(self._executor.width // len(runnable), _MOST_SPARE_ROUNDS)
-            self._run(runnable * max(1 + rounds_after, spare), built, rounds_left=0)
+            self._run(runnable * max(1 + rounds_after, spare), built, requests, rounds_left=0)
         else:
             rounds_in_all = (1 + rounds_after) * self._rounds_to_serve(requests, runnable[0])
-            self._run(runnable, built, rounds_left=rounds_in_all - 1)
+            self._run(runnable, built, requests, rounds_left=rounds_in_all - 1)
 
     def measure(self, stacks: Sequence[int], workloads: Sequence[str], rounds: int) -> None:
-        """Ask until each stack has had so many rounds of each workload, or is known to fail."""
+        """Ask until each stack has had so many rounds of each workload, or is known to fail.
+
+        While the long look has time, it goes with them.
+        """
         precision = self.benchmark.precision
-        while wanted := rounds_wanted(self.evidence, stacks, workloads, precision, rounds):
+        launches = self.evidence.by(self.benchmark.metric)  # followed or not
+        while wanted := rounds_wanted(launches, stacks, workloads, precision, rounds):
             case = self.benchmark.cases_for(wanted[0])[0]
-            done = len(self.evidence.sightings(wanted[0].stacks[0], case))
+            done = len(launches.sightings(wanted[0].stacks[0], case))
+            if self.long_look.has_time:
+                followed = self.benchmark.followed
+                wanted += [replace(one, is_long=True) for one in wanted if one.workload in followed]
             self.ask(*wanted, rounds_after=max(rounds - done - 1, 0), exactly=True)
 
     def inspect(
@@ -221,9 +242,17 @@ class Session:
         return len(wanted) / sum(len(cases) for cases in one.cases.values())
 
     def _run(
-        self, scheduled: list[ScheduledRound], built: Mapping[int, Environment], rounds_left: float
+        self,
+        scheduled: list[ScheduledRound],
+        built: Mapping[int, Environment],
+        requests: Sequence[RoundRequest],
+        rounds_left: float,
     ) -> None:
-        plans = [self.planner.round(one, built) for one in scheduled]
+        followings = [self.long_look.following(one, requests) for one in scheduled]
+        plans = [
+            self.planner.round(one, built, following)
+            for one, following in zip(scheduled, followings, strict=True)
+        ]
         number = self.log.rounds + 1
         if self._executor.is_parallel:
             on_progress = self._progress.during(f"Rounds {number} to {number + len(plans) - 1}")
@@ -233,6 +262,8 @@ class Session:
         for position, measured in self._checked(
             self._executor.run_rounds(self.log.name, plans, on_progress)
         ):
+            if followings[position].is_sole_purpose:
+                measured = replace(measured, long_seconds=measured.seconds)
             self._progress.learn_pace(plans[0], measured)
             self._count(measured, rounds_left)
             if self.log.must_repeat(measured) or (has_shrunk and ran_out_of_memory(measured)):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from envmatrix.analysis.timings import timings
+from envmatrix.analysis.timings import timings, with_mean_steps
 from envmatrix.measure import caveats
 from envmatrix.measure.session import Session
 from envmatrix.model.results import Table
@@ -16,6 +16,7 @@ def tabulate(session: Session, stacks: Iterable[int], notes: Iterable[str] = ())
     testbed = session.testbed
     summaries = {number: session.pool.summary(number) for number in stacks}
     found = timings(session.evidence, summaries, benchmark.names, benchmark.precision)
+    found = with_mean_steps(session.evidence, found)
     return Table(
         run=session.log.name,
         folder=str(session.log.folder.path),

@@ -63,7 +63,10 @@ def _chart(table: Table, workload: str) -> str:
         title = f"{CONTROL} over {table.precision} (above 1 is a gain)"
         panels[1].set_title(title, loc="left", fontsize=9)
     for panel in panels:
-        _draw_scale(panel)
+        if not words_of(table).verb:  # an amount that may be zero or less has no log
+            _draw_log_scale(panel)
+        panel.tick_params(which="both", length=0)
+        panel.grid(color="#e8ebf1")
     buffer = io.StringIO()
     no_metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
     figure.savefig(buffer, format="svg", metadata=no_metadata)
@@ -94,7 +97,6 @@ def _draw_amounts(axes: Axes, table: Table, timings: Sequence[Timing]) -> None:
 def _draw_points(
     axes: Axes, points: Sequence[_Point], *, colour: str, scale: float = 1, label: str | None = None
 ) -> None:
-    axes.set_xscale("log")
     rows = [row for row, _ in points]
     values = [estimate.value * scale for _, estimate in points]
     axes.plot(values, rows, "o", color=colour, markersize=4.5, label=label)
@@ -106,7 +108,8 @@ def _draw_points(
             axes.plot([estimate.value * scale], [row], "o", color="white", markersize=2.5)
 
 
-def _draw_scale(axes: Axes) -> None:
+def _draw_log_scale(axes: Axes) -> None:
+    axes.set_xscale("log")
     low, high = axes.get_xlim()
     axes.set_xlim(low / 1.3, high * 1.3)
     ticks: tuple[float, ...]  # in each power of ten
@@ -119,5 +122,3 @@ def _draw_scale(axes: Axes) -> None:
     axes.xaxis.set_major_locator(LogLocator(subs=ticks, numticks=20))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.xaxis.set_minor_formatter(NullFormatter())
-    axes.tick_params(which="both", length=0)
-    axes.grid(color="#e8ebf1")

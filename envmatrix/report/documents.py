@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing_extensions import TypedDict
 
 from envmatrix import results
+from envmatrix.model.choices import Metric
 from envmatrix.model.diagnosis import Diagnosis, Problem
 from envmatrix.model.measurement import AS_IS, Failure, Gpu, Host, Runtime
 from envmatrix.model.results import (
@@ -56,6 +57,9 @@ class _Amount(TypedDict, total=False):
     seconds: float | None
     is_wall_time: bool
     peak_bytes: float | None
+    startup_seconds: float | None
+    leak_bytes: float | None
+    score: float | None
 
 
 class _DiagnosedRun(results.Run, results.Diagnosis):
@@ -245,22 +249,16 @@ def _gpu(gpu: Gpu | None) -> results.Gpu | None:
 def _timing(timing: Timing, measured: Table) -> results.Result:
     latest = timing.latest
     runtime_device = latest.runtime.device if latest.runtime else None
-    amount: _Amount
-    if measured.metric == "time":
-        amount = {"seconds": value(timing.amount)}
-        if latest.reading == "wall-time":
-            amount["is_wall_time"] = True
-    else:
-        amount = {"peak_bytes": value(timing.amount)}
     return {
         "stack": measured.stacks[timing.stack].name,
         "workload": timing.case.workload,
         "precision": _PRECISIONS[timing.case.precision],
-        **amount,
+        **_amount(timing, measured.metric),
         "interval": interval(timing.amount),
         "speedup": value(timing.speedup),
         "speedup_interval": interval(timing.speedup),
         "rounds": timing.rounds,
+        "steps": timing.steps,
         "warmup_seconds": latest.warmup_seconds,
         "device": latest.device or runtime_device,
         "dtype": latest.dtype,
@@ -273,6 +271,20 @@ def _timing(timing: Timing, measured: Table) -> results.Result:
         "failure": failure(timing.failure),
         "launches": _launches(timing.launches) if timing.launches else None,
     }
+
+
+def _amount(timing: Timing, metric: Metric) -> _Amount:
+    amount = value(timing.amount)
+    if metric == "time" and timing.latest.reading == "wall-time":
+        return {"seconds": amount, "is_wall_time": True}
+    of_metric: dict[Metric, _Amount] = {
+        "time": {"seconds": amount},
+        "memory": {"peak_bytes": amount},
+        "startup": {"startup_seconds": amount},
+        "leak": {"leak_bytes": amount},
+        "score": {"score": amount},
+    }
+    return of_metric[metric]
 
 
 def _launches(counted: Launches) -> results.Launches:

@@ -12,7 +12,7 @@ from envmatrix.model.measurement import has_control
 from envmatrix.model.results import Cause, Estimate, Finding, Launches, Remedy, Table, Upgrade
 from envmatrix.model.stack import StackSummary
 from envmatrix.report import intervals, layout
-from envmatrix.report.metrics import words_for
+from envmatrix.report.metrics import as_it_is, words_for
 
 _VERBS = {
     "fails": "starts to fail",
@@ -43,6 +43,8 @@ def factor(ratio: Estimate, metric: Metric) -> Factor:
     side = intervals.side(ratio.interval)
     if not (side and ratio.interval):
         bounds = intervals.of_ratio(ratio.interval) if ratio.interval else "one round"
+        if words.verb:
+            return Factor("not clearly different", bounds, link="from")
         return Factor(f"at {layout.figure(ratio.value)}x the {words.amount}", bounds, link="of")
     is_worse = side == "above"
     power = 1 if is_worse else -1
@@ -62,6 +64,8 @@ def change(upgrade: Upgrade, table: Table) -> str:
     subject = upgrade.case.workload + layout.in_precision(upgrade.case.precision)
     if not upgrade.ratio:
         return f"{subject} {_verb(upgrade.kind)}{_how_often(upgrade, table)}"
+    if amounts := _amounts(upgrade, table):
+        return f"{subject} {amounts}"
     found = factor(upgrade.ratio, table.metric)
     before = table.stacks[upgrade.before].name
     return f"{subject} is {found.size} {found.link} {before} ({found.interval})"
@@ -80,6 +84,8 @@ def sentences(finding: Finding, table: Table) -> Iterator[str]:
     what = f"is {factor(upgrade.ratio, table.metric)}" if upgrade.ratio else _verb(finding.kind)
     what += layout.in_precision(table.precision)
     what += _how_often(upgrade, table)
+    if amounts := _amounts(upgrade, table):
+        what = amounts
     if finding.gradual:
         what += ", a little with each upgrade"
     yield f"It {what}."
@@ -143,6 +149,22 @@ def exec_command(stack: StackSummary, options: Sequence[str] = ()) -> str:
 
 def _verb(kind: str | None) -> str:
     return _VERBS.get(kind or "fails", "changes")
+
+
+def _amounts(upgrade: Upgrade, table: Table) -> str | None:
+    """A leak or a score is told by its two amounts, as in `scores 0.61, against 0.92 in tf2.9`."""
+    words = words_for(table.metric)
+    before = table.timing(upgrade.before, upgrade.case)
+    after = table.timing(upgrade.after, upgrade.case)
+    if not (words.verb and upgrade.ratio and before and before.amount and after and after.amount):
+        return None
+    side = intervals.side(upgrade.ratio.interval)
+    verdict = {"above": words.worse, "below": words.better}.get(side or "")
+    verb = f"{words.verb} {verdict}:" if verdict and table.metric == "score" else words.verb
+    return (
+        f"{verb} {as_it_is(after.amount, words)}, "
+        f"against {as_it_is(before.amount, words)} in {table.stacks[upgrade.before].name}"
+    )
 
 
 def _how_often(upgrade: Upgrade, table: Table) -> str:

@@ -13,7 +13,7 @@ from envmatrix.model.record import RunRecord
 from envmatrix.model.registry import RecordedStack
 from envmatrix.model.results import Breakdown, Estimate, Finding, Share, Table, Timing
 from envmatrix.report import diagnosis, findings, intervals, layout
-from envmatrix.report.metrics import words_of
+from envmatrix.report.metrics import as_it_is, words_of
 
 _OPS_SHOWN = 10
 _ROWS_UNFOLDED = 12
@@ -249,6 +249,8 @@ def _gain(timing: Timing | None) -> Cell:
 def _amount(timing: Timing | None, table: Table) -> Cell:
     if timing and timing.amount:
         words = words_of(table)
+        if words.verb:
+            return _number(as_it_is(timing.amount, words))
         return _estimate(timing.amount, scale=words.scale, unit=f" {words.unit}")
     return Cell(f"fails: {timing.failure.reason}" if timing and timing.failure else "-")
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from envmatrix.analysis.timings import cases_of
 from envmatrix.model import units
 from envmatrix.model.measurement import CONTROL, Case, Failure, has_control
 from envmatrix.model.results import Table, Timing
 from envmatrix.report import layout
-from envmatrix.report.metrics import words_of
+from envmatrix.report.metrics import as_it_is, words_of
 
 _NODES_NAMED = 6
 _FAILURES = {
@@ -55,9 +57,31 @@ def summary(table: Table) -> str:
         where += f" of {layout.listed(nodes)}"
     rounds = layout.counted(table.rounds, "round")
     text = f"{rounds} on the {where}, in {units.duration(table.seconds)}."
+    if covered := coverage(table):
+        text += f" {covered}"
     if table.rounds > 1:
         text += " Intervals are 95%."
     return layout.paragraph(f"{text} Run {table.run}.")
+
+
+def coverage(table: Table) -> str:
+    """How many launches and steps the figures rest on."""
+    own = [t for t in table.timings if t.case.precision == table.precision and t.launches]
+    launches = [timing.launches.total for timing in own if timing.launches]
+    steps = [timing.steps for timing in own if timing.steps]
+    if not any(launches):
+        return ""
+    times = _from_to(launches, "launch", "launches")
+    text = f"This covers {times} of each stack"
+    return f"{text}, the longest of {_from_to(steps, 'step', 'steps')}." if steps else f"{text}."
+
+
+def _from_to(counts: Sequence[int], one: str, many: str) -> str:
+    least = min(filter(None, counts))
+    most = max(counts)
+    if least < most:
+        return f"{least} to {most} {many}"
+    return f"1 {one}" if most == 1 else f"{most} {many}"
 
 
 def failures(table: Table) -> str:
@@ -91,7 +115,9 @@ def _figures(table: Table) -> str:
     words = words_of(table)
     head = [words.amount + layout.in_precision(table.precision)]
     if has_control(table.precision):
-        head = [words.amount + layout.in_precision(CONTROL), *head, words.gain]
+        head = [words.amount + layout.in_precision(CONTROL), *head]
+    if _has_gain(table):
+        head.append(words.gain)
     rows = []
     for number, stack in table.stacks.items():
         if number not in table.unmeasured:
@@ -100,10 +126,14 @@ def _figures(table: Table) -> str:
     return layout.columns([["", *head], *rows]) if rows else ""
 
 
+def _has_gain(table: Table) -> bool:
+    return has_control(table.precision) and not words_of(table).verb
+
+
 def _row(table: Table, stack: int, workload: str) -> list[str]:
     timings = [table.timing(stack, case) for case in cases_of(workload, table.precision)]
     row = [f"  {workload}", *(_amount(timing, table) for timing in timings)]
-    if has_control(table.precision):
+    if _has_gain(table):
         lower = timings[-1]
         row.append(layout.spread(lower.speedup, unit="x") if lower and lower.speedup else "-")
     return row
@@ -115,4 +145,6 @@ def _amount(timing: Timing | None, table: Table) -> str:
     if not timing.amount:
         return "fails"
     words = words_of(table)
+    if words.verb:
+        return as_it_is(timing.amount, words)
     return layout.spread(timing.amount, words.scale, f" {words.unit}")

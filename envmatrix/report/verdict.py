@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from envmatrix.model.choices import BUILT_IN
 from envmatrix.model.measurement import CONTROL, Case
 from envmatrix.model.results import Bisection, Finding, Table, Upgrade, worst_first
-from envmatrix.report import findings, layout
+from envmatrix.report import findings, layout, side_changes
 from envmatrix.report import table as table_text
-from envmatrix.report.metrics import words_of
+from envmatrix.report.metrics import as_it_is, words_of
 
 _UNDECIDED_SHOWN = 6
 _EXCLUDED_SHOWN = 12
@@ -25,11 +25,17 @@ def render(result: Bisection, options: Sequence[str] = ()) -> str:
     words = words_of(table)
     amount = words.amount.capitalize() + layout.in_precision(table.precision)
     gain = f"{words.gain.capitalize()} of {table.precision} over fp32"
+    if words.verb:
+        changes = _grid(result, amount, _amount_cells(result))
+    else:
+        changes = _grid(
+            result, f"{amount}, as a multiple of the stack before", _ratio_cells(result)
+        )
     return layout.sections(
         layout.paragraph(answer(result)),
         layout.bullets(_details(result)),
         *(_remedies(finding, table, options) for finding in result.verdict.findings),
-        _grid(result, f"{amount}, as a multiple of the stack before", _ratio_cells(result)),
+        changes,
         _grid(result, gain, _gain_cells(result)),
         table_text.failures(table),
         layout.bullets(notes(result)),
@@ -39,10 +45,15 @@ def render(result: Bisection, options: Sequence[str] = ()) -> str:
 
 
 def answer(result: Bisection) -> str:
+    if result.verdict.findings:
+        return _answer_with_findings(result)
+    beside = side_changes.headline(result.verdict.side_changes, result.table)
+    return _answer_without_findings(result) + beside
+
+
+def _answer_without_findings(result: Bisection) -> str:
     verdict = result.verdict
     table = result.table
-    if verdict.findings:
-        return _answer_with_findings(result)
     names = [stack.name for stack in table.stacks.values()]
     span = f"from {names[0]} to {names[-1]}"
     in_precision = layout.in_precision(table.precision)
@@ -87,7 +98,7 @@ def answer(result: Bisection) -> str:
 
 def notes(result: Bisection) -> list[str]:
     table = result.table
-    found = []
+    found = list(side_changes.notes(result.verdict.side_changes, table))
     for upgrade in result.verdict.asides:
         is_control = upgrade.case.precision == CONTROL and table.precision != CONTROL
         lead = "In the fp32 control alone, at" if is_control else "At"
@@ -174,6 +185,18 @@ def _ratio_cells(result: Bisection) -> _CellText | None:
         timing = table.timing(stack, case)
         if timing and timing.amount:
             return "base"
+        return "fails" if timing and timing.failure and not timing.failure.untried else "-"
+
+    return cell
+
+
+def _amount_cells(result: Bisection) -> _CellText:
+    table = result.table
+
+    def cell(stack: int, workload: str) -> str:
+        timing = table.timing(stack, Case(workload, table.precision))
+        if timing and timing.amount:
+            return as_it_is(timing.amount, words_of(table))
         return "fails" if timing and timing.failure and not timing.failure.untried else "-"
 
     return cell

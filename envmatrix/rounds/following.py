@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from envmatrix.model.measurement import Case, Measurement, RoundPlan, Trace
+from envmatrix.model.measurement import Case, Failure, Measurement, RoundPlan, Trace
 from envmatrix.rounds.progress import ProgressCallback
 from envmatrix.rounds.worker_driver import WorkerDriver
 
 _TURN_SECONDS = 0.25
+_FEWEST_FOR_A_LEAK = 30
 
 
 @dataclass(frozen=True)
@@ -41,16 +42,23 @@ def take_long_look(
             on_progress(f"the long look, at step {step} of {goal}", step / goal)
 
 
-def scored(measurements: Iterable[Measurement], plan: RoundPlan) -> Iterator[Measurement]:
-    """A followed case's score is its loss at the end of the long look."""
-    for measurement in measurements:
-        trace = measurement.trace
-        if plan.metric == "score" and plan.long_look and trace and trace.blocks:
-            # Several steps in one call may have gone past the last.
-            at_the_end = (block for block in trace.blocks if block.end >= plan.long_look.steps)
-            yield replace(measurement, score=next(at_the_end, trace.blocks[-1]).loss)
-        else:
-            yield measurement
+def concluded(measurement: Measurement, plan: RoundPlan) -> Measurement:
+    """With its score, or with a failure if its trace cannot tell what the metric asks."""
+    trace = measurement.trace
+    if not (trace and plan.long_look) or measurement.failure or trace.failure:
+        return measurement
+    if plan.metric == "leak" and trace.steps < _FEWEST_FOR_A_LEAK:
+        reason = f"it ended after {measurement.steps} steps, which is too few to tell a leak"
+        return replace(measurement, failure=Failure("error", reason, is_unread=True))
+    if plan.metric != "score":
+        return measurement
+    # Several steps in one call may have gone past the last, and a script may have ended before it.
+    at_the_end = [block for block in trace.blocks if block.end >= plan.long_look.steps]
+    last = at_the_end[:1] or trace.blocks[-1:]
+    if not last or last[0].loss is None:
+        reason = "no loss was seen, so it has no score. Return one, or print a score for --extract"
+        return replace(measurement, failure=Failure("error", reason, is_unread=True))
+    return replace(measurement, score=last[0].loss)
 
 
 def seconds_spent(measurements: Iterable[Measurement]) -> float:

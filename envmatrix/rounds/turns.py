@@ -52,7 +52,7 @@ def run_round(plan: RoundPlan, on_progress: ProgressCallback) -> Round:
         conditions = sampler.finish()
     alone = is_sequential or len(plan.workers) == 1
     return Round(
-        tuple(following.scored(measurements, plan)),
+        tuple(following.concluded(measurement, plan) for measurement in measurements),
         alone=alone,
         conditions=conditions,
         long_seconds=following.seconds_spent(measurements),

@@ -6,11 +6,12 @@ import json
 from pathlib import Path
 from typing import Any
 
-from envmatrix.analysis.evidence import Evidence
+from envmatrix.analysis.evidence import Evidence, Gauge
 from envmatrix.analysis.timings import timings
 from envmatrix.errors import BadInput
 from envmatrix.formats import run_records
-from envmatrix.model.measurement import CONTROL
+from envmatrix.model.choices import Metric
+from envmatrix.model.measurement import CONTROL, Measurement
 from envmatrix.model.record import RunRecord
 from envmatrix.model.results import PastRun, Table
 from envmatrix.report import documents
@@ -62,19 +63,33 @@ def _from_rounds(run: PastRun) -> dict[str, Any]:
         raise BadInput(f"run {run.run} has measured nothing yet")
     workloads = tuple(dict.fromkeys(m.case.workload for m in seen))
     precision = next((m.case.precision for m in seen if m.case.precision != CONTROL), CONTROL)
+    metric = _metric_of(seen)
     table = Table(
         run=run.run,
         folder=run.path,
         device="gpu" if any(m.runtime and m.runtime.device == "gpu" for m in seen) else "cpu",
         gpu=None,
         precision=precision,
-        metric="memory" if any(m.peak_bytes for m in seen) else "time",
+        metric=metric,
         workloads=workloads,
         stacks=stacks,
-        timings=tuple(timings(Evidence(rounds), stacks, workloads, precision)),
+        timings=tuple(
+            timings(Evidence(rounds, Gauge(metric=metric)), stacks, workloads, precision)
+        ),
         rounds=len(rounds),
         seconds=sum(measured.seconds for measured in rounds),
         notes=(f"Only its times are on record. Its answer: {run.answer or 'none yet'}.",),
     )
     plain: dict[str, Any] = json.loads(json.dumps(documents.table(table)))
     return plain | {"command": run.command}
+
+
+def _metric_of(seen: list[Measurement]) -> Metric:
+    """A round does not store its metric, but it takes only the readings that the metric needs."""
+    if any(found.peak_bytes for found in seen):
+        return "memory"
+    if any(found.score is not None for found in seen):
+        return "score"
+    if any(found.seconds for found in seen) or all(found.failure for found in seen):
+        return "time"
+    return "leak" if any(found.trace for found in seen) else "startup"

@@ -20,6 +20,8 @@ from envmatrix.workflows.setup import measuring
 from envmatrix.workflows.setup.stacks import StackReader
 from envmatrix.workflows.setup.toolchain import Toolchain
 
+_LONG_LOOK_SECONDS = 60
+
 
 def run(options: RunOptions, progress: Progress, command_line: str) -> Table:
     stacks = StackReader(options, progress).all(options.stacks, options.matrix)
@@ -45,6 +47,7 @@ def _run(
         command_line=command_line,
         question="run",
         essential=numbers if len(stacks) == 1 else (),
+        long_allowance=_LONG_LOOK_SECONDS,
         checks_scripts=True,
     ) as session:
         announce_runs(

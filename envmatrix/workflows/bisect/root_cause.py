@@ -106,9 +106,10 @@ class RootCauseSearch:
             symptom = Symptom(self._session, self._criteria, upgrade, with_control=True)
             before, after = map(stack_at, narrowest_span(symptom, len(patches) + 2, stack_at))
         judge = Judge(self._session.evidence, replace(self._criteria, confirm_alone=False), 1)
-        ratio = judge.compare(upgrade.case, before, after).upgrade.ratio if upgrade.ratio else None
+        judged = judge.compare(upgrade.case, before, after)
+        ratio = judged.upgrade.ratio if upgrade.ratio else None
         # If the patch carries only a part of the change, the finding is about the wider upgrade.
-        if ratio and ratio.value**self._criteria.sign < 1 + self._criteria.threshold:
+        if ratio and ratio.value**self._criteria.sign < 1 + judge.threshold(judged):
             return finding
         narrow = replace(upgrade, before=before, after=after, ratio=ratio)
         if upgrade.launches:

@@ -19,7 +19,7 @@ from envmatrix.measure.session import Session, open_session
 from envmatrix.measure.stack_pool import StackPool
 from envmatrix.measure.table import tabulate
 from envmatrix.measure.testbed import Testbed
-from envmatrix.model import units
+from envmatrix.model import defaults, units
 from envmatrix.model.progress import Progress
 from envmatrix.model.results import Bisection, Verdict
 from envmatrix.options import BisectOptions
@@ -27,11 +27,13 @@ from envmatrix.report import documents
 from envmatrix.workflows.bisect import drivers, release_range, workload_dependencies
 from envmatrix.workflows.bisect.release_range import ReleaseRange
 from envmatrix.workflows.bisect.root_cause import RootCauseSearch
+from envmatrix.workflows.bisect.whole_run import WholeRunReview
 from envmatrix.workflows.pins import baselines
 from envmatrix.workflows.setup import measuring
 from envmatrix.workflows.setup.stacks import StackReader
 from envmatrix.workflows.setup.toolchain import Toolchain
 
+_LONG_LOOK_SHARE = 0.25  # of the budget
 _MOST_NAMES = 12  # in a note
 
 
@@ -77,8 +79,9 @@ def _bisect(
         workloads=benchmark.names,
         precision=benchmark.precision,
         find=options.find,
-        threshold=options.threshold,
+        threshold=options.threshold or units.parse_share(defaults.THRESHOLD),
         metric=benchmark.metric,
+        followed=benchmark.followed,
         confirm_alone=bool(testbed.gpu),
     )
     count = len(releases.stacks)
@@ -94,6 +97,8 @@ def _bisect(
         first=first,
         essential=(0, count - 1),
         budget=options.budget,
+        long_allowance=options.budget * _LONG_LOOK_SHARE,
+        threshold=options.threshold,
         checks_scripts=True,
     ) as session:
         announce_runs(
@@ -103,6 +108,10 @@ def _bisect(
         verdict = found.verdict
         shown: Sequence[int] = found.path
         notes = [*found.notes, *_notes(session.pool, found, options.budget)]
+        if not is_of_drivers:
+            review = WholeRunReview(session, search.criteria, found.path, verdict)
+            verdict = replace(verdict, side_changes=review.side_changes())
+            notes += review.notes()
         if verdict.findings and not (options.no_causes or is_of_drivers):
             root_causes = RootCauseSearch(session, search.criteria, releases, found.path)
             verdict = root_causes.explain(verdict)
@@ -114,7 +123,7 @@ def _bisect(
             verdict=verdict,
             table=replace(table, notes=(*caveats.slower_all_along(table), *table.notes)),
             find=options.find,
-            threshold=options.threshold,
+            threshold=criteria.threshold,
             excluded=releases.excluded,
             is_cut_short=found.is_cut_short,
             path=found.path,
@@ -136,6 +145,7 @@ def _search(session: Session, search: Search) -> _Searched:
         # Once half of the budget is gone, what is only for a note must leave time for the causes.
         verdict, requests = search.assess(session.evidence, hurried=session.is_past_half_time)
         session.pool.resolve(search.visited)
+        requests = list(filter(session.long_look.affords, requests))
         if not requests:
             return _Searched(verdict=verdict, path=tuple(search.visited), is_cut_short=False)
         # Workloads that cannot share a round take turns at the budget.
@@ -146,7 +156,9 @@ def _search(session: Session, search: Search) -> _Searched:
         try:
             session.ask(*requests, rounds_after=max(FEWEST_ROUNDS - done - 1, 0))
         except OutOfBudget:
-            return _Searched(verdict=verdict, path=tuple(search.visited), is_cut_short=True)
+            # A long look that is cut short is only a note.
+            is_cut_short = not all(request.is_long for request in requests)
+            return _Searched(verdict=verdict, path=tuple(search.visited), is_cut_short=is_cut_short)
 
 
 def _search_drivers(session: Session, criteria: Criteria) -> _Searched:

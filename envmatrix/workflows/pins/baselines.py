@@ -112,7 +112,8 @@ def _of_stack(session: Session, number: int) -> Baseline | None:
     testbed = session.testbed
     gains = []
     runtime = None
-    for timing in timings(session.evidence, [number], benchmark.names, benchmark.precision):
+    bursts = session.evidence.by("time")  # as `check` measures them again
+    for timing in timings(bursts, [number], benchmark.names, benchmark.precision):
         if gain := _gain(timing, benchmark.workload(timing.case.workload).path):
             gains.append(gain)
             runtime = timing.latest.runtime
