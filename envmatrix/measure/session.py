@@ -193,7 +193,7 @@ class Session:
         built = self.pool.build([number])
         if not built:
             return Inspection(failure=self.pool.failures[number])
-        with_control = not (only_profile or (workload and workload.command))
+        with_control = not only_profile
         plan = self.planner.inspection(number, built[number], workload, with_control=with_control)
         plan = replace(plan, steps=steps, only_profile=only_profile, tries_gpu=tries_gpu)
         name = self.pool.locks[number].name

@@ -62,9 +62,9 @@ def test_a_failure_that_only_the_long_look_reaches_is_a_finding(cli, course, end
 
 
 def test_data_that_run_out_in_every_stack_are_only_a_note(cli, course, ends):
-    document = cli.json("bisect", *ends, *course("if step == 200: raise StopIteration"))
+    document = cli.json("bisect", *ends, *course("assert step < 200, 'no data'"))
     assert document["verdict"] == "none"
-    assert len(noted(document, "after step 190: StopIteration")) == 2
+    assert len(noted(document, "long looks, after step")) == 2
 
 
 def test_run_gives_the_mean_step_where_the_typical_one_would_mislead(cli, course, stacks):
@@ -117,7 +117,7 @@ def test_a_loss_that_stays_high_is_a_note_and_with_its_metric_a_finding(cli, cou
 
 def test_a_step_with_no_loss_has_no_score(cli, workload, ends):
     done = cli("bisect", *ends, *workload("pass"), "--metric", "score", code=4)
-    assert "no loss was seen" in done.stdout
+    assert "no loss was seen" in " ".join(done.stdout.split())
 
 
 def test_a_long_look_that_outlasts_its_share_of_the_budget_is_a_note(cli, ends):

@@ -129,7 +129,7 @@ class RootCauseSearch:
         workload = self._session.benchmark.workload(upgrade.case.workload)
         before = self._pool.locks[upgrade.before]
         after = self._pool.locks[upgrade.after]
-        is_timed = upgrade.ratio and self._criteria.metric == "time" and not workload.command
+        is_timed = upgrade.ratio and self._criteria.metric == "time" and not workload.is_opaque
         if not (is_timed and before.framework and after.framework):
             return finding
         profiles = []
