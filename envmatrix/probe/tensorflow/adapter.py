@@ -97,6 +97,11 @@ class Adapter(FrameworkAdapter):
             raise Unsupported("a GPU's peak memory can be read from TensorFlow 2.5 on")
         return int(tf.config.experimental.get_memory_info("GPU:0")["peak"])
 
+    def gpu_memory(self) -> int:
+        if not (self._gpus and hasattr(tf.config.experimental, "get_memory_info")):
+            return 0
+        return int(tf.config.experimental.get_memory_info("GPU:0")["current"])
+
     def usage(self, objects: list[Any], loss: Any) -> Usage:
         dtype = _commonest_dtype(objects)
         tensors = [loss, *instances(objects, tf.Variable)]
