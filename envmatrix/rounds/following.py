@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -30,8 +31,10 @@ class _Follower:
 
 
 def take_long_look(
-    drivers: Sequence[WorkerDriver], plan: RoundPlan, on_progress: ProgressCallback
+    drivers: Sequence[WorkerDriver], plan: RoundPlan, on_progress: ProgressCallback, elapsed: float
 ) -> None:
+    """The round has taken `elapsed` seconds so far."""
+    started = time.monotonic()
     for case in dict.fromkeys(case for driver in drivers for case in driver.spec.followed):
         followers = [
             _Follower(driver, case)
@@ -39,7 +42,9 @@ def take_long_look(
             if case in driver.spec.followed and driver.is_measuring(case)
         ]
         for step, goal in _follow(followers, plan):
-            on_progress(f"the long look, at step {step} of {goal}", step / goal)
+            spent = time.monotonic() - started
+            expected = elapsed + spent * goal / max(step, 1)
+            on_progress(f"the long look, at step {step} of {goal}", (elapsed + spent) / expected)
 
 
 def concluded(measurement: Measurement, plan: RoundPlan) -> Measurement:

@@ -158,7 +158,7 @@ def _measure_together(
                     elapsed = time.monotonic() - started
                     expected = warm_up_seconds + (elapsed - warm_up_seconds) / share
                     on_progress("taking turns", elapsed / expected)
-                following.take_long_look(drivers, plan, on_progress)
+                following.take_long_look(drivers, plan, on_progress, time.monotonic() - started)
             return [measurement for driver in drivers for measurement in driver.finish()]
         finally:
             for driver in drivers:
