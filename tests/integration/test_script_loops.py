@@ -205,7 +205,7 @@ def assert_keras_is_followed(found):
     for name in KERAS_CALLS:
         assert (found[name]["calls"], found[name]["counts"]) == (6, []), name
     assert {name: found[name]["dtype"] for name in KERAS_DTYPES} == KERAS_DTYPES
-    assert found["fit_in_executions"]["counts"] == [4, 2]
+    assert found["fit_in_executions"]["counts"] == [3, 3]
     assert found["fit_with_checkpoints"]["returned"] == []
 
 

@@ -61,3 +61,17 @@ def test_the_probe_is_python_3_7():
     assert files
     for path in files:
         ast.parse(path.read_text(), feature_version=(3, 7))
+
+
+def test_the_probe_has_no_type_alias_that_fails_before_python_3_9():
+    """An alias is evaluated, unlike an annotation, and only `typing`'s classes took brackets."""
+    for path in (PACKAGE / "probe").rglob("*.py"):
+        statements = ast.parse(path.read_text()).body
+        generics = {"list", "dict", "tuple", "set", "frozenset", "type"}
+        for statement in statements:
+            if isinstance(statement, ast.ImportFrom) and statement.module == "collections.abc":
+                generics.update(alias.name for alias in statement.names)
+        values = [statement.value for statement in statements if isinstance(statement, ast.Assign)]
+        nodes = [node for value in values for node in ast.walk(value)]
+        subscripted = {ast.unparse(node.value) for node in nodes if isinstance(node, ast.Subscript)}
+        assert not subscripted & generics, path

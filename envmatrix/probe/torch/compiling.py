@@ -9,8 +9,7 @@ from __future__ import annotations
 
 import functools
 import importlib
-from collections.abc import Callable
-from typing import Any
+from typing import Any, Callable
 
 import torch
 

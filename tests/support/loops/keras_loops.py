@@ -10,6 +10,7 @@ if os.environ.get("KERAS_BACKEND", "tensorflow") == "tensorflow":
     import tensorflow as tf
 
     keras = tf.keras
+    keras.layers  # noqa: B018  (so that it is imported once, and not in each fork)
 else:
     import keras
 
@@ -42,7 +43,7 @@ def fit_twice():
 
 
 def fit_in_executions():
-    compiled(steps_per_execution=4).fit(X, Y, batch_size=4, verbose=0)
+    compiled(steps_per_execution=3).fit(X, Y, batch_size=4, verbose=0)
 
 
 def fit_with_checkpoints():

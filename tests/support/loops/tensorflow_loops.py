@@ -42,10 +42,9 @@ def jit_compiled():
 
 def nested():
     inner = tf.function(new_step())
-    inner()
-    outer = tf.function(lambda: inner())
-    for _ in range(5):
-        outer()
+    outer = tf.function(lambda traced_for: inner())
+    for number in range(6):
+        outer(number // 3)
 
 
 def evaluated_by_a_flag():
