@@ -1,0 +1,60 @@
+"""What `model()` and `dataset()` may return in a PyTorch stack, such as Hugging Face's models."""
+
+import pytest
+from support.frameworks import CPU
+
+from envmatrix.stacks import catalogue
+
+pytestmark = pytest.mark.full
+
+STACK = f"torch{catalogue.framework('torch').releases[-1].version},transformers"
+OPTIONS = ("--workload", "work.py", "--precision", "bf16", "--rounds", 1, *CPU)
+PARTS = """
+import torch
+from torch import nn
+import transformers as hub
+TOKENS = torch.arange(24).reshape(4, 6) % 16
+CLASSES = torch.tensor([0, 1, 0, 1])
+ROWS = torch.ones(4, 3)
+SMALL = dict(vocab_size=16, hidden_size=8, num_hidden_layers=1, num_attention_heads=2)
+def classifier():
+    return hub.BertForSequenceClassification(hub.BertConfig(intermediate_size=8, **SMALL))
+def language_model():
+    return hub.LlamaForCausalLM(hub.LlamaConfig(intermediate_size=8, **SMALL))
+class OwnLoss(nn.Linear):
+    def forward(self, rows, classes):
+        scores = super().forward(rows)
+        return scores, nn.functional.cross_entropy(scores, classes)
+class TakesDict(nn.Linear):
+    def forward(self, batch):
+        return {"logits": super().forward(batch["rows"])}
+"""
+TRAINABLE = {
+    "pairs": ("classifier()", "(TOKENS, CLASSES)"),
+    "encoded": ("classifier()", "(hub.BatchEncoding({'input_ids': TOKENS}), CLASSES)"),
+    "columns": ("classifier()", "{'text': ['a'] * 4, 'input_ids': TOKENS, 'label': [0, 1, 0, 1]}"),
+    "next_token": ("language_model()", "{'input_ids': TOKENS, 'labels': TOKENS}"),
+    "own_loss": ("OwnLoss(3, 2)", "(ROWS, CLASSES)"),
+    "takes_dict": ("TakesDict(3, 2)", "{'rows': ROWS.double().numpy(), 'labels': CLASSES}"),
+    "two_inputs": ("nn.Bilinear(3, 3, 2)", "(ROWS, ROWS, CLASSES)"),
+    "scripted": ("torch.jit.script(nn.Linear(3, 2))", "(ROWS, CLASSES)"),
+}
+
+
+def write(real, model, batch):
+    source = f"{PARTS}def model():\n    return {model}\ndef dataset():\n    return [{batch}]\n"
+    real.write("work.py", source)
+
+
+@pytest.mark.parametrize("name", TRAINABLE)
+def test_a_model_trains_on_the_batches_that_it_is_written_for(real, name):
+    write(real, *TRAINABLE[name])
+    results = real.json("run", STACK, *OPTIONS)["results"]
+    assert [result["failure"] for result in results] == [None, None]
+    assert [result["dtype"] for result in results] == ["float32", "bfloat16"]
+    assert [result["loss_finite"] for result in results] == [True, True]
+
+
+def test_a_batch_that_gives_no_loss_is_refused_with_what_it_lacks(real):
+    write(real, "language_model()", "{'input_ids': TOKENS}")
+    assert "the batch has no targets" in real("run", STACK, *OPTIONS, code=1).stdout
