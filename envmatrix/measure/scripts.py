@@ -25,7 +25,14 @@ _TRAINS = re.compile(
 _USES_FRAMEWORK = re.compile(
     rb"^\s*(from|import) .*\b(tensorflow|keras|tf_keras|torch|jax)\b", re.M
 )
-_DISTRIBUTES = re.compile(rb"^[^#\n]*(Mirrored|CentralStorage)Strategy\(", re.M)
+# With one GPU these would fail, or not distribute, before any hook could tell.
+_DISTRIBUTES = re.compile(
+    rb"^[^#\n]*((Mirrored|CentralStorage)Strategy\(|\bdevices=(-1|[2-9]|\[\d+, *\d))", re.M
+)
+_LAUNCHERS = re.compile(
+    r"(^|[\s/])(torchrun|torch\.distributed\.(run|launch)|accelerate launch|fabric run"
+    r"|accelerate\.commands\.launch|deepspeed|horovodrun|mpirun|mpiexec)\s"
+)
 _MIXED = {dtype: precision for precision, dtype in DTYPES.items() if precision != CONTROL}
 
 
@@ -41,10 +48,11 @@ def read(workload: Workload, folder: Path) -> Workload:
     """The workload as a script, with what its code tells of it."""
     assert workload.command
     code = b"\n".join(user_code.of_workloads([workload], folder))
+    command_line = " ".join(workload.command.arguments)
     script = Script(
         reads_precision=user_code.reads_precision(workload.command, folder),
         predicts=bool(_USES_FRAMEWORK.search(code)) and not _TRAINS.search(code),
-        is_distributed=bool(_DISTRIBUTES.search(code)),
+        is_distributed=bool(_LAUNCHERS.search(command_line) or _DISTRIBUTES.search(code)),
     )
     return replace(workload, script=script)
 

@@ -111,7 +111,7 @@ class _ScriptWorker(Observer):
         elif self._holder is None:
             self._holder = 0
             saving.begin()
-            if _is_rank_zero() and self._meeting.claim():
+            if loop.rank() == 0 and self._meeting.claim():
                 self._hold(loop, result, count)
 
     def _hold(self, loop: Loop, result: Any, count: int) -> None:
@@ -248,9 +248,3 @@ class _ScriptServer(server.Server):
             "has_ended": self._gate.has_ended,
             "late_error": self._worker.late_error,
         }
-
-
-def _is_rank_zero() -> bool:
-    """torchrun and its like number their processes in RANK, and TensorFlow in TF_CONFIG."""
-    task = json.loads(os.environ.get("TF_CONFIG") or "{}").get("task", {})
-    return os.environ.get("RANK", "0") == "0" and not task.get("index")

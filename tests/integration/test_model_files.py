@@ -7,8 +7,9 @@ from envmatrix.stacks import catalogue
 
 pytestmark = pytest.mark.full
 
-STACK = f"torch{catalogue.framework('torch').releases[-1].version},transformers"
-OPTIONS = ("--workload", "work.py", "--precision", "bf16", "--rounds", 1, *CPU)
+STACK = f"torch{catalogue.framework('torch').releases[-1].version}"
+HUB = ("--with=transformers", "--with=accelerate")
+OPTIONS = (*HUB, "--workload=work.py", "--precision=bf16", "--rounds=1", "--steps=20", *CPU)
 PARTS = """
 import torch
 from torch import nn

@@ -49,9 +49,10 @@ def told(online, real_home, tmp_path_factory):
     recorder = ("python", "-B", TESTS / "support/loops/recorder.py")
 
     @cache
-    def run(stack, module, *loops):
+    def run(stack, module, *loops, packages=()):
         launch = ROOT / "envmatrix/probe/launch.py"
-        output = cli("exec", stack, *CPU, "--", *recorder, launch, module, *loops)
+        added = [f"--with={package}" for package in packages]
+        output = cli("exec", stack, *added, *CPU, "--", *recorder, launch, module, *loops)
         assert "envmatrix could not" not in output.stderr
         lines = (line[5:] for line in output.stdout.splitlines() if line.startswith("told "))
         found = dict(map(json.loads, lines))
@@ -90,10 +91,9 @@ def test_jax_tells_of_its_dtype_of_each_update_in_a_scan_and_of_predictions(told
 @pytest.mark.full
 @pytest.mark.parametrize("release", ["jax0.5", NEWEST["jax"]])
 def test_the_updates_of_flax_and_equinox_are_steps(told, release):
-    stack = f"{release},flax,optax,equinox"
-    assert_each_step_has_its_loss(
-        told(stack, "jax_libraries", "with_linen", "with_nnx", "with_equinox")
-    )
+    loops = ("with_linen", "with_nnx", "with_equinox")
+    found = told(release, "jax_libraries", *loops, packages=("flax", "optax", "equinox"))
+    assert_each_step_has_its_loss(found)
 
 
 @pytest.mark.parametrize("stack", TORCH_STACKS)

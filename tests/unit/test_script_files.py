@@ -9,7 +9,8 @@ import pytest
 
 from envmatrix.errors import BadInput
 from envmatrix.formats import notebooks
-from envmatrix.measure import user_code, workloads
+from envmatrix.measure import scripts, user_code, workloads
+from envmatrix.model.measurement import Command
 from envmatrix.probe.scripts import places
 
 NET = "def model(): ...\ndef build(): ...\ntrained = build()"
@@ -157,3 +158,22 @@ def test_a_place_is_in_the_loop_until_the_outermost_loop_around_the_step_has_end
     assert places.is_in_loop(after_the_steps, step)
     assert places.is_in_loop(after_the_epoch, step)
     assert not places.is_in_loop(after_all, step)
+
+
+@pytest.mark.parametrize(
+    ("command", "source", "is_distributed"),
+    [
+        ("torchrun --nproc_per_node 2 work.py", "", True),
+        ("/opt/bin/torchrun work.py", "", True),
+        ("python -m torch.distributed.run work.py", "", True),
+        ("accelerate launch work.py", "", True),
+        ("python work.py", "Trainer(devices=4)", True),
+        ("python work.py", "Trainer(devices=[0, 1])", True),
+        ("python work.py", "Trainer(devices=1)  # or devices=2", False),
+        ("python work.py --name no-torchrun here", "'''Or use torchrun work.py'''", False),
+    ],
+)
+def test_a_launcher_of_ranks_is_known_before_it_runs(folder, command, source, is_distributed):
+    (folder / "work.py").write_text(source)
+    workload = workloads.of_command(Command(tuple(command.split()), extract="steps"))
+    assert scripts.read(workload, folder).is_distributed is is_distributed

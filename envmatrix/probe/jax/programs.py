@@ -48,6 +48,9 @@ class JaxLoop(steps.Loop):
         # An update may write to references, and return nothing.
         jax.block_until_ready(self._arrays() or jax.live_arrays())
 
+    def rank(self) -> int:
+        return int(jax.process_index()) or super().rank()
+
     def usage(self, loss: Any) -> Usage:
         places = {place.platform for array in self._arrays() for place in array.devices()}
         return Usage(
@@ -181,5 +184,5 @@ class Programs:
             loss = None if program.loss_path is None else losses.at(result, program.loss_path)
             loop.end_step(loss, count=program.updates, updater=program)
         else:
-            loop.end_call()
+            loop.end_call(model=program)
         loop.result = None

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import gc
 import importlib
+import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -57,6 +59,24 @@ observer = Observer()
 _only_loop: Loop | None = None
 
 
+class _Turns:
+    """Of several optimizers or models that take turns, one marks the steps."""
+
+    def __init__(self) -> None:
+        self._leader: int | None = None
+        self._rested = 0
+
+    def is_leader(self, taker: Any) -> bool:
+        if taker is None:
+            return True
+        if self._leader in (None, id(taker)) or self._rested >= _LONGEST_REST:
+            self._leader = id(taker)
+            self._rested = 0
+            return True
+        self._rested += 1
+        return False
+
+
 class Loop:
     """A loop is one way in which a script takes steps. Its hooks call `end_step` after each.
 
@@ -70,8 +90,8 @@ class Loop:
         self.model: Any = None  # these two are for `doctor`, where the hooks know them
         self.optimizer: Any = None
         self._adapter: FrameworkAdapter | None = None
-        self._leader: int | None = None
-        self._rested = 0
+        self._updaters = _Turns()
+        self._models = _Turns()
 
     @property
     def adapter(self) -> FrameworkAdapter:
@@ -89,6 +109,13 @@ class Loop:
     def usage(self, loss: Any) -> Usage:
         """What the script really used. This is asked once, when its first step has ended."""
         return self.adapter.usage(gc.get_objects(), loss)
+
+    def rank(self) -> int:
+        """This process's number in its job. A launcher tells it in RANK, or else in TF_CONFIG."""
+        if "WORLD_SIZE" in os.environ:  # alone, RANK may be the script's own word
+            return int(os.environ.get("RANK") or 0)
+        task = json.loads(os.environ.get("TF_CONFIG") or "{}").get("task", {})
+        return int(task.get("index") or 0)
 
     @contextmanager
     def exclusively(self) -> Iterator[None]:
@@ -122,21 +149,11 @@ class Loop:
         as in a GAN, only the updates of one end a step.
         """
         with harmless("follow the training loop"):
-            if not self.is_muted and self._is_leader(updater):
+            if not self.is_muted and self._updaters.is_leader(updater):
                 observer.step_ended(self, loss, count)
 
     def end_call(self, output: Any = None, *, model: Any = None) -> None:
         """An outermost model has returned. That is a step only in a script that never trains."""
         with harmless("follow the model's calls"):
-            if not self.is_muted and self._is_leader(model):
+            if not self.is_muted and self._models.is_leader(model):
                 observer.call_ended(self, output)
-
-    def _is_leader(self, updater: Any) -> bool:
-        if updater is None:
-            return True
-        if self._leader in (None, id(updater)) or self._rested >= _LONGEST_REST:
-            self._leader = id(updater)
-            self._rested = 0
-            return True
-        self._rested += 1
-        return False

@@ -96,7 +96,7 @@ class ModelCalls:
             self._entering.switch(on=was_entering and not self._is_retired)
             self._watching.switch(on=was_watching)
 
-    def call_compiled(self, call: Callable[[], Any]) -> Any:
+    def call_compiled(self, compiled: Any, call: Callable[[], Any]) -> Any:
         """A compiled function stands for the models that it calls."""
         if self._is_retired:
             return call()
@@ -109,7 +109,7 @@ class ModelCalls:
             with self.unwatched():
                 output = call()
         finally:
-            output = self._finish(output)
+            output = self._finish(compiled, output)
         return output
 
     def _on_module(self, module: Any, inputs: Any) -> None:
@@ -124,7 +124,7 @@ class ModelCalls:
         thread = threading.get_ident()
 
         def on_return(module: Any, inputs: Any, output: Any) -> Any:
-            return self._finish(output) if threading.get_ident() == thread else None
+            return self._finish(module, output) if threading.get_ident() == thread else None
 
         handle = _add_hook(model, on_return, **_EVEN_AFTER_ERRORS)
         call = self._begin("cpu" if weight is None else weight.device.type)
@@ -149,12 +149,14 @@ class ModelCalls:
         call = self._call = ExitStack()
         self._is_autocast = False
         with harmless("impose mixed precision"):
-            if self._mixed_dtype and not precision.is_autocast_on(place):
+            # Within Keras's fit, its policy is what is imposed.
+            is_ours_to_impose = self._mixed_dtype and not self._loop.is_muted
+            if is_ours_to_impose and not precision.is_autocast_on(place):
                 call.enter_context(torch.autocast(place, dtype=self._mixed_dtype))
                 self._is_autocast = True
         return call
 
-    def _finish(self, output: Any) -> Any:
+    def _finish(self, model: Any, output: Any) -> Any:
         """What the script is to get. It was written for fp32, so that is what its outputs are."""
         with harmless("follow a model's call"):
             call = self._call
@@ -164,7 +166,7 @@ class ModelCalls:
             if self._is_autocast:
                 output = precision.widened(output)
         if steps.observer.wants_calls:
-            self._loop.end_call(output)
+            self._loop.end_call(output, model=model)
         return output
 
     def _on_layer(self, layer: Any, inputs: Any, output: Any) -> None:

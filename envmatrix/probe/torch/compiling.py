@@ -15,7 +15,7 @@ import torch
 
 from ..scripts.hooks import harmless
 
-Around = Callable[[Callable[[], Any]], Any]
+Around = Callable[[Any, Callable[[], Any]], Any]  # it is given what is compiled, and the call
 
 CAN_COMPILE = hasattr(torch, "compile")
 
@@ -71,7 +71,7 @@ def _entry(compiled: Callable[..., Any], around: Around) -> Callable[..., Any]:
     def entry(*given: Any, **named: Any) -> Any:
         if is_inside():
             return compiled(*given, **named)
-        return around(functools.partial(_call_inside, compiled, given, named))
+        return around(compiled, functools.partial(_call_inside, compiled, given, named))
 
     return entry
 

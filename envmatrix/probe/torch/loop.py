@@ -23,6 +23,12 @@ class TorchLoop(steps.Loop):
         for place in self._gpus():
             torch.cuda.synchronize(place)
 
+    def rank(self) -> int:
+        """`mp.spawn` and Lightning start ranks with no RANK in their environment."""
+        if torch.distributed.is_available() and torch.distributed.is_initialized():
+            return int(torch.distributed.get_rank())
+        return super().rank()
+
     def usage(self, loss: Any) -> Usage:
         weights = self._weights()
         tensors = [*weights, loss] if torch.is_tensor(loss) else weights

@@ -6,6 +6,7 @@
 
 from __future__ import annotations
 
+import os
 from types import ModuleType
 
 import torch
@@ -32,6 +33,9 @@ def install(module: ModuleType) -> None:
     with harmless("impose the precision"):
         precision.install(settings.precision)
     checkpoints.install()
+    if int(os.environ.get("LOCAL_WORLD_SIZE") or 1) > 1:  # a shell script has called torchrun
+        steps.observer.needs_all_devices()
     wrap(torch.distributed, "init_process_group", on_all_devices)
-    wrap(torch.multiprocessing, "spawn", on_all_devices)
+    for name in ("spawn", "start_processes"):
+        wrap(torch.multiprocessing, name, on_all_devices)
     wrap(torch.nn.DataParallel, "__init__", on_all_devices)

@@ -42,12 +42,12 @@ class Updates:
         self._watch_scaler(precision.SCALER)
         self._watch_backward()
 
-    def around_compiled(self, call: Callable[[], Any]) -> Any:
+    def around_compiled(self, compiled: Any, call: Callable[[], Any]) -> Any:
         """Make a call of compiled code, and then tell of the step that it took, if it took one."""
         if self._is_updating or self._is_in_backward:
             with self._calls.unwatched():
                 return call()
-        result = self._calls.call_compiled(call)
+        result = self._calls.call_compiled(compiled, call)
         self._end_compiled_step()
         return result
 
