@@ -99,13 +99,14 @@ def bisect(
     threshold: str | None = None,
     budget: str | None = None,
     causes: bool = True,
+    every_patch: bool = False,
     **options: Unpack[_Measuring],
 ) -> results.Bisection:
     """Find each upgrade from one stack to another that is slower or fails, and its cause."""
     from envmatrix.workflows.bisect import workflow
 
     own = {"first": first, "last": last, "find": find, "threshold": threshold, "budget": budget}
-    keywords = {**own, "no_causes": not causes, **options}
+    keywords = {**own, "no_causes": not causes, "every_patch": every_patch, **options}
     with _os_errors_explained():
         filled = _filled(BisectOptions, "bisect", keywords)
         result = workflow.bisect(filled, _Log(), _command_line(["bisect"], keywords))

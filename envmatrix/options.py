@@ -208,6 +208,7 @@ class BisectOptions(MeasuringOptions):
     threshold: Annotated[float | None, Quantity(units.parse_share)] = None
     budget: Seconds = _BUDGET
     no_causes: bool = False
+    every_patch: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -211,6 +211,7 @@ class Bisection(Run):
     steps: list[Step]
     undecided: list[Step]
     excluded: list[Excluded]
+    unmeasured: NotRequired[list[str]]
 
 
 class Host(TypedDict):

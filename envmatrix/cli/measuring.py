@@ -35,6 +35,9 @@ from envmatrix.model.choices import Direction
 @click.option(
     "--no-causes", is_flag=True, help="Stop at the release: no patches, causes or remedies."
 )
+@click.option(
+    "--every-patch", is_flag=True, help="Measure every release in the range, whatever it takes."
+)
 @flags.measuring_options
 @flags.as_json
 def bisect(as_json: bool, **given: object) -> int:

@@ -51,6 +51,7 @@ def read(document: object) -> RunRecord:
             find=_word(run, "find", "regression"),
             threshold=run.number("threshold", default=0),
             path=tuple(table.stacks),
+            unmeasured=run.texts("unmeasured"),
         )
     elif run.has("findings") or run.has("not_run"):
         result = _diagnosis(run, _table(run, stacks))

@@ -9,10 +9,10 @@ from envmatrix.measure import script_notes
 from envmatrix.measure.benchmark_options import BenchmarkOptions
 from envmatrix.model import versions
 from envmatrix.model.lock import Lock
-from envmatrix.model.measurement import AS_IS, DTYPES, Gpu, Reading
+from envmatrix.model.measurement import AS_IS, CONTROL, DTYPES, Gpu, Reading
 from envmatrix.model.results import Launches, Table, Timing
 from envmatrix.model.stack import StackSummary
-from envmatrix.report import layout
+from envmatrix.report import intervals, layout
 from envmatrix.stacks import catalogue
 
 _READINGS: dict[Reading, str] = {
@@ -29,6 +29,8 @@ _READINGS: dict[Reading, str] = {
         "s/it as steps get slow. Use --extract tqdm."
     ),
 }
+
+_MOST_COUNTS = 12  # of single stacks, in a note on failures
 
 
 def of_run(
@@ -65,19 +67,23 @@ def of_run(
 
 
 def _flaky(stacks: dict[int, StackSummary], timings: Sequence[Timing]) -> Iterator[str]:
-    """A note for each case that some stack has both run and failed."""
-    sometimes = {t.case: t.failure for t in timings if t.launches and t.launches.is_mixed}
-    for case, failure in sometimes.items():
-        counts = {t.stack: t.launches for t in timings if t.case == case and t.launches}
+    """A note for each workload that some stack has both run and failed.
+
+    It is about the run's own precision, unless only the control was seen to fail.
+    """
+    mixed = [timing for timing in timings if timing.launches and timing.launches.is_mixed]
+    mixed.sort(key=lambda timing: timing.case.precision != CONTROL)
+    for last in {timing.case.workload: timing for timing in mixed}.values():
+        counts = {t.stack: t.launches for t in timings if t.case == last.case and t.launches}
         total = sum(counts.values(), Launches(0, 0))
-        each = ", ".join(
-            f"{seen.failed} of {seen.total} in {stacks[stack].name}"
-            for stack, seen in counts.items()
-            if seen.failed
+        text = (
+            f"{last.case.workload} is flaky: {total.failed} of {total.total} launches "
+            f"failed{layout.in_precision(last.case.precision)}"
         )
-        subject = case.workload + layout.in_precision(case.precision)
-        text = f"{subject} is flaky: {total.failed} of {total.total} launches failed ({each})."
-        yield f"{text} The last reason was: {failure.reason}" if failure else text
+        if 1 < len(counts) <= _MOST_COUNTS:
+            each = (f"{n.failed} of {n.total} in {stacks[s].name}" for s, n in counts.items())
+            text += f" ({'; '.join(each)})"
+        yield f"{text}. One reason: {last.failure.reason}" if last.failure else f"{text}."
 
 
 def _about(timing: Timing) -> Iterator[str]:
@@ -97,7 +103,10 @@ def slower_all_along(table: Table) -> Iterator[str]:
 
     def never_pays(workload: str) -> bool:
         speedups = [t.speedup for t in table.timings if t.case.workload == workload and t.speedup]
-        return len(speedups) > 1 and all(speedup.value < 0.95 for speedup in speedups)
+        return len(speedups) > 1 and all(
+            speedup.value < 0.95 and intervals.side(speedup.interval) == "below"
+            for speedup in speedups
+        )
 
     slow = [workload for workload in table.workloads if never_pays(workload)]
     if slow and table.metric == "time":

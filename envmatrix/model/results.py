@@ -274,6 +274,7 @@ class Bisection:
     excluded: tuple[Exclusion, ...] = ()
     is_cut_short: bool = False  # by the budget
     path: tuple[int, ...]  # the stacks of the search, without those that only narrowed a finding
+    unmeasured: tuple[str, ...] = ()  # the names of the range's releases that were passed over
 
 
 @dataclass(frozen=True, kw_only=True)

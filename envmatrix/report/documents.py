@@ -98,6 +98,7 @@ def bisection(result: Bisection) -> results.Bisection:
         "steps": [_upgrade(upgrade, measured) for upgrade in verdict.upgrades],
         "undecided": [_upgrade(upgrade, measured) for upgrade in verdict.undecided],
         "excluded": [_exclusion(exclusion) for exclusion in result.excluded],
+        "unmeasured": list(result.unmeasured),
         **table(measured),
         "answer": verdict_text.answer(result),
         "notes": verdict_text.notes(result),

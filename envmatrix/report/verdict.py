@@ -14,6 +14,7 @@ from envmatrix.report.metrics import as_it_is, words_of
 
 _UNDECIDED_SHOWN = 6
 _EXCLUDED_SHOWN = 12
+_UNMEASURED_SHOWN = 12
 
 _CellText = Callable[[int, str], str]
 """The text for a stack and a workload."""
@@ -45,6 +46,20 @@ def render(result: Bisection, options: Sequence[str] = ()) -> str:
 
 
 def answer(result: Bisection) -> str:
+    """An all-clear names the releases that it does not cover. Elsewhere they are a note."""
+    if result.verdict.answer == "none" and result.unmeasured:
+        return f"{_answer(result)} {passed_over(result.unmeasured)}"
+    return _answer(result)
+
+
+def passed_over(names: Sequence[str]) -> str:
+    shown = list(names)
+    if len(names) > _UNMEASURED_SHOWN:
+        shown[_UNMEASURED_SHOWN - 1 :] = [f"{len(names) - _UNMEASURED_SHOWN + 1} more"]
+    return f"Not measured, so a fault only there would be missed: {layout.listed(shown)}."
+
+
+def _answer(result: Bisection) -> str:
     if result.verdict.findings:
         return _answer_with_findings(result)
     beside = side_changes.headline(result.verdict.side_changes, result.table)
@@ -241,8 +256,10 @@ def _next_command(result: Bisection, options: Sequence[str]) -> str:
         return "Next: mend what stops the old end, or give --from a stack that runs."
     if verdict.undecided:
         return "Next: run it again with a larger --budget, or on a quieter machine."
-    if verdict.answer != "none" or not set(table.workloads) <= set(BUILT_IN):
+    if verdict.answer != "none":
         return ""
+    if not set(table.workloads) <= set(BUILT_IN):
+        return "Next, to measure every release: add --every-patch." if result.unmeasured else ""
     names = [stack.name for stack in table.stacks.values()]
     words = ["envmatrix", "bisect", "--from", names[0], "--to", names[-1]]
     if table.precision != "fp16":

@@ -24,7 +24,8 @@ from envmatrix.model.progress import Progress
 from envmatrix.model.results import Bisection, Verdict
 from envmatrix.options import BisectOptions
 from envmatrix.report import documents
-from envmatrix.workflows.bisect import drivers, release_range, workload_dependencies
+from envmatrix.report import verdict as verdict_text
+from envmatrix.workflows.bisect import drivers, patches, release_range, workload_dependencies
 from envmatrix.workflows.bisect.release_range import ReleaseRange
 from envmatrix.workflows.bisect.root_cause import RootCauseSearch
 from envmatrix.workflows.bisect.whole_run import WholeRunReview
@@ -34,7 +35,6 @@ from envmatrix.workflows.setup.stacks import StackReader
 from envmatrix.workflows.setup.toolchain import Toolchain
 
 _LONG_LOOK_SHARE = 0.25  # of the budget
-_MOST_NAMES = 12  # in a note
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +53,7 @@ def bisect(options: BisectOptions, progress: Progress, command_line: str) -> Bis
     releases = _release_range(options, StackReader(options, progress), toolchain.resolver)
     with measuring.open_testbed(toolchain, options, command_line) as testbed:
         releases = workload_dependencies.added_to(releases, benchmark, testbed)
+        releases = patches.with_cheap_patches(releases, testbed)
         return scripts.measured_rightly(
             benchmark, lambda own: _bisect(testbed, releases, own, options, command_line), progress
         )
@@ -65,7 +66,7 @@ def _release_range(options: BisectOptions, reader: StackReader, resolver: Resolv
         return release_range.of_matrix(reader.of_matrix(options.matrix), first, last)
     if not (first and last):
         raise BadInput("a bisect needs two ends", "give --from and --to, or --matrix FILE")
-    return release_range.between(resolver, first, last)
+    return release_range.between(resolver, first, last, every_patch=options.every_patch)
 
 
 def _bisect(
@@ -86,6 +87,8 @@ def _bisect(
     )
     count = len(releases.stacks)
     search = Search(count, criteria)
+    if options.every_patch:
+        search.visited = list(range(count))
     is_of_drivers = testbed.is_cluster and drivers.differ(releases.stacks, benchmark)
     first = list(range(count) if is_of_drivers else search.visited)
     with open_session(
@@ -117,6 +120,9 @@ def _bisect(
             verdict = root_causes.explain(verdict)
             shown = root_causes.path
             notes += root_causes.notes
+        unmeasured = patches.unmeasured(releases, session, shown)
+        if unmeasured and verdict.answer != "none":
+            notes.append(verdict_text.passed_over(unmeasured))
         table = tabulate(session, shown, notes)
         baselines.record(session, verdict)
         result = Bisection(
@@ -127,6 +133,7 @@ def _bisect(
             excluded=releases.excluded,
             is_cut_short=found.is_cut_short,
             path=found.path,
+            unmeasured=unmeasured,
         )
         session.finish(verdict.answer, documents.bisection(result))
     return result
@@ -179,12 +186,6 @@ def _search_drivers(session: Session, criteria: Criteria) -> _Searched:
 def _notes(pool: StackPool, found: _Searched, budget: float) -> Iterator[str]:
     if found.is_cut_short:
         yield f"The budget of {units.duration(budget)} ended before every upgrade was decided."
-    passed_over = [pool.stacks[n].name for n in range(pool.given) if n not in found.path]
-    if passed_over:
-        names = ", ".join(passed_over)
-        if len(passed_over) > _MOST_NAMES:
-            names = f"the {len(passed_over)} other stacks"
-        yield f"The range is long, so it was sampled. A fault confined to {names} would be missed."
     pythons = dict.fromkeys(pool.locks[n].python for n in found.path if n in pool.locks)
     if len(pythons) > 1:
         yield f"Python changes along the range too: {', '.join(pythons)}."
