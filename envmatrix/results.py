@@ -149,6 +149,8 @@ class Remedy(TypedDict):
     precision: Precision
     ratio: float | None
     interval: _Interval
+    time_ratio: NotRequired[float | None]
+    time_interval: NotRequired[_Interval]
     failure: Failure | None
     edit: str | None
     command: str | None

@@ -290,6 +290,7 @@ def _remedy(remedy: JsonObject) -> Remedy:
         precision=_precision(remedy),
         works=bool(remedy.optional("works", bool)),
         ratio=_estimate(remedy, "ratio"),
+        step_time=_estimate(remedy, "time_ratio", "time_interval"),
         failure=_failure(remedy),
         edit=remedy.optional_text("edit"),
     )

@@ -14,6 +14,7 @@ from envmatrix.model.measurement import CONTROL, Case, LongLook, RoundRequest
 
 _USUAL_ROUNDS = 3  # that the allowance is spread over
 _ENDS = 2
+_STEPS_AFTER_STARTUP = 30  # by which a remedy's step time is judged
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +54,8 @@ class LongLookBudget:
         present = {(stack, case) for stack, own in scheduled.cases.items() for case in own}
         if benchmark.metric in ("leak", "score"):
             return Following(cases=frozenset(present), look=LongLook(steps=self._steps))
+        if benchmark.metric == "startup" and any(request.is_long for request in requests):
+            return Following(cases=frozenset(present), look=LongLook(steps=_STEPS_AFTER_STARTUP))
         workloads = {case.workload for _, case in present}
         if not (self._allowance and workloads & set(benchmark.followed)):
             return Following()

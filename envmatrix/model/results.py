@@ -118,6 +118,7 @@ class Remedy:
     precision: str
     works: bool
     ratio: Estimate | None = None  # over the last good stack
+    step_time: Estimate | None = None  # the same for the step time, if that is not the metric
     failure: Failure | None = None
     edit: str | None = None  # what it takes in the user's code
 

@@ -345,6 +345,8 @@ def _remedy(remedy: Remedy) -> results.Remedy:
         "precision": _PRECISIONS[remedy.precision],
         "ratio": value(remedy.ratio),
         "interval": interval(remedy.ratio),
+        "time_ratio": value(remedy.step_time),
+        "time_interval": interval(remedy.step_time),
         "failure": failure(remedy.failure),
         "edit": remedy.edit,
         "command": findings.exec_command(remedy.stack) if remedy.works else None,

@@ -138,6 +138,8 @@ def remedy_outcome(remedy: Remedy, table: Table) -> str:
         if remedy.edit:
             text += f" In your code, {remedy.edit}."
         return text
+    if remedy.step_time:
+        return f"{tried} puts that right, but is {factor(remedy.step_time, 'time')}."
     if intervals.side(remedy.ratio.interval) == "above":
         return f"{tried} is not enough: {measured}."
     return f"{tried} was not shown to be enough: {measured}."

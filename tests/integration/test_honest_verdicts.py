@@ -1,6 +1,7 @@
 """What a bisect says of failures that come and go, and of the releases that it passed over."""
 
 import pytest
+from support.frameworks import full
 
 # Launch n of a stack fails if the n-th mark of its pattern, which repeats, is an x.
 FAILS_BY_PATTERN = """if not hasattr(time, "mark"):
@@ -75,3 +76,29 @@ def test_the_all_clear_names_a_costly_patch_and_every_patch_measures_it(cli, mat
     found = cli.json("bisect", *ENDS, *workload(SLOW_IN_1_3_0), "--every-patch", "--no-causes")
     assert found["findings"][0]["after"]["name"] == PATCHES[1]
     assert found["unmeasured"] == []
+
+
+# Release 1.1 brings the fault. 1.2 ends it with slower steps, and 1.3 ends it.
+WITH_FAULT = """import maths
+is_bad = maths.__version__ == "1.1"
+spend(0.01 * (maths.__version__ == "1.2"))
+"""
+FAULTS = {
+    "time": "assert not is_bad",
+    "score": "return 2.0 if is_bad else 1.0",
+    "startup": "spend(0 if hasattr(time, 'began') else 60 + 60 * is_bad)\ntime.began = True",
+}
+
+
+@pytest.mark.parametrize("metric", [full("time"), "score", full("startup")])
+def test_a_remedy_whose_steps_are_slower_does_not_work(cli, index, workload, metric):
+    for version in ("1.0", "1.1", "1.2", "1.3"):
+        index.add("maths", version)
+    ends = ("--from", "py3.10,maths=1.0", "--to", "py3.10,maths=1.1", "--precision", "fp32")
+    work = workload(WITH_FAULT + FAULTS[metric])
+    found = cli.json("bisect", *ends, *work, "--metric", metric)
+    remedies = {r["stack"]["packages"]["maths"]: r for r in found["findings"][0]["remedies"]}
+    assert remedies["1.3"]["works"]
+    assert not remedies["1.2"]["works"]
+    key = "ratio" if metric == "time" else "time_ratio"
+    assert remedies["1.2"][key] == pytest.approx(2, rel=0.05)

@@ -89,6 +89,7 @@ class RemedyTrials:
                 precision=candidate.precision,
                 works=outcome.works,
                 ratio=outcome.ratio,
+                step_time=outcome.step_time,
                 failure=outcome.failure,
                 edit=candidate.edit,
             )
