@@ -82,8 +82,8 @@ print({"train_samples_per_second": 2.5 if is_slow else 5.0, "eval_f1": 0.9})
 def test_a_trainer_is_timed_by_its_bar_or_by_its_rate(cli, ends, extract):
     cli.write("train.py", TRAINER)
     command = ("--extract", extract, "--", "python", "train.py")
-    (finding,) = cli.json("bisect", *ends, "--no-causes", *command)["findings"]
-    assert (finding["kind"], finding["ratio"]) == ("slower", pytest.approx(2))
+    old, new = cli.json("run", *ends[1::2], "--rounds", 1, *command)["results"]
+    assert new["seconds"] / old["seconds"] == pytest.approx(2)
 
 
 def test_a_pattern_that_a_slow_bar_no_longer_matches_is_no_failure_but_gets_a_hint(cli, ends):

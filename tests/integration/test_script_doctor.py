@@ -1,8 +1,10 @@
-"""`doctor` on unmodified scripts of a made-up framework."""
+"""`doctor` on unmodified scripts: of a made-up framework, of JAX and of PyTorch."""
 
 import pytest
 from support import scripts
 from support.clock import notes
+from support.frameworks import CPU, NEWEST_TORCH
+from support.paths import WORKLOADS
 
 ENDLESS = "while True:\n    toy.update()"
 
@@ -78,3 +80,27 @@ def test_a_script_that_only_predicts_says_which_checks_that_rules_out(cli, plain
     found = cli.json("doctor", plain, *scripts.write(cli, "for _ in range(50):\n    toy.predict()"))
     assert "It predicts on the CPU" in str(found["passed"])
     assert not_run(found)["numerics"] == "it only predicts, and so has no loss"
+
+
+@pytest.mark.full
+def test_a_jax_loop_gets_every_check_that_needs_no_control(real):
+    found = real.json("doctor", "jax0.5", "--workload", WORKLOADS / "jax_script.py", *CPU, code=1)
+    assert list(findings(found)) == ["input-bound"]
+    assert "in bfloat16 (2 matrix layers)" in str(found["passed"])
+    assert "fp32 cannot be imposed" in not_run(found)["slow-op"]
+
+
+@pytest.mark.full
+def test_a_pytorch_loop_is_profiled_against_its_control(real):
+    script = ("--", "python", WORKLOADS / "torch_script.py", 0.05, 1)
+    found = real.json("doctor", NEWEST_TORCH, *CPU, *script, code=1)
+    assert list(findings(found)) == ["input-bound"]
+    assert "in bfloat16 (2 matrix layers)" in str(found["passed"])
+    assert "linear" in {op["name"] for op in found["ops"][0]["ops"]}
+
+
+@pytest.mark.full
+def test_a_pytorch_loss_that_is_not_finite_is_traced_to_a_layer(real):
+    script = ("--", "python", WORKLOADS / "torch_script.py", 0, 1e30)
+    found = real.json("doctor", NEWEST_TORCH, *CPU, *script, code=1)
+    assert "ruined the weights of 0 (Linear)" in findings(found)["numerics"]

@@ -61,14 +61,46 @@ def test_the_built_in_dense_in_bf16_on_2_17_has_no_fault(real):
     assert not examined(real, "tf2.17", "dense", "--precision", "bf16", code=0)
 
 
-@pytest.mark.parametrize("stack", ["tf2.16", *map(full, ("tf2.4", "tf2.9", "tf2.15", NEWEST))])
+def test_a_fits_wait_for_input_is_seen_and_it_is_stopped_before_it_saves(real):
+    quick = ("--precision", "fp32", "--steps", 25)
+    found = real.json("doctor", "tf2.16", *quick, *CPU, *SCRIPT, 0.05, 1, code=1)
+    assert list(faults(found)) == [("input-bound", "train_script.py")]
+    assert "on the CPU, in float32 (2 matrix layers)" in str(found["passed"])
+    assert list(real.folder.iterdir()) == []
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("stack", ["tf2.4", "tf2.9", "tf2.15", "tf2.16", NEWEST])
 def test_an_unmodified_script_is_watched_and_stopped_before_it_saves(real, stack):
     found = real.json("doctor", stack, *CPU, *SCRIPT, 0.1, 1, code=1)
     assert list(faults(found)) == [("input-bound", "train_script.py")]
     assert "on the CPU, in float16 (1 matrix layer) and float32 (1 matrix layer)" in str(
         found["passed"]
     )
+    assert "near that of fp32" in str(found["passed"])
+    assert "MatMul" in {op["name"] for op in found["ops"][0]["ops"]}
     assert list(real.folder.iterdir()) == []
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("stack", ["tf2.15", "tf2.16"])
+def test_a_loop_of_its_own_has_its_layers_and_its_input_checked(real, stack):
+    found = examined(real, stack, WORKLOADS / "tape_script.py")
+    assert [name for name, _ in found] == ["silent-fp32", "input-bound"]
+    assert "wide_0 (Dense), wide_1 (Dense)" in found["silent-fp32", "tape_script.py"]
+
+
+@pytest.mark.full
+def test_a_short_fit_is_examined_with_the_latest_keras(real):
+    real.write(
+        "fit.py",
+        "import keras, numpy\n"
+        "model = keras.Sequential([keras.layers.Dense(4)])\n"
+        "model.compile('adam', 'mae')\n"
+        "model.fit(numpy.ones((400, 4)), numpy.zeros((400, 4)), batch_size=2)\n",
+    )
+    found = real.json("doctor", "tf2.17.0,keras=3.16,python=3.11", "--workload", "fit.py", *CPU)
+    assert "The loss stayed finite for 100 steps" in str(found["passed"])
 
 
 @pytest.mark.full

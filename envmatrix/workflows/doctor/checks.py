@@ -156,7 +156,7 @@ class Checkup:
             return
         if self._precision == AS_IS:
             benchmark = scripts.with_own_precision(self._session.benchmark, mixed)
-            notice = f"{workload.name} computes in {mixed}, so it gets fp32 as a control"
+            notice = f"{workload.name} computes in {mixed}, so fp32 is tried as its control"
             raise scripts.Misjudged(benchmark, notice)
         yield from self._of_mixed_script(workload, seen, control)
 
