@@ -20,10 +20,15 @@ def model():
 """
 # The README's user: something in Keras 3.3 makes their model slow in fp16.
 SLOWED = """
-import time, keras, tensorflow as tf
-def make_step(precision):
-    is_hit = precision == "fp16" and keras.__version__.startswith("3.3.")
-    return lambda: time.sleep(0.005 + 0.02 * is_hit)
+import time, keras, numpy
+keras.mixed_precision.set_global_policy("mixed_float16")
+model = keras.Sequential([keras.layers.Dense(1)])
+model.compile("sgd", "mse")
+is_hit = model.layers[0].compute_dtype == "float16" and keras.__version__.startswith("3.3.")
+pause = keras.callbacks.LambdaCallback(
+    on_train_batch_begin=lambda *_: time.sleep(0.005 + 0.02 * is_hit)
+)
+model.fit(numpy.ones((9999, 1)), numpy.ones(9999), batch_size=1, epochs=9, callbacks=[pause])
 """
 TRAIN = """
 import time, numpy, tensorflow as tf
@@ -61,8 +66,8 @@ def test_the_blocks_of_a_page_run(real, request, page):
     (lab := real.folder / "lab").mkdir()
     real.environ |= {"ENVMATRIX_HOME": str(real.home), "CUDA_VISIBLE_DEVICES": "", "LAB": str(lab)}
     real.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    real.write("model.py", SLOWED if page.name == "README.md" else MODEL)
-    real.write("train.py", TRAIN)
+    real.write("model.py", MODEL)
+    real.write("train.py", SLOWED if page.name == "README.md" else TRAIN)
     real.write(
         "job.out", "W tensorflow/compiler/tf2tensorrt: TF-TRT Warning: Could not find TensorRT"
     )
