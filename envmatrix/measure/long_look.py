@@ -12,9 +12,21 @@ from envmatrix.measure.scheduler import ScheduledRound
 from envmatrix.model import defaults
 from envmatrix.model.measurement import CONTROL, Case, LongLook, RoundRequest
 
-_USUAL_ROUNDS = 3  # that the allowance is spread over
-_ENDS = 2
+_USUAL_ROUNDS = 3  # that an allowance is spread over
 _STEPS_AFTER_STARTUP = 30  # by which a remedy's step time is judged
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """An allowance is the time that a run gives to the long look."""
+
+    seconds: float
+    followers: int  # the cases that it means to follow in a round
+
+    @property
+    def for_each(self) -> float:
+        """It is the same in every round, so that they all cover the same steps."""
+        return self.seconds / _USUAL_ROUNDS / self.followers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,14 +39,19 @@ class Following:
 
 
 class LongLookBudget:
-    """This budget gives the long look `allowance` seconds in a whole run.
+    """This budget keeps the long look within its allowance. With none, step times get no long look.
 
     The allowance does not bind where the long look is what is measured: under `--steps`, for a leak
     or a score, and for a workload whose whole run has been shown to differ from its bursts.
     """
 
     def __init__(
-        self, benchmark: BenchmarkOptions, log: RunLog, *, allowance: float, given_stacks: int
+        self,
+        benchmark: BenchmarkOptions,
+        log: RunLog,
+        *,
+        allowance: Allowance | None,
+        given_stacks: int,
     ) -> None:
         """The stacks after the first `given_stacks` are hybrids and remedies."""
         self._benchmark = benchmark
@@ -44,7 +61,7 @@ class LongLookBudget:
 
     @property
     def has_time(self) -> bool:
-        return bool(self._benchmark.steps) or self._log.long_seconds < self._allowance
+        return bool(self._benchmark.steps) or self._remaining > 0
 
     def affords(self, request: RoundRequest) -> bool:
         return not request.is_long or self.has_time or self._is_always_long(request.workload)
@@ -68,13 +85,18 @@ class LongLookBudget:
         always = {(stack, case) for stack, case in present if self._is_always_long(case.workload)}
         if max(scheduled.cases) >= self._given_stacks and benchmark.precision != CONTROL:
             always = {(stack, case) for stack, case in always if case.precision != CONTROL}
-        followers = _ENDS if always else max(len(asked_for), _ENDS)
-        seconds = self._allowance / _USUAL_ROUNDS / len(benchmark.followed) / followers
+        seconds = self._allowance.for_each
+        if asked_for and not always:
+            seconds = min(seconds, self._remaining / len(asked_for))
         return Following(
             cases=frozenset(asked_for | always),
             look=LongLook(steps=self._steps, seconds=None if benchmark.steps else seconds),
             is_sole_purpose=all(request.is_long for request in served),
         )
+
+    @property
+    def _remaining(self) -> float:
+        return self._allowance.seconds - self._log.long_seconds if self._allowance else 0
 
     @property
     def _steps(self) -> int:

@@ -16,7 +16,7 @@ from envmatrix.errors import BadInput, Unavailable
 from envmatrix.measure import scripts
 from envmatrix.measure.benchmark_options import BenchmarkOptions
 from envmatrix.measure.identity import run_identity
-from envmatrix.measure.long_look import LongLookBudget
+from envmatrix.measure.long_look import Allowance, LongLookBudget
 from envmatrix.measure.plans import Planner
 from envmatrix.measure.round_progress import RoundProgress
 from envmatrix.measure.run_log import RunLog
@@ -43,7 +43,7 @@ def open_session(
     first: Iterable[int] | None = None,
     essential: Collection[int] = (),
     budget: float = math.inf,
-    long_allowance: float = 0,
+    long_allowance: Allowance | None = None,
     threshold: float | None = None,
     checks_scripts: bool = False,
 ) -> Iterator[Session]:
@@ -90,7 +90,7 @@ class Session:
         log: RunLog,
         *,
         budget: float,
-        long_allowance: float,
+        long_allowance: Allowance | None,
     ) -> None:
         self.testbed = testbed
         self.pool = pool

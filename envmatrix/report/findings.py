@@ -50,6 +50,9 @@ def factor(ratio: Estimate, metric: Metric) -> Factor:
     power = 1 if is_worse else -1
     size = f"{layout.figure(ratio.value**power)}x {words.worse if is_worse else words.better}"
     low, high = sorted(end**power for end in ratio.interval)
+    if metric == "leak":  # one that is too small to tell counts as larger than it is
+        least = f"at least {layout.figure(low)}x"
+        return Factor("leaking more" if is_worse else "leaking less", least)
     return Factor(size, intervals.of_ratio((low, high)))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -78,12 +79,12 @@ def _follow(followers: list[_Follower], plan: RoundPlan) -> Iterator[tuple[int, 
     # Short steps may have gone further in the bursts, and the trace must not see less than those.
     goal = max(plan.long_look.steps, *(follower.steps for follower in followers))
     seconds = plan.long_look.seconds
-    allowed = seconds * len(followers) if seconds else None
+    allowed = math.inf if seconds is None else seconds * len(followers)
     for follower in followers:  # for the blocks of the bursts
         follower.driver.follow(follower.case, until=goal, seconds=0)
     going = [follower for follower in followers if follower.trace.steps < goal]
     while going:
-        if allowed and sum(follower.trace.seconds for follower in followers) >= allowed:
+        if sum(follower.trace.seconds for follower in followers) >= allowed:
             for follower in going:
                 follower.driver.cut_short(follower.case)
             return

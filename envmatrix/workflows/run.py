@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from envmatrix.measure import scripts
 from envmatrix.measure.benchmark_options import BenchmarkOptions
+from envmatrix.measure.long_look import Allowance
 from envmatrix.measure.round_progress import announce_runs
 from envmatrix.measure.session import open_session
 from envmatrix.measure.table import tabulate
@@ -40,6 +41,7 @@ def _run(
     command_line: str,
 ) -> Table:
     numbers = range(len(stacks))
+    followed = [case for name in benchmark.followed for case in benchmark.cases(name)]
     with open_session(
         testbed,
         stacks,
@@ -47,7 +49,7 @@ def _run(
         command_line=command_line,
         question="run",
         essential=numbers if len(stacks) == 1 else (),
-        long_allowance=_LONG_LOOK_SECONDS,
+        long_allowance=Allowance(_LONG_LOOK_SECONDS, followers=len(stacks) * len(followed)),
         checks_scripts=True,
     ) as session:
         announce_runs(

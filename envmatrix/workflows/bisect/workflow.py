@@ -14,6 +14,7 @@ from envmatrix.errors import BadInput
 from envmatrix.locking.resolver import Resolver
 from envmatrix.measure import caveats, scripts
 from envmatrix.measure.benchmark_options import BenchmarkOptions
+from envmatrix.measure.long_look import Allowance
 from envmatrix.measure.round_progress import announce_runs
 from envmatrix.measure.session import Session, open_session
 from envmatrix.measure.stack_pool import StackPool
@@ -91,6 +92,7 @@ def _bisect(
         search.visited = list(range(count))
     is_of_drivers = testbed.is_cluster and drivers.differ(releases.stacks, benchmark)
     first = list(range(count) if is_of_drivers else search.visited)
+    ends = 2 * len(benchmark.followed)
     with open_session(
         testbed,
         releases.stacks,
@@ -100,7 +102,7 @@ def _bisect(
         first=first,
         essential=(0, count - 1),
         budget=options.budget,
-        long_allowance=options.budget * _LONG_LOOK_SHARE,
+        long_allowance=Allowance(options.budget * _LONG_LOOK_SHARE, followers=ends),
         threshold=options.threshold,
         checks_scripts=True,
     ) as session:
