@@ -12,7 +12,8 @@ import pytest
 from support.cli import Cli
 from support.host import unavailable
 from support.indexes import LocalIndex, sdist
-from support.paths import STANDINS, TESTS
+from support.null_gpu import NullGpu
+from support.paths import TESTS
 from support.registries import LabRegistry
 
 from envmatrix.errors import EnvmatrixError
@@ -74,17 +75,42 @@ def index(with_python, cli):
         yield served
 
 
-@pytest.fixture(scope="session")
-def standins(tmp_path_factory):
-    """Folders to put on the library path: one with the CUDA driver, and one with NVML."""
+def _built_null_gpu(tmp_path_factory, real_home):
     if not shutil.which("cc"):
         unavailable("the stand-in NVIDIA libraries need a C compiler")
-    folders = {}
-    for name, soname in (("cuda", "libcuda.so.1"), ("nvml", "libnvidia-ml.so.1")):
-        folders[name] = tmp_path_factory.mktemp(name)
-        source, target = STANDINS / f"{name}.c", folders[name] / soname
-        subprocess.run(["cc", "-shared", "-fPIC", "-o", target, source], check=True)
-    return folders
+    return NullGpu(tmp_path_factory.mktemp("null-gpu"), cache=real_home / "null-gpu-names")
+
+
+@pytest.fixture(scope="session")
+def standins(tmp_path_factory, real_home):
+    """Folders to put on the library path: the null GPU's driver alone, and NVML."""
+    gpu = _built_null_gpu(tmp_path_factory, real_home)
+    return {"cuda": gpu.driver, "nvml": gpu.nvml}
+
+
+@pytest.fixture(scope="session")
+def null_gpu(tmp_path_factory, real_home):
+    return _built_null_gpu(tmp_path_factory, real_home)
+
+
+@pytest.fixture
+def on_null_gpu(real, null_gpu):
+    """Puts `real` on the null GPU, and gives the folders of these stacks' builds for a CPU.
+
+    With `named`, the stacks are built for a GPU, so that a command can be given their names.
+    """
+
+    def prepare(*stacks, named=False):
+        device = "gpu" if named else "cpu"
+        builds = [real.json("build", stack, "--device", device)["builds"][0] for stack in stacks]
+        folders = [Path(build["python"]).parents[1] for build in builds]
+        has_cuda = any(any(folder.glob("lib/*/site-packages/nvidia")) for folder in folders)
+        real.environ |= null_gpu.variables(*folders, preload=named or has_cuda)
+        # Rounds on one GPU of one node wait for each other, and these use no real one.
+        real.environ["SLURMD_NODENAME"] = f"null-gpu-{os.getpid()}"
+        return [str(folder) for folder in folders]
+
+    return prepare
 
 
 @pytest.fixture(scope="session")
