@@ -46,6 +46,8 @@ def _of_precision(workload: Workload, timings: Sequence[Timing]) -> Iterator[str
     if precisions == {AS_IS}:
         where = f", in {' and '.join(sorted(dtypes))}" if dtypes else ""
         yield f"{workload.name} ran as it is{where}. --precision imposes mixed precision on it."
+    elif not dtypes:
+        yield f"What {workload.name} computes in could not be told: it may ignore --precision."
     elif len(dtypes) == 1 and any(DTYPES.get(precision) not in dtypes for precision in precisions):
         yield (
             f"No other precision could be imposed on {workload.name}, so it was measured as it "
@@ -64,5 +66,5 @@ def _of_late_errors(
     for error, names in names_with.items():
         yield (
             f"In {', '.join(dict.fromkeys(names))}, {workload.name} raised an exception after its "
-            f"loop, which is not held against the stack: {error}"
+            f"loop or after a skipped save, which is not held against the stack: {error}"
         )

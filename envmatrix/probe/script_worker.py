@@ -157,7 +157,10 @@ class _ScriptWorker(Observer):
         with harmless("tell of the script's exception"):
             reply = server.error_reply(error)
             gate = self._own_gate()
-            if gate and not (self._is_starting_loop or gate.is_in_loop(places.of_traceback(trace))):
+            is_training = self._is_starting_loop or (
+                gate and gate.is_in_loop(places.of_traceback(trace))
+            )
+            if gate and (not is_training or saving.may_have_caused(error)):
                 self.late_error = reply["error"]
                 gate.end()
             self._is_failing = True

@@ -2,6 +2,8 @@
 
 import pytest
 import tomli
+from support import scripts
+from support.frameworks import full
 
 # fp32 takes 30 ms, and fp16 takes 10 unless something is amiss.
 BODY = """
@@ -93,3 +95,13 @@ def test_two_pins_are_the_ends_of_a_bisect(cli, work):
     (finding,) = cli.json("bisect", "--from", "old.lock", "--to", "new.txt", *work)["findings"]
     assert [(c["component"], c["after"]) for c in finding["causes"]] == [("lib", "2.0")]
     assert (finding["before"]["name"], finding["after"]["name"]) == ("old.lock", "new.txt")
+
+
+@pytest.mark.parametrize("words", [(), full(("--extract", "steps", "--", "python", "train.py"))])
+def test_a_script_is_evidence_too(cli, index, words):
+    as_file = scripts.write(cli, scripts.MIXED)
+    cli("run", "py3.10", "--rounds", 2, *(words or as_file))
+    cli("pin", "py3.10")
+    assert str(cli.folder) not in (cli.folder / "envmatrix.lock").read_text()
+    assert cli.json("check")["verdict"] == "holds"
+    assert cli.json("check", code=1, AMISS=1)["verdict"] == "lost"

@@ -10,6 +10,7 @@ from contextlib import closing
 import psutil
 import pytest
 import tomli
+from support import scripts
 from support.engines import BASE, Engine, Registry
 from support.folders import PACKAGES, VERSIONS
 from support.indexes import project, sdist
@@ -304,3 +305,12 @@ def test_env_is_still_a_name_for_pass_env(cli):
     for first, second in (("--env", "--pass-env"), ("--pass-env", "--env")):
         command = ("build", "py3.10", "--backend", "docker", first, "UNSET_NAME", second, "PATH")
         assert "UNSET_NAME is not one of your variables" in cli(*command, code=2).stderr
+
+
+@BOTH
+@pytest.mark.full
+def test_a_script_is_measured_in_its_container(cli, app):
+    script = scripts.write(cli, scripts.MIXED)
+    found = cli.json("run", APP, "--rounds", 1, *script, *app)
+    assert found["results"][1]["speedup"] == pytest.approx(2, rel=0.02)
+    wait_for(lambda: not is_running(str(cli.folder / "train.py")))

@@ -158,8 +158,7 @@ def test_a_precision_is_imposed_on_compiled_code(told):
 # Keras and TensorFlow. Each of their loops takes six steps.
 
 TENSORFLOW_STACKS = [
-    "tf2.16",
-    *(full(f"tf2.{minor}") for minor in (4, 9, 12, 15)),
+    *(full(f"tf2.{minor}") for minor in (4, 9, 12, 15, 16)),
     full(NEWEST_TENSORFLOW),
 ]
 KERAS_UPDATES = ("fit", "fit_eagerly", "fit_twice", "train_on_batch")
@@ -236,4 +235,5 @@ def test_each_update_of_a_tensorflow_loop_is_one_step(told, stack):
     assert found["accumulated"]["counts"] == [1] * 6
     assert (found["call_traced"]["calls"], found["call_traced"]["counts"]) == (6, [])
     assert found["jit_compiled"]["xla"] is True
+    assert found["traced"]["xla"] is False
     assert (found["eager:fp16"]["dtype"], found["traced:fp16"]["dtype"]) == ("float16", "float16")

@@ -6,6 +6,7 @@ import psutil
 import pytest
 from support import scripts
 from support.clock import notes
+from support.frameworks import full
 
 ONCE = ("--rounds", 1)
 ENDLESS = "while True:\n    toy.update()"
@@ -45,13 +46,13 @@ def test_mixed_precision_is_imposed_only_when_it_is_asked_for(cli, plain):
     assert sorted(notes(cli)[1:]) == [["fp16"], ["fp32"]]
 
 
-def test_a_script_that_is_mixed_by_itself_gets_its_control_and_can_be_pinned(cli, plain):
+def test_a_script_that_is_mixed_by_itself_gets_its_control(cli, plain):
     body = """
 toy.own_precision = "bf16"
 while True:
     toy.update(0.01 if toy.precision() == "bf16" else 0.02)
 """
-    found = cli.json("run", plain, *scripts.write(cli, body))
+    found = cli.json("run", plain, *ONCE, *scripts.write(cli, body))
     assert [result["precision"] for result in found["results"]] == ["fp32", "bf16"]
     assert found["results"][1]["speedup"] == pytest.approx(2, rel=0.02)
     assert len(list(cli.home.glob("**/runs/*/run.json"))) == 1
@@ -73,7 +74,7 @@ def test_a_script_that_reads_the_precision_sets_it_itself(cli, plain):
 @pytest.mark.parametrize(
     "command",
     [
-        ("python", "-m", "train"),
+        full(("python", "-m", "train")),
         ("sh", "-c", "PYTHONPATH=. python train.py; touch evaluated"),
         ("timeout", "99", "python", "train.py"),
     ],
@@ -89,12 +90,12 @@ def test_the_loop_is_found_behind_a_launcher_which_goes_no_further(cli, plain, c
     ("steps", "ending"),
     [
         (2, "open('result', 'w')"),
-        (5, "import pathlib; pathlib.Path('result').write_text('')"),
+        full(5, "import pathlib; pathlib.Path('result').write_text('')"),
         (20, "toy.save('result')"),
-        (30, "os.system('touch result')"),
+        full(30, "os.system('touch result')"),
         (30, "input()"),
-        (30, "sys.exit()"),
-        (30, "os._exit(0)"),
+        full(30, "sys.exit()"),
+        full(30, "os._exit(0)"),
     ],
 )
 def test_a_short_script_is_timed_and_stopped_before_it_saves(cli, plain, steps, ending):
@@ -143,7 +144,7 @@ def test_a_step_is_a_whole_turn_of_the_loop(cli, plain, step):
         ("toy.update(loss=float('nan'), count=99)", "numerics", "the loss is not finite"),
     ],
 )
-@pytest.mark.parametrize("at", [0, 5])
+@pytest.mark.parametrize("at", [full(0), 5])
 def test_a_script_that_fails_is_a_result(cli, plain, fault, kind, reason, at):
     body = f"for step in range(999):\n    if step >= {at}: {fault}\n    else: toy.update()"
     failure = only_result(cli, plain, *scripts.write(cli, body), code=4)["failure"]
@@ -152,7 +153,7 @@ def test_a_script_that_fails_is_a_result(cli, plain, fault, kind, reason, at):
 
 @pytest.mark.parametrize(
     ("body", "reason"),
-    [("print(1)", "it ended without a training step"), ("time.sleep(999)", "no framework")],
+    [("print(1)", "it ended without a training step"), full("time.sleep(999)", "no framework")],
 )
 def test_a_bisect_says_at_once_that_there_is_no_loop(cli, ends, body, reason):
     script = scripts.write(cli, f"toy.note(1)\n{body}")
@@ -188,6 +189,7 @@ for step in range(999):
     assert notes(cli) == [["T", "T"], ["T", "T"]]
 
 
+@pytest.mark.full
 def test_a_script_that_distributes_runs_alone(cli, ends):
     script = scripts.write(cli, f"toy.distribute()\n{ENDLESS}")
     found = cli.json("run", ends[1], ends[3], *ONCE, *script)
@@ -205,3 +207,45 @@ def test_a_notebook_runs_in_its_own_folder(cli, plain):
     result = only_result(cli, plain, "--workload", "work/train.ipynb")
     assert result["seconds"] == pytest.approx(0.04, rel=0.02)
     assert not list(cli.folder.rglob("shell"))
+
+
+def test_a_script_that_misses_the_checkpoint_that_was_skipped_has_not_failed(cli, plain):
+    body = """
+for fold in range(5):
+    for step in range(30):
+        toy.update()
+    toy.save("best")
+    open("best").read()
+"""
+    result = only_result(cli, plain, *scripts.write(cli, body))
+    assert result["seconds"] == pytest.approx(0.01, rel=0.02)
+    assert "after a skipped save" in result["notes"]
+
+
+@pytest.mark.full
+def test_a_faster_stack_is_not_blamed_for_reaching_a_slower_loop(cli, ends):
+    body = """
+for step in range(120):
+    toy.update(0.002 if toy.STACK == "a" else 0.0005)
+toy.new_model()
+while True:
+    toy.update(0.1)
+"""
+    assert cli.json("bisect", *ends, *scripts.write(cli, body))["findings"] == []
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("metric", "body"),
+    [
+        ("startup", f"time.sleep(3 if toy.STACK == 'b' else 0)\n{ENDLESS}"),
+        (
+            "leak",
+            f"kept = []\n{ENDLESS}\n    if toy.STACK == 'b': kept.append(os.urandom(1<<19))",
+        ),
+    ],
+)
+def test_a_script_is_judged_by_other_metrics(cli, ends, metric, body):
+    script = scripts.write(cli, body)
+    found = cli.json("bisect", *ends, *script, "--metric", metric, "--no-causes")
+    assert [finding["kind"] for finding in found["findings"]] == [metric]

@@ -6,7 +6,7 @@ import signal
 
 import psutil
 import pytest
-from support import clock
+from support import clock, scripts
 from support.clusters import HARDWARE
 from support.waiting import wait_for
 
@@ -240,3 +240,10 @@ def test_the_fix_to_dense_is_found_through_slurm(real, cluster):
     assert (finding["after"]["version"], nodes_of(found)) == ("2.16.1", {"n1", "n3"})
     assert finding["ops"]["ops"][0]["name"] == "MatMul"
     wait_for(lambda: not cluster.jobs())
+
+
+@pytest.mark.full
+def test_a_script_is_measured_on_the_nodes(cli, plain):
+    found = cli.json("run", plain, *SLURM, "--rounds", 2, *scripts.write(cli, scripts.MIXED))
+    assert found["results"][1]["speedup"] == pytest.approx(2, rel=0.02)
+    assert nodes_of(found)

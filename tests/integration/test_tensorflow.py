@@ -230,3 +230,38 @@ def test_a_stack_that_cannot_use_the_gpu_is_never_a_quiet_cpu_run(real, standins
 @pytest.mark.parametrize("stack", ["tf1.15", "tf2.0", "tf2.6.1", "tf2.7.2", "tf-nightly"])
 def test_the_oldest_the_newest_and_the_awkward_releases_import(real, stack):
     assert real.json("build", stack, *CPU)["builds"][0]["loaded"]["framework"]
+
+
+MIXED_FIT = """
+import numpy as np
+{imports}
+keras.mixed_precision.set_global_policy("mixed_float16")
+model = keras.Sequential([keras.layers.Dense(8), keras.layers.Dense(1, dtype="float32")])
+model.compile("sgd", "mse")
+saver = keras.callbacks.ModelCheckpoint("epoch.weights.h5", save_weights_only=True)
+model.fit(np.ones((320, 64)) / 99, np.ones(320), epochs=4, validation_split=0.2, callbacks=[saver])
+model.save("late.h5")
+"""
+
+
+@pytest.mark.parametrize(
+    ("stack", "imports"),
+    [
+        ("tf2.16", "import keras"),
+        *(full(f"tf2.{minor}", "from tensorflow import keras") for minor in (4, 9, 15)),
+        *(
+            full(f"tf2.{minor}", "import keras, tensorflow; keras = tensorflow.keras")
+            for minor in (9, 15)
+        ),
+        full("tf2.16,tf-keras=2.16.0", "import tf_keras as keras"),
+        full(NEWEST, "import keras"),
+    ],
+)
+def test_a_mixed_fit_is_measured_with_its_control_and_saves_nothing(real, stack, imports):
+    real.write("train.py", MIXED_FIT.format(imports=imports))
+    options = ("--workload", "train.py", "--precision", "fp16", "--rounds", 1)
+    found = real.json("run", stack, *options, *CPU)
+    assert [result["dtype"] for result in found["results"]] == ["float32", "float16"]
+    assert [result["xla"] for result in found["results"]] == [False, False]
+    assert "train.py ends after 32 steps." in found["notes"]
+    assert [path.name for path in real.folder.iterdir()] == ["train.py"]

@@ -35,6 +35,9 @@ def predict(seconds=0.01):
     spend(seconds)
     _calls.end_call(0.5)
 
+def new_model():
+    _training.phase += 1
+
 def distribute():
     steps.observer.needs_all_devices()
 
@@ -46,6 +49,13 @@ saving.guard(__import__("sys").modules[__name__], "save")
 def note(*words):
     line = " ".join(map(str, words)) + "\\n"
     os.write(os.open("notes", os.O_CREAT | os.O_APPEND | os.O_WRONLY), line.encode())
+"""
+
+
+MIXED = """
+toy.own_precision = "fp16"
+while True:
+    toy.update(0.01 if toy.precision() == "fp16" and not os.environ.get("AMISS") else 0.02)
 """
 
 

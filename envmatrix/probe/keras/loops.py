@@ -20,6 +20,16 @@ class KerasLoop(Loop):
         self.model = model
         self.optimizer = getattr(model, "optimizer", None)
 
+    def begin_fit(self, model: Any) -> None:
+        if getattr(model, "optimizer", None) is not self.optimizer:
+            self.phase += 1
+        self.use(model)
+        self.announce()
+
+    def forget_losses(self) -> None:
+        if self.model is not None and self.framework != "jax":  # there `fit` has taken the state
+            self.model.reset_metrics()
+
     @contextmanager
     def busy(self) -> Iterator[None]:
         was_busy = self.is_busy

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from ..scripts import saving, steps
+from ..scripts.distributing import on_all_devices
 from ..scripts.hooks import harmless, wrap
 from . import layers, precision
 from .loops import KerasLoop
@@ -80,6 +81,10 @@ class _Hooks:
         bases = {getattr(family, "Optimizer", None) for family in (keras.optimizers, *families)}
         for base in bases - {None}:
             wrap(base, "apply" if hasattr(base, "apply") else "apply_gradients", self._on_update)
+        if self._tensorflow:
+            scaler = getattr(keras.mixed_precision, "LossScaleOptimizer", None)
+            for name in ("scale_loss", "get_scaled_loss"):
+                wrap(scaler, name, self._tensorflow.on_scale)
 
     def _hook_calls(self) -> None:
         keras = self._keras
@@ -102,7 +107,7 @@ class _Hooks:
 
     def _hook_settings(self) -> None:
         keras = self._keras
-        wrap(getattr(keras, "distribution", None), "set_distribution", _on_distribution)
+        wrap(getattr(keras, "distribution", None), "set_distribution", on_all_devices)
         if os.environ.get("ENVMATRIX_JIT_COMPILE") == "0" and hasattr(keras.Model, "jit_compile"):
             wrap(keras.Model, "compile", _without_xla)
         if steps.observer.settings.precision:
@@ -115,8 +120,7 @@ class _Hooks:
                 arguments[_CALLBACKS_POSITION] = _without_writers(arguments[_CALLBACKS_POSITION])
             elif "callbacks" in named:
                 named["callbacks"] = _without_writers(named["callbacks"])
-        self._fit.use(model)
-        self._fit.announce()
+        self._fit.begin_fit(model)
         was_fitting = self._is_fitting
         self._is_fitting = True
         try:
@@ -202,21 +206,20 @@ class _Hooks:
             self._calls.end_call(logs, model=self._calls.model)
 
 
-def _on_distribution(original: Callable[..., Any], *given: Any, **named: Any) -> Any:
-    steps.observer.needs_all_devices()
-    return original(*given, **named)
-
-
 def _without_xla(compile_model: Callable[..., Any], *given: Any, **named: Any) -> Any:
     return compile_model(*given, **{**named, "jit_compile": False})
 
 
 def _without_writers(callbacks: Any) -> Any:
     if isinstance(callbacks, (list, tuple)):
-        return [_without_writers(own) for own in callbacks if not _is_writer(own)]
+        kept = [_without_writers(own) for own in callbacks]
+        return [own for own in kept if own is not None]
     if type(callbacks).__name__ == "CallbackList":
         callbacks.callbacks = _without_writers(callbacks.callbacks)
-    return None if _is_writer(callbacks) else callbacks
+    if _is_writer(callbacks):
+        saving.note_skipped()
+        return None
+    return callbacks
 
 
 def _is_writer(callback: Any) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from typing import Any
 
 from ..framework import Usage
@@ -14,6 +15,7 @@ from .gate import Gate
 # batch ready when a turn begins. A turn is to be long against that: so many steps, or seconds.
 _LOADER_STEPS = 8
 _LOADER_SECONDS = 0.5
+_SHORTEST_PHASE = 20  # steps: a shorter loop is taken for a trial before the real one
 
 
 class ScriptCase(TimedCase):
@@ -26,6 +28,8 @@ class ScriptCase(TimedCase):
         self._first_step = first_step
         self._usage = usage
         self._history: list[tuple[int, float]] = []  # steps, and their seconds
+        self._phase = (gate.loop, gate.loop.phase)
+        self._is_past_phase = False
 
     def take_first_step(self) -> Usage:
         self.steps = self._first_step.number
@@ -35,8 +39,19 @@ class ScriptCase(TimedCase):
 
     def take_steps(self, count: int, seconds: float) -> TakenSteps:
         taken = self._gate.let_through(count, seconds)
-        self._history.append((taken.number, taken.seconds))
+        phase = (self._gate.loop, self._gate.loop.phase)
+        if phase == self._phase and not self._is_past_phase:
+            self._history.append((taken.number, taken.seconds))
+        elif sum(number for number, _ in self._history) < _SHORTEST_PHASE:
+            self._phase = phase
+            self._history = [(taken.number, taken.seconds)]
+        else:
+            self._is_past_phase = True
         return taken
+
+    def before_last_loss(self) -> None:
+        if not self._gate.has_ended:
+            self._gate.call(self._gate.loop.forget_losses)
 
     def burst(self, seconds: float, lead_in: float) -> dict[str, Any]:
         self._estimate = self._estimate or seconds
@@ -53,11 +68,18 @@ class ScriptCase(TimedCase):
         }
 
     def time(self, steps: int, at_most: float = math.inf) -> float:
-        """Once the script has ended, this is the mean of the steps that it had."""
-        try:
-            return super().time(steps, at_most)
-        except OutOfSteps:
-            # Some functions trace again in their second step.
-            history = self._history[1:] or self._history
-            number = sum(number for number, _ in history)
-            return sum(seconds for _, seconds in history) / number if number else 0.0
+        """Once the script's first loop has ended, this is the mean of the steps that it had.
+
+        Bursts last for a time, so a faster stack would be timed in a later loop than a slower one.
+        The long look goes on into those loops, since it compares step with step.
+        """
+        if not self._is_past_phase:
+            phase = self._phase
+            with suppress(OutOfSteps):
+                seconds = super().time(steps, at_most)
+                if self._phase == phase and not self._is_past_phase:
+                    return seconds
+        # Some functions trace again in their second step.
+        history = self._history[1:] or self._history
+        number = sum(number for number, _ in history)
+        return sum(seconds for _, seconds in history) / number if number else 0.0

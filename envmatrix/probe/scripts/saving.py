@@ -20,7 +20,10 @@ from .hooks import harmless, wrap
 _CACHE = re.compile(r"^/(dev|proc)/|/__pycache__/|/\.(cache|config|keras|triton|nv)/")
 _TEMPORARY = re.compile(r"(tmp\w{8}|__autograph|torchinductor|pymp-|envmatrix-)")
 
+_NOT_FOUND = re.compile(r"not ?found|no (such )?file|unable to open|not exist|failed to find", re.I)
+
 _is_training = False
+_has_skipped = False
 
 
 def begin() -> None:
@@ -43,7 +46,18 @@ def is_allowed(path: Any) -> bool:
     if not _is_training or _is_scratch(path):
         return True
     _announce()
+    note_skipped()
     return False
+
+
+def note_skipped() -> None:
+    global _has_skipped
+    _has_skipped = True
+
+
+def may_have_caused(error: BaseException) -> bool:
+    """Whether an exception may be that of loading what the script was kept from saving."""
+    return _has_skipped and bool(_NOT_FOUND.search(f"{type(error).__name__} {error}"))
 
 
 def _save(original: Callable[..., Any], *given: Any, **named: Any) -> Any:

@@ -89,6 +89,7 @@ class Loop:
         self.kind = kind
         self.model: Any = None  # these two are for `doctor`, where the hooks know them
         self.optimizer: Any = None
+        self.phase = 0  # it goes up when the loop turns to other work, as with a second model
         self._adapter: FrameworkAdapter | None = None
         self._updaters = _Turns()
         self._models = _Turns()
@@ -116,6 +117,9 @@ class Loop:
             return int(os.environ.get("RANK") or 0)
         task = json.loads(os.environ.get("TF_CONFIG") or "{}").get("task", {})
         return int(task.get("index") or 0)
+
+    def forget_losses(self) -> None:
+        """Make the next step's loss its own, if the loop gives a running mean."""
 
     @contextmanager
     def exclusively(self) -> Iterator[None]:

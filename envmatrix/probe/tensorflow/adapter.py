@@ -107,11 +107,7 @@ class Adapter(FrameworkAdapter):
         tensors = [loss, *instances(objects, tf.Variable)]
         places = [str(getattr(tensor, "device", "")) for tensor in tensors]
         devices = {device for device in ("gpu", "cpu") for at in places if device.upper() in at}
-        compiled = any(
-            getattr(function, "_jit_compile", None)
-            or getattr(function, "_experimental_compile", None)
-            for function in instances(objects, type(tf.function(lambda: None)))
-        )
+        compiled = any(map(_has_run_with_xla, instances(objects, type(tf.function(lambda: None)))))
         clustered = tf.config.optimizer.get_jit() or "auto_jit=2" in os.getenv("TF_XLA_FLAGS", "")
         tf32 = getattr(tf.config.experimental, "tensor_float_32_execution_enabled", lambda: False)
         return Usage(
@@ -194,6 +190,12 @@ def _commonest_dtype(objects: list[Any]) -> str | None:
             if getattr(layer, "built", False) and not hasattr(layer, "layers") and layer.weights
         )
     return dtypes.most_common(1)[0][0] if dtypes else None
+
+
+def _has_run_with_xla(function: Any) -> bool:
+    """TensorFlow has compiled functions of its own, which are never traced unless they are used."""
+    flags = (getattr(function, name, None) for name in ("_jit_compile", "_experimental_compile"))
+    return any(flags) and getattr(function, "experimental_get_tracing_count", lambda: 1)() > 0
 
 
 def _size(tensor: Any) -> int:

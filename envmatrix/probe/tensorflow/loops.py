@@ -36,6 +36,7 @@ class _Seen:
 
     updates = 0  # ever, so that a call can tell whether it had one
     loss: Any = None
+    is_scaled = False  # then `loss` is from before the scaling
     sources: frozenset[int] = frozenset()  # the variables whose gradients were last taken
     strategy_runs = 0
 
@@ -53,6 +54,13 @@ def _within(kind: str) -> Iterator[None]:
         setattr(_nesting, kind, getattr(_nesting, kind) - 1)
 
 
+def on_scale(scale: Callable[..., Any], optimizer: Any, loss: Any) -> Any:
+    if not _TRAINING.is_muted and tf.executing_eagerly():
+        _Seen.loss = loss
+        _Seen.is_scaled = True
+    return scale(optimizer, loss)
+
+
 def on_gradient(
     gradient: Callable[..., Any], tape: Any, target: Any, sources: Any, *given: Any, **named: Any
 ) -> Any:
@@ -63,7 +71,9 @@ def on_gradient(
         variables = [source for source in tf.nest.flatten(sources) if hasattr(source, "assign")]
         if variables:
             _Seen.sources = frozenset(map(id, variables))
-            _Seen.loss = target if tf.executing_eagerly() else None
+            if not _Seen.is_scaled:
+                _Seen.loss = target if tf.executing_eagerly() else None
+            _Seen.is_scaled = False
         for kind in set(map(type, variables)) - _assignable:
             _assignable.add(kind)
             for name in _ASSIGNMENTS:

@@ -11,6 +11,7 @@ from typing import Any
 import tensorflow as tf
 
 from ..scripts import saving, steps
+from ..scripts.distributing import on_all_devices
 from ..scripts.hooks import harmless, wrap
 from . import loops, settings
 
@@ -34,12 +35,7 @@ def _hook_strategies() -> None:
     for family in (tf.distribute, tf.distribute.experimental):
         for name in ("MirroredStrategy", "MultiWorkerMirroredStrategy", "CentralStorageStrategy"):
             if hasattr(family, name):
-                wrap(getattr(family, name), "__init__", _on_strategy)
-
-
-def _on_strategy(make: Callable[..., Any], *given: Any, **named: Any) -> None:
-    steps.observer.needs_all_devices()
-    make(*given, **named)
+                wrap(getattr(family, name), "__init__", on_all_devices)
 
 
 def _hook_saving() -> None:
