@@ -38,7 +38,6 @@ TRAINABLE = {
     "own_loss": ("OwnLoss(3, 2)", "(ROWS, CLASSES)"),
     "takes_dict": ("TakesDict(3, 2)", "{'rows': ROWS.double().numpy(), 'labels': CLASSES}"),
     "two_inputs": ("nn.Bilinear(3, 3, 2)", "(ROWS, ROWS, CLASSES)"),
-    "scripted": ("torch.jit.script(nn.Linear(3, 2))", "(ROWS, CLASSES)"),
 }
 
 

@@ -37,7 +37,6 @@ TORCH_UPDATES = (
     "two_optimizers",
     "accumulating",
     "by_hand",
-    "scripted",
 )
 COMPILED = ("compiled_model", "compiled_layers", "compiled_step", "compiled_optimizer")
 
@@ -101,6 +100,13 @@ def test_each_pytorch_update_is_one_step(told, stack):
     found = told(stack, "torch_loops", *TORCH_UPDATES)
     assert_each_step_has_its_loss(found)
     assert {one["dtype"] for one in found.values()} == {"float32"}
+
+
+@pytest.mark.full
+def test_a_model_in_torchscript_is_followed_too(told):
+    found = told("torch1.12", "torch_loops", "scripted", "scripted:bf16")
+    assert_each_step_has_its_loss(found)
+    assert [one["dtype"] for one in found.values()] == ["float32", "bfloat16"]
 
 
 @pytest.mark.full

@@ -113,9 +113,11 @@ class ModelCalls:
         return output
 
     def _on_module(self, module: Any, inputs: Any) -> None:
-        if compiling.is_inside() or self._call or self._is_ignoring or torch.jit.is_tracing():
+        if compiling.is_inside() or self._call or self._is_ignoring:
             return
         with harmless("follow a model's call"):
+            if torch.jit.is_tracing() or torch.utils.data.get_worker_info():
+                return
             weight = next(itertools.chain(module.parameters(), module.buffers()), None)
             if weight is not None or isinstance(module, torch.jit.ScriptModule):
                 self._enter(module, weight)

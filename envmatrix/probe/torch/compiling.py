@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import warnings
 from typing import Any, Callable
 
 import torch
@@ -45,6 +46,8 @@ def install(*, around: Around, on_first_use: Callable[[], None]) -> None:
     """From now on, each outermost call of compiled code is made by `around`."""
     if not CAN_COMPILE:
         return
+    # Ours is off before the compiled code runs, so what this warns of does not happen.
+    warnings.filterwarnings("ignore", ".* when there are global hooks on modules")
     original = torch.compile
 
     @functools.wraps(original)

@@ -18,9 +18,11 @@ class TorchLoop(steps.Loop):
     def __init__(self) -> None:
         super().__init__("torch", "a PyTorch model's calls")
         self.layer_dtypes: dict[int, Any] = {}  # of the outputs of the layers that were seen
+        self._gpus: list[int] = []
 
     def wait(self, loss: Any) -> None:
-        for place in self._gpus():
+        self._gpus = self._gpus or _gpus_in_use()
+        for place in self._gpus:
             torch.cuda.synchronize(place)
 
     def rank(self) -> int:
@@ -54,12 +56,13 @@ class TorchLoop(steps.Loop):
             return [weight for group in self.optimizer.param_groups for weight in group["params"]]
         return [] if self.model is None else list(self.model.parameters())
 
-    def _gpus(self) -> list[int]:
-        """The GPUs that it has memory on. Waiting for any other would start a context there."""
-        if not torch.cuda.is_initialized():
-            return []
-        places = range(torch.cuda.device_count())
-        return [place for place in places if torch.cuda.memory_reserved(place)]
+
+def _gpus_in_use() -> list[int]:
+    """The GPUs that the script has memory on. Waiting for another would start a context there."""
+    if not torch.cuda.is_initialized():
+        return []
+    places = range(torch.cuda.device_count())
+    return [place for place in places if torch.cuda.memory_reserved(place)]
 
 
 def _allows_tf32() -> bool:

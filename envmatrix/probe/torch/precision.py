@@ -69,7 +69,7 @@ def _watch_autocast(precision: str | None) -> None:
         asked = call.arguments
         if precision == "fp32":
             asked["enabled"] = False
-        elif precision and "dtype" in signature.parameters and _may_change(asked.get("dtype")):
+        elif precision and "dtype" in signature.parameters and _may_change(asked):
             asked["dtype"] = HALVES[precision]
         original(*call.args, **call.kwargs)
         # PyTorch itself turns it off where the device lacks the dtype.
@@ -80,9 +80,11 @@ def _watch_autocast(precision: str | None) -> None:
     torch.autocast.__init__ = __init__
 
 
-def _may_change(dtype: Any) -> bool:
-    """A part of a model may ask for fp32 by name, because it needs that."""
-    return dtype is None or _is_half(dtype)
+def _may_change(asked: dict[str, Any]) -> bool:
+    """Whether an autocast is one that takes effect, and not one that asks for fp32 by name."""
+    has_device = asked["device_type"] == "cpu" or torch.cuda.is_available()
+    is_half = asked.get("dtype") is None or _is_half(asked["dtype"])
+    return bool(has_device and is_half and asked.get("enabled", True))
 
 
 def _separate_compiler_cache(precision: str) -> None:
