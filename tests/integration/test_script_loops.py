@@ -110,6 +110,11 @@ def test_a_model_in_torchscript_is_followed_too(told):
 
 
 @pytest.mark.full
+def test_the_layers_that_a_checkpoint_calls_again_keep_the_imposed_precision(told):
+    assert_each_step_has_its_loss(told(NEWEST["torch"], "torch_loops", "checkpointed:bf16"))
+
+
+@pytest.mark.full
 def test_a_fused_optimizer_and_a_step_that_the_scaler_skips_are_steps(told):
     found = told(NEWEST["torch"], "torch_loops", "fused", "skipping", "skipping:fp32")
     assert_each_step_has_its_loss(found)
@@ -126,7 +131,6 @@ def test_a_precision_is_imposed_on_pytorch_where_it_can_be(told, stack):
         "cast:fp32": "float32",
         "made_in_half:fp32": "bfloat16",
         "to_numpy:bf16": "bfloat16",
-        "checkpointed:bf16": "bfloat16",
     }
     found = told(stack, "torch_loops", *expected)
     assert_each_step_has_its_loss(found)

@@ -133,7 +133,7 @@ def test_the_work_that_jax_has_queued_is_waited_for(real):
 def test_two_ranks_run_alone_are_timed_at_rank_0_and_end_with_the_round(real, command):
     real.write("train.py", RANKS)
     words = ("--extract", "steps", "--", *command.format(port=free_port()).split())
-    stacks = (f"{TORCH},MY_STACK=a", f"{TORCH},MY_STACK=b")
+    stacks = ("torch1.12,MY_STACK=a", "torch1.12,MY_STACK=b")  # it starts soonest
     found = real.json("run", *stacks, *ONCE, *words, GLOO_SOCKET_IFNAME="lo")
     assert any("it ran alone" in note for note in found["notes"])
     for result in found["results"]:
