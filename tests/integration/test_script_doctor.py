@@ -94,7 +94,7 @@ def test_a_jax_loop_gets_every_check_that_needs_no_control(real):
 def test_a_pytorch_loop_is_profiled_against_its_control(real):
     script = ("--", "python", WORKLOADS / "torch_script.py", 0.05, 1)
     found = real.json("doctor", NEWEST_TORCH, *CPU, *script, code=1)
-    assert list(findings(found)) == ["input-bound"]
+    assert findings(found)["input-bound"].startswith("fault")
     assert "in bfloat16 (2 matrix layers)" in str(found["passed"])
     assert "linear" in {op["name"] for op in found["ops"][0]["ops"]}
 
