@@ -212,6 +212,12 @@ def test_data_on_a_network_file_system_is_named_with_the_wait():
     ]
 
 
+@pytest.mark.parametrize(("seconds", "expected"), [(0.002, []), (0.1, ["input-bound"])])
+def test_a_wait_no_longer_than_any_handover_of_a_batch_is_no_finding(seconds, expected):
+    seen = Observation(HALF, feeding=Feeding(seconds, {}, waiting=0.45))
+    assert ids(speed_checks.feeding(seen), "fault") == expected
+
+
 def test_the_file_that_is_being_read_is_noticed(tmp_path):
     (tmp_path / "data.bin").write_bytes(b"1")
     with (tmp_path / "data.bin").open("rb"), (tmp_path / "out.bin").open("wb"):

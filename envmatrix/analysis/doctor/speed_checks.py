@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from envmatrix.analysis.doctor.tensor_cores import KernelUse, has_tensor_cores, use_of
 from envmatrix.model.diagnosis import CheckResult, NotRun, Passed, Problem
-from envmatrix.model.inspection import Inspection, ModelLayer, Observation, Profile
+from envmatrix.model.inspection import Feeding, Inspection, ModelLayer, Observation, Profile
 from envmatrix.model.measurement import DTYPES, Gpu
 from envmatrix.model.results import Breakdown, Estimate, Share
 
@@ -154,8 +154,7 @@ def feeding(seen: Observation) -> Iterator[CheckResult]:
     is_bound = False
     if fed.waiting is None:
         yield NotRun(("input-bound",), "no dataset was seen to feed it")
-    # A GPU works on while the host waits, so where both were timed the step must be longer too.
-    elif fed.waiting > _MATTERS and fed.seconds > 1.25 * (fed.held_seconds or 0) + _SHORT_WAIT:
+    elif fed.waiting > _MATTERS and _is_slowed_by_wait(fed):
         is_bound = fed.waiting > 2 * _MATTERS
         evidence = (
             f"A step takes {_ms(fed.seconds)}, and waits for its batch {fed.waiting:.0%} of that."
@@ -177,6 +176,12 @@ def feeding(seen: Observation) -> Iterator[CheckResult]:
         )
     yield Passed(("input-bound",), f"It waits for input {fed.waiting or 0:.0%} of the time.")
     yield Passed(("network-storage",))
+
+
+def _is_slowed_by_wait(fed: Feeding) -> bool:
+    """A GPU works on while the host waits, so the step must be longer than without the wait too."""
+    without_wait = fed.held_seconds or fed.seconds * (1 - (fed.waiting or 0))
+    return fed.seconds > 1.25 * without_wait + _SHORT_WAIT
 
 
 def _tensor_cores_idle(seen: Observation, *, is_good: bool) -> CheckResult:
