@@ -2,44 +2,51 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
-from envmatrix.errors import Unavailable
+from envmatrix.host import cuda_driver, nvml
+from envmatrix.host.nvml import Handle, Nvml
 from envmatrix.model.measurement import Gpu
 
-# The numbers of two of CUDA's device attributes.
-_CAPABILITY_MAJOR = 75
-_CAPABILITY_MINOR = 76
+_EXCLUSIVE_PROCESS = 3  # one of NVML's compute modes
 
 
 def find_gpu() -> Gpu | None:
-    """The first GPU that CUDA_VISIBLE_DEVICES allows, or None if there is none."""
+    """The GPU that a CUDA program would take first, or None if there is none."""
     visible = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0].strip()
     if not (visible.isdecimal() or visible.startswith(("GPU-", "MIG-"))):
         return None
-    # Some containers get the CUDA driver without NVML.
-    return _from_nvml(visible) or _from_cuda_driver(visible)
+    if session := nvml.connect():
+        with closing(session):
+            handle = _first_handle(session, visible)
+            if handle and (gpu := _from_nvml(session, handle)):
+                return gpu
+    return _from_cuda_driver(visible)  # some containers get that without NVML
 
 
 def all_gpus() -> str | None:
     """Every GPU that this process may use, for CUDA_VISIBLE_DEVICES. None if NVML cannot tell."""
     if visible := os.environ.get("CUDA_VISIBLE_DEVICES"):
         return visible
-    selectors: list[str] = []
-    while gpu := _from_nvml(str(len(selectors))):
-        selectors.append(gpu.selector)
-    return ",".join(selectors) or None
+    session = nvml.connect()
+    if not session:
+        return None
+    with closing(session):
+        handles = _in_cuda_order(session) or _in_nvml_order(session)
+        selectors = (session.ask("DeviceGetUUID", handle) for handle in handles)
+        return ",".join(filter(None, selectors)) or None
 
 
 def why_hidden() -> tuple[str, str] | None:
     """If `find_gpu` finds none on a host that has one: the cause, and the remedy."""
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    gpu = None if visible is None else _from_nvml("0")
-    if gpu:
-        return f"CUDA_VISIBLE_DEVICES={visible!r} hides the {gpu.name}.", "Unset it."
+    if visible is not None and (session := nvml.connect()):
+        with closing(session):
+            if cards := _in_nvml_order(session):
+                name = session.ask("DeviceGetName", cards[0]) or "GPU"
+                return f"CUDA_VISIBLE_DEVICES={visible!r} hides the {name}.", "Unset it."
     for device in Path("/sys/bus/pci/devices").glob("*"):
         with suppress(OSError):
             is_nvidia = (device / "vendor").read_text().strip() == "0x10de"
@@ -52,70 +59,74 @@ def why_hidden() -> tuple[str, str] | None:
     return None
 
 
-def _from_nvml(visible: str) -> Gpu | None:
-    try:
-        ctypes.CDLL("libnvidia-ml.so.1")  # saves importing pynvml on a host with no driver
-    except OSError:
-        return None
-    import pynvml
+def _first_handle(session: Nvml, visible: str) -> Handle | None:
+    """NVML's handle for the first entry of CUDA_VISIBLE_DEVICES.
 
-    try:
-        pynvml.nvmlInit()
-    except pynvml.NVMLError_LibRmVersionMismatch:
-        raise Unavailable(
-            "this host has a GPU, but its NVIDIA libraries do not match the loaded driver",
-            "reboot after a driver upgrade, or pass --device cpu",
-        ) from None
-    except pynvml.NVMLError:
+    CUDA puts the fastest card first unless CUDA_DEVICE_ORDER is set, numbers MIG instances, and
+    takes the start of a UUID. NVML does none of that. Starting CUDA is slow, so it is asked only
+    where the two could differ.
+    """
+    if not visible.isdecimal():
+        handle = session.ask("DeviceGetHandleByUUID", visible)
+        if handle and not session.is_partitioned(handle):
+            return handle
+        return next(iter(_in_cuda_order(session)), handle)
+    cards = _in_nvml_order(session)
+    might_differ = len(cards) > 1 or any(map(session.is_partitioned, cards))
+    if might_differ and (seen := _in_cuda_order(session)):
+        return seen[0]
+    return cards[int(visible)] if int(visible) < len(cards) else None
+
+
+def _in_nvml_order(session: Nvml) -> list[Handle]:
+    """All the cards that we have permission to use, whatever CUDA_VISIBLE_DEVICES says."""
+    count = session.ask("DeviceGetCount") or 0
+    handles = (session.ask("DeviceGetHandleByIndex", index) for index in range(count))
+    return [handle for handle in handles if handle]
+
+
+def _in_cuda_order(session: Nvml) -> list[Handle]:
+    """The devices that CUDA shows. There are none unless NVML knows each."""
+    handles = [
+        session.ask("DeviceGetHandleByUUID", f"GPU-{device.uuid}")
+        or session.ask("DeviceGetHandleByUUID", f"MIG-{device.uuid}")
+        for device in cuda_driver.devices()
+    ]
+    return handles if all(handles) else []
+
+
+def _from_nvml(session: Nvml, handle: Handle) -> Gpu | None:
+    card = session.card_of(handle)
+    selector = session.ask("DeviceGetUUID", handle)  # unlike a number, it is the same everywhere
+    capability = session.ask("DeviceGetCudaComputeCapability", card)
+    memory = session.ask("DeviceGetMemoryInfo", handle)
+    if not (selector and capability and memory):
         return None
-    try:
-        if visible.isdecimal():
-            handle = pynvml.nvmlDeviceGetHandleByIndex(int(visible))
-        else:
-            handle = pynvml.nvmlDeviceGetHandleByUUID(visible)
-        exclusive = False
-        with suppress(pynvml.NVMLError):
-            mode = pynvml.nvmlDeviceGetComputeMode(handle)
-            exclusive = mode == pynvml.NVML_COMPUTEMODE_EXCLUSIVE_PROCESS
-        return Gpu(
-            name=pynvml.nvmlDeviceGetName(handle),
-            # NVML and CUDA number devices differently, so workers are given the UUID.
-            selector=pynvml.nvmlDeviceGetUUID(handle),
-            capability="{}.{}".format(*pynvml.nvmlDeviceGetCudaComputeCapability(handle)),
-            free_memory=pynvml.nvmlDeviceGetMemoryInfo(handle).free,
-            driver=pynvml.nvmlSystemGetDriverVersion(),
-            exclusive=exclusive,
-        )
-    except pynvml.NVMLError:
-        return None
-    finally:
-        with suppress(pynvml.NVMLError):
-            pynvml.nvmlShutdown()
+    return Gpu(
+        name=session.ask("DeviceGetName", handle) or _name_from_cuda_driver(),
+        selector=selector,
+        capability="{}.{}".format(*capability),
+        free_memory=memory.free,
+        driver=session.ask("SystemGetDriverVersion"),
+        exclusive=session.ask("DeviceGetComputeMode", card) == _EXCLUSIVE_PROCESS,
+        total_memory=memory.total,
+        cuda=cuda_driver.version(),
+    )
+
+
+def _name_from_cuda_driver() -> str:
+    return next((device.name for device in cuda_driver.devices()), "NVIDIA GPU")
 
 
 def _from_cuda_driver(visible: str) -> Gpu | None:
-    device = ctypes.c_int()
-    major = ctypes.c_int()
-    minor = ctypes.c_int()
-    name = ctypes.create_string_buffer(256)
-    memory = ctypes.c_size_t()
-    try:
-        driver = ctypes.CDLL("libcuda.so.1")
-        failed = (
-            driver.cuInit(0)
-            or driver.cuDeviceGet(ctypes.byref(device), 0)
-            or driver.cuDeviceGetName(name, len(name), device)
-            or driver.cuDeviceGetAttribute(ctypes.byref(major), _CAPABILITY_MAJOR, device)
-            or driver.cuDeviceGetAttribute(ctypes.byref(minor), _CAPABILITY_MINOR, device)
-            or driver.cuDeviceTotalMem_v2(ctypes.byref(memory), device)
-        )
-    except (OSError, AttributeError):
-        return None
-    if failed:
+    device = next(iter(cuda_driver.devices()), None)
+    if not device:
         return None
     return Gpu(
-        name=name.value.decode(),
+        name=device.name,
         selector=visible,
-        capability=f"{major.value}.{minor.value}",
-        free_memory=memory.value,
+        capability=device.capability,
+        free_memory=device.total_memory,
+        total_memory=device.total_memory,
+        cuda=cuda_driver.version(),
     )

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import statistics
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from typing import Any, TypeVar
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 
-from envmatrix.model.measurement import Conditions, Gpu
-
-T = TypeVar("T")
+from envmatrix.host import nvml
+from envmatrix.model.measurement import BUSY_SHARE, Conditions, Gpu
 
 _PAUSE = 0.1
+# NVML's utilisation is that of its last whole period, which lasts from 1/6 s to 1 s. So our own
+# work may still show for two of the longest.
+_SETTLING_LOOKS = 21
+_COUNTED_LOOKS = 5
+_SM_CLOCK = 1
 # Not the power cap, which any GPU under full load reaches, nor idling or an operator's own clocks.
 _SLOWDOWNS = {0x8: "hardware slowdown", 0x20: "heat", 0x40: "heat", 0x80: "the power brake"}
 
@@ -31,22 +35,26 @@ class _Sample:
 class GpuSampler:
     """A sampler asks NVML about a GPU within its `sampling` blocks, and sums that up at the end.
 
-    Make it before any worker starts: whoever is on the GPU then is a stranger.
+    Make it before any worker starts: whoever is on the GPU then is a stranger. It also looks how
+    busy the GPU is without us, then and after each block, when our workers must be stopped.
     """
 
     def __init__(self, gpu: Gpu | None) -> None:
         self._samples: list[_Sample] = []
-        self._handle: Any = None
-        if gpu and gpu.driver:  # only NVML tells the driver
-            import pynvml
-
-            self._nvml = pynvml
-            with suppress(pynvml.NVMLError):
-                pynvml.nvmlInit()
-                self._handle = pynvml.nvmlDeviceGetHandleByUUID(gpu.selector)
-        self._earlier: set[int] = set()
-        if self._handle:
-            self._earlier = self._processes() or set()
+        self._background: float | None = None
+        self._handle: nvml.Handle = None
+        session = nvml.connect() if gpu and gpu.driver else None  # only NVML tells the driver
+        if not (gpu and session):
+            return
+        self._nvml = session
+        self._handle = session.ask("DeviceGetHandleByUUID", gpu.selector)
+        if not self._handle:
+            session.close()
+            return
+        self._card = session.card_of(self._handle)
+        self._top_clock: int | None = session.ask("DeviceGetMaxClockInfo", self._card, _SM_CLOCK)
+        self._earlier = self._processes() or set()
+        self._look_at_background()
 
     @contextmanager
     def sampling(self, *, workers: int) -> Iterator[None]:
@@ -68,28 +76,60 @@ class GpuSampler:
         finally:
             done.set()
             thread.join()
+        self._look_at_background()
 
     def finish(self) -> Conditions | None:
         if not self._handle:
             return None
-        top = self._ask(lambda: self._nvml.nvmlDeviceGetMaxClockInfo(self._handle, 1))
-        self._ask(self._nvml.nvmlShutdown)
-        return _conditions(self._samples, top_clock=top)
+        self._nvml.close()
+        conditions = _conditions(self._samples, top_clock=self._top_clock)
+        return replace(conditions, background=self._background)
 
     def _sample(self, workers: int) -> None:
-        nvml = self._nvml
-        handle = self._handle
-        reasons = self._ask(lambda: nvml.nvmlDeviceGetCurrentClocksEventReasons(handle))
+        reasons = self._nvml.ask("DeviceGetCurrentClocksEventReasons", self._card)
         if reasons is None:  # its name before driver 535
-            reasons = self._ask(lambda: nvml.nvmlDeviceGetCurrentClocksThrottleReasons(handle))
+            reasons = self._nvml.ask("DeviceGetCurrentClocksThrottleReasons", self._card)
         self._samples.append(
             _Sample(
-                clock=self._ask(lambda: nvml.nvmlDeviceGetClockInfo(handle, nvml.NVML_CLOCK_SM)),
+                clock=self._clock(),
                 reasons=reasons,
-                utilisation=self._ask(lambda: nvml.nvmlDeviceGetUtilizationRates(handle).gpu),
+                utilisation=self._utilisation(),
                 strangers=self._strangers(workers),
             )
         )
+
+    def _look_at_background(self) -> None:
+        """Wait for the GPU to fall quiet. If it does not, somebody else keeps it busy."""
+        if (self._background or 0) > BUSY_SHARE:
+            return
+        loads = []
+        for _ in range(_SETTLING_LOOKS + _COUNTED_LOOKS):
+            load = self._load()
+            if load is None:
+                return
+            if load <= BUSY_SHARE:
+                self._background = max(self._background or 0, load)
+                return
+            loads.append(load)
+            time.sleep(_PAUSE)
+        self._background = statistics.fmean(loads[_SETTLING_LOOKS:])
+
+    def _load(self) -> float | None:
+        """The share of the GPU that is in use. An idle desktop looks busy only at idle clocks."""
+        percent = self._utilisation()
+        if percent is None:
+            return None
+        clock = self._clock()
+        speed = min(clock / self._top_clock, 1) if clock and self._top_clock else 1
+        return percent / 100 * speed
+
+    def _utilisation(self) -> int | None:
+        rates = self._nvml.ask("DeviceGetUtilizationRates", self._handle)
+        return int(rates.gpu) if rates else None
+
+    def _clock(self) -> int | None:
+        clock: int | None = self._nvml.ask("DeviceGetClockInfo", self._card, _SM_CLOCK)
+        return clock
 
     def _strangers(self, workers: int) -> int | None:
         """How many processes on the GPU are not ours.
@@ -107,15 +147,8 @@ class GpuSampler:
         return max(len(others & self._earlier), len(others) - unrecognised)
 
     def _processes(self) -> set[int] | None:
-        listed = self._ask(lambda: self._nvml.nvmlDeviceGetComputeRunningProcesses(self._handle))
+        listed = self._nvml.ask("DeviceGetComputeRunningProcesses", self._handle)
         return None if listed is None else {process.pid for process in listed}
-
-    def _ask(self, question: Callable[[], T]) -> T | None:
-        """NVML's answer, or None: MIG, WSL2 and old drivers each lack some of its functions."""
-        try:
-            return question()
-        except self._nvml.NVMLError:
-            return None
 
 
 def _conditions(samples: list[_Sample], *, top_clock: int | None) -> Conditions:

@@ -13,7 +13,7 @@ from envmatrix.model.measurement import AS_IS, CONTROL, DTYPES, Gpu, Reading
 from envmatrix.model.results import Launches, Table, Timing
 from envmatrix.model.stack import StackSummary
 from envmatrix.report import intervals, layout
-from envmatrix.stacks import catalogue
+from envmatrix.stacks import hardware
 
 _READINGS: dict[Reading, str] = {
     "wall-time": (
@@ -116,15 +116,8 @@ def slower_all_along(table: Table) -> Iterator[str]:
 
 
 def compiles_ptx(lock: Lock, gpu: Gpu | None) -> str | None:
-    """A note, if the GPU is of a later generation than any that the release has code for."""
-    if not (gpu and lock.framework and lock.version):
-        return None
-    release = catalogue.framework(lock.framework).matching(lock.version)
-    if not release or lock.framework != "tensorflow":
-        return None
-    # The rows without this list are all from before the A100.
-    newest = versions.numbers(release.kernels[-1] if release.kernels else "7.0")
-    if versions.numbers(gpu.capability)[0] <= newest[0]:
+    """A note, if the driver must compile the release's kernels. JAX has too few to matter."""
+    if not gpu or lock.framework == "jax" or not hardware.compiles_ptx(lock.summary, gpu):
         return None
     return (
         f"{lock.name} has no native code for the {gpu.name}: its first start compiles PTX, "

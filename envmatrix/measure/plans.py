@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from envmatrix.measure import caveats
+from envmatrix.measure import caveats, host_fit
 from envmatrix.measure.benchmark_options import BenchmarkOptions
 from envmatrix.measure.long_look import Following
 from envmatrix.measure.notes import RunNotes
@@ -66,6 +66,7 @@ class Planner:
             batch_size=benchmark.batch_size,
             driver=scheduled.driver,
             node=scheduled.node,
+            minimum_cuda=self._minimum_cuda(worker.stack for worker in workers),
             long_look=following.look,
             seed_offset=random.randrange(1, _SEEDS) if benchmark.metric == "score" else 0,
         )
@@ -88,7 +89,12 @@ class Planner:
             folder=str(self._testbed.folder),
             batch_size=self._benchmark.batch_size,
             driver=self._pool.driver(number),
+            minimum_cuda=self._minimum_cuda([number]),
         )
+
+    def _minimum_cuda(self, numbers: Iterable[int]) -> str | None:
+        locks = (self._pool.locks[number] for number in numbers)
+        return host_fit.minimum_cuda(locks, self._testbed.gpu)
 
     def _worker(self, number: int, environment: Environment, cases: Iterable[Case]) -> WorkerSpec:
         lock = self._pool.locks[number]

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from envmatrix.errors import BadInput, BuildFailed
-from envmatrix.measure import resolving
+from envmatrix.measure import host_fit, resolving
 from envmatrix.measure.testbed import Testbed
 from envmatrix.model.lock import Environment, Lock
 from envmatrix.model.measurement import Failure
@@ -29,6 +29,7 @@ class StackPool:
         self.given = len(self.stacks)  # how many are the user's
         self.locks: dict[int, Lock] = {}
         self.failures: dict[int, Failure] = {}
+        self.ruled_out: set[int] = set()  # the failed ones that no GPU and driver here can run
         self._testbed = testbed
         self._builder = testbed.builder
         self._added: dict[str, int] = {}  # the number of each added stack, by its identity
@@ -74,6 +75,9 @@ class StackPool:
         given = {self.identity(own): n for n, own in self.locks.items() if n < self.given}
         number = (self._added | given).get(self.identity(lock), unused)
         if number not in self.locks:
+            if limit := host_fit.of_lock(self._testbed, lock, self._shared_driver):
+                self.failures[number] = limit
+                return number
             self._added[self.identity(lock)] = number
             self.locks[number] = lock
             if self._builder.cost([lock]).download > _SMALLEST_ANNOUNCED_BYTES:
@@ -84,7 +88,7 @@ class StackPool:
         """Lock the stacks that are new, and say what building them will take."""
         new = [n for n in dict.fromkeys(numbers) if n not in self.locks and n not in self.failures]
         for number in sorted(new, key=lambda number: number not in essential):
-            outcome = self._resolved(self.stacks[number], is_essential=number in essential)
+            outcome = self._resolved(number, is_essential=number in essential)
             if isinstance(outcome, Failure):
                 self.failures[number] = outcome
             else:
@@ -124,12 +128,22 @@ class StackPool:
         named = {self.stacks[number].driver for number in range(self.given)} - {None}
         return named.pop() if len(named) == 1 else None
 
-    def _resolved(self, stack: Stack, *, is_essential: bool) -> Lock | Failure:
+    def _resolved(self, number: int, *, is_essential: bool) -> Lock | Failure:
+        stack = self.stacks[number]
         if stack.driver and (failure := self._lack_of_driver(stack.driver)):
             return failure
         testbed = self._testbed
         stack = resolving.for_gpu(stack, testbed.gpu, testbed.progress)
-        return resolving.lock_or_failure(testbed.resolver, stack, is_essential=is_essential)
+        limit = host_fit.of_stack(testbed, stack)
+        if not limit:
+            lock = resolving.lock_or_failure(testbed.resolver, stack, is_essential=is_essential)
+            if isinstance(lock, Failure):
+                return lock
+            limit = host_fit.of_lock(testbed, lock, stack.driver)
+            if not limit:
+                return lock
+        self.ruled_out.add(number)
+        return limit
 
     def _lack_of_driver(self, driver: str) -> Failure | None:
         """A driver cannot be installed: a stack that names one needs a host that has it."""

@@ -35,6 +35,7 @@ class InspectionPlan:
     only_profile: bool = False
     tries_gpu: bool = False  # take one small step, so that cuDNN is really loaded
     driver: str | None = None  # that its host must have
+    minimum_cuda: str | None = None  # that its host's driver must support
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,13 @@ CONTROL = "fp32"
 AS_IS = "as is"  # the precision of a command that never asks for one
 DTYPES = {"fp16": "float16", "bf16": "bfloat16", CONTROL: "float32"}
 
+BUSY_SHARE = 0.1
+"""Others disturb a measurement if they use more than this share of the GPU."""
+
 FailureKind = Literal[
     "build",
     "driver",
+    "architecture",
     "import",
     "error",
     "crash",
@@ -43,6 +47,8 @@ class Gpu:
     free_memory: int
     driver: str | None = None
     exclusive: bool = False  # only one process at a time may use it
+    total_memory: int | None = None
+    cuda: str | None = None  # the newest that its driver library supports
 
 
 @dataclass(frozen=True)
@@ -143,9 +149,14 @@ class Failure:
     is_unread: bool = False  # the command ran, but --extract found nothing in its output
 
     @property
+    def is_host_limit(self) -> bool:
+        """Whether the stack needs another driver or another GPU than the host has."""
+        return self.kind in ("driver", "architecture")
+
+    @property
     def untried(self) -> bool:
         """Whether the stack was never put to the test, so this says nothing for or against it."""
-        return self.kind in ("build", "driver") or self.is_unread
+        return self.kind == "build" or self.is_host_limit or self.is_unread
 
     @property
     def signature(self) -> tuple[str, str]:
@@ -245,6 +256,12 @@ class Conditions:
     top_clock: int | None = None
     utilisation: float | None = None
     strangers: int | None = None  # processes that are not ours
+    background: float | None = None  # the share of the GPU in use while our workers were stopped
+
+    @property
+    def is_shared(self) -> bool:
+        """An idle process does no harm. Only where that cannot be told does any process count."""
+        return bool(self.strangers) if self.background is None else self.background > BUSY_SHARE
 
     @property
     def is_throttled(self) -> bool:
@@ -254,7 +271,7 @@ class Conditions:
     def disturbance(self) -> str | None:
         if self.is_throttled:
             return f"slowed by {' and '.join(self.reasons)}"
-        return "shared with another process" if self.strangers else None
+        return "shared with another process" if self.is_shared else None
 
 
 @dataclass(frozen=True)
@@ -319,6 +336,7 @@ class RoundPlan:
     node: str | None = None  # the one node that it must run on
     long_look: LongLook | None = None
     seed_offset: int = 0  # added to the user's own seeds
+    minimum_cuda: str | None = None  # that its host's driver must support
 
     def workload(self, name: str) -> Workload:
         return next(workload for workload in self.workloads if workload.name == name)

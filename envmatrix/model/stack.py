@@ -147,7 +147,6 @@ class Release:
     cudnn: str | None = None
     cuda_wheels: Pairs = ()  # beyond the toolkit's own
     binaries_from: str | None = None  # another release, if it has no binaries of its own
-    kernels: tuple[str, ...] = ()  # compute capabilities that it has native code for
     constraints: tuple[str, ...] = ()  # keep out what broke it within days of its release
     companions: Pairs = ()
     quirks: tuple[str, ...] = ()

@@ -14,7 +14,6 @@ from envmatrix.report.metrics import as_it_is, words_of
 _NODES_NAMED = 6
 _FAILURES = {
     "build": "cannot be built",
-    "driver": "was not measured",
     "import": "fails to import",
     "cpu-fallback": "does not use the GPU",
 }
@@ -95,11 +94,14 @@ def failures(table: Table) -> str:
         tried = [timing.case for timing in table.timings if timing.stack == stack]
         if failure.is_unread:
             verb = "could not be read"
+        elif cases == tried and failure.is_host_limit:
+            verb = "was not measured here"
         elif cases == tried:
             verb = _FAILURES.get(failure.kind, "fails")
         else:
             names = (case.workload + layout.in_precision(case.precision) for case in cases)
-            verb = f"fails at {', '.join(names)}"
+            verb = "was not measured here at" if failure.is_host_limit else "fails at"
+            verb += f" {', '.join(names)}"
         lines.append(explained(f"{table.stacks[stack].name} {verb}", failure))
     return "\n".join(lines)
 
@@ -143,7 +145,7 @@ def _amount(timing: Timing | None, table: Table) -> str:
     if not timing:
         return "-"
     if not timing.amount:
-        return "fails"
+        return "-" if timing.failure and timing.failure.is_host_limit else "fails"
     words = words_of(table)
     if words.verb:
         return as_it_is(timing.amount, words)

@@ -97,6 +97,8 @@ def _answer_without_findings(result: Bisection) -> str:
             why = f"{layout.counted(len(verdict.undecided), 'comparison')} could not be decided"
         else:
             why = "some stacks could not be measured"
+            if limited := _beyond_host(table):
+                why = f"the host's GPU or driver cannot run {layout.listed(limited)}"
         return f"Inconclusive: no {result.find} was found {span}, but {why}."
     compared = [u.case.workload for u in verdict.upgrades if u.case.precision == table.precision]
     if not compared or verdict.ruled_out is None:
@@ -139,6 +141,12 @@ def _answer_with_findings(result: Bisection) -> str:
     if others:
         text += f", and {layout.counted(others, 'more upgrade')} made a difference too"
     return f"{text}."
+
+
+def _beyond_host(table: Table) -> list[str]:
+    """The names of the stacks that need another GPU or driver."""
+    limited = (t.stack for t in table.timings if t.failure and t.failure.is_host_limit)
+    return [table.stacks[stack].name for stack in dict.fromkeys(limited)]
 
 
 def _first_suspect(result: Bisection) -> Upgrade | None:
@@ -252,6 +260,8 @@ def _next_command(result: Bisection, options: Sequence[str]) -> str:
     table = result.table
     if verdict.findings:
         return _next_after_findings(result, options)
+    if _beyond_host(table) and not verdict.undecided:
+        return "Next: narrow the range to what this host can run, or measure on another host."
     if verdict.without_baseline:
         return "Next: mend what stops the old end, or give --from a stack that runs."
     if verdict.undecided:

@@ -23,6 +23,7 @@ class WorkerLog:
     def __init__(self, path: Path, mask: Mask) -> None:
         import fcntl
 
+        self._path = path
         self._file = path.open("ab+", buffering=0)
         self._mask = mask
         self._decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
@@ -41,6 +42,18 @@ class WorkerLog:
                 self._copy()
                 self._write(self._mask.text(self._unfinished))
                 self._unfinished = ""
+
+    def position(self) -> int:
+        """Where the file ends now, for `since`."""
+        with suppress(OSError):
+            return self._path.stat().st_size
+        return 0
+
+    def since(self, position: int) -> str:
+        with suppress(OSError), self._path.open("rb") as file:
+            file.seek(position)
+            return file.read().decode(errors="replace")
+        return ""
 
     def _follow(self) -> None:
         output = select.poll()

@@ -13,6 +13,8 @@ from envmatrix.rounds import protocol
 from envmatrix.rounds.worker import Worker, WorkerFailure
 
 _THREAD_POOLS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+# Such as libcuda.so.1, libcudadebugger.so.1, and WSL2's libcuda_loader.so.
+_OF_DRIVER = re.compile(r"libcuda(?!rt)")
 _GPU_TROUBLE = re.compile(
     r"Could not load dynamic library '(?!libnvinfer)[^']*'|failed call to cuInit.*"
     r"|Cannot dlopen some GPU libraries|Ignoring visible gpu device.*"
@@ -30,6 +32,13 @@ def worker_variables(gpu: Gpu | None, threads: int | None) -> dict[str, str]:
     if threads:
         variables |= dict.fromkeys(_THREAD_POOLS, str(threads))
     return variables
+
+
+def memory_variables(gpu: Gpu | None, memory: int | None) -> dict[str, str]:
+    """JAX takes its cap only from here, as a share of the whole GPU. The others are told theirs."""
+    if not (gpu and gpu.total_memory and memory):
+        return {}
+    return {"XLA_PYTHON_CLIENT_MEM_FRACTION": f"{memory / gpu.total_memory:.4f}"}
 
 
 def start(
@@ -57,7 +66,8 @@ def start(
         reason = f"it does not see the {gpu.name}"
         if trouble := _GPU_TROUBLE.search(Path(worker.log).read_text(errors="replace")):
             reason += f": {trouble[0]}"
-        raise WorkerFailure(Failure("cpu-fallback", reason, worker.log), fatal=True)
+        failure = worker.attributed(Failure("cpu-fallback", reason, worker.log))
+        raise WorkerFailure(failure, fatal=True)
     return Runtime(
         device="cpu" if sees_no_gpu else device,
         gpu=reply.gpus[0] if reply.gpus else None,
@@ -88,8 +98,9 @@ def _foreign(libraries: tuple[str, ...], environment: Environment) -> tuple[str,
         ours = {path for path in libraries if path.startswith(f"{ROOT}/")}
     else:
         ours = {str(link.resolve()) for link in Path(environment.cuda).glob("lib/*")}
+        # A package may bring copies of its own, as Triton does.
+        root = Path(environment.python).parents[1].resolve()
+        ours |= {path for path in libraries if Path(path).is_relative_to(root)}
     return tuple(
-        path
-        for path in libraries
-        if path not in ours and not Path(path).name.startswith("libcuda.")
+        path for path in libraries if path not in ours and not _OF_DRIVER.match(Path(path).name)
     )

@@ -174,7 +174,8 @@ class ScriptDriver(WorkerDriver):
                 folder=plan.folder,
                 variables=scripts.variables(
                     self._workload, self._case.precision, self.spec, plan.gpu, plan.threads
-                ),
+                )
+                | runtime.memory_variables(plan.gpu, self._gpu_memory),
                 shared=[self._scratch, *scripts.folders(self._workload)],
                 user_command=arguments,
             )

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from envmatrix.analysis import host_limits
 from envmatrix.backends.activation import activated
 from envmatrix.backends.containers import launch
 from envmatrix.backends.containers.base import fault
@@ -84,6 +85,7 @@ class Worker:
             environ = activated(environment, {**os.environ, **variables})
         self._mask = Mask(os.environ, dict(environment.variables), user_command)
         self._output = WorkerLog(Path(log), self._mask)
+        self._first_output = self._latest_output = self._output.position()
         try:
             self._process = subprocess.Popen(
                 command,
@@ -103,6 +105,7 @@ class Worker:
     def ask(self, request: WorkerRequest[Reply], timeout: float) -> Reply:
         """Raises WorkerFailure if there is no reply, or if it is an error."""
         assert self._process.stdin
+        self._latest_output = self._output.position()
         self._signal(signal.SIGCONT)
         with suppress(BrokenPipeError, ValueError):  # the missing reply says more
             self._process.stdin.write(protocol.encode(request))
@@ -113,9 +116,19 @@ class Worker:
         if isinstance(reply, ErrorReply):
             kind: FailureKind = "memory" if reply.is_out_of_memory else "error"
             # It is cut short only once it is masked, or half a secret would be left.
-            failure = Failure(kind, reply.error[:_LONGEST_REASON], self.log)
+            failure = self.attributed(Failure(kind, reply.error[:_LONGEST_REASON], self.log))
             raise WorkerFailure(failure, fatal=False, exception=reply.exception)
         return reply
+
+    def attributed(self, failure: Failure) -> Failure:
+        """The same failure, as the host's limit if the GPU or its driver is what stopped it."""
+        if self.environment.device != "gpu":
+            return failure
+        all_output = self._output.since(self._first_output)
+        # A framework tells why it has no GPU as it starts, which may be before it is asked.
+        is_of_start = failure.kind == "cpu-fallback"
+        latest_output = all_output if is_of_start else self._output.since(self._latest_output)
+        return host_limits.attributed(failure, latest_output=latest_output, all_output=all_output)
 
     def kill(self) -> None:
         if self._process.returncode is None:
@@ -177,4 +190,4 @@ class Worker:
         return self._failed(kind, f"the worker {processes.ending(code)}")
 
     def _failed(self, kind: FailureKind, reason: str) -> WorkerFailure:
-        return WorkerFailure(Failure(kind, reason, self.log), fatal=True)
+        return WorkerFailure(self.attributed(Failure(kind, reason, self.log)), fatal=True)

@@ -153,7 +153,8 @@ class WorkerDriver:
                 self.spec.environment,
                 log=self.spec.log,
                 folder=plan.folder,
-                variables=runtime.worker_variables(plan.gpu, plan.threads),
+                variables=runtime.worker_variables(plan.gpu, plan.threads)
+                | runtime.memory_variables(plan.gpu, self._gpu_memory),
                 shared=[Path(workload.path).parent for workload in plan.workloads if workload.path],
             )
             self._has_affinity = False

@@ -77,6 +77,15 @@ class Toolkit:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Architectures:
+    """These are the GPUs that a release has code for. `architectures.yaml` explains the fields."""
+
+    native: tuple[str, ...]
+    ptx: str | None
+    ptx_cuda: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class ListingNames:
     """What the names in pip's and conda's listings stand for. `listings.yaml` explains each."""
 
@@ -137,7 +146,6 @@ def _release(
         cudnn=row["cudnn"],
         cuda_wheels=tuple(cuda_wheels.items()),
         binaries_from=row.get("binaries_from"),
-        kernels=tuple(row.get("kernels", ())),
         constraints=tuple(row.get("constraints", ())),
         companions=tuple(row.get("companions", {}).items()),
         quirks=tuple(row.get("quirks", ())),
@@ -189,6 +197,22 @@ def minimum_driver(cuda: str) -> str | None:
         if versions.matches(major, line["toolkits"][0]):
             return str(line["driver"])
     return None
+
+
+@cache
+def architectures(name: str, version: str) -> Architectures | None:
+    """None for a release or a build that the catalogue does not have."""
+    release = next((r for r in framework(name).releases if r.version == version), None)
+    rows = _read("architectures")[name]
+    reached = [row for first, row in rows.items() if versions.at_least(version, first)]
+    if not (release and reached):
+        return None
+    row = reached[-1]
+    return Architectures(
+        native=tuple(row["native"]),
+        ptx=row.get("ptx"),
+        ptx_cuda=row.get("ptx_cuda") or versions.series(release.cuda or "") or None,
+    )
 
 
 @cache

@@ -4,7 +4,6 @@
 #   cuda, cudnn  what it was built against; cuda.yaml has their files and minimum drivers
 #   cuda_wheels  what it needs beyond that toolkit's own wheels
 #   pythons      those from 3.7 on that it has wheels for
-#   kernels      compute capabilities with native code; a newer major compiles PTX at start-up
 #   constraints  keep out releases that broke it within its first 14 days
 #   companions   the releases of other packages that go with it
 format: 1
@@ -62,7 +61,6 @@ releases:
     cuda: 10.1
     cudnn: 7.6
     pythons: [3.7, 3.8]
-    kernels: [7.0]
     companions: {tensorflow-probability: 0.11, tensorflow-addons: 0.11}
     quirks:
       - Bilinear resizing and depthwise gradients on a GPU are slow in fp16 until 2.4.
@@ -72,7 +70,6 @@ releases:
     cuda: 11.0
     cudnn: 8.0
     pythons: [3.7, 3.8]
-    kernels: [3.5, 5.0, 6.0, 7.0, 7.5, 8.0]
     companions: {tensorflow-probability: 0.12, tensorflow-addons: 0.12}
     quirks:
       - TF32 is on by default from this release, so fp32 gains on an A100 or newer.
@@ -81,7 +78,6 @@ releases:
     cuda: 11.2
     cudnn: 8.1
     pythons: [3.7, 3.8, 3.9]
-    kernels: [3.5, 5.0, 6.0, 7.0, 7.5, 8.0]
     companions: {tensorflow-probability: 0.13, tensorflow-addons: 0.13}
   2.6:
     patches: {2.6.0: 2021-08-11, 2.6.1: 2021-11-01, 2.6.2: 2021-11-04, 2.6.3: 2022-02-02,
@@ -89,7 +85,6 @@ releases:
     cuda: 11.2
     cudnn: 8.1
     pythons: [3.7, 3.8, 3.9]
-    kernels: [3.5, 5.0, 6.0, 7.0, 7.5, 8.0]
     constraints: [keras<2.7, tensorflow-estimator<2.7, protobuf<3.21]
     companions: {tensorflow-probability: 0.14, tensorflow-addons: 0.14}
     quirks:
@@ -100,7 +95,6 @@ releases:
     cuda: 11.2
     cudnn: 8.1
     pythons: [3.7, 3.8, 3.9]
-    kernels: [3.5, 5.0, 6.0, 7.0, 7.5, 8.0]
     constraints: [protobuf<3.21]
     companions: {tensorflow-probability: 0.15, tensorflow-addons: 0.15}
     quirks:
@@ -111,7 +105,6 @@ releases:
     cuda: 11.2
     cudnn: 8.1
     pythons: [3.7, 3.8, 3.9, 3.10]
-    kernels: [3.5, 5.0, 6.0, 7.0, 7.5, 8.0]
     constraints: [protobuf<3.21]
     companions: {tensorflow-probability: 0.16, tensorflow-addons: 0.16}
     quirks:
@@ -121,7 +114,6 @@ releases:
     cuda: 11.2
     cudnn: 8.1
     pythons: [3.7, 3.8, 3.9, 3.10]
-    kernels: [3.5, 5.0, 6.0, 7.0, 7.5, 8.0]
     constraints: [protobuf<3.21]
     companions: {tensorflow-probability: 0.17, tensorflow-addons: 0.17}
     quirks:
@@ -132,7 +124,6 @@ releases:
     cuda: 11.2
     cudnn: 8.1
     pythons: [3.7, 3.8, 3.9, 3.10]
-    kernels: [3.5, 5.0, 6.0, 7.0, 7.5, 8.0]
     companions: {tensorflow-probability: 0.18, tensorflow-addons: 0.18}
     quirks:
       - With dependencies from after 2024-06-16, NumPy 2 breaks the import.
@@ -141,7 +132,6 @@ releases:
     cuda: 11.2
     cudnn: 8.1
     pythons: [3.7, 3.8, 3.9, 3.10]
-    kernels: [3.5, 5.0, 6.0, 7.0, 7.5, 8.0]
     no_wheel_for: {2.11.1: 3.7}
     constraints: [wrapt<1.15]
     companions: {tensorflow-probability: 0.19, tensorflow-addons: 0.19}
@@ -153,7 +143,6 @@ releases:
     cuda: 11.8
     cudnn: 8.6
     pythons: [3.8, 3.9, 3.10, 3.11]
-    kernels: [3.5, 5.0, 6.0, 7.0, 7.5, 8.0]
     companions: {tensorflow-probability: 0.20, tensorflow-addons: 0.20}
     quirks:
       - 2.12.0 accepts typing-extensions 4.6, which breaks it.
@@ -162,14 +151,12 @@ releases:
     cuda: 11.8
     cudnn: 8.6
     pythons: [3.8, 3.9, 3.10, 3.11]
-    kernels: [3.5, 5.0, 6.0, 7.0, 7.5, 8.0]
     companions: {tensorflow-probability: 0.21, tensorflow-addons: 0.21}
   2.14:
     patches: {2.14.0: 2023-09-26, 2.14.1: 2023-11-14}
     cuda: 11.8
     cudnn: 8.7
     pythons: [3.9, 3.10, 3.11]
-    kernels: [3.5, 5.0, 6.0, 7.0, 7.5, 8.0]
     companions: {tensorflow-probability: 0.22, tensorflow-addons: 0.22}
     quirks:
       - 2.14.0 accepts NumPy 2, which breaks the import.
@@ -178,7 +165,6 @@ releases:
     cuda: 12.2
     cudnn: 8.9.4
     pythons: [3.9, 3.10, 3.11]
-    kernels: [5.0, 6.0, 7.0, 7.5, 8.0]
     companions: {tensorflow-probability: 0.23, tensorflow-addons: 0.23}
     quirks:
       - This is the last release with Keras 2.
@@ -187,7 +173,6 @@ releases:
     cuda: 12.3
     cudnn: 8.9.7
     pythons: [3.9, 3.10, 3.11, 3.12]
-    kernels: [5.0, 6.0, 7.0, 8.0, 9.0]
     companions: {tensorflow-probability: 0.24}
     quirks:
       - Keras 3 comes with this release, and compiles with XLA on a GPU by default.
@@ -197,7 +182,6 @@ releases:
     cuda: 12.3
     cudnn: 8.9.7
     pythons: [3.9, 3.10, 3.11, 3.12]
-    kernels: [6.0, 7.0, 8.0, 8.9, 9.0]
     companions: {tensorflow-probability: 0.24}
     quirks:
       - GPUs of compute capability 5.0 are no longer supported.
@@ -206,7 +190,6 @@ releases:
     cuda: 12.5
     cudnn: 9.3
     pythons: [3.9, 3.10, 3.11, 3.12]
-    kernels: [6.0, 7.0, 8.0, 8.9, 9.0]
     companions: {tensorflow-probability: 0.25}
   2.19:
     patches: {2.19.0: 2025-03-12, 2.19.1: 2025-08-13}
@@ -214,7 +197,6 @@ releases:
     cudnn: 9.3
     cuda_wheels: {nvidia-nccl-cu12: 2.23.4}
     pythons: [3.9, 3.10, 3.11, 3.12]
-    kernels: [6.0, 7.0, 8.0, 8.9, 9.0]
     companions: {tensorflow-probability: 0.25}
   2.20:
     patches: {2.20.0: 2025-08-13}
@@ -222,7 +204,6 @@ releases:
     cudnn: 9.3
     cuda_wheels: {nvidia-nccl-cu12: 2.25.1}
     pythons: [3.9, 3.10, 3.11, 3.12, 3.13]
-    kernels: [6.0, 7.0, 8.0, 8.9, 9.0]
     companions: {tensorflow-probability: 0.25}
   2.21:
     patches: {2.21.0: 2026-03-06}
@@ -230,7 +211,6 @@ releases:
     cudnn: 9.3
     cuda_wheels: {nvidia-nccl-cu12: 2.27.7}
     pythons: [3.10, 3.11, 3.12, 3.13]
-    kernels: [6.0, 7.0, 8.0, 8.9, 9.0]
     companions: {tensorflow-probability: 0.25}
     quirks:
       - cuDNN 9.5 is reported to break XLA's autotuning in this release.
@@ -240,7 +220,6 @@ releases:
     cudnn: 9.10.2
     cuda_wheels: {nvidia-nccl-cu12: 2.30.7, nvidia-nvshmem-cu12: 3.2.5}
     pythons: [3.10, 3.11, 3.12, 3.13, 3.14]
-    kernels: [6.0, 7.0, 8.0, 8.9, 9.0]
     companions: {tensorflow-probability: 0.25}
     quirks:
       - It needs the driver's NVML library too. A container must have the `utility` capability.

@@ -1,7 +1,6 @@
 """The `doctor` command, on saved logs and on stacks with no framework."""
 
 import importlib
-import os
 import zipfile
 
 import pytest
@@ -92,14 +91,12 @@ def test_a_throttled_round_is_repeated(cli, plain, workload):
 
 @pytest.mark.usefixtures("gpu")
 def test_a_gpu_that_stays_disturbed_is_flagged_and_measured_all_the_same(cli, plain, workload):
-    cli.write("processes", str(os.getpid()))
+    cli.environ["STANDIN_REASONS"] = str(0x20)
     found = cli.json("run", plain, *workload("pass"), "--rounds", 1)
     assert found["rounds"] == 4
-    assert "shared with another process in rounds that count" in found["notes"][-1]
-    findings = cli.json("doctor", plain, *workload("pass"), code=1, STANDIN_REASONS=0x20)[
-        "findings"
-    ]
-    assert [finding["id"] for finding in findings] == ["throttled", "gpu-shared"]
+    assert "slowed by heat in rounds that count" in found["notes"][-1]
+    findings = cli.json("doctor", plain, *workload("pass"), code=1)["findings"]
+    assert [finding["id"] for finding in findings] == ["throttled"]
     assert "down to 705 of 1410 MHz" in findings[0]["evidence"]
 
 

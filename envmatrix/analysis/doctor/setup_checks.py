@@ -9,10 +9,11 @@ from envmatrix.analysis.doctor.tensor_cores import has_tensor_cores
 from envmatrix.model import versions
 from envmatrix.model.diagnosis import CheckResult, NotRun, Passed, Problem
 from envmatrix.model.inspection import Inspection
-from envmatrix.model.measurement import CONTROL, Conditions, Gpu
+from envmatrix.model.measurement import CONTROL, Conditions, Failure, Gpu
 
 _START = ("gpu-not-used", "missing-library", "cudnn-mismatch")
-IDS = (*_START, "driver-too-old", "ptx-jit", "no-tensor-cores", "throttled", "gpu-shared")
+_OF_GPU = ("driver-too-old", "ptx-jit", "no-tensor-cores")
+IDS = (*_START, "unsupported-gpu", *_OF_GPU, "throttled", "gpu-shared")
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,24 @@ class ReleaseFacts:
     cudnn: str | None  # that it was built against
     driver: str | None  # the oldest that its CUDA works with
     compiles_ptx: str | None  # the warning, if it has no native code for the GPU
+    old_driver: str | None = None  # why the host's is too old for it
+
+
+def first_failure(inspection: Inspection) -> Failure | None:
+    """What stopped the framework's start, or else its trial step."""
+    observations = inspection.observations
+    return inspection.failure or (observations[0].failure if observations else None)
+
+
+def of_host_limit(failure: Failure) -> Problem:
+    evidence = f"It cannot run here: {failure.reason.rstrip('.')}."
+    if failure.log:
+        evidence += f" Log: {failure.log}"
+    if failure.kind == "driver":
+        remedy = "Have the driver upgraded, or use a release with an older CUDA."
+        return Problem("driver-too-old", "fault", evidence, remedy)
+    remedy = "Use a release of the GPU's own time: a newer one for a new GPU, an older for an old."
+    return Problem("unsupported-gpu", "fault", evidence, remedy)
 
 
 def of_start(
@@ -34,9 +53,9 @@ def of_start(
     Most of what was `logged` counts only if something failed: a sound start, too, looks for some
     libraries in vain.
     """
-    failure = inspection.failure
-    if not failure and inspection.observations:
-        failure = inspection.observations[0].failure
+    failure = first_failure(inspection)
+    if failure and failure.is_host_limit:
+        yield of_host_limit(failure)
     if inspection.failure and inspection.failure.kind == "cpu-fallback":
         remedy = (
             "Mend what else is listed here, or use a whole stack: "
@@ -53,25 +72,33 @@ def of_start(
         evidence = f"These came from outside the stack: {', '.join(runtime.foreign)}."
         yield Problem("missing-library", "hint", evidence, "Take them out of LD_PRELOAD.")
     if inspection.failure:
-        yield NotRun(_START, "the framework did not start on the GPU")
+        yield NotRun((*_START, "unsupported-gpu"), "the framework did not start on the GPU")
     elif failure:
-        yield NotRun(_START, f"the GPU is registered, but a first step failed: {failure.reason}")
+        yield from _of_failed_step(failure)
     elif not inspection.observations:
-        yield NotRun(_START[1:], "a first step would wait for the PTX to be compiled")
-    yield Passed(_START)
+        yield NotRun((*_START[1:], "unsupported-gpu"), "there is no framework to take a step")
+    yield Passed((*_START, "unsupported-gpu"))
+
+
+def _of_failed_step(failure: Failure) -> Iterator[CheckResult]:
+    # The oldest releases cannot build the trial's model, which is no fault of theirs.
+    if not (failure.is_host_limit or failure.reason.startswith("Unsupported: ")):
+        yield Problem(
+            "out-of-memory" if failure.kind == "memory" else "fails",
+            "fault",
+            f"The framework sees the GPU, but one small step fails there: {failure.reason}. "
+            f"Log: {failure.log}",
+            "Mend what else is listed here. The log has more.",
+        )
+    yield NotRun((*_START, "unsupported-gpu"), f"a first step failed: {failure.reason}")
 
 
 def of_gpu(gpu: Gpu, release: ReleaseFacts, precision: str) -> Iterator[CheckResult]:
     """Check that the driver suits the release, and that the GPU suits the precision."""
-    if not (gpu.driver and release.driver):
+    if not ((gpu.driver or gpu.cuda) and release.driver):
         yield NotRun(("driver-too-old",), "the driver or the stack's CUDA is not known")
-    elif not versions.at_least(gpu.driver, release.driver):
-        yield Problem(
-            "driver-too-old",
-            "fault",
-            f"The host has driver {gpu.driver}, and CUDA {release.cuda} needs {release.driver}.",
-            "Have the driver upgraded, or use a release with an older CUDA.",
-        )
+    elif release.old_driver:
+        yield of_host_limit(Failure("driver", release.old_driver))
     if release.compiles_ptx:
         remedy = "Use a newer release, or set CUDA_CACHE_MAXSIZE=4294967296 to wait only once."
         yield Problem("ptx-jit", "hint", release.compiles_ptx, remedy)
@@ -87,7 +114,7 @@ def of_gpu(gpu: Gpu, release: ReleaseFacts, precision: str) -> Iterator[CheckRes
     elif precision == "bf16" and not versions.at_least(gpu.capability, "8.0"):
         evidence = f"The tensor cores of the {gpu.name} take fp16, and not bf16."
         yield Problem("no-tensor-cores", "fault", evidence, "Use fp16 on this GPU.")
-    yield Passed(("driver-too-old", "ptx-jit", "no-tensor-cores"))
+    yield Passed(_OF_GPU)
 
 
 def of_conditions(seen: Sequence[Conditions]) -> Iterator[CheckResult]:
@@ -107,18 +134,22 @@ def of_conditions(seen: Sequence[Conditions]) -> Iterator[CheckResult]:
             f"samples{clocks}.",
             "See to its cooling and power supply. Times taken like this will wander.",
         )
-    strangers = [c.strangers for c in seen if c.strangers is not None]
-    if not strangers:
-        yield NotRun(("gpu-shared",), "NVML was not sampled under load, or does not tell")
-    elif most := max(strangers):
-        processes = "process" if most == 1 else "processes"
-        yield Problem(
-            "gpu-shared",
-            "fault",
-            f"{most} other {processes} had the GPU open while it was measured.",
-            "nvidia-smi lists them. Wait, or choose another GPU with CUDA_VISIBLE_DEVICES.",
-        )
+    yield from _of_sharing(seen)
     yield Passed(("throttled", "gpu-shared"))
+
+
+def _of_sharing(seen: Sequence[Conditions]) -> Iterator[CheckResult]:
+    remedy = "nvidia-smi lists them. Wait, or choose another GPU with CUDA_VISIBLE_DEVICES."
+    shared = [conditions for conditions in seen if conditions.is_shared]
+    if busiest := max((conditions.background or 0 for conditions in shared), default=0):
+        evidence = f"Other programs kept the GPU {busiest:.0%} busy while our workers were stopped."
+        yield Problem("gpu-shared", "fault", evidence, remedy)
+    elif most := max((conditions.strangers or 0 for conditions in shared), default=0):
+        processes = "process" if most == 1 else "processes"
+        evidence = f"{most} other {processes} had the GPU open. NVML does not tell how busy it was."
+        yield Problem("gpu-shared", "hint", evidence, remedy)
+    elif all(one.strangers is None and one.background is None for one in seen):
+        yield NotRun(("gpu-shared",), "NVML was not sampled, or does not tell")
 
 
 def _of_cudnn(loaded: str, gpu: Gpu, release: ReleaseFacts) -> Iterator[Problem]:

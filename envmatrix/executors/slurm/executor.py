@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -186,6 +186,7 @@ class SlurmExecutor:
             container = worker.environment.container
             if container and container.engine == "docker":
                 raise no_docker()
+        placement = replace(placement, minimum_cuda=plan.minimum_cuda)
         task = Task(str(time.time_ns()), run, placement, plan)
         self._spool.put(task)
         return task
@@ -244,6 +245,8 @@ class SlurmExecutor:
             wanted = placement.hardware
             if placement.driver:
                 wanted += f" and driver {placement.driver}"
+            elif placement.minimum_cuda:
+                wanted += f" and a driver for CUDA {placement.minimum_cuda}"
             raise Unavailable(f"no node with the {wanted} is up any more", "see `sinfo`")
         self._spool.drop(task.id)
 

@@ -19,6 +19,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from envmatrix.model import versions
 from envmatrix.model.cluster import Site
 from envmatrix.model.inspection import Inspection, InspectionPlan
 from envmatrix.model.measurement import Round, RoundPlan
@@ -33,11 +34,18 @@ class Placement:
     on_cpu: bool
     driver: str | None = None
     node: str | None = None
+    minimum_cuda: str | None = None  # that its driver must support
 
     def allows(self, site: Site) -> bool:
         hardware = site.host.cpu if self.on_cpu else site.host.hardware
         is_there = self.node in (None, site.node) and site.has_driver(self.driver)
-        return hardware == self.hardware and is_there
+        return hardware == self.hardware and is_there and self._has_cuda(site)
+
+    def _has_cuda(self, site: Site) -> bool:
+        supported = site.gpu.cuda if site.gpu else None
+        if not (self.minimum_cuda and supported):
+            return True
+        return versions.at_least(supported, self.minimum_cuda)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ import numpy as np
 from .. import sizes
 from ..framework import GraphlessAdapter, ProfileEvent, Usage
 from ..training import Training
-from . import benchmark, products
+from . import benchmark, memory_cap, products
 
 
 class Adapter(GraphlessAdapter):
@@ -31,6 +31,7 @@ class Adapter(GraphlessAdapter):
             os.environ.update(NPROC=str(threads), PJRT_NPROC=str(threads))
         if device == "cpu":
             jax.config.update("jax_platforms", "cpu")
+        memory_cap.install()
         self._gpus = [found for found in jax.devices() if found.platform == "gpu"]
 
     def version(self) -> str:

@@ -20,6 +20,7 @@ from jax.tree_util import tree_leaves
 from ..scripts import saving, steps
 from ..scripts.distributing import on_all_devices
 from ..scripts.hooks import harmless, when_imported, wrap
+from . import memory_cap
 from .programs import Program, Programs
 
 _GRADIENTS = ("grad", "value_and_grad")
@@ -62,6 +63,7 @@ def install(jax: Any) -> None:
     threads = steps.observer.settings.threads
     if threads:  # XLA sizes its pool by these when it starts
         os.environ.update(NPROC=str(threads), PJRT_NPROC=str(threads))
+    memory_cap.install()
     wrap(jax, "jit", _jit)
     wrap(jax, "pmap", _jit)
     for name in ("pmap", "make_mesh"):

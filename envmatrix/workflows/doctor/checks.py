@@ -19,7 +19,7 @@ from envmatrix.model.measurement import AS_IS, CONTROL, DTYPES, Failure, Gpu, Wo
 from envmatrix.model.results import Breakdown, Estimate
 from envmatrix.model.stack import PREFIXES
 from envmatrix.report import layout
-from envmatrix.stacks import catalogue
+from envmatrix.stacks import catalogue, hardware
 from envmatrix.workflows.doctor import script_checks
 
 STACK = 0  # the number of the session's only stack
@@ -50,9 +50,10 @@ class Checkup:
         # On a CPU there is nothing to see at the start that a workload would not show.
         if gpu or not workloads:
             facts = _release_facts(self._lock, gpu)
-            tries_gpu = bool(gpu and self._lock.framework and not facts.compiles_ptx)
+            tries_gpu = bool(gpu and self._lock.framework)
             inspection = self._session.inspect(STACK, None, tries_gpu=tries_gpu)
-            starts = not inspection.failure
+            first_failure = setup_checks.first_failure(inspection)
+            starts = not (inspection.failure or (first_failure and first_failure.is_host_limit))
             yield from self._of_start(inspection, facts)
         if not workloads:
             yield NotRun(_OF_WORKLOAD, "they need --workload, or a script")
@@ -77,7 +78,7 @@ class Checkup:
         self, inspection: Inspection, facts: setup_checks.ReleaseFacts
     ) -> Iterator[CheckResult]:
         failure = inspection.failure
-        if failure and failure.kind != "cpu-fallback":
+        if failure and failure.kind != "cpu-fallback" and not failure.is_host_limit:
             yield Problem(
                 "fails",
                 "fault",
@@ -92,6 +93,8 @@ class Checkup:
         if self._gpu:
             logged = logs.read(read_blocks(self._session.planner.log(STACK))).problems
             yield from setup_checks.of_start(inspection, self._gpu, facts, logged)
+            if inspection.observations and not setup_checks.first_failure(inspection):
+                facts = replace(facts, old_driver=None)  # as in an image with cuda-compat
             yield from setup_checks.of_gpu(self._gpu, facts, self._precision)
 
     def _of_workload(self, workload: Workload) -> Iterator[CheckResult]:
@@ -203,7 +206,9 @@ class Checkup:
 
 def _failed(failure: Failure, *, runs_in_fp32: bool) -> Iterator[CheckResult]:
     check = "out-of-memory" if failure.kind == "memory" else "fails"
-    if runs_in_fp32:
+    if failure.is_host_limit:
+        yield setup_checks.of_host_limit(failure)
+    elif runs_in_fp32:
         evidence = f"{failure.reason}. It runs in fp32. Log: {failure.log}"
         yield Problem(check, "fault", evidence, "Try --precision bf16, or another release.")
     else:
@@ -227,5 +232,6 @@ def _release_facts(lock: Lock, gpu: Gpu | None) -> setup_checks.ReleaseFacts:
         cuda=cuda,
         cudnn=release.cudnn if release and isinstance(lock, ManagedLock) else None,
         driver=catalogue.minimum_driver(cuda) if cuda else None,
+        old_driver=hardware.old_driver(cuda, gpu) if gpu else None,
         compiles_ptx=caveats.compiles_ptx(lock, gpu),
     )

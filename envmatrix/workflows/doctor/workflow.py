@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from envmatrix.analysis.doctor import logs
+from envmatrix.analysis.doctor import logs, setup_checks
 from envmatrix.errors import BadInput, BuildFailed
 from envmatrix.formats.log_files import read_blocks
 from envmatrix.measure import scripts
@@ -82,6 +82,8 @@ def _examine(
         question=("doctor", options.steps),
         essential=[STACK],
     ) as session:
+        if STACK in session.pool.ruled_out:
+            return _beyond_host(session)
         _build(session)
         checkup = Checkup(session, steps=options.steps, is_cpu_asked=options.device == "cpu")
         diagnosis = replace(
@@ -95,6 +97,22 @@ def _examine(
         session.finish(
             "no answer" if diagnosis.obstacle else faults, documents.diagnosis(diagnosis)
         )
+    return diagnosis
+
+
+def _beyond_host(session: Session) -> Diagnosis:
+    """A stack that this GPU or driver cannot run is not downloaded."""
+    summary = session.pool.summary(STACK)
+    results = (
+        setup_checks.of_host_limit(session.pool.failures[STACK]),
+        NotRun(setup_checks.IDS, "the stack was not built"),
+    )
+    diagnosis = replace(
+        _diagnosis(summary.name, results),
+        stack=summary,
+        table=replace(tabulate(session, [STACK]), notes=()),
+    )
+    session.finish(layout.counted(1, "fault"), documents.diagnosis(diagnosis))
     return diagnosis
 
 

@@ -11,7 +11,7 @@ from envmatrix.analysis import holding
 from envmatrix.analysis.changes import changes
 from envmatrix.analysis.decide import standing
 from envmatrix.analysis.timings import timings
-from envmatrix.errors import BadInput, BuildFailed
+from envmatrix.errors import BadInput, BuildFailed, Unavailable
 from envmatrix.measure import workloads
 from envmatrix.measure.benchmark_options import BenchmarkOptions
 from envmatrix.measure.round_progress import announce_runs
@@ -136,6 +136,15 @@ def _check(
     session: Session, baseline: Baseline, options: CheckOptions, notes: Sequence[str]
 ) -> Checked:
     rechecks = _measure(session, baseline, options.threshold)
+    for recheck in rechecks:
+        if recheck.failure and recheck.failure.is_host_limit:
+            session.finish("not measured here", documents.table(tabulate(session, [_STACK])))
+            raise Unavailable(
+                f"{session.pool.summary(_STACK).name} was not measured here: "
+                f"{recheck.failure.reason}",
+                "check it on a host that can run it",
+                log=recheck.failure.log,
+            )
     states = {recheck.state for recheck in rechecks}
     verdict = next(state for state in holding.WORST_FIRST if state in states)
     table = tabulate(session, [_STACK])

@@ -21,7 +21,7 @@ from envmatrix.model.progress import Progress
 from envmatrix.model.stack import Saved
 from envmatrix.options import SyncOptions
 from envmatrix.registry.hazards import hazards
-from envmatrix.stacks import builds
+from envmatrix.stacks import builds, hardware
 from envmatrix.store.build_cache import BuildCache
 from envmatrix.workflows.pins import files, folders
 from envmatrix.workflows.registry_cache.flag_warnings import has_registry
@@ -156,7 +156,7 @@ def _check_host(lock: Lock, device: Device, gpu: Gpu | None) -> None:
         check_has_cuda(lock, device)
     if lock.gpu and lock.gpu.minimum_driver and gpu and gpu.driver:
         needed = lock.gpu.minimum_driver
-        if not versions.at_least(gpu.driver, needed):
+        if hardware.old_driver(lock.gpu.cuda, gpu):
             raise Unavailable(
                 f"{lock.name} needs driver {needed} or newer for CUDA {lock.gpu.cuda}, "
                 f"and this host has {gpu.driver}",

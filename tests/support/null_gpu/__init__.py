@@ -12,6 +12,8 @@ These variables describe the card. NVML's stand-in reads the first four too.
     STANDIN_NAME, STANDIN_CAPABILITY   "Stand-in A100" and 80
     STANDIN_COUNT                      the number of cards, of which CUDA_VISIBLE_DEVICES chooses
     STANDIN_GIB                        the memory at which a process runs out: 40
+    STANDIN_FASTEST                    the card that CUDA numbers 0, unless CUDA_DEVICE_ORDER is set
+    STANDIN_CUDA                       the newest CUDA that the driver's library supports: 13020
     STANDIN_COSTS                      microseconds by part of a kernel's name, and by cuDNN:
                                        "wgrad@8907=900:cudnn=50:*=5". The first fit counts, else 1
     STANDIN_CUDNN                      cuDNN's version, if not that of the library that was loaded

@@ -5,12 +5,22 @@ static Context contexts[MOST_CARDS] = {{0}, {1}, {2}, {3}, {4}, {5}, {6}, {7}};
 static bool is_active[MOST_CARDS];
 static __thread Context *current;
 
+/* CUDA counts from the fastest card, unless it is told to go by the bus as NVML does. */
+static int card_numbered(int number) {
+    int fastest = atoi(setting("STANDIN_FASTEST", "0"));
+    if (!strcmp(getenv("CUDA_DEVICE_ORDER") ?: "", "PCI_BUS_ID") || number < 0 || number > fastest)
+        return number;
+    return number ? number - 1 : fastest;
+}
+
 /* The cards that CUDA_VISIBLE_DEVICES names, by number or by UUID, up to its first mistake. */
 static int visible(int cards[MOST_CARDS]) {
-    int installed = atoi(setting("STANDIN_COUNT", "2")), count = 0;
+    int installed = COUNT, count = 0;
     const char *entry = getenv("CUDA_VISIBLE_DEVICES") ?: "0,1,2,3,4,5,6,7";
     for (int card; entry && count < MOST_CARDS; cards[count++] = card) {
-        bool is_read = sscanf(entry, "%d", &card) == 1 || sscanf(entry, "%*3s-stand-in-%d", &card) == 1;
+        bool is_number = sscanf(entry, "%d", &card) == 1;
+        if (is_number) card = card_numbered(card);
+        bool is_read = is_number || sscanf(entry, "%*3s-stand-in-%d", &card) == 1;
         if (!is_read || card < 0 || card >= installed) break;
         entry = strchr(entry, ',');
         if (entry) entry++;
@@ -33,7 +43,7 @@ Context *context_of(int device) { return is_active[device] = true, &contexts[dev
 size_t card_bytes(void) { return atof(setting("STANDIN_GIB", "40")) * (1 << 30); }
 
 int cuInit(void) { return device_count() ? OK : NO_DEVICE; }
-int cuDriverGetVersion(int *out) { return *out = 13020, OK; }
+int cuDriverGetVersion(int *out) { return *out = atoi(setting("STANDIN_CUDA", "13020")), OK; }
 int cuDeviceGetCount(int *out) { return *out = device_count(), cuInit(); }
 int cuDeviceGet(int *out, int device) { return *out = device, card_of(device) < 0 ? INVALID_DEVICE : OK; }
 int cuDeviceGetName(char *out, int size) { return snprintf(out, size, "%s", NAME), OK; }
@@ -44,6 +54,11 @@ ALSO(cudaDriverGetVersion, cuDriverGetVersion);
 ALSO(cudaGetDeviceCount, cuDeviceGetCount);
 ALSO(cuDeviceTotalMem, cuDeviceTotalMem_v2);
 ALSO(cudaDeviceCanAccessPeer, cuDeviceCanAccessPeer);
+
+int cuDeviceGetUuid_v2(unsigned char out[16], int device) {
+    memset(out, 0, 16);
+    return out[14] = HAS_MIG, out[15] = card_of(device), OK;
+}
 
 int cuDeviceGetPCIBusId(char *out, int size, int device) {
     return snprintf(out, size, "0000:%02x:00.0", 0x3b + card_of(device)), OK;

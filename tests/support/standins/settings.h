@@ -11,3 +11,5 @@ static const char *setting(const char *name, const char *usual) {
 #define NAME setting("STANDIN_NAME", "Stand-in A100")
 #define MAJOR (atoi(setting("STANDIN_CAPABILITY", "80")) / 10)
 #define MINOR (atoi(setting("STANDIN_CAPABILITY", "80")) % 10)
+#define COUNT atoi(setting("STANDIN_COUNT", "2"))
+#define HAS_MIG atoi(setting("STANDIN_MIG", "0"))
