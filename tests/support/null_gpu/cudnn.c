@@ -1,7 +1,6 @@
 /* cuDNN's older interface, which has one function for each operation. */
 #include "null_gpu.h"
 
-typedef struct { int data_type, rank, sizes[8]; } Tensor;  /* a filter too */
 typedef struct { int groups; } Convolution;
 typedef struct { int algorithm, status; float time; size_t memory; int rest[6]; } Performance;
 
@@ -44,6 +43,15 @@ int cudnnSetTensorNdDescriptor(Tensor *tensor, int data_type, int rank, const in
 
 int cudnnSetFilterNdDescriptor(Tensor *filter, int data_type, int format, int rank, const int *sizes) {
     return cudnnSetTensorNdDescriptor(filter, data_type, rank, sizes);
+}
+
+int cudnnGetTensorNdDescriptor(Tensor *tensor, int room, int *data_type, int *rank, int *sizes) {
+    *data_type = tensor->data_type, *rank = tensor->rank;
+    return memcpy(sizes, tensor->sizes, tensor->rank * sizeof *sizes), OK;
+}
+
+int cudnnGetFilterNdDescriptor(Tensor *filter, int room, int *data_type, int *format, int *rank, int *sizes) {
+    return *format = 0, cudnnGetTensorNdDescriptor(filter, room, data_type, rank, sizes);
 }
 
 int cudnnSetConvolutionGroupCount(Convolution *convolution, int groups) {
@@ -96,7 +104,6 @@ int cudnnGetBatchNormalizationTrainingExReserveSpaceSize(
     return *bytes = 0, OK;
 }
 
-#define LAUNCHES(name, kernel) int name(void) { return cudnn_status(launch("null_cudnn_" kernel)); }
 LAUNCHES(cudnnBatchNormalizationForwardTraining, "bn_fw_tr")
 LAUNCHES(cudnnBatchNormalizationForwardTrainingEx, "bn_fw_tr")
 LAUNCHES(cudnnBatchNormalizationForwardInference, "bn_fw_inf")
@@ -104,14 +111,3 @@ LAUNCHES(cudnnBatchNormalizationBackward, "bn_bw")
 LAUNCHES(cudnnBatchNormalizationBackwardEx, "bn_bw")
 LAUNCHES(cudnnPoolingForward, "pooling_fw")
 LAUNCHES(cudnnPoolingBackward, "pooling_bw")
-LAUNCHES(cudnnRNNForward, "rnn_fw")
-LAUNCHES(cudnnRNNForwardTraining, "rnn_fw")
-LAUNCHES(cudnnRNNForwardTrainingEx, "rnn_fw")
-LAUNCHES(cudnnRNNForwardInference, "rnn_fw")
-LAUNCHES(cudnnRNNForwardInferenceEx, "rnn_fw")
-LAUNCHES(cudnnRNNBackwardData, "rnn_dgrad")
-LAUNCHES(cudnnRNNBackwardDataEx, "rnn_dgrad")
-LAUNCHES(cudnnRNNBackwardData_v8, "rnn_dgrad")
-LAUNCHES(cudnnRNNBackwardWeights, "rnn_wgrad")
-LAUNCHES(cudnnRNNBackwardWeightsEx, "rnn_wgrad")
-LAUNCHES(cudnnRNNBackwardWeights_v8, "rnn_wgrad")

@@ -32,10 +32,19 @@ int __cudaPopCallConfiguration(Dimensions *grid, Dimensions *block, size_t *byte
     return *bytes = pushed.shared_bytes, *stream = pushed.stream, OK;
 }
 
+/* With these kernels TensorFlow asks whether all is well, and would not train if told no. */
+static void answer_question(const char *kernel, void **arguments) {
+    static const bool yes = true;
+    bool is_reduction = strstr(kernel, "BlockReduceKernel") || strstr(kernel, "CleanupSegments");
+    /* Are all the gradients finite? */
+    if (is_reduction && strstr(kernel, "3And")) store(*(void **)arguments[1], &yes, sizeof yes);
+    /* Up to 2.3: is it so that this new variable does not exist yet? */
+    if (strstr(kernel, "scalar_boolean_not_op")) store(*(void **)arguments[0], &yes, sizeof yes);
+}
+
 int cudaLaunchKernel(const void *code, Dimensions grid, Dimensions block, void **arguments) {
     const char *name = slot_of(code)->name ?: "unregistered";
-    /* Up to 2.3, TensorFlow asserts on the GPU that a new variable does not exist yet. */
-    if (strstr(name, "scalar_boolean_not_op")) **(bool **)arguments[0] = true;
+    answer_question(name, arguments);
     int error = launch(name);
     if (error) last_error = error;
     return error;

@@ -3,9 +3,6 @@
 
 #include <sys/mman.h>
 
-/* Shapes, flags and counters travel in small copies. Larger ones would only fill the host. */
-#define LARGEST_COPY (256 << 10)
-
 typedef struct Allocation {
     char *start;
     size_t size;
@@ -63,8 +60,7 @@ int cuMemFree_v2(void *start) {
 }
 ALSO(cudaFree, cuMemFree_v2);
 
-/* The device that an address is on, or -1 for the host. */
-static int owner(const char *address) {
+int owner(const char *address) {
     int device = -1;
     pthread_mutex_lock(&lock);
     for (Allocation *each = allocations; each; each = each->next)
@@ -96,35 +92,3 @@ int cudaPointerGetAttributes(int *out, void *address) {
     int device = owner(address);
     return out[0] = device < 0 ? UNREGISTERED : ON_DEVICE, out[1] = device, OK;
 }
-
-int cuMemcpyDtoDAsync_v2(void *to, const void *from, size_t size) {
-    if (size <= LARGEST_COPY) memmove(to, from, size);
-    else if (owner(to) < 0) memset(to, 0, size);
-    return sticky_error();
-}
-ALSO(cuMemcpyAsync, cuMemcpyDtoDAsync_v2);
-ALSO(cuMemcpyHtoDAsync_v2, cuMemcpyDtoDAsync_v2);
-ALSO(cuMemcpyDtoHAsync_v2, cuMemcpyDtoDAsync_v2);
-ALSO(cudaMemcpyAsync, cuMemcpyDtoDAsync_v2);
-
-int cuMemcpyDtoD_v2(void *to, const void *from, size_t size) {
-    return synchronize() ?: cuMemcpyDtoDAsync_v2(to, from, size);
-}
-ALSO(cuMemcpyHtoD_v2, cuMemcpyDtoD_v2);
-ALSO(cuMemcpyDtoH_v2, cuMemcpyDtoD_v2);
-ALSO(cudaMemcpy, cuMemcpyDtoD_v2);
-
-int cuMemsetD8_v2(void *to, unsigned char byte, size_t size) {
-    if (size <= LARGEST_COPY) memset(to, byte, size);
-    return sticky_error();
-}
-ALSO(cuMemsetD8Async, cuMemsetD8_v2);
-ALSO(cudaMemset, cuMemsetD8_v2);
-ALSO(cudaMemsetAsync, cuMemsetD8_v2);
-
-int cuMemsetD32_v2(uint32_t *to, uint32_t word, size_t count) {
-    if (count * sizeof word <= LARGEST_COPY)
-        for (size_t i = 0; i < count; i++) to[i] = word;
-    return sticky_error();
-}
-ALSO(cuMemsetD32Async, cuMemsetD32_v2);

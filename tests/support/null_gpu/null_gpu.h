@@ -47,6 +47,12 @@ INTERNAL uint64_t now(void);
 INTERNAL Mark enqueue(uint64_t cost);
 INTERNAL int synchronize(void);
 
+/* memory.c: the device that an address is on, or -1 for the host. */
+INTERNAL int owner(const char *address);
+
+/* contents.c */
+INTERNAL void store(void *address, const void *value, size_t size);
+
 /* launches.c */
 INTERNAL int launch(const char *kernel);
 INTERNAL int sticky_error(void);
@@ -64,6 +70,8 @@ INTERNAL int launch_product(Precision precision);
 INTERNAL int launch_convolution(const char *pass, Precision precision, bool is_depthwise);
 
 /* cudnn.c */
+typedef struct { int data_type, rank, sizes[8]; } Tensor;  /* a filter too */
+#define LAUNCHES(name, kernel) int name(void) { return cudnn_status(launch("null_cudnn_" kernel)); }
 INTERNAL Precision cudnn_precision(int data_type);
 INTERNAL size_t scratch_bytes(void);
 INTERNAL int cudnn_status(int error);
