@@ -16,6 +16,8 @@ These variables describe the card. NVML's stand-in reads the first four too.
     STANDIN_CUDA                       the newest CUDA that the driver's library supports: 13020
     STANDIN_COSTS                      microseconds by part of a kernel's name, and by cuDNN:
                                        "wgrad@8907=900:cudnn=50:*=5". The first fit counts, else 1
+    STANDIN_CLOCK=made-up              nothing sleeps, and `time.perf_counter` counts those costs
+                                       alone. A profile shows a thousandth of them
     STANDIN_CUDNN                      cuDNN's version, if not that of the library that was loaded
     STANDIN_SCRATCH_MIB                the workspace of a convolution that only autotuning tries
     STANDIN_NO_TENSOR_CORES=1          cuBLAS and cuDNN keep off the tensor cores

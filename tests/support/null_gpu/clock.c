@@ -16,10 +16,11 @@ uint64_t now(void) {
 }
 
 Mark enqueue(uint64_t cost) {
+    uint64_t delay = cost && !is_clock_made_up() ? cost : 0;
     pthread_mutex_lock(&lock);
     uint64_t time = now();
     if (end_of_queue.done_at < time) end_of_queue.done_at = time;
-    end_of_queue.done_at += cost;
+    end_of_queue.done_at += delay;
     end_of_queue.work += cost;
     Mark mark = end_of_queue;
     pthread_mutex_unlock(&lock);

@@ -43,9 +43,12 @@ int launch(const char *kernel) {
     if (dead_context) return dead_context;
     if (is_named_by("STANDIN_NO_IMAGE", kernel)) return NO_KERNEL_IMAGE;
     record("launches", kernel);
+    take_over_python_clock();
     uint64_t cost = cost_of(kernel);
     Mark mark = enqueue(cost);
-    trace_launch(kernel, mark.done_at - cost, mark.done_at);
+    /* A profiler drops what lies outside its real time, so made-up costs are shrunk for it. */
+    if (is_clock_made_up()) trace_launch(kernel, mark.done_at, mark.done_at + cost / 1000 + 1);
+    else trace_launch(kernel, mark.done_at - cost, mark.done_at);
     /* As on a card, the launch itself succeeds, and whatever comes next is told. */
     if (is_named_by("STANDIN_ILLEGAL_ADDRESS", kernel)) dead_context = ILLEGAL_ADDRESS;
     return atoi(getenv("CUDA_LAUNCH_BLOCKING") ?: "0") ? synchronize() : OK;

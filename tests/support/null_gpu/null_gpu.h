@@ -47,6 +47,10 @@ INTERNAL uint64_t now(void);
 INTERNAL Mark enqueue(uint64_t cost);
 INTERNAL int synchronize(void);
 
+/* python_clock.c */
+INTERNAL bool is_clock_made_up(void);
+INTERNAL void take_over_python_clock(void);
+
 /* memory.c: the device that an address is on, or -1 for the host. */
 INTERNAL int owner(const char *address);
 
