@@ -23,6 +23,7 @@ JAX_UPDATES = (
     "jitted_each_time",
     "as_a_method",
     "ahead_of_time",
+    "traced_before",
     "eager",
     "mapped",
     "two_updates",

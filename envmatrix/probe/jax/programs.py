@@ -17,6 +17,8 @@ from ..scripts import steps
 from ..scripts.hooks import harmless
 from . import losses, products
 
+_STAGES = (jax.stages.Lowered, getattr(jax.stages, "Traced", jax.stages.Lowered))
+
 
 class Program:
     """A program is a function that JAX traces once and then runs. This is what was learnt of it."""
@@ -94,12 +96,23 @@ class Programs:
     def note_gradient(self) -> None:
         self._trace.updates = max(self._trace.updates, 1)
 
+    def trace(*given: Any, **named: Any) -> Any:
+        """Takes a program, and a function that traces it without running it, with its arguments.
+
+        A later call finds that trace in JAX's cache, so this is the only time to learn from it.
+        """
+        self, program, function, *arguments = given  # the script's keywords may have any name
+        outer_updates = self._trace.updates
+        result = self._traced(program, lambda: function(*arguments, **named))
+        self._trace.updates = outer_updates
+        if isinstance(result, _STAGES):
+            self.of(result).updates = program.updates
+        return result
+
     def note_compiled(self, compiled: Any, lowered: Any) -> None:
-        """This was compiled ahead of time, from what has been traced since the last call."""
         program = self.of(compiled)
-        program.updates = self._trace.updates
+        program.updates = self.of(lowered).updates
         program.note_products(products.in_text(lowered.as_text()))
-        self._trace.updates = 0
 
     def call(self, program: Program, function: Callable[..., Any], given: Any, named: Any) -> Any:
         if self._trace.is_nested:

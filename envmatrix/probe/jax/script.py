@@ -28,16 +28,27 @@ _GRADIENTS = ("grad", "value_and_grad")
 _PROGRAMS = Programs()
 
 
+def _tracing_method(name: str) -> property:
+    def get(jitted: _Jitted) -> Any:
+        return functools.partial(_PROGRAMS.trace, jitted._program, getattr(jitted._jitted, name))
+
+    return property(get)
+
+
 class _Jitted:
     """This stands for a function that `jax.jit` or `jax.pmap` returned, with all its attributes."""
+
+    # What is in its __dict__ is copied to any function that JAX makes of it, so ours is not there.
+    __slots__ = ("__dict__", "__weakref__", "_jitted", "_program")
+
+    eval_shape = _tracing_method("eval_shape")
+    lower = _tracing_method("lower")
+    trace = _tracing_method("trace")
 
     def __init__(self, jitted: Any, program: Program) -> None:
         functools.update_wrapper(self, jitted)
         self._jitted = jitted
         self._program = program
-        for name in ("lower", "trace"):  # `jax.stages.Wrapped` looks for these without __getattr__
-            if hasattr(jitted, name):
-                setattr(self, name, getattr(jitted, name))
 
     def __call__(*given: Any, **named: Any) -> Any:
         self = given[0]  # a keyword of the script's may have that name
@@ -75,6 +86,9 @@ def install(jax: Any) -> None:
     wrap(jax, "vjp", _vjp)
     wrap(jax.lax, "scan", _scan)
     wrap(jax.lax, "fori_loop", _fori_loop)
+    wrap(jax, "eval_shape", _eval_shape)
+    wrap(jax, "make_jaxpr", _make_jaxpr)
+    wrap(getattr(jax.stages, "Traced", None), "lower", _lower)
     wrap(jax.stages.Lowered, "compile", _compile)
     wrap(jax.stages.Compiled, "__call__", _call_compiled)
     when_imported("equinox", lambda module: saving.guard(module, "tree_serialise_leaves"))
@@ -120,6 +134,18 @@ def _fori_loop(original: Callable[..., Any], *given: Any, **named: Any) -> Any:
     bounds: tuple[Any, Any] = (asked.get("lower"), asked.get("upper"))
     length = bounds[1] - bounds[0] if all(isinstance(bound, int) for bound in bounds) else 1
     return _PROGRAMS.call_loop(asked.get("body_fun"), length, lambda: original(*given, **named))
+
+
+def _eval_shape(original: Callable[..., Any], fun: Any, *given: Any, **named: Any) -> Any:
+    return _PROGRAMS.trace(_PROGRAMS.of(fun), original, fun, *given, **named)
+
+
+def _make_jaxpr(original: Callable[..., Any], fun: Any, *given: Any, **named: Any) -> Any:
+    return functools.partial(_PROGRAMS.trace, _PROGRAMS.of(fun), original(fun, *given, **named))
+
+
+def _lower(original: Callable[..., Any], traced: Any, *given: Any, **named: Any) -> Any:
+    return _PROGRAMS.trace(_PROGRAMS.of(traced), original, traced, *given, **named)
 
 
 def _compile(original: Callable[..., Any], lowered: Any, *given: Any, **named: Any) -> Any:

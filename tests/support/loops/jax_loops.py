@@ -99,7 +99,19 @@ def as_a_method():
 
 
 def ahead_of_time():
-    return train(jax.jit(update).lower(WEIGHTS, INPUTS).compile())
+    step, evaluate = (jax.jit(own).lower(WEIGHTS, INPUTS) for own in (update, loss_of))
+    evaluate.compile()(WEIGHTS, INPUTS)
+    return train(step.compile())
+
+
+def traced_before():
+    """A function made of a jitted one is lowered as itself, and a cached trace is still known."""
+    batched = jax.jit(jax.vmap(jax.jit(jnp.sum)))
+    assert batched.lower(INPUTS).compile()(INPUTS).shape == (8,)
+    jax.eval_shape(update, WEIGHTS, INPUTS)
+    step = jax.jit(update)
+    step.lower(WEIGHTS, INPUTS)
+    return train(step)
 
 
 def eager():
