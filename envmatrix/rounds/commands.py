@@ -76,13 +76,16 @@ def run_command(plan: RoundPlan, spec: WorkerSpec, command: Command) -> Measurem
         startup_seconds=reply.startup_seconds,
         score=reply.score,
     )
-    if not command.extract:
-        return replace(ran, seconds=(reply.wall_seconds,), reading="wall-time")
-    if not _has_figure(reply, plan.metric):
+    if plan.metric == "memory" and not reply.peak_bytes:
+        reason = "it ended before its memory could be sampled"
+        return replace(ran, failure=Failure("error", reason, spec.log, is_unread=True))
+    if command.extract and not _has_figure(reply, plan.metric):
         reason = _why_unread(command.extract, has_tqdm_bar=reply.has_tqdm_bar)
         return replace(ran, failure=Failure("error", reason, spec.log, is_unread=True))
     if plan.metric != "time":
         return replace(ran, seconds=(reply.wall_seconds,))
+    if not command.extract:
+        return replace(ran, seconds=(reply.wall_seconds,), reading="wall-time")
     if reply.stretches:
         counted = _after_warm_up(reply.stretches, command)
         seconds = sum(part.seconds for part in counted) / sum(part.steps for part in counted)

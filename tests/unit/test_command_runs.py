@@ -76,7 +76,9 @@ def test_a_command_that_goes_on_printing_what_does_not_match_has_not_hung(plan):
 def test_a_commands_peak_is_sampled_while_it_lives(plan):
     child = "import time; held = b'x' * 90_000_000; time.sleep(0.3)"
     code = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}])"
-    assert 90e6 < measured(plan, code, None, metric="memory").peak_bytes < 120e6
+    found = measured(plan, code, None, metric="memory")
+    assert 90e6 < found.peak_bytes < 120e6
+    assert found.reading is None
 
 
 def test_a_commands_seeds_are_offset(plan):
