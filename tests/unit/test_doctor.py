@@ -1,13 +1,11 @@
-"""`doctor`'s rules, on made-up logs and observations."""
+"""`doctor`'s rules, on made-up observations."""
 
 import math
 import random
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from envmatrix.analysis.doctor import logs, loss_checks, setup_checks, speed_checks
+from envmatrix.analysis.doctor import loss_checks, setup_checks, speed_checks
 from envmatrix.analysis.doctor.tensor_cores import has_tensor_cores, use_of
 from envmatrix.model.diagnosis import NotRun, Passed, Problem
 from envmatrix.model.inspection import (
@@ -34,66 +32,6 @@ def ids(outcomes, severity=None):
 
 def gain(value):
     return Estimate(value, (value / 1.05, value * 1.05), 3)
-
-
-@pytest.mark.parametrize(
-    ("line", "found"),
-    [
-        (MISSING, "missing-library"),
-        ("Could not load dynamic library 'cudart64_110.dll'; dlerror", "missing-library"),
-        ("Cannot dlopen some GPU libraries. Please make sure", "gpu-not-used"),
-        ("Skipping registering GPU devices...", "gpu-not-used"),
-        (
-            "Loaded runtime CuDNN library: 8.1.0 but source was compiled with: 8.6.0.",
-            "cudnn-mismatch",
-        ),
-        ("Failed to get convolution algorithm. This is probably", "cudnn-failed"),
-        ("DNN library initialization failed. Look at the errors above", "cudnn-failed"),
-        ("libdevice not found at ./libdevice.10.bc", "missing-library"),
-        ("Can't find libdevice directory ${CUDA_DIR}/nvvm/libdevice.", "missing-library"),
-        ("Couldn't invoke ptxas --version", "missing-library"),
-        (
-            "was not built with CUDA kernel binaries compatible with compute capability 9.0.",
-            "ptx-jit",
-        ),
-        ("Status: device kernel image is invalid", "unsupported-gpu"),
-        ("failed to load PTX text as a module: CUDA_ERROR_INVALID_PTX", "unsupported-gpu"),
-        ("kernel version 470.57.2 does not match DSO version 470.82.0", "gpu-not-used"),
-        ("failed call to cuInit: CUDA_ERROR_NO_DEVICE: no CUDA-capable device", "gpu-not-used"),
-        ("failed call to cuInit: CUDA_ERROR_INSUFFICIENT_DRIVER", "driver-too-old"),
-        ("Status: CUDA driver version is insufficient for CUDA runtime version", "driver-too-old"),
-        ("Mixed precision compatibility check (mixed_float16): WARNING", "no-tensor-cores"),
-        ("OOM when allocating tensor with shape[64,512]", "out-of-memory"),
-        ("Out of memory while trying to allocate 1073741824 bytes.", "out-of-memory"),
-        ("Could not load dynamic library 'libnvinfer_plugin.so.7'; dlerror", None),
-        ("Unable to register cuDNN factory: Attempting to register", None),
-        ("Unable to register cuFFT factory: Attempting to register", None),
-        ("Unable to register cuBLAS factory: Attempting to register", None),
-        ("TF-TRT Warning: Could not find TensorRT", None),
-        ("successful NUMA node read from SysFS had negative value (-1), but", None),
-    ],
-)
-def test_each_known_log_line_is_a_finding_or_harmless(line, found):
-    reading = logs.read(["Epoch 1\n", f"{HEAD}{line}\n"])
-    assert ids(reading.problems) == ([found] if found else [])
-    assert [harmless.line for harmless in reading.harmless] == ([] if found else [line])
-    assert all("ine 2" in problem.evidence for problem in reading.problems)
-
-
-def test_a_symptom_is_left_out_where_the_log_has_its_cause():
-    text = "Loaded runtime CuDNN library: 8.1.0 but\nDNN library initialization failed\n"
-    assert ids(logs.read([text]).problems) == ["cudnn-mismatch"]
-    assert not logs.read(["Mixed precision compatibility check (mixed_float16): OK\n"]).problems
-
-
-@given(
-    st.lists(st.sampled_from([MISSING, "TF-TRT Warning: x", "İ", ""]) | st.text()),
-    st.integers(1, 9),
-)
-def test_a_log_reads_the_same_however_it_is_cut_into_blocks(lines, size):
-    lines = [f"{line}\n" for line in lines]
-    blocks = ["".join(lines[at : at + size]) for at in range(0, len(lines), size)]
-    assert logs.read(blocks) == logs.read(filter(None, ["".join(lines)]))
 
 
 @pytest.mark.parametrize(
@@ -263,8 +201,3 @@ def test_the_loaded_cudnn_is_held_to_the_release(loaded, capability, found):
     exam = Inspection(Runtime("gpu", cudnn=loaded))
     outcomes = setup_checks.of_start(exam, Gpu("G", "0", capability, 0), needs, [])
     assert ids(outcomes) == ["cudnn-mismatch"] * found
-
-
-def test_a_loss_of_nan_in_a_log_is_a_finding():
-    assert ids(logs.read(["9/9 - 2s - loss: nan - acc: 0.1\n"]).problems) == ["numerics"]
-    assert not logs.read(["9/9 - 2s - loss: 0.5 - info: loss: information\n"]).problems

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from envmatrix.analysis.doctor import logs, loss_checks, setup_checks, speed_checks
+from envmatrix.analysis.doctor import loss_checks, setup_checks, speed_checks
 from envmatrix.analysis.timings import timings
 from envmatrix.formats.log_files import read_blocks
 from envmatrix.host.gpu import why_hidden
@@ -20,7 +20,7 @@ from envmatrix.model.results import Breakdown, Estimate
 from envmatrix.model.stack import PREFIXES
 from envmatrix.report import layout
 from envmatrix.stacks import catalogue, hardware
-from envmatrix.workflows.doctor import script_checks
+from envmatrix.workflows.doctor import logs, script_checks
 
 STACK = 0  # the number of the session's only stack
 
@@ -91,7 +91,7 @@ class Checkup:
                 ("fails",), f"{self._lock.framework} {inspection.runtime.framework} imports."
             )
         if self._gpu:
-            logged = logs.read(read_blocks(self._session.planner.log(STACK))).problems
+            logged = logs.read(read_blocks(self._session.planner.log(STACK))).known
             yield from setup_checks.of_start(inspection, self._gpu, facts, logged)
             if inspection.observations and not setup_checks.first_failure(inspection):
                 facts = replace(facts, old_driver=None)  # as in an image with cuda-compat

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from envmatrix.analysis.doctor import logs, setup_checks
+from envmatrix.analysis.doctor import setup_checks
 from envmatrix.errors import BadInput, BuildFailed
 from envmatrix.formats.log_files import read_blocks
 from envmatrix.measure import scripts
@@ -20,6 +20,7 @@ from envmatrix.model.progress import Progress
 from envmatrix.model.stack import Stack
 from envmatrix.options import DoctorOptions
 from envmatrix.report import documents, layout
+from envmatrix.workflows.doctor import logs
 from envmatrix.workflows.doctor.checks import STACK, Checkup
 from envmatrix.workflows.setup import measuring
 from envmatrix.workflows.setup.stacks import StackReader
@@ -31,11 +32,13 @@ T = TypeVar("T", NotRun, Passed)
 _WORST_FIRST = (
     # These stop training.
     "fails",
+    "package-mismatch",
     "gpu-not-used",
     "driver-too-old",
     "unsupported-gpu",
     "missing-library",
     "cudnn-mismatch",
+    "library-mismatch",
     "cudnn-failed",
     "out-of-memory",
     # This spoils it.
@@ -51,6 +54,10 @@ _WORST_FIRST = (
     "tensor-cores-idle",
     "throttled",
     "gpu-shared",
+    "low-memory",
+    "slow-path",
+    "recompiling",
+    "slow-compile",
     "ptx-jit",
     "unaligned-shapes",
 )
@@ -119,8 +126,8 @@ def _beyond_host(session: Session) -> Diagnosis:
 def _explain_log(file: Path) -> Diagnosis:
     reading = logs.read(read_blocks(file))
     if not reading.lines:
-        raise BadInput(f"{file} is empty", "TensorFlow logs to stderr: save it with 2> FILE")
-    return replace(_diagnosis(str(file), reading.problems), harmless=reading.harmless)
+        raise BadInput(f"{file} is empty", "errors go to stderr: save it with 2> FILE")
+    return Diagnosis(subject=str(file), problems=reading.problems, harmless=reading.harmless)
 
 
 def _build(session: Session) -> None:
