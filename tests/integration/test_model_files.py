@@ -1,4 +1,4 @@
-"""What `model()` and `dataset()` may return in a PyTorch stack, such as Hugging Face's models."""
+"""What `model()` and `dataset()` may return besides a plain model and pairs of tensors."""
 
 import pytest
 from support.frameworks import CPU
@@ -30,6 +30,15 @@ class TakesDict(nn.Linear):
     def forward(self, batch):
         return {"logits": super().forward(batch["rows"])}
 """
+IN_TENSORFLOW = """
+import numpy as np
+import transformers as hub
+TOKENS = np.arange(24).reshape(4, 6) % 16
+CLASSES = np.array([0, 1, 0, 1])
+def model():
+    sizes = dict(vocab_size=16, dim=8, hidden_dim=8, n_layers=1, n_heads=2)
+    return hub.TFDistilBertForSequenceClassification(hub.DistilBertConfig(**sizes))
+"""
 TRAINABLE = {
     "pairs": ("classifier()", "(TOKENS, CLASSES)"),
     "encoded": ("classifier()", "(hub.BatchEncoding({'input_ids': TOKENS}), CLASSES)"),
@@ -58,3 +67,11 @@ def test_a_model_trains_on_the_batches_that_it_is_written_for(real, name):
 def test_a_batch_that_gives_no_loss_is_refused_with_what_it_lacks(real):
     write(real, "language_model()", "{'input_ids': TOKENS}")
     assert "the batch has no targets" in real("run", STACK, *OPTIONS, code=1).stdout
+
+
+@pytest.mark.parametrize("batch", ["(TOKENS, CLASSES)", "{'input_ids': TOKENS, 'labels': CLASSES}"])
+def test_a_hugging_face_model_trains_in_tensorflow(real, batch):
+    real.write("work.py", f"{IN_TENSORFLOW}def dataset():\n    return [{batch}]\n")
+    options = ("--workload=work.py", "--precision=fp32", "--rounds=1", "--steps=20", *CPU)
+    (result,) = real.json("run", "tf2.15,transformers=4.38.2", *options)["results"]
+    assert (result["failure"], result["loss_finite"]) == (None, True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -53,13 +53,16 @@ def keras_step(model: Any, dataset: Iterable[Any] | None, batch_size: int | None
     is_compiled = getattr(model, "optimizer", None) is not None
     batches = Feed(
         [_synthetic(model, batch_size or SYNTHETIC_BATCH)] if dataset is None else dataset,
-        lambda batch: tf.nest.map_structure(tf.convert_to_tensor, tuple(batch)),
+        _as_tensors,
     )
     inputs, *rest = batches.last
     size = int(tf.nest.flatten(inputs)[0].shape[0])
     feed = None if dataset is None else batches
     model(inputs)  # builds a subclassed model
-    if not is_compiled:
+    # Hugging Face's models bring their own loss, as any must whose batches have no targets.
+    if not is_compiled and (hasattr(model, "hf_compute_loss") or not rest):
+        model.compile(optimizer="sgd")
+    elif not is_compiled:
         labels = tf.nest.flatten(rest)[0]
         is_classes = labels.dtype.is_integer and (len(labels.shape) == 1 or labels.shape[-1] == 1)
         classes = tf.keras.losses.SparseCategoricalCrossentropy(from_logits=True)
@@ -71,6 +74,13 @@ def keras_step(model: Any, dataset: Iterable[Any] | None, batch_size: int | None
     if not model.run_eagerly:
         step = tf.function(step, jit_compile=True) if compiled else tf.function(step)
     return Training(lambda: step(next(batches)), size, feed, reset=model.reset_metrics)
+
+
+def _as_tensors(batch: Any) -> tuple[Any, ...]:
+    """A dict alone is the inputs. A tokenizer's output is a mapping that Keras does not know."""
+    parts = [batch] if isinstance(batch, Mapping) else batch
+    plain = tuple(dict(part) if isinstance(part, Mapping) else part for part in parts)
+    return tuple(tf.nest.map_structure(tf.convert_to_tensor, plain))
 
 
 def _synthetic(model: Any, size: int) -> tuple[Any, Any]:
