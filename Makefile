@@ -1,4 +1,5 @@
 PYTHON ?= python3
+STACK ?= tf2.18
 BIN := .venv/bin
 
 .PHONY: demo test test-unit test-full test-gpu lint
@@ -16,7 +17,7 @@ test-full: lint
 	$(BIN)/pytest -n 2 --dist loadgroup -m ""
 
 test-gpu: $(BIN)/.installed
-	$(BIN)/python scripts/gpu_trial.py
+	$(BIN)/envmatrix selftest $(STACK) --device gpu
 
 lint: $(BIN)/.installed
 	$(BIN)/ruff check .

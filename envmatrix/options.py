@@ -233,6 +233,15 @@ class DoctorOptions(TrainingOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
+class SelftestOptions:
+    stack: str | None = None
+    output: Path = Path(defaults.SELFTEST_REPORT)
+    only: tuple[str, ...] = ()
+    budget: Annotated[float | None, Quantity(units.parse_duration)] = None
+    device: DeviceChoice = defaults.DEVICE
+
+
+@dataclass(frozen=True, kw_only=True)
 class HostsOptions(ExecutorOptions):
     refresh: bool = False
     wait: Seconds = _WAIT

@@ -1,4 +1,4 @@
-"""`doctor` and `report`."""
+"""`doctor`, `report` and `selftest`."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ import click
 
 from envmatrix.cli import flags
 from envmatrix.cli.terminal import TERMINAL
-from envmatrix.errors import FAULT, UNAVAILABLE
+from envmatrix.errors import FAULT, INCONCLUSIVE, UNAVAILABLE
+from envmatrix.model import defaults
 
 
 @click.command(cls=flags.MeasuringCommand, short_help="Find out why mixed precision is slow here.")
@@ -67,4 +68,49 @@ def report(run: str | None, output: Path | None, as_json: bool) -> None:
         TERMINAL.print(f"Wrote run {written.run} to {written.file}.")
 
 
-COMMANDS = (doctor, report)
+@click.command(short_help="Try envmatrix itself on this GPU, and write a report to send back.")
+@flags.stack("stack", metavar="[STACK]", required=False)
+@click.option(
+    "-o",
+    "--output",
+    type=flags.PATH,
+    metavar="FILE",
+    default=defaults.SELFTEST_REPORT,
+    show_default=True,
+    help="The report.",
+)
+@click.option(
+    "--only", metavar="WORD", multiple=True, help="Just the trials with this in their names."
+)
+@click.option(
+    "--budget",
+    metavar="TIME",
+    help=f"For all the trials (default: {defaults.SELFTEST}, or {defaults.SELFTEST_OF_BUILT} for a "
+    "stack that envmatrix builds).",
+)
+@flags.device
+@flags.as_json
+def selftest(as_json: bool, **given: object) -> int:
+    """Run commands whose right answers are known, in a stack (default: current) and with each
+    framework that it has. An existing environment needs no network, and under 6 minutes.
+    Exits 1 if a trial fails, and 3 if the time ends first.
+
+    \b
+    Examples:
+      envmatrix selftest current
+      envmatrix selftest current --only bisect --only jax
+      envmatrix selftest tf2.18
+    """
+    from envmatrix.options import SelftestOptions
+    from envmatrix.report import selftest as report
+    from envmatrix.workflows.selftest.workflow import selftest
+
+    options = flags.filled(SelftestOptions, given)
+    result = selftest(options, TERMINAL)
+    TERMINAL.show(result, as_json, report.document, lambda r: report.render(r, options.output))
+    if result.with_outcome("failed"):
+        return FAULT
+    return INCONCLUSIVE if result.with_outcome("unfinished") else 0
+
+
+COMMANDS = (doctor, report, selftest)

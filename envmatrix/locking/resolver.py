@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from envmatrix.errors import BadInput
-from envmatrix.locking import cache_entries, existing
+from envmatrix.locking import cache_entries, existing, framework_choice
 from envmatrix.locking.cache_entries import listing_key, projects_key, stack_key
 from envmatrix.locking.components import ComponentResolver
 from envmatrix.locking.resolution import Resolution
@@ -75,7 +75,8 @@ class Resolver:
             resolution = self._from_file(_without_settings(stack), stack.saved, upgrade=upgrade)
         else:
             stack, resolution = self._from_name(stack)
-        lock = _with_own_cuda_wheels(rules.as_built(resolution.lock), stack, upgrade=upgrade)
+        lock = framework_choice.chosen(rules.as_built(resolution.lock), stack.variables)
+        lock = _with_own_cuda_wheels(lock, stack, upgrade=upgrade)
         lock = replace(
             lock,
             name=stack.name,

@@ -1,16 +1,13 @@
 """Every `sh` and API block in the docs runs on real stacks, and the GPU trial reports."""
 
 import os
-import re
-import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import gpu_trial
 import pytest
-from support.docs import PAGES, blocks, parse
+from support.docs import PAGES, blocks
 from support.paths import ROOT
 
 MODEL = """
@@ -38,17 +35,6 @@ for _ in range(20):
     print("100 images/s")
 model.fit(numpy.ones((9999, 1)), numpy.ones(9999), batch_size=1, epochs=9)
 """
-
-
-def test_the_gpu_trial_reports_what_passed_and_what_failed(cli, standins):
-    for trial in gpu_trial.TRIALS:
-        parse(shlex.split(trial.arguments))
-    environ = cli.environ | {"LD_LIBRARY_PATH": str(standins["nvml"]), "CUDA_VISIBLE_DEVICES": "0"}
-    command = [sys.executable, gpu_trial.__file__, "Finding", "checked"]
-    assert subprocess.run(command, cwd=cli.folder, env=environ).returncode == 1
-    report = (cli.folder / "gpu-report.md").read_text()
-    assert re.findall(r"\| (passed|FAILED)", report) == ["passed", "FAILED"]
-    assert ("535.104.05" in report, "there is no envmatrix.lock" in report) == (True, True)
 
 
 @pytest.mark.full

@@ -36,6 +36,18 @@ def test_doctor_names_the_limit_without_a_download(cli, gpu, stack, fault):
     assert [finding["id"] for finding in cli.json("doctor", stack, code=1)["findings"]] == [fault]
 
 
+def test_a_pin_that_the_driver_can_no_longer_run_is_not_lost(cli, index, standins, workload):
+    cli.environ["LD_LIBRARY_PATH"] = str(standins["nvml"])
+    cli.environ.pop("CUDA_VISIBLE_DEVICES", None)
+    insufficient = "raise RuntimeError('CUDA driver version is insufficient')"
+    body = f"if os.path.exists('old'): {insufficient}\nspend(0.02 * (precision == 'fp32'))"
+    cli("run", "py3.10", *workload(body), "--rounds", 2, "--steps", 30)
+    cli("pin", "py3.10")
+    cli.write("old", "")
+    assert "was not measured here" in cli("check", code=4).stderr
+    assert cli.json("list")["runs"][-1]["answer"] == "not measured here"
+
+
 def test_a_missing_kernel_image_at_run_time_is_no_regression(cli, gpu, workload, ends):
     found = cli.json("bisect", *ends, *workload(f"if STACK == 'b': {NO_IMAGE}"), code=4)
     assert (found["verdict"], found["findings"]) == ("inconclusive", [])

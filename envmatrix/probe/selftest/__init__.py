@@ -1,0 +1,1 @@
+"""The workloads and scripts that `envmatrix selftest` measures, written as a user would."""

@@ -1,0 +1,1 @@
+"""Trying envmatrix itself on this host, for a report to send back."""
