@@ -93,6 +93,7 @@ class Result(TypedDict):
     loaded: Loaded | None
     failure: Failure | None
     launches: NotRequired[Launches | None]
+    host_ops: NotRequired[list[str] | None]
 
 
 class Run(TypedDict):
@@ -174,6 +175,30 @@ class Ops(TypedDict):
     phases: list[Share]
 
 
+class DeviceChange(TypedDict):
+    """One thing that a step does differently on the GPU after an upgrade."""
+
+    kind: Literal[
+        "moved-to-cpu",
+        "moved-to-gpu",
+        "left-cudnn",
+        "joined-cudnn",
+        "left-tensor-cores",
+        "joined-tensor-cores",
+        "left-xla",
+        "joined-xla",
+        "more-kernels",
+        "fewer-kernels",
+        "more-ops",
+        "fewer-ops",
+    ]
+    ops: list[str]
+    work: str | None
+    before: int | None
+    after: int | None
+    text: str
+
+
 class Finding(_Ratio):
     kind: Literal[
         "slower",
@@ -198,6 +223,7 @@ class Finding(_Ratio):
     causes: list[Cause]
     hybrids: int
     ops: Ops | None
+    device_changes: NotRequired[list[DeviceChange] | None]
     remedies: list[Remedy]
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from envmatrix.analysis import contrast, readings
 from envmatrix.analysis.decide import standing
 from envmatrix.analysis.evidence import Evidence
+from envmatrix.model.device import OpPlacement
 from envmatrix.model.measurement import CONTROL, Case, Measurement, RoundRequest, has_control
 from envmatrix.model.results import Estimate, Launches, Timing
 
@@ -46,6 +47,12 @@ def timings(
         for case in cases
         if evidence.by(evidence.gauge.metric).sightings(stack, case)
     ]
+
+
+def placement_of(evidence: Evidence, stack: int, case: Case) -> OpPlacement | None:
+    """Where a case's ops ran in a stack. One round has looked, if any has."""
+    sightings = evidence.by(evidence.gauge.metric).sightings(stack, case)
+    return next(filter(None, (seen.measurement.placement for seen in sightings)), None)
 
 
 def with_mean_steps(evidence: Evidence, typical: Sequence[Timing]) -> list[Timing]:
@@ -90,6 +97,7 @@ def _timing(evidence: Evidence, stack: int, case: Case) -> Timing:
             control = Case(case.workload, CONTROL)
             speedup = evidence.quotient(stack, control, case)
             speedup = speedup or launches.quotient(stack, control, case)
+    placement = placement_of(evidence, stack, case)
     return Timing(
         stack=stack,
         case=case,
@@ -102,6 +110,7 @@ def _timing(evidence: Evidence, stack: int, case: Case) -> Timing:
         launches=Launches.of(measurements),
         nodes=_distinct(measurement.node for measurement in measurements),
         drivers=_distinct(map(_driver, measurements)),
+        host_ops=placement.host_ops if placement else None,
     )
 
 

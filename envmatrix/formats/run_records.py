@@ -13,6 +13,7 @@ from itertools import groupby
 from typing import Any
 
 from envmatrix.formats.json_object import JsonObject
+from envmatrix.model.device import DeviceChange
 from envmatrix.model.diagnosis import Diagnosis, Harmless, NotRun, Passed, Problem
 from envmatrix.model.measurement import AS_IS, Case, Failure, Gpu, Host, Measurement
 from envmatrix.model.record import RunRecord
@@ -205,6 +206,7 @@ def _timing(result: JsonObject, stacks: _StackNumbers) -> Timing:
         launches=_launches(result, "launches"),
         nodes=result.texts("nodes"),
         drivers=tuple(drivers.split(", ")) if drivers else (),
+        host_ops=result.texts("host_ops") if result.has("host_ops") else None,
     )
 
 
@@ -266,6 +268,20 @@ def _finding(finding: JsonObject, stacks: _StackNumbers) -> Finding | None:
         remedies=tuple(map(_remedy, finding.objects("remedies"))),
         hybrids=finding.count("hybrids"),
         breakdown=_breakdown(ops) if ops else None,
+        device_changes=_device_changes(finding) if finding.has("device_changes") else None,
+    )
+
+
+def _device_changes(finding: JsonObject) -> tuple[DeviceChange, ...]:
+    return tuple(
+        DeviceChange(
+            kind=_word(change, "kind", "changed"),
+            ops=change.texts("ops"),
+            work=change.optional_text("work"),
+            before=change.count("before") if change.has("before") else None,
+            after=change.count("after") if change.has("after") else None,
+        )
+        for change in finding.objects("device_changes")
     )
 
 

@@ -13,7 +13,7 @@ from envmatrix.analysis.evidence import Gauge
 from envmatrix.analysis.symptom import OutOfBudget
 from envmatrix.analysis.timings import rounds_wanted
 from envmatrix.errors import BadInput, Unavailable
-from envmatrix.measure import scripts
+from envmatrix.measure import placing, scripts
 from envmatrix.measure.benchmark_options import BenchmarkOptions
 from envmatrix.measure.identity import run_identity
 from envmatrix.measure.long_look import Allowance, LongLookBudget
@@ -250,7 +250,7 @@ class Session:
     ) -> None:
         followings = [self.long_look.following(one, requests) for one in scheduled]
         plans = [
-            self.planner.round(one, built, following)
+            placing.with_placing(self.planner.round(one, built, following), self.evidence)
             for one, following in zip(scheduled, followings, strict=True)
         ]
         number = self.log.rounds + 1

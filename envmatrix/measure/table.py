@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from envmatrix.analysis.timings import timings, with_mean_steps
-from envmatrix.measure import caveats
+from envmatrix.measure import caveats, placing
 from envmatrix.measure.session import Session
 from envmatrix.model.results import Table
 
@@ -29,5 +29,10 @@ def tabulate(session: Session, stacks: Iterable[int], notes: Iterable[str] = ())
         timings=tuple(found),
         rounds=session.log.rounds,
         seconds=session.elapsed,
-        notes=(*notes, *session.notes, *caveats.of_run(summaries, found, benchmark, testbed.gpu)),
+        notes=(
+            *notes,
+            *session.notes,
+            *placing.notes(summaries, found),
+            *caveats.of_run(summaries, found, benchmark, testbed.gpu),
+        ),
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from envmatrix.model.device import OpKernel, OpPlacement
 from envmatrix.model.measurement import (
     CONTROL,
     DTYPES,
@@ -15,6 +16,8 @@ from envmatrix.model.measurement import (
     WorkerSpec,
     Workload,
 )
+
+NO_KERNELS = "the profiler saw no kernel; it needs CUPTI, and leave to use it"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,11 +62,16 @@ class Overflow:
 
 @dataclass(frozen=True)
 class Profile:
-    """A profile holds the seconds of one step, summed by op, by phase and by GPU kernel."""
+    """A profile holds the seconds of one step, summed by op, by phase and by GPU kernel.
+
+    On a GPU whose kernels were not seen, it has only `host_ops`: a launch's time is not an op's.
+    """
 
     ops: dict[str, float]
     phases: dict[str, float]
     kernels: dict[str, float]
+    host_ops: dict[str, float] = field(default_factory=dict)  # that ran on the CPU beside a GPU
+    launched: tuple[OpKernel, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -91,6 +99,7 @@ class Observation:
     scales: tuple[float, ...] = ()
     overflow: Overflow | None = None
     profile: Profile | None = None
+    placement: OpPlacement | None = None
     feeding: Feeding | None = None
     gaps: dict[str, str] = field(default_factory=dict)  # by check, such as "profile"
     policy_dtype: str | None = None  # what a script has told Keras to compute in

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from envmatrix.model.choices import MODELS, Metric
+from envmatrix.model.device import OpPlacement
 from envmatrix.model.lock import Device, Environment
 
 CONTROL = "fp32"
@@ -244,6 +245,7 @@ class Measurement:
     reading: Reading | None = None
     trace: Trace | None = None  # only if the case was followed
     script: ScriptFacts | None = None
+    placement: OpPlacement | None = None  # only if the case was placed
 
 
 @dataclass(frozen=True)
@@ -316,6 +318,7 @@ class WorkerSpec:
     log: str
     startup_timeout: float  # for the import, and for each case's build and warm-up
     followed: tuple[Case, ...] = ()  # those of its cases that get the long look
+    placed: tuple[Case, ...] = ()  # those whose ops' devices are looked at, once all is timed
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Literal
 
 from envmatrix.model.choices import Direction, Metric
+from envmatrix.model.device import DeviceChange
 from envmatrix.model.image import Image
 from envmatrix.model.lock import Device
 from envmatrix.model.measurement import Case, Failure, Gpu, Measurement, Runtime
@@ -82,6 +83,7 @@ class Timing:
     launches: Launches | None = None
     nodes: tuple[str, ...] = ()
     drivers: tuple[str, ...] = ()  # as they were really seen
+    host_ops: tuple[str, ...] | None = None  # the costly ops that ran on the CPU, in a GPU run
 
 
 @dataclass(frozen=True)
@@ -162,6 +164,7 @@ class Finding:
     remedies: tuple[Remedy, ...] = ()
     hybrids: int = 0
     breakdown: Breakdown | None = None
+    device_changes: tuple[DeviceChange, ...] | None = None  # None if not known, and on a CPU
 
 
 @dataclass(frozen=True)

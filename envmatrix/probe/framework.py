@@ -96,6 +96,10 @@ class FrameworkAdapter:
         """What a case really used, told from the objects that it made."""
         return Usage()
 
+    def placing(self) -> Any:
+        """A context with the `PlacedOps` of the step that is taken in it, on this thread."""
+        raise Unsupported("this framework does not tell on which device an op runs")
+
     # The rest is for `doctor`.
 
     @contextmanager
@@ -124,8 +128,12 @@ class FrameworkAdapter:
         """A function that reads the scale. False for an optimizer without one, None if unknown."""
         return None
 
-    def profiling(self) -> Any:
-        """A context with a list, which has an event for all the block's work once it ends."""
+    def profiling(self, *, with_kernels: bool = True) -> Any:
+        """A context with a list, which has an event for all the block's work once it ends.
+
+        A launch is never an event: without a kernel, an op has really run on the CPU. Seeing the
+        kernels takes CUPTI, which a caller that does not need them can leave alone.
+        """
         raise Unsupported("a stack with no framework has no profiler")
 
     @contextmanager

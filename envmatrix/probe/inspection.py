@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 import time
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from . import storage
@@ -129,7 +129,7 @@ class CaseChecks(Checks):
         steps = steps_to_profile(self._mean_step(0))
         with self._framework.profiling() as events:
             self.case.time(steps)
-        return profile_of(events, steps)
+        return profile_of(events, steps, on_gpu=self._framework.device == "gpu")
 
     def _set_feed(self, *, is_held: bool) -> None:
         if self._feed:
@@ -151,17 +151,47 @@ def steps_to_profile(step_seconds: float) -> int:
     return min(max(math.ceil(_PROFILE_SECONDS / max(step_seconds, 1e-6)), 2), _PROFILE_STEPS)
 
 
-def profile_of(events: Iterable[ProfileEvent], steps: int) -> dict[str, Any]:
-    """Seconds for each step, by op, by phase and by kernel."""
+def profile_of(
+    events: Sequence[ProfileEvent], steps: int, *, on_gpu: bool = False
+) -> dict[str, Any]:
+    """Seconds for each step, by op, by phase and by kernel.
+
+    On a GPU whose kernels were not seen, the ops that ran on the CPU are only a part of the step,
+    so they are not given as its ops.
+    """
     ops: dict[str, float] = defaultdict(float)
     phases: dict[str, float] = defaultdict(float)
     kernels: dict[str, float] = defaultdict(float)
+    host_ops: dict[str, float] = defaultdict(float)
+    is_whole = not on_gpu or any(event.kernel for event in events)
     for event in events:
         seconds = event.seconds / steps
-        if event.op and event.phase != "input":
+        is_input = event.phase == "input"
+        if event.op and is_whole and not is_input:
             ops[event.op] += seconds
-        if event.phase:
+        if event.phase and (is_whole or is_input):
             phases[event.phase] += seconds
         if event.kernel:
             kernels[event.kernel] += seconds
-    return {"ops": dict(ops), "phases": dict(phases), "kernels": dict(kernels)}
+        elif on_gpu and not is_input:
+            host_ops[event.op] += seconds
+    return {
+        "ops": dict(ops),
+        "phases": dict(phases),
+        "kernels": dict(kernels),
+        "host_ops": dict(host_ops),
+        "launched": _launched(events, steps),
+    }
+
+
+def _launched(events: Sequence[ProfileEvent], steps: int) -> list[dict[str, Any]]:
+    counts: Counter[tuple[str, str]] = Counter()
+    seconds: dict[tuple[str, str], float] = defaultdict(float)
+    for event in events:
+        if event.kernel:
+            counts[event.op, event.kernel] += 1
+            seconds[event.op, event.kernel] += event.seconds
+    return [
+        {"op": op, "name": name, "count": count / steps, "seconds": seconds[op, name] / steps}
+        for (op, name), count in counts.items()
+    ]

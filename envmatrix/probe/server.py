@@ -94,6 +94,10 @@ class Server:
     def extend_trace(self, case: CaseName, until: int, seconds: float) -> dict[str, Any]:
         return self._cases[case].extend_trace(until, seconds)
 
+    def place_ops(self, case: CaseName) -> dict[str, Any]:
+        inspected = self._inspected.get(case)
+        return (inspected.case if inspected else self._cases[case]).place_ops()
+
     def peak_memory(self) -> dict[str, Any]:
         return {"peak_bytes": self._framework.peak_memory()}
 

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple, TypeVar
 
 from .framework import FrameworkAdapter, Usage
 from .trace import Memory, TraceRecorder, host_memory
+
+T = TypeVar("T")
 
 _FIRST_STEPS = 16
 _WARM_SECONDS = 0.15
@@ -46,6 +49,10 @@ class TimedCase:
 
     def set_precision(self) -> None:
         """Another case may have changed the policy."""
+
+    def around_steps(self, context: AbstractContextManager[T]) -> AbstractContextManager[T]:
+        """The same context, entered and left on the thread that takes the steps."""
+        return context
 
     def before_last_loss(self) -> None:
         """The next step's loss will be read. It should be that step's own, and not a mean."""
@@ -108,6 +115,14 @@ class TimedCase:
             "has_ended": has_ended,
             "loss_finite": self._is_loss_finite(),
         }
+
+    def place_ops(self) -> dict[str, Any]:
+        """Take one more step, which is not timed, and tell where its ops ran."""
+        self.set_precision()
+        with self.around_steps(self._framework.placing()) as placed:
+            self.take_steps(1, math.inf)
+        reply: dict[str, Any] = placed.reply()
+        return reply
 
     def time(self, steps: int, at_most: float = math.inf) -> float:
         """Seconds per step, over so many steps or `at_most` so many seconds."""

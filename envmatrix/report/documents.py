@@ -12,6 +12,7 @@ from typing_extensions import TypedDict
 
 from envmatrix import results
 from envmatrix.model.choices import Metric
+from envmatrix.model.device import DeviceChange
 from envmatrix.model.diagnosis import Diagnosis, Problem
 from envmatrix.model.measurement import AS_IS, Failure, Gpu, Host, Runtime
 from envmatrix.model.results import (
@@ -35,8 +36,8 @@ from envmatrix.model.results import (
 )
 from envmatrix.model.secrets import shown_value
 from envmatrix.model.stack import StackSummary
+from envmatrix.report import device_changes, findings
 from envmatrix.report import diagnosis as diagnosis_text
-from envmatrix.report import findings
 from envmatrix.report import table as table_text
 from envmatrix.report import verdict as verdict_text
 
@@ -271,6 +272,7 @@ def _timing(timing: Timing, measured: Table) -> results.Result:
         "loaded": _runtime(latest.runtime),
         "failure": failure(timing.failure),
         "launches": _launches(timing.launches) if timing.launches else None,
+        "host_ops": None if timing.host_ops is None else list(timing.host_ops),
     }
 
 
@@ -314,6 +316,7 @@ def _upgrade(upgrade: Upgrade, measured: Table) -> results.Step:
 
 def _finding(finding: Finding, measured: Table) -> results.Finding:
     upgrade = finding.upgrade
+    changes = finding.device_changes
     return {
         "kind": finding.kind,
         "workload": upgrade.case.workload,
@@ -333,7 +336,19 @@ def _finding(finding: Finding, measured: Table) -> results.Finding:
         "causes": [cause(found) for found in finding.causes],
         "hybrids": finding.hybrids,
         "ops": _breakdown(finding.breakdown) if finding.breakdown else None,
+        "device_changes": None if changes is None else [_device_change(one) for one in changes],
         "remedies": [_remedy(remedy) for remedy in finding.remedies],
+    }
+
+
+def _device_change(change: DeviceChange) -> results.DeviceChange:
+    return {
+        "kind": change.kind,
+        "ops": list(change.ops),
+        "work": change.work,
+        "before": change.before,
+        "after": change.after,
+        "text": device_changes.clause(change),
     }
 
 

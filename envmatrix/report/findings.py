@@ -11,7 +11,7 @@ from envmatrix.model.choices import Metric
 from envmatrix.model.measurement import has_control
 from envmatrix.model.results import Cause, Estimate, Finding, Launches, Remedy, Table, Upgrade
 from envmatrix.model.stack import StackSummary
-from envmatrix.report import intervals, layout
+from envmatrix.report import device_changes, intervals, layout
 from envmatrix.report.metrics import as_it_is, words_for
 
 _VERBS = {
@@ -99,6 +99,8 @@ def sentences(finding: Finding, table: Table) -> Iterator[str]:
     if finding.recovered is not None:
         state = "lost" if finding.kind in ("faster", "fixed") else "good"
         yield f"It is {state} again in {table.stacks[finding.recovered].name}."
+    if finding.device_changes:
+        yield device_changes.sentence(finding.device_changes)
     if finding.breakdown and finding.breakdown.ops:
         op = finding.breakdown.ops[0]
         times = layout.between(op.before * 1000, op.after * 1000)

@@ -6,7 +6,7 @@ import math
 from dataclasses import replace
 
 from envmatrix.host.sampling import GpuSampler
-from envmatrix.model.inspection import InspectionPlan, Observation
+from envmatrix.model.inspection import NO_KERNELS, InspectionPlan, Observation
 from envmatrix.model.measurement import Case
 from envmatrix.rounds import protocol
 from envmatrix.rounds.progress import ProgressCallback
@@ -49,7 +49,18 @@ class CaseInspector:
             if case == self._cases[-1]:
                 with self._sampler.sampling(workers=1):
                     seen = replace(seen, feeding=self._check(protocol.TimeFeeding(case), gaps))
-        profile = self._check(protocol.TakeProfile(case), gaps)
+            if self._plan.gpu:
+                seen = replace(seen, placement=self._check(protocol.PlaceOps(case), gaps))
+        return replace(seen, gaps=gaps)
+
+    def _with_profile(self, seen: Observation) -> Observation:
+        """This is the last check, since a CUPTI that does not fit can crash the worker."""
+        if seen.failure:
+            return seen
+        gaps = dict(seen.gaps)
+        profile = self._check(protocol.TakeProfile(seen.case), gaps)
+        if self._plan.gpu and profile and not profile.kernels:
+            gaps[protocol.TakeProfile.method] = NO_KERNELS
         return replace(seen, profile=profile, gaps=gaps)
 
     def _take_first_step(self, case: Case, *, batch_size: int | None) -> Observation:

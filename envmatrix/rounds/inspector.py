@@ -81,6 +81,8 @@ class _WorkloadInspector(CaseInspector):
         elif plan.tries_gpu:
             observations = [self._try_gpu()]
         started = self._with_libraries(started)
+        if plan.workload:
+            observations = [self._with_profile(seen) for seen in observations]
         scaling = []
         if len(observations) == 2 and not plan.only_profile:
             with suppress(WorkerFailure):  # memory, as a rule; the smaller batches stand

@@ -12,6 +12,7 @@ from dataclasses import asdict, dataclass
 from typing import ClassVar, Generic, TypeVar
 
 from envmatrix.model.choices import Metric
+from envmatrix.model.device import OpPlacement
 from envmatrix.model.inspection import Feeding, ModelLayer, Overflow, Profile
 from envmatrix.model.lock import Device
 from envmatrix.model.masking import Mask
@@ -214,6 +215,16 @@ class ExtendTrace(WorkerRequest[TraceReply]):
     case: Case
     until: int
     seconds: float
+
+
+@dataclass(frozen=True)
+class PlaceOps(WorkerRequest[OpPlacement]):
+    """Take a step, and tell where its ops ran. That may disturb the steps that follow."""
+
+    method = "place_ops"
+    reply_type = OpPlacement
+
+    case: Case
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from envmatrix.model.device import OpPlacement
 from envmatrix.model.measurement import (
     CONTROL,
     Case,
@@ -82,7 +83,8 @@ class ScriptDriver(WorkerDriver):
     def finish(self) -> list[Measurement]:
         if self._live_cases():
             self._describe()
-        return [replace(measurement, script=self._facts) for measurement in super().finish()]
+        facts = self._facts  # those of the launch that was timed
+        return [replace(measurement, script=facts) for measurement in super().finish()]
 
     def close(self) -> None:
         super().close()
@@ -117,6 +119,16 @@ class ScriptDriver(WorkerDriver):
     def _build(self, case: Case) -> bool:
         """The script has built its model itself."""
         return True
+
+    def _place(self, case: Case) -> OpPlacement:
+        """A script that has left the loop that was timed is launched again."""
+        try:
+            return super()._place(case)
+        except WorkerFailure as error:
+            if error.exception != protocol.OUT_OF_STEPS:
+                raise
+        self._start()
+        return super()._place(case)
 
     def _launch_somehow(self) -> None:
         """A script that never trains is timed by its calls. One that fp32 breaks runs as it is."""

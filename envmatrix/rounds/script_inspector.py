@@ -41,7 +41,7 @@ class ScriptInspector(CaseInspector):
             seen = replace(seen, is_predicting=facts.is_predicting)
             if seen.failure or self._is_misnamed(seen):
                 return seen
-            seen = self._with_checks(seen)
+            seen = self._with_profile(self._with_checks(seen))
         return replace(seen, failure=self._crash)
 
     def _is_misnamed(self, seen: Observation) -> bool:
@@ -74,7 +74,7 @@ class ScriptInspector(CaseInspector):
 
     def _check(self, request: WorkerRequest[Reply], gaps: dict[str, str]) -> Reply | None:
         """The search for an overflow needs the weights as they are, and so this very launch."""
-        is_repeatable = isinstance(request, protocol.TimeFeeding | protocol.TakeProfile)
+        is_repeatable = not isinstance(request, protocol.FollowLoss | protocol.FindOverflow)
         try:
             return self._ask(request)
         except WorkerFailure as error:

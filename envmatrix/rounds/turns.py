@@ -108,7 +108,7 @@ def _sequence(plan: RoundPlan) -> list[WorkerSpec]:
         ]
     # In ABBA order, a steady drift falls on every stack alike. Only times drift.
     if len(order) > 1 and plan.metric in TIMED_METRICS:
-        order += [replace(spec, followed=()) for spec in reversed(order)]
+        order += [replace(spec, followed=(), placed=()) for spec in reversed(order)]
     return order
 
 

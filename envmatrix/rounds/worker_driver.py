@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from envmatrix.model.device import OpPlacement
 from envmatrix.model.measurement import (
     Case,
     Failure,
@@ -129,7 +130,8 @@ class WorkerDriver:
                 self._runtime = runtime.with_libraries(
                     self._runtime, self._worker, self._plan.timeout
                 )
-        return [replace(result, runtime=self._runtime) for result in self._results.values()]
+        results = [replace(result, runtime=self._runtime) for result in self._results.values()]
+        return [self._with_placement(result) for result in results]
 
     def stop(self) -> None:
         """Kill the worker, and start no other. Any thread may call this."""
@@ -141,6 +143,16 @@ class WorkerDriver:
     def close(self) -> None:
         if self._worker:
             self._worker.close()
+
+    def _with_placement(self, result: Measurement) -> Measurement:
+        """This comes after every worker's turns, so that it can disturb none."""
+        if result.case in self.spec.placed and not (result.failure or self._is_lost):
+            with suppress(WorkerFailure):  # then it is not known
+                return replace(result, placement=self._place(result.case))
+        return result
+
+    def _place(self, case: Case) -> OpPlacement:
+        return self._ask(protocol.PlaceOps(case), self.spec.startup_timeout)
 
     def _live_cases(self) -> list[Case]:
         return [case for case in self._results if self.is_measuring(case)]

@@ -158,7 +158,7 @@ for line in ("Stream #13(Compute)", "TensorFlow Ops"):
     plane.lines.add(name=line).events.add(metadata_id=1, duration_ps=10**9).stats.add(
         metadata_id=1, ref_value=2
     )
-print([tuple(event) for event in profile.events(space, [])])
+print([tuple(event) for event in profile.events(space, [], on_gpu=True)])
 """
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from envmatrix.analysis.evidence import Evidence
 from envmatrix.analysis.timings import cases_of, timings
+from envmatrix.model.device import DeviceChange, OpPlacement
 from envmatrix.model.diagnosis import Diagnosis, Harmless, NotRun, Passed, Problem
 from envmatrix.model.measurement import Case, Failure, Gpu, Measurement, Round, Runtime
 from envmatrix.model.results import (
@@ -64,6 +65,7 @@ def _measurement(number, case, round_, metric):
         peak_bytes=int(seconds * 1e10) if metric == "memory" else None,
         runtime=Runtime(device="gpu", gpu="T4", driver="535.1", libraries=("libcudnn.so.8",)),
         dtype="float16",
+        placement=OpPlacement(host_ops=("Cumsum",) if number == 1 else (), gpu_ops={"MatMul": 3}),
         node=f"node{round_ % 2}",
     )
 
@@ -124,6 +126,11 @@ def bisection(precision="fp16", metric="time"):
             ),
             hybrids=5,
             breakdown=BREAKDOWN,
+            device_changes=(
+                DeviceChange(kind="moved-to-cpu", ops=("Cumsum",)),
+                DeviceChange(kind="left-cudnn", ops=("FusedBatchNormV3",), work="batch norm"),
+                DeviceChange(kind="more-kernels", before=19, after=52),
+            ),
         ),
         Finding(
             upgrade=Upgrade(conv, 1, 2, kind="fails", failure=CRASH),

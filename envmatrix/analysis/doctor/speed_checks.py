@@ -8,7 +8,14 @@ from collections.abc import Iterator, Sequence
 
 from envmatrix.analysis.doctor.tensor_cores import KernelUse, has_tensor_cores, use_of
 from envmatrix.model.diagnosis import CheckResult, NotRun, Passed, Problem
-from envmatrix.model.inspection import Feeding, Inspection, ModelLayer, Observation, Profile
+from envmatrix.model.inspection import (
+    NO_KERNELS,
+    Feeding,
+    Inspection,
+    ModelLayer,
+    Observation,
+    Profile,
+)
 from envmatrix.model.measurement import DTYPES, Gpu
 from envmatrix.model.results import Breakdown, Estimate, Share
 
@@ -191,10 +198,7 @@ def _tensor_cores_idle(seen: Observation, *, is_good: bool) -> CheckResult:
         spent[use_of(kernel)] += round(seconds * 1e9)
     total = spent.total()
     if not total:
-        reason = seen.gaps.get(
-            "profile", "the profiler saw no kernel; it needs CUPTI, and leave to use it"
-        )
-        return NotRun(("tensor-cores-idle",), reason)
+        return NotRun(("tensor-cores-idle",), seen.gaps.get("profile", NO_KERNELS))
     share = spent["tensor"] / total
     if is_good or share > _MATTERS:
         return Passed(

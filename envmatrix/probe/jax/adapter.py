@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-import gzip
-import json
 import os
 import re
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
 from .. import sizes
-from ..framework import GraphlessAdapter, ProfileEvent, Usage
+from ..framework import GraphlessAdapter, Usage
 from ..training import Training
-from . import benchmark, memory_cap, products
+from . import benchmark, memory_cap, products, profile
 
 
 class Adapter(GraphlessAdapter):
@@ -91,18 +87,5 @@ class Adapter(GraphlessAdapter):
             named = re.search(r"encountered in (?:jit\()?(\w+)", str(error))
             found["layer"] = named.group(1) if named else "an operation"
 
-    @contextmanager
-    def profiling(self) -> Iterator[list[ProfileEvent]]:
-        found: list[ProfileEvent] = []
-        with tempfile.TemporaryDirectory() as folder:
-            with jax.profiler.trace(folder):
-                yield found
-            (path,) = Path(folder).rglob("*.trace.json.gz")
-            trace = json.loads(gzip.decompress(path.read_bytes()))["traceEvents"]
-        for event in trace:
-            details = event.get("args", {})
-            op = re.sub(r"[._]\d+|\.clone", "", details.get("hlo_op", ""))
-            is_work = "kernel_details" in details if self._gpus else "dur" in event
-            if op and is_work and op not in ("call", "while", "conditional"):
-                kernel = event["name"] if self._gpus else None
-                found.append(ProfileEvent(op, event["dur"] / 1e6, kernel=kernel))
+    def profiling(self, *, with_kernels: bool = True) -> Any:
+        return profile.profiling(on_gpu=bool(self._gpus))

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
-from contextlib import suppress
-from typing import Any
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from typing import Any, TypeVar
 
 from ..framework import Usage
 from ..timing import OutOfSteps, TakenSteps, TimedCase
 from ..training import Unsupported
 from .gate import Gate
+
+T = TypeVar("T")
 
 # A loader that waits for a disk goes on while its process is stopped, so each of its threads has a
 # batch ready when a turn begins. A turn is to be long against that: so many steps, or seconds.
@@ -48,6 +51,22 @@ class ScriptCase(TimedCase):
         else:
             self._is_past_phase = True
         return taken
+
+    @contextmanager
+    def around_steps(self, context: AbstractContextManager[T]) -> Iterator[T]:
+        entered = ExitStack()
+        try:
+            yield self._gate.call(lambda: entered.enter_context(context))
+        finally:
+            self._gate.call(entered.close)
+
+    def place_ops(self) -> dict[str, Any]:
+        """It must be a step of the loop that was timed."""
+        if not (self._gate.has_ended or self._is_past_phase):
+            reply = super().place_ops()
+            if not (self._gate.has_ended or self._is_past_phase):
+                return reply
+        raise OutOfSteps
 
     def before_last_loss(self) -> None:
         if not self._gate.has_ended:

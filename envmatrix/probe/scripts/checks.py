@@ -7,7 +7,7 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from .. import storage
 from ..framework import ProfileEvent
@@ -17,8 +17,6 @@ from ..training import Unsupported
 from . import fetching
 from .gate import Gate
 from .layer_notes import LayerNotes
-
-T = TypeVar("T")
 
 _MOST_STEPS = 300  # in one look at the feeding, as a profile of more gets large
 _FEWEST_STEPS = 10  # or else so many seconds
@@ -52,7 +50,7 @@ class ScriptChecks(Checks):
         """A script's batch cannot be taken again, so it is the next that goes layer by layer."""
         if self._gate.loop.framework == "jax" or not self._layers:
             raise Unsupported("the layers of compiled code cannot be watched")
-        with self._in_script(self._framework.overflow()) as found:
+        with self.case.around_steps(self._framework.overflow()) as found:
             self._take(1)
         return {"overflow": found or None}
 
@@ -74,9 +72,9 @@ class ScriptChecks(Checks):
         self._take(1)  # some functions trace again on their second call
         estimate = self._take(1)
         wanted = steps_to_profile(estimate.seconds / estimate.number)
-        with self._in_script(self._framework.profiling()) as events:
+        with self.case.around_steps(self._framework.profiling()) as events:
             taken = self._take(wanted)
-        return profile_of(events, taken.number)
+        return profile_of(events, taken.number, on_gpu=self._framework.device == "gpu")
 
     def _take(self, count: int, seconds: float = math.inf) -> TakenSteps:
         return self.case.take_steps(count, seconds)
@@ -117,17 +115,8 @@ class ScriptChecks(Checks):
         with ExitStack() as profiling:
             if self._gate.loop.framework == "tensorflow":
                 with suppress(Unsupported):
-                    events = profiling.enter_context(self._framework.profiling())
+                    events = profiling.enter_context(self._framework.profiling(with_kernels=False))
             yield events
-
-    @contextmanager
-    def _in_script(self, context: AbstractContextManager[T]) -> Iterator[T]:
-        """Enter and leave a context on the script's thread: PyTorch's profiler sees no other."""
-        entered = ExitStack()
-        try:
-            yield self._gate.call(lambda: entered.enter_context(context))
-        finally:
-            self._gate.call(entered.close)
 
 
 def _waiting_in_graph(profile: dict[str, Any], seconds: float) -> float | None:

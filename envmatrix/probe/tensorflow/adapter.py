@@ -21,7 +21,8 @@ from .models import MODELS
 
 _POLICIES = {"fp32": "float32", "fp16": "mixed_float16", "bf16": "mixed_bfloat16"}
 _HEAVY = ("MatMul", "BatchMatMul", "Conv", "Depthwise", "Einsum", "FusedBatchNorm", "CudnnRNN")
-_HAS_POLICIES = tuple(map(int, tf.__version__.split(".")[:2])) >= (2, 1)
+_RELEASE = tuple(map(int, tf.__version__.split(".")[:2]))
+_HAS_POLICIES = _RELEASE >= (2, 1)
 
 
 class Adapter(FrameworkAdapter):
@@ -172,8 +173,17 @@ class Adapter(FrameworkAdapter):
                 return lambda: _scale_of(optimizer)
         return False if optimizers else None
 
-    def profiling(self) -> Any:
-        return profile.profiling(self.layer_names)
+    def placing(self) -> Any:
+        if _RELEASE < (2, 3):
+            raise Unsupported("an op's device can be told from TensorFlow 2.3 on")
+        from . import placement
+
+        return placement.placing()
+
+    def profiling(self, *, with_kernels: bool = True) -> Any:
+        return profile.profiling(
+            self.layer_names, on_gpu=bool(self._gpus), with_kernels=with_kernels
+        )
 
 
 def _commonest_dtype(objects: list[Any]) -> str | None:

@@ -11,9 +11,9 @@ from typing import Any
 import torch
 
 from .. import sizes
-from ..framework import GraphlessAdapter, LayerCall, ProfileEvent, Usage, instances
-from ..training import Training
-from . import batches, benchmark, training
+from ..framework import GraphlessAdapter, LayerCall, Usage, instances
+from ..training import Training, Unsupported
+from . import batches, benchmark, profile, training
 
 
 class Adapter(GraphlessAdapter):
@@ -112,51 +112,12 @@ class Adapter(GraphlessAdapter):
             return lambda: float(scalers[0].get_scale())
         return False if instances(objects, torch.optim.Optimizer) else None
 
-    @contextmanager
-    def profiling(self) -> Iterator[list[ProfileEvent]]:
-        kinds = torch.profiler.ProfilerActivity
-        activities = [kinds.CPU, kinds.CUDA] if self._has_gpu else [kinds.CPU]
-        found: list[ProfileEvent] = []
-        with torch.profiler.profile(activities=activities) as trace:
-            yield found
-        for event in trace.events():
-            callers = _callers(event)
-            op = _op(callers)
-            phase = _phase(callers)
-            if op and self._has_gpu:
-                found += (ProfileEvent(op, k.duration / 1e6, phase, k.name) for k in event.kernels)
-            elif op:
-                found.append(ProfileEvent(op, event.self_cpu_time_total / 1e6, phase))
+    def placing(self) -> Any:
+        if int(self.version().partition(".")[0]) < 2:
+            raise Unsupported("an op's device can be told from PyTorch 2.0 on")
+        from . import placement
 
+        return placement.placing()
 
-def _callers(event: Any) -> list[str]:
-    """The names of an event and of all those that it ran inside, the outermost last."""
-    names = []
-    while event:
-        names.append(event.name)
-        event = event.cpu_parent
-    return names
-
-
-def _aten_ops(callers: list[str]) -> list[str]:
-    return [name[len("aten::") :] for name in callers if name.startswith("aten::")]
-
-
-def _op(callers: list[str]) -> str | None:
-    """The outermost op, since the inner ones differ by dtype; but a cast is always itself."""
-    ops = _aten_ops(callers)
-    if "to" in ops:
-        return "to"
-    return ops[-1] if ops else None
-
-
-def _phase(callers: list[str]) -> str:
-    if any(name.startswith("enumerate(DataLoader)") for name in callers):
-        return "input"
-    if any("Backward" in name or name.startswith("autograd::") for name in callers):
-        return "gradient"
-    if any(name.startswith(("Optimizer.", "aten::_amp_")) for name in callers):
-        return "update"
-    if any("loss" in op or "entropy" in op for op in _aten_ops(callers)):
-        return "loss"
-    return "forward"
+    def profiling(self, *, with_kernels: bool = True) -> Any:
+        return profile.profiling(on_gpu=self._has_gpu)

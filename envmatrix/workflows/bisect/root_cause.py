@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from envmatrix.analysis import failures
-from envmatrix.analysis.doctor.speed_checks import breakdown
 from envmatrix.analysis.judge import Criteria, Judge
 from envmatrix.analysis.symptom import OutOfBudget, Symptom, narrowest_span
 from envmatrix.errors import Unavailable
 from envmatrix.measure.session import Session
 from envmatrix.model.results import Finding, Launches, Upgrade, Verdict, worst_first
 from envmatrix.workflows.bisect.components import ComponentSearch
+from envmatrix.workflows.bisect.device import StepComparison
 from envmatrix.workflows.bisect.release_range import ReleaseRange
 from envmatrix.workflows.bisect.remedies import RemedyTrials
 
@@ -35,6 +35,7 @@ class RootCauseSearch:
         self._pool = session.pool
         self._criteria = criteria
         self._releases = releases
+        self._steps = StepComparison(session)
 
     def explain(self, verdict: Verdict) -> Verdict:
         """The verdict with what was learned. Its answer stands, whatever happens here."""
@@ -48,6 +49,7 @@ class RootCauseSearch:
             self.notes.append(_OUT_OF_BUDGET)
         except Unavailable as error:
             self.notes.append(f"The search for causes and remedies stopped: {error.message}.")
+        self.notes += self._steps.notes
         verdict = replace(verdict, findings=tuple(findings))
         if verdict.last_good is None:
             return verdict
@@ -62,7 +64,7 @@ class RootCauseSearch:
             if fault in explained:
                 findings[position] = _explained_like(findings[position], explained[fault])
                 continue
-            for stage in (self._narrowed, self._profiled, self._with_causes):
+            for stage in (self._narrowed, self._steps.profiled, self._with_causes):
                 findings[position] = stage(findings[position])
             explained[fault] = findings[position]
 
@@ -122,25 +124,6 @@ class RootCauseSearch:
         evidence = self._session.evidence
         confirm_alone = self._criteria.confirm_alone
         return failures.launches(evidence, stack, upgrade.case, confirm_alone=confirm_alone)
-
-    def _profiled(self, finding: Finding) -> Finding:
-        """The same finding, with the time of each op in the two stacks."""
-        upgrade = finding.upgrade
-        workload = self._session.benchmark.workload(upgrade.case.workload)
-        before = self._pool.locks[upgrade.before]
-        after = self._pool.locks[upgrade.after]
-        is_timed = upgrade.ratio and self._criteria.metric == "time" and not workload.is_opaque
-        if not (is_timed and before.framework and after.framework):
-            return finding
-        profiles = []
-        for stack in (upgrade.before, upgrade.after):
-            seen = self._session.inspect(stack, workload, only_profile=True).observations
-            profile = seen[0].profile if seen else None
-            if not (profile and profile.ops):
-                return finding
-            profiles.append(profile)
-        found = breakdown(workload.name, (before.name, after.name), *profiles)
-        return replace(finding, breakdown=found)
 
     def _with_causes(self, finding: Finding) -> Finding:
         upgrade = finding.upgrade

@@ -27,6 +27,7 @@ from envmatrix.options import BisectOptions
 from envmatrix.report import documents
 from envmatrix.report import verdict as verdict_text
 from envmatrix.workflows.bisect import drivers, patches, release_range, workload_dependencies
+from envmatrix.workflows.bisect.device import with_placements
 from envmatrix.workflows.bisect.release_range import ReleaseRange
 from envmatrix.workflows.bisect.root_cause import RootCauseSearch
 from envmatrix.workflows.bisect.whole_run import WholeRunReview
@@ -110,7 +111,7 @@ def _bisect(
             testbed.progress, benchmark, stacks=len(first), rounds=FEWEST_ROUNDS, at_least=True
         )
         found = _search_drivers(session, criteria) if is_of_drivers else _search(session, search)
-        verdict = found.verdict
+        verdict = with_placements(found.verdict, session.evidence)
         shown: Sequence[int] = found.path
         notes = [*found.notes, *_notes(session.pool, found, options.budget)]
         if not is_of_drivers:
@@ -119,7 +120,7 @@ def _bisect(
             notes += review.notes()
         if verdict.findings and not (options.no_causes or is_of_drivers):
             root_causes = RootCauseSearch(session, search.criteria, releases, found.path)
-            verdict = root_causes.explain(verdict)
+            verdict = with_placements(root_causes.explain(verdict), session.evidence)
             shown = root_causes.path
             notes += root_causes.notes
         unmeasured = patches.unmeasured(releases, session, shown)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from envmatrix.analysis.doctor import loss_checks, setup_checks, speed_checks
+from envmatrix.analysis.doctor import loss_checks, placement_checks, setup_checks, speed_checks
 from envmatrix.analysis.timings import timings
 from envmatrix.formats.log_files import read_blocks
 from envmatrix.host.gpu import why_hidden
@@ -25,7 +25,7 @@ from envmatrix.workflows.doctor import logs, script_checks
 STACK = 0  # the number of the session's only stack
 
 _ROUNDS = 3
-_OF_WORKLOAD = ("numerics", *speed_checks.INPUT_IDS, *speed_checks.MIXED_IDS)
+_OF_WORKLOAD = ("numerics", placement_checks.ID, *speed_checks.INPUT_IDS, *speed_checks.MIXED_IDS)
 
 
 class Checkup:
@@ -130,7 +130,8 @@ class Checkup:
         self, workload: Workload, control: Observation, seen: Observation, speedup: Estimate | None
     ) -> CheckResult:
         if not (seen.profile and control.profile and seen.profile.ops and control.profile.ops):
-            return NotRun(("slow-op",), (control.gaps | seen.gaps).get("profile", "no op was seen"))
+            why = (control.gaps | seen.gaps).get("profile", "no op was seen")
+            return NotRun(("slow-op",), f"op times are not known: {why}")
         titles = (CONTROL, seen.case.precision)
         breakdown = speed_checks.breakdown(workload.name, titles, control.profile, seen.profile)
         self.breakdowns.append(breakdown)
@@ -192,6 +193,11 @@ class Checkup:
             evidence = f"The framework sees the {self._gpu.name}, but the weights are on the CPU."
             remedy = "Look for tf.device, .cpu() or CUDA_VISIBLE_DEVICES in your code."
             yield Problem("gpu-not-used", "fault", evidence, remedy)
+            yield NotRun((placement_checks.ID,), "the whole model is on the CPU")
+        elif self._gpu:
+            yield placement_checks.op_on_cpu(seen, control)
+        else:
+            yield NotRun((placement_checks.ID,), "this is a CPU")
         if seen.is_predicting:
             yield NotRun(("numerics",), "it only predicts, and so has no loss")
         else:
