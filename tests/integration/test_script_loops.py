@@ -158,6 +158,17 @@ def test_watching_changes_no_graph_of_torch_compile(told, loop):
 
 
 @pytest.mark.full
+def test_watching_changes_no_graph_that_lightning_compiles(told):
+    loops = ("compiled", "compiled:bf16", "compiled:unwatched")
+    found = told(NEWEST["torch"], "lightning_loops", *loops, packages=("lightning",))
+    watched, mixed, unwatched = found.values()
+    assert watched["returned"] == unwatched["returned"]
+    assert watched["counts"] == [1] * STEPS
+    assert watched["losses"] == pytest.approx([1.0] * STEPS)
+    assert (watched["dtype"], mixed["dtype"]) == ("float32", "bfloat16")
+
+
+@pytest.mark.full
 def test_a_precision_is_imposed_on_compiled_code(told):
     loops = ("compiled_autocast", "compiled_autocast:fp32", "compiled_predicting:bf16")
     own, control, predicting = told(NEWEST["torch"], "torch_loops", *loops).values()

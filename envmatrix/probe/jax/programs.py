@@ -23,7 +23,7 @@ _STAGES = (jax.stages.Lowered, getattr(jax.stages, "Traced", jax.stages.Lowered)
 class Program:
     """A program is a function that JAX traces once and then runs. This is what was learnt of it."""
 
-    def __init__(self, kind: str = "a jitted JAX update") -> None:
+    def __init__(self, kind: str = "jitted JAX update") -> None:
         self.kind = kind
         self.updates = 0  # in one call: none if it takes no gradient, and many if it loops
         self.has_run = False  # on real arrays, and not only within another's trace
@@ -42,7 +42,7 @@ class JaxLoop(steps.Loop):
     """This loop waits for what the last call returned, which no later call can have donated yet."""
 
     def __init__(self) -> None:
-        super().__init__("jax", "a jitted JAX function's calls")
+        super().__init__("jax", "JAX model")
         self.program = Program()
         self.result: Any = None  # only while the step is told of, or its memory would be kept
 
@@ -84,7 +84,7 @@ class Programs:
         self._is_training = False
         self._known: weakref.WeakKeyDictionary[Any, Program] = weakref.WeakKeyDictionary()
         # A script that has no jit makes its function of gradients anew at each step.
-        self._eager = Program("JAX's gradients, without jit")
+        self._eager = Program("JAX gradients, without jit")
 
     def of(self, function: Any) -> Program:
         """JAX keeps its traces by function, so a second `jit` of one may never trace it."""
@@ -140,7 +140,7 @@ class Programs:
             self._trace.updates = once.updates * length
             return result
 
-        once.whole = once.whole or Program("a JAX loop of updates")
+        once.whole = once.whole or Program("JAX loop of updates")
         return self._call_with_care(once.whole, call, None)
 
     def _traced(self, program: Program, call: Callable[[], Any]) -> Any:

@@ -14,11 +14,13 @@ from typing import Any, Callable
 
 import torch
 
-from ..scripts.hooks import harmless
+from ..scripts.hooks import harmless, when_imported, wrap
 
 Around = Callable[[Any, Callable[[], Any]], Any]  # it is given what is compiled, and the call
 
 CAN_COMPILE = hasattr(torch, "compile")
+
+_LIGHTNING_METHODS = {"forward", "training_step", "validation_step", "test_step", "predict_step"}
 
 # This also tells of the other users of the compiler, such as torch.export, from 2.3 on.
 _is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", lambda: False)
@@ -67,6 +69,19 @@ def install(*, around: Around, on_first_use: Callable[[], None]) -> None:
         return compiled
 
     torch.compile = compile
+
+    def from_compiled(original: Callable[..., Any], *given: Any, **named: Any) -> Any:
+        """Lightning takes a compiled Module apart, and compiles some of its methods itself."""
+        module = original(*given, **named)
+        with harmless("follow Lightning's compiled code"):
+            for name in vars(module).keys() & _LIGHTNING_METHODS:
+                setattr(module, name, _entry(getattr(module, name), around))
+        return module
+
+    for lightning in ("lightning.pytorch", "pytorch_lightning"):
+        when_imported(
+            f"{lightning}.utilities.compile", lambda own: wrap(own, "from_compiled", from_compiled)
+        )
 
 
 def _entry(compiled: Callable[..., Any], around: Around) -> Callable[..., Any]:

@@ -16,7 +16,7 @@ class TorchLoop(steps.Loop):
     """This loop's steps are an optimizer's, or those of `backward`, or else a model's calls."""
 
     def __init__(self) -> None:
-        super().__init__("torch", "a PyTorch model's calls")
+        super().__init__("torch", "PyTorch model")
         self.layer_dtypes: dict[int, Any] = {}  # of the outputs of the layers that were seen
         self._gpus: list[int] = []
 

@@ -32,6 +32,7 @@ class Updates:
         self._calls = calls
         self._has_optimizer = False
         self._is_updating = False
+        self._has_closure_loss = False
         self._is_in_backward = False
         self._is_scaled = False  # then `backward` is given a multiple of the loss
         self._loss: Any = None
@@ -44,7 +45,9 @@ class Updates:
 
     def around_compiled(self, compiled: Any, call: Callable[[], Any]) -> Any:
         """Make a call of compiled code, and then tell of the step that it took, if it took one."""
-        if self._is_updating or self._is_in_backward:
+        # An optimizer may compile its own arithmetic. A closure that it calls has gradients on.
+        is_optimizers_own = self._is_updating and not torch.is_grad_enabled()
+        if is_optimizers_own or self._is_in_backward:
             with self._calls.unwatched():
                 return call()
         result = self._calls.call_compiled(compiled, call)
@@ -134,6 +137,7 @@ class Updates:
         if self._is_updating:
             return step()
         self._is_updating = True
+        self._has_closure_loss = False
         try:
             result = step()
         finally:
@@ -143,8 +147,9 @@ class Updates:
 
     def _add_loss(self, loss: Any) -> None:
         # LBFGS evaluates its closure many times, and the first gives the loss before the update.
-        if self._is_updating and self._loss is not None:
+        if self._is_updating and self._has_closure_loss:
             return
+        self._has_closure_loss = self._is_updating
         with harmless("read the loss"):
             if torch.is_tensor(loss) and loss.numel() == 1:
                 self._loss = loss.detach() if self._loss is None else self._loss + loss.detach()
@@ -159,7 +164,7 @@ class Updates:
         self._stepped_in_compiled = None
         if self._loop.optimizer is None:
             self._loop.optimizer = optimizer
-            self._loop.kind = "PyTorch's backward" if optimizer is None else "a PyTorch optimizer"
+            self._loop.kind = "calls of backward" if optimizer is None else "PyTorch optimizer"
         self._calls.note_training()
         self._loop.end_step(loss, updater=optimizer)
         if not steps.observer.wants_calls:
