@@ -91,6 +91,8 @@ def _entry(compiled: Callable[..., Any], around: Around) -> Callable[..., Any]:
             return compiled(*given, **named)
         return around(compiled, functools.partial(_call_inside, compiled, given, named))
 
+    # Lightning looks one wrapper deep for a method's parameters, so ours adds no level.
+    entry.__wrapped__ = getattr(compiled, "__wrapped__", compiled)
     return entry
 
 
