@@ -21,8 +21,8 @@ _MOSTLY_FAILING = Launches(failed=7, total=10)  # what a remedy for a slowdown m
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrialResult:
-    """A trial's result is what the rounds so far say of one remedy."""
+class RemedyOutcome:
+    """An outcome is what the rounds so far say of one remedy."""
 
     works: bool
     is_settled: bool  # more rounds would not change it
@@ -64,7 +64,7 @@ def try_out(
 
 def outcome(
     evidence: Evidence, criteria: Criteria, upgrade: Upgrade, stack: int, precision: str
-) -> TrialResult:
+) -> RemedyOutcome:
     """A remedy works if it runs as the last good stack does, and is within the threshold of it.
 
     That holds for the run's metric, and for the step time too.
@@ -73,16 +73,18 @@ def outcome(
     alone = criteria.alone or criteria.confirm_alone
     found = standing(evidence, stack, case)
     if found.failure:
-        return TrialResult(works=False, is_settled=found.state != "suspect", failure=found.failure)
+        return RemedyOutcome(
+            works=False, is_settled=found.state != "suspect", failure=found.failure
+        )
     if unproven := _unless_reliable(evidence, criteria, upgrade, stack, case):
         return unproven
     ratio = _against_good(evidence, upgrade, stack, case, alone=alone)
     spent = rounds_spent(evidence, case, upgrade.before, stack, alone=alone)
     is_last = max(spent, ratio.rounds if ratio else 0) >= _MOST_ROUNDS
     if ratio is None or ratio.rounds < FEWEST_ROUNDS:
-        return TrialResult(works=False, is_settled=is_last)
+        return RemedyOutcome(works=False, is_settled=is_last)
     if strayed := numerics.strays(evidence, case, upgrade.before, stack):
-        return TrialResult(works=False, is_settled=True, ratio=ratio.estimate, failure=strayed)
+        return RemedyOutcome(works=False, is_settled=True, ratio=ratio.estimate, failure=strayed)
     # What the finding was about must be shown to be gone. Anything else must only not be seen.
     works = _is_within(ratio, criteria.threshold, by_estimate=is_last and not upgrade.ratio)
     step_time = None
@@ -92,7 +94,7 @@ def outcome(
         # A score's threshold may be far finer than a time can be measured.
         threshold = max(criteria.threshold, _SLOWER) if ratio.threshold else criteria.threshold
         works = _is_within(step_time, threshold, by_estimate=is_last)
-    return TrialResult(
+    return RemedyOutcome(
         works=bool(works),
         is_settled=is_last or works is not None,
         ratio=ratio.estimate,
@@ -128,7 +130,7 @@ def _is_within(change: Contrast, threshold: float, *, by_estimate: bool) -> bool
 
 def _unless_reliable(
     evidence: Evidence, criteria: Criteria, upgrade: Upgrade, stack: int, case: Case
-) -> TrialResult | None:
+) -> RemedyOutcome | None:
     """The result of a remedy that has run, but may have been lucky to. None once it was not."""
     confirm_alone = criteria.confirm_alone
     seen = failures.launches(evidence, stack, case, confirm_alone=confirm_alone)
@@ -141,8 +143,8 @@ def _unless_reliable(
         return None
     if fails:
         failure = failures.last_failure(evidence, stack, case)
-        return TrialResult(works=False, is_settled=True, failure=failure)
+        return RemedyOutcome(works=False, is_settled=True, failure=failure)
     if fails is None:
         is_last = len(evidence.sightings(stack, case)) >= MOST_LAUNCHES
-        return TrialResult(works=False, is_settled=is_last)
+        return RemedyOutcome(works=False, is_settled=is_last)
     return None

@@ -37,7 +37,7 @@ class _PackageLine:
 
 
 @dataclass
-class _Block:
+class _PastedBlock:
     """A block is a row of package lines with nothing but comments and blanks between them."""
 
     lines: list[_PackageLine] = field(default_factory=list)
@@ -59,7 +59,7 @@ class _Block:
 
 
 def find(text: str, label: str) -> Listing | None:
-    blocks = [_Block()]
+    blocks = [_PastedBlock()]
     prose = []  # the numbers of the lines that are no packages
     notes = []
     for number, raw in logical_lines(text):
@@ -69,12 +69,12 @@ def find(text: str, label: str) -> Listing | None:
         if _OPTION.fullmatch(words):
             notes.append(not_followed(number, words))
         elif _HEADER.fullmatch(words):
-            blocks.append(_Block())
+            blocks.append(_PastedBlock())
         elif line := _read(number, words):
             blocks[-1].lines.append(line)
         else:
             prose.append(number)
-            blocks.append(_Block())
+            blocks.append(_PastedBlock())
     has_banner = _CONDA_BANNER.search(text) is not None
     blocks = [_as_conda(block, has_conda_banner=has_banner) for block in blocks if block.lines]
     kept = _listing_lines(blocks, label, has_prose=bool(prose))
@@ -86,7 +86,7 @@ def find(text: str, label: str) -> Listing | None:
     strays = [line for block in blocks for line in block.lines if line.number not in used]
     if strays:
         notes.append(_note_on_strays(strays))
-    shape = _Block(kept).shape
+    shape = _PastedBlock(kept).shape
     found = _with_editables_named(text, [line.entry for line in kept])
     if _family(shape) == "requirements":
         shape = "pip-freeze" if all(map(_is_frozen, found)) else "requirements"
@@ -138,7 +138,7 @@ def _read(number: int, text: str) -> _PackageLine | None:
     return None
 
 
-def _as_conda(block: _Block, *, has_conda_banner: bool) -> _Block:
+def _as_conda(block: _PastedBlock, *, has_conda_banner: bool) -> _PastedBlock:
     """Among conda's lines, `mpi>=1` and `mpi 1.0` name conda's package, and not PyPI's."""
     conda_lines = [line for line in block.lines if line.shape == "conda-export"]
     pip_lines = [
@@ -151,20 +151,22 @@ def _as_conda(block: _Block, *, has_conda_banner: bool) -> _Block:
     return block
 
 
-def _reread(block: _Block, *, misread_as: str, shape: str) -> _Block:
+def _reread(block: _PastedBlock, *, misread_as: str, shape: str) -> _PastedBlock:
     """The block, with its lines of one of pip's shapes read as conda's instead."""
     lines = []
     for line in block.lines:
         entry = entries.conda_spec(line.text) if line.shape == misread_as else None
         lines.append(replace(line, shape=shape, entry=entry) if entry else line)
-    return _Block(lines)
+    return _PastedBlock(lines)
 
 
 def _family(shape: str) -> str:
     return _FAMILIES.get(shape, shape)
 
 
-def _listing_lines(blocks: list[_Block], label: str, *, has_prose: bool) -> list[_PackageLine]:
+def _listing_lines(
+    blocks: list[_PastedBlock], label: str, *, has_prose: bool
+) -> list[_PackageLine]:
     """The lines of the longest block, and of the blocks that continue it."""
     main = max(blocks, key=lambda block: (block.shape != _BARE, len(block.lines)), default=None)
     if not main:
@@ -196,7 +198,7 @@ def _listing_lines(blocks: list[_Block], label: str, *, has_prose: bool) -> list
     return kept
 
 
-def _trimmed(block: _Block, *, has_prose: bool) -> list[_PackageLine]:
+def _trimmed(block: _PastedBlock, *, has_prose: bool) -> list[_PackageLine]:
     """A word alone at either end may be a title or a greeting, and must not be installed."""
     family = _family(block.shape)
     lines = [line for line in block.lines if _family(line.shape) == family]
