@@ -5,7 +5,7 @@
 # takes a word or a version, as does a named group. `$detail` is listed for every line that matches.
 #
 #   id, meaning  the finding, and its evidence; a cause comes before its effects
-#   effect       stops: the job cannot go on; spoils: it goes on wrongly; slows: only a hint
+#   effect       stops: the job cannot go on; spoils: it goes on wrongly; warns: only a hint
 #   remedy       the first of these for which every `$name` is known; the last needs none
 #   unless       it is only a symptom, and is left out beside a fault with one of these ids
 #   unless_gpu   it is harmless if the log shows a GPU in use
@@ -139,7 +139,7 @@ rules:
     meaning: jax, jaxlib and their CUDA plugin are not of one release
     frameworks: [jax]
     patterns:
-      - "jaxlib is version $loaded, but this version of jax requires version >= $needed"
+      - "jaxlib is version $loaded, but this version of jax requires version (?:>= )?$needed"
       - jaxlib version $loaded is newer than and incompatible with jax version $needed
       - is not compatible with the installed jaxlib version $needed
       - mismatched pjrt plugin pjrt api version
@@ -168,6 +168,11 @@ rules:
     meaning: MKL is too new for this PyTorch
     patterns: ["undefined symbol: ijit_notifyevent"]
     remedy: ["`conda install 'mkl<2024.1'`, or take PyTorch from PyPI."]
+  - id: package-mismatch
+    effect: warns
+    meaning: pip found that installed packages ask for other versions of each other
+    patterns: [", but you have [\\w.-]{1,60} [\\w.+]{1,40} which is incompatible"]
+    remedy: ["`pip check` lists them all. Install them in one command, so that pip sees every need."]
 
   # The driver, and the GPU.
   - id: gpu-not-used
@@ -307,7 +312,7 @@ rules:
     remedy: &newer_ptxas
       - Put the ptxas of the nvidia-cuda-nvcc wheel first on PATH; `which ptxas` shows today's.
   - id: library-mismatch
-    effect: slows
+    effect: warns
     meaning: The ptxas that was found may compile XLA's code wrongly, or leaves it to the driver
     patterns: ["you are using ptxas \\d", "ptxas does not support cc \\d"]
     remedy: *newer_ptxas
@@ -363,7 +368,7 @@ rules:
     remedy:
       - Set XLA_FLAGS=--xla_gpu_cuda_data_dir=DIR, where DIR has nvvm/libdevice/libdevice.10.bc.
   - id: missing-library
-    effect: slows
+    effect: warns
     meaning: ptxas is missing, which XLA needs
     patterns:
       - couldn't invoke ptxas
@@ -515,6 +520,11 @@ rules:
       - >-
         Activate the environment that has it, or install it. A missing part of a package that is
         there means another release of it than the code was written for.
+  - id: fails
+    effect: stops
+    meaning: pip found no release of these for this Python and platform
+    patterns: ["no matching distribution found for (?P<detail>[\\w.=<>+-]{1,80})"]
+    remedy: ["Use the Python of that release's time. envmatrix brings it with a stack."]
   - id: cudnn-failed
     effect: stops
     meaning: cuDNN did not start, and no earlier line says why
@@ -542,6 +552,7 @@ rules:
     patterns:
       - cublas_status_(?:not_initialized|execution_failed|internal_error)
       - blas (?:x|s)?gemm(?:batched)? launch failed
+      - on entry to \w{1,30} parameter number \d{1,2} had an illegal value
     remedy:
       - >-
         The usual causes are a full GPU, an index out of range in an earlier kernel, and a CUDA that is
@@ -565,14 +576,14 @@ rules:
     patterns: ['mixed precision compatibility check \(mixed_float16\): warning']
     remedy: ["If the GPU is missing, mend that first. Below compute capability 7.0, stay in fp32."]
   - id: tensor-cores-idle
-    effect: slows
+    effect: warns
     meaning: PyTorch multiplies fp32 matrices without the GPU's tensor cores
     patterns:
       - tensorfloat32 tensor cores for float32 matrix multiplication available but not enabled
       - that has tensor cores\. to properly utilize them
     remedy: ["Call torch.set_float32_matmul_precision('high'), or use mixed precision."]
   - id: slow-path
-    effect: slows
+    effect: warns
     meaning: A recurrent layer does not use cuDNN, which is several times faster
     patterns: [will not use cudnn kernel]
     remedy:
@@ -580,17 +591,22 @@ rules:
         Keep its defaults: activation tanh, recurrent_activation sigmoid, recurrent_dropout 0, no
         unroll, use_bias, and for a GRU reset_after.
   - id: slow-path
-    effect: slows
+    effect: warns
     meaning: A recurrent layer's weights are copied together at every call
     patterns: [rnn module weights are not part of single contiguous chunk]
     remedy: ["Call its flatten_parameters() before the forward pass."]
   - id: slow-path
-    effect: slows
+    effect: warns
     meaning: Attention does not use a fused kernel
     patterns: ["torch was not compiled with (?:flash|memory efficient) attention"]
     remedy: ["Use a build that has it, such as PyPI's for Linux."]
   - id: slow-path
-    effect: slows
+    effect: warns
+    meaning: apex has no compiled kernels, and uses Python in their place
+    patterns: [apex was installed without --cuda_ext]
+    remedy: ["Use PyTorch's own torch.autocast and GradScaler, or compile apex's extensions."]
+  - id: slow-path
+    effect: warns
     meaning: cuDNN's first choice of algorithm failed, so another was taken
     patterns:
       - plan failed with a cudnnexception
@@ -598,36 +614,36 @@ rules:
       - applied workaround for cudnn issue
     remedy: ["If steps are slow, `envmatrix bisect` compares this release with its neighbours."]
   - id: slow-path
-    effect: slows
+    effect: warns
     meaning: Grappler gave up on the layout, so convolutions may transpose at every step
     patterns: ["layout failed: invalid"]
     remedy: ["The line names the op, often a Dropout with a noise shape. Try the model without it."]
   - id: slow-path
-    effect: slows
+    effect: warns
     meaning: An op has no vectorized form, so it is run in a loop
     patterns:
       - using a while_loop for converting
       - there is a performance drop because we have not yet implemented the batching rule
     remedy: ["Keras's random augmentation layers do this from 2.9. Move them into the input pipeline."]
   - id: slow-path
-    effect: slows
+    effect: warns
     meaning: A sparse gradient is made dense at every step
     patterns: ["converting sparse indexedslices"]
     remedy: ["Gather from the variable itself, as an Embedding does, and not from a result of it."]
   - id: slow-path
-    effect: slows
+    effect: warns
     meaning: Every replica runs eagerly
     patterns: ["eagerly has significant overhead currently"]
     remedy: ["Call strategy.run within a tf.function."]
   - id: slow-path
-    effect: slows
+    effect: warns
     meaning: DistributedDataParallel does needless work at every step
     patterns:
       - but did not find any unused parameters in the forward pass
       - grad strides do not match bucket view strides
     remedy: ["Turn find_unused_parameters off, and keep one memory format for weights and gradients."]
   - id: recompiling
-    effect: slows
+    effect: warns
     meaning: A function is traced or compiled again and again
     patterns:
       - triggered tf\.function retracing
@@ -637,14 +653,14 @@ rules:
         Make it once, outside the loop, and give it tensors of one shape, not Python numbers. For
         PyTorch, TORCH_LOGS=recompiles says what changed.
   - id: slow-compile
-    effect: slows
+    effect: warns
     meaning: The driver is older than ptxas, so XLA compiles on one core
     patterns: ["driver's cuda version is $driver_cuda which is older than the ptx"]
     remedy:
       - Install the nvidia-cuda-nvcc wheel of CUDA $driver_cuda, or have the driver upgraded.
       - Install the nvidia-cuda-nvcc wheel of the driver's CUDA, or have the driver upgraded.
   - id: slow-compile
-    effect: slows
+    effect: warns
     meaning: XLA takes long to compile or to tune
     patterns:
       - very slow compile\?
@@ -655,13 +671,13 @@ rules:
         It is paid once for each shape. Pass large arrays as arguments, and keep shapes fixed. In Keras,
         jit_compile=False turns XLA off.
   - id: ptx-jit
-    effect: slows
+    effect: warns
     meaning: This release has no native code for the GPU, so it compiles PTX as it starts
     patterns: ["not built with cuda kernel binaries compatible with compute capability"]
     remedy:
       - Use a newer release, or set CUDA_CACHE_MAXSIZE=4294967296 so that it happens only once.
   - id: low-memory
-    effect: slows
+    effect: warns
     meaning: The GPU is short of memory, so slower algorithms may be taken
     unless: [out-of-memory]
     patterns:
@@ -671,7 +687,7 @@ rules:
       - from device:? cuda_error_out_of_memory
     remedy: ["Use a smaller batch, and see in nvidia-smi whether another process holds memory."]
   - id: input-bound
-    effect: slows
+    effect: warns
     meaning: The input pipeline may hold training up
     patterns:
       - filling up shuffle buffer \(this may take a while\)

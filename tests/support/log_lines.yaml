@@ -76,6 +76,7 @@ fault:
     - "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2025-01-02T03:04:05 DUE TO TIME LIMIT ***"
     - "ModuleNotFoundError: No module named 'tensorflow'"
     - "RuntimeError: CUDA error: CUBLAS_STATUS_NOT_INITIALIZED when calling `cublasCreate(handle)`"
+    - "ERROR: No matching distribution found for tensorflow==2.3.4"
   cudnn-failed:
     - Failed to get convolution algorithm. This is probably
     - DNN library initialization failed. Look at the errors above
@@ -86,6 +87,8 @@ fault:
   no-tensor-cores:
     - "Mixed precision compatibility check (mixed_float16): WARNING"
 hint:
+  package-mismatch:
+    - keras-cv 0.9 requires numpy<2, but you have numpy 2.1.0 which is incompatible.
   library-mismatch:
     - "*** WARNING *** You are using ptxas 10.1.243, which is older than 11.1."
   missing-library:
@@ -102,6 +105,7 @@ hint:
     - "UserWarning: Converting sparse IndexedSlices to a dense Tensor of unknown shape."
     - "WARNING:tensorflow:Using MirroredStrategy eagerly has significant overhead currently."
     - find_unused_parameters=True was specified in DDP constructor, but did not find any unused parameters in the forward pass.
+    - fused unscale kernel is unavailable, possibly because apex was installed without --cuda_ext --cpp_ext.
   recompiling:
     - 5 out of the last 5 calls to <function step at 0x7f00> triggered tf.function retracing.
     - "[0/8] torch._dynamo hit config.recompile_limit (8)"

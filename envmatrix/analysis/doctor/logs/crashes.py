@@ -9,9 +9,11 @@ _LONGEST_LINE = 2000  # more of a line is not looked at, but for a traceback's h
 # A block is gone through line by line only if its outline has one of these.
 _SIGNS = (
     b"traceback", b"error", b"exception", b"interrupt", b"fault", b"abort", b"killed", b"dumped",
-    b"terminate", b"failed", b"signal", b": f ", b"\nf :",
+    b"terminate", b"failed", b"signal", b"exit", b": f ", b"\nf ", b'", line ',
 )  # fmt: skip
 _HEADING = re.compile(r"Traceback \(most recent call last\)")
+_FRAME = re.compile(r'File "[^"]{1,500}", line \d{1,9},? in ')
+_FRAME_LINES = 4  # with its source, and the marks under that
 _LINK = re.compile(r"During handling of the above exception|The above exception was the direct")
 _IGNORED = re.compile(r"Exception ignored |--- Logging error ---")
 # What a launcher, a CI system, pytest or a quoted post puts before each line.
@@ -27,12 +29,12 @@ _ANY_EXCEPTION = re.compile(rf"{_MARGIN}{_MODULE}[A-Z][a-z]{{1,30}}[A-Z]\w{{1,60
 _DEATH = re.compile(
     r"Segmentation fault|\(core dumped\)|Fatal Python error|terminate called "
     r"|(?:^|\d )(?:Killed|Aborted|Bus error)(?:\s*$| {2})|\] Check failed: "
-    r"|\d: F [\w./-]{1,200}:\d|^F\d{4} [\d:.]{8}|^(?:srun|slurmstepd[\w-]{0,40}): error: "
-    r"|Windows fatal exception|exited on signal \d"
+    r"|(?:^|\d: )F [\w./\\-]{1,200}:\d|^F\d{4} [\d:.]{8}|^(?:srun|slurmstepd[\w-]{0,40}): error: "
+    r"|Windows fatal exception|exited on signal \d|(?:finished|exited) with exit code -?[1-9]"
 )
 # These only pass on that another process has failed.
 _ECHO = re.compile(
-    r"ChildFailedError|CalledProcessError|ProcessExitedException|srun: error|Aborted"
+    r"ChildFailedError|CalledProcessError|ProcessExitedException|srun: error|Aborted|with exit code"
 )
 
 
@@ -53,12 +55,17 @@ class CrashWatch:
     def __init__(self) -> None:
         self._kept: Crash | None = None
         self._latest: Crash | None = None
+        self._frame: Crash | None = None
         self._is_in_traceback = False
         self._is_linked = False
         self._ignored_at: int | None = None
 
-    @property
-    def crash(self) -> Crash | None:
+    def crash(self, lines: int) -> Crash | None:
+        """The crash of a log of so many lines. A pasted traceback may lack both its ends."""
+        frame = self._frame
+        return self._worst() or (frame if frame and lines - frame.last < _FRAME_LINES else None)
+
+    def _worst(self) -> Crash | None:
         kept, latest = self._kept, self._latest
         if kept and latest and _weight(latest) < _weight(kept):
             return kept
@@ -75,6 +82,8 @@ class CrashWatch:
             self._begin_traceback(heading[0], number)
         elif _LINK.search(start):
             self._is_linked = True
+        elif _FRAME.search(start):
+            self._frame = Crash(first=number, last=number, line=start)
         elif _IGNORED.search(start):
             self._ignored_at = number
         elif self._is_in_traceback and (_EXCEPTION.match(start) or _ANY_EXCEPTION.match(start)):
@@ -97,7 +106,7 @@ class CrashWatch:
         self._is_in_traceback = True
 
     def _add(self, crash: Crash) -> None:
-        self._kept = self.crash
+        self._kept = self._worst()
         self._latest = crash
         self._is_in_traceback = False
 

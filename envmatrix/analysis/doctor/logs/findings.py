@@ -16,7 +16,7 @@ from envmatrix.model.secrets import redact
 _LONGEST_QUOTE = 240
 _PREFIX = re.compile(r"^.{0,300}?\w\.(?:cc|cpp|h|py):\d+\]\s*")
 _NEARBY_LINES = 10  # a library prints its reason just before the traceback
-_EFFECTS = ("stops", "spoils", "slows")
+_EFFECTS = ("stops", "spoils", "warns")
 # One telling will do of these. The other ids each stand for several faults.
 _TOLD_ONCE = ("gpu-not-used", "cudnn-mismatch")
 
@@ -41,11 +41,11 @@ class LogFindings:
 
 
 def of_scan(scan: LogScan, complete: Completion) -> LogFindings:
-    crash = scan.crashes.crash
+    crash = scan.crashes.crash(scan.lines)
     matched = [rule for rule in scan.rules.rules if rule in scan.matches]
     wrong = [rule for rule in matched if not _why_harmless(rule, scan)]
     explaining = [rule for rule in wrong if crash and _explains(rule, scan.matches[rule], crash)]
-    wrong.sort(key=lambda rule: (_EFFECTS.index(rule.effect or "slows"), rule not in explaining))
+    wrong.sort(key=lambda rule: _rank(rule, explains_crash=rule in explaining))
     told = list(_told(wrong))
     is_stopped = any(rule.effect == "stops" and not rule.unless for rule in told)
     harmless = (
@@ -75,9 +75,16 @@ def _explains(rule: LogRule, found: RuleMatches, crash: Crash) -> bool:
     return rule.effect == "spoils" and crash.last in (found.first, found.last)
 
 
+def _rank(rule: LogRule, *, explains_crash: bool) -> int:
+    """Rules of one rank keep their order, in which a cause comes before its effects."""
+    if rule.effect == "stops" and explains_crash:
+        return 0
+    return 1 + _EFFECTS.index(rule.effect or "warns")
+
+
 def _told(rules: list[LogRule]) -> Iterator[LogRule]:
     """The rules, without the symptoms of a known cause, and without repetitions."""
-    faults = {rule.id for rule in rules if rule.effect != "slows"}
+    faults = {rule.id for rule in rules if rule.effect != "warns"}
     ids = set()
     for rule in rules:
         is_repetition = rule.id in ids and rule.id in _TOLD_ONCE
@@ -97,7 +104,7 @@ def _problem(rule: LogRule, scan: LogScan, complete: Completion, *, is_stopped: 
         evidence += " That alone would not have stopped the job."
     values = complete(_framework(rule, scan), scan.facts | found.values)
     remedy = _remedy(rule, values)
-    return Problem(rule.id, "hint" if rule.effect == "slows" else "fault", evidence, remedy)
+    return Problem(rule.id, "hint" if rule.effect == "warns" else "fault", evidence, remedy)
 
 
 def _framework(rule: LogRule, scan: LogScan) -> str | None:

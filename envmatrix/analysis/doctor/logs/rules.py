@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-Effect = Literal["stops", "spoils", "slows"]
+Effect = Literal["stops", "spoils", "warns"]
 
 _PLACEHOLDER = re.compile(r"\$([a-z_]+)")
 _WORD = (
