@@ -15,7 +15,7 @@ from envmatrix.analysis import failure_rates
 from envmatrix.analysis.decide import FALSE_FINDINGS, MOST_LAUNCHES, is_flaky, standing
 from envmatrix.analysis.evidence import Evidence
 from envmatrix.analysis.judge import Criteria
-from envmatrix.model.choices import BUILT_IN, MODELS
+from envmatrix.model.choices import WORKLOAD_NAMES
 from envmatrix.model.measurement import Case, Failure, RoundRequest
 from envmatrix.model.results import Kind, Launches, Upgrade
 
@@ -62,7 +62,7 @@ def is_certain(evidence: Evidence, stack: int, case: Case, *, confirm_alone: boo
         return False
     if failure.kind in ("import", "cpu-fallback") or failure.reason.startswith(_CODE_ERRORS):
         return True
-    return case.workload in (*BUILT_IN, *MODELS) and failure.kind in ("error", "numerics")
+    return case.workload in WORKLOAD_NAMES and failure.kind in ("error", "numerics")
 
 
 def has_failure(
@@ -140,7 +140,7 @@ class FailureReview:
         self._certain = {s for s in failed if is_certain(evidence, s, case, confirm_alone=confirm)}
         self.has_failures = bool(failed)
         # Any two adjoining spans of the path could be pooled and compared.
-        tests = len(criteria.workloads) * math.comb(len(path) + 1, 3)
+        tests = criteria.all_workloads * math.comb(len(path) + 1, 3)
         self._log_bar = math.log(tests / (FALSE_FINDINGS * SHARE_OF_ERRORS))
         if failed and self._running:
             self._examine()

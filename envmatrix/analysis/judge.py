@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 
 from envmatrix.analysis.contrast import Contrast
@@ -39,8 +40,17 @@ class Criteria:
     threshold: float = 0.2
     metric: Metric = "time"
     followed: tuple[str, ...] = ()  # the workloads whose step time gets the long look
+    others: int = 0  # further workloads of the run, which share its error rate
     alone: bool = False  # only one worker fits at a time
     confirm_alone: bool = False  # workers that share a GPU can slow each other
+
+    @property
+    def all_workloads(self) -> int:
+        return len(self.workloads) + self.others
+
+    def of_only(self, workloads: Sequence[str]) -> Criteria:
+        """The criteria for other workloads of the same run, which need the same proof."""
+        return replace(self, workloads=tuple(workloads), others=self.all_workloads - len(workloads))
 
     @property
     def kinds(self) -> tuple[Kind, Kind]:

@@ -34,6 +34,11 @@ class Search:
         self.visited = sorted({round(i * (length - 1) / (count - 1)) for i in range(count)})
         self._being_narrowed: dict[tuple[Case, int, int], tuple[Reading, Finding]] = {}
 
+    def start_over(self, stacks: Iterable[int]) -> None:
+        """Visit only these stacks, and forget the findings that led to others."""
+        self.visited = list(stacks)
+        self._being_narrowed.clear()
+
     def assess(
         self, evidence: Evidence, *, hurried: bool = False
     ) -> tuple[Verdict, list[RoundRequest]]:
@@ -92,7 +97,7 @@ class _Review:
         self._failures = {c: FailureReview(evidence, criteria, c, path) for c in self._cases}
         # Any two stacks could be compared in the end, since a drift may start and stop anywhere.
         # A workload that is followed has two chances of a finding: its bursts, and its whole run.
-        measures = len(criteria.workloads) + len(criteria.followed)
+        measures = criteria.all_workloads + len(criteria.followed)
         comparisons = measures * math.comb(len(path), 2)
         if any(review.has_failures for review in self._failures.values()):
             comparisons = math.ceil(comparisons / (1 - SHARE_OF_ERRORS))

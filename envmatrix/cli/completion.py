@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from envmatrix.errors import BadInput
-from envmatrix.model.choices import BUILT_IN, MODELS
+from envmatrix.model.choices import WORKLOAD_GROUPS, WORKLOAD_NAMES
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -52,7 +52,7 @@ def stacks(_: click.Context, __: click.Parameter, typed: str) -> list[Completion
 
 
 def workloads(_: click.Context, __: click.Parameter, typed: str) -> list[CompletionItem]:
-    return _offered((*BUILT_IN, *MODELS, "models"), typed)
+    return _offered((*WORKLOAD_NAMES, *WORKLOAD_GROUPS), typed)
 
 
 def matrices(_: click.Context, __: click.Parameter, typed: str) -> list[CompletionItem]:

@@ -15,6 +15,7 @@ from envmatrix.errors import BadInput
 from envmatrix.model import defaults
 from envmatrix.model.choices import (
     BUILT_IN,
+    EXTENDED,
     BackendName,
     Better,
     DeviceChoice,
@@ -201,6 +202,7 @@ training_options = all_of(
         shell_complete=completion.workloads,
         multiple=True,
         help=f"{', '.join(BUILT_IN)} (the standard benchmark); "
+        f"{', '.join(EXTENDED)}, or `extended` for those five; "
         "a model such as resnet-50, or `models` for all of them; or your own script, "
         "notebook or workload file.",
     ),

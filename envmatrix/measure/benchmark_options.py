@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Collection
+from dataclasses import KW_ONLY, dataclass, replace
 
 from envmatrix.analysis.timings import cases_of
-from envmatrix.model.choices import Better, Metric
+from envmatrix.model.choices import TENSORFLOW_ONLY, Better, Metric
 from envmatrix.model.measurement import Case, RoundRequest, Workload
 
 
@@ -22,6 +23,11 @@ class BenchmarkOptions:
     batch_size: int | None = None
     steps: int | None = None  # of the long look, if the user has chosen them
     better: Better = "lower"  # for a score
+    reserve: tuple[Workload, ...] = ()  # measured only if the others leave time
+
+    @property
+    def all_workloads(self) -> tuple[Workload, ...]:
+        return (*self.workloads, *self.reserve)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -59,7 +65,22 @@ class BenchmarkOptions:
         return self.metric != "time" or self.has_command or is_distributed
 
     def workload(self, name: str) -> Workload:
-        return next(workload for workload in self.workloads if workload.name == name)
+        return next(workload for workload in self.all_workloads if workload.name == name)
+
+    def with_reserve(self, names: Collection[str]) -> BenchmarkOptions:
+        """The options in which these workloads of the reserve count like the others."""
+        joining = [workload for workload in self.reserve if workload.name in names]
+        staying = tuple(workload for workload in self.reserve if workload not in joining)
+        return replace(self, workloads=(*self.workloads, *joining), reserve=staying)
+
+    def without_tensorflow(self) -> BenchmarkOptions:
+        """The options without the workloads that need it, unless there would be none left."""
+
+        def kept(workloads: tuple[Workload, ...]) -> tuple[Workload, ...]:
+            return tuple(one for one in workloads if one.name not in TENSORFLOW_ONLY)
+
+        workloads = kept(self.workloads) or self.workloads
+        return replace(self, workloads=workloads, reserve=kept(self.reserve))
 
     def cases(self, workload: str) -> list[Case]:
         """A workload at the run's precision, after its control if it has one."""

@@ -52,7 +52,7 @@ class Planner:
             if number in built
         )
         used = {case.workload for worker in workers for case in worker.cases}
-        workloads = tuple(workload for workload in benchmark.workloads if workload.name in used)
+        workloads = tuple(workload for workload in benchmark.all_workloads if workload.name in used)
         return RoundPlan(
             workers=workers,
             workloads=workloads,

@@ -91,7 +91,7 @@ class Scheduler:
         )
 
     def _scheduled(self, cases: _CasesOfStacks, constraints: _Constraints) -> ScheduledRound:
-        names = self._benchmark.names
+        names = [workload.name for workload in self._benchmark.all_workloads]
 
         def control_first(case: Case) -> tuple[int, bool, str]:
             return names.index(case.workload), case.precision != CONTROL, case.precision

@@ -26,6 +26,7 @@ from envmatrix.measure.testbed import Testbed
 from envmatrix.model.inspection import Inspection
 from envmatrix.model.lock import Environment
 from envmatrix.model.measurement import Measurement, Round, RoundRequest, Workload
+from envmatrix.model.progress import Progress
 from envmatrix.model.stack import Stack
 from envmatrix.store.runs import open_run
 
@@ -58,6 +59,7 @@ def open_session(
     pool = StackPool(testbed, stacks)
     pool.resolve(pool.stacks if first is None else first, essential)
     identity = run_identity(testbed, pool, benchmark, question)
+    benchmark = _for_frameworks(benchmark, pool, testbed.progress)
     try:
         with open_run(testbed.build_cache, command_line, identity) as folder:
             gauge = Gauge(metric=benchmark.metric, better=benchmark.better, threshold=threshold)
@@ -311,6 +313,18 @@ class Session:
             for stack in scheduled.cases.keys() - built
             for case in scheduled.cases[stack]
         )
+
+
+def _for_frameworks(
+    benchmark: BenchmarkOptions, pool: StackPool, progress: Progress
+) -> BenchmarkOptions:
+    """`extended` and `models` stand for the workloads that the stacks' frameworks have."""
+    if not pool.locks or any(lock.framework == "tensorflow" for lock in pool.locks.values()):
+        return benchmark
+    fitting = benchmark.without_tensorflow()
+    if left_out := [name for name in benchmark.names if name not in fitting.names]:
+        progress.notice(f"Left out, as only TensorFlow has them: {', '.join(left_out)}")
+    return fitting
 
 
 def _check_can_measure(

@@ -13,7 +13,7 @@ from envmatrix.analysis import extracted
 from envmatrix.errors import BadInput, suggest
 from envmatrix.formats import notebooks
 from envmatrix.measure import file_kinds, scripts
-from envmatrix.model.choices import BUILT_IN, MODELS, Metric
+from envmatrix.model.choices import BUILT_IN, WORKLOAD_GROUPS, WORKLOAD_NAMES, Metric
 from envmatrix.model.measurement import Command, Workload
 
 
@@ -21,7 +21,7 @@ def chosen(names: Sequence[str]) -> tuple[Workload, ...]:
     """The workloads of these names and files, or the standard benchmark if there are none."""
     expanded: list[str] = []
     for name in names:
-        expanded += MODELS if name.lower() == "models" else [name]
+        expanded += WORKLOAD_GROUPS.get(name.lower(), [name])
     workloads = list(dict.fromkeys(map(_workload, expanded or BUILT_IN)))
     uses = Counter(workload.name for workload in workloads)
     for position, workload in enumerate(workloads):
@@ -52,11 +52,12 @@ def of_command(command: Command, metric: Metric = "time", folder: Path = Path())
 
 
 def _workload(name: str) -> Workload:
-    if name.lower() in (*BUILT_IN, *MODELS):
+    if name.lower() in WORKLOAD_NAMES:
         return Workload(name.lower())
     if not name.endswith((".py", notebooks.SUFFIX)) and not os.path.isfile(name):  # noqa: PTH113
         raise BadInput(
-            f"unknown workload {name!r}", suggest(name, (*BUILT_IN, *MODELS, "models", "FILE.py"))
+            f"unknown workload {name!r}",
+            suggest(name, (*WORKLOAD_NAMES, *WORKLOAD_GROUPS, "FILE.py")),
         )
     path = Path(name)
     workload = Workload(path.name, str(path.resolve()))

@@ -24,6 +24,11 @@ TIMED_METRICS = ("time", "startup")
 BUILT_IN = ("dense", "conv", "depthwise", "upsample", "norm", "attention")
 """The workloads of the standard benchmark."""
 
+EXTENDED = ("mobile", "stem", "embedding", "lstm", "fit")
+"""Further workloads, each after a known slowdown on a GPU that the standard benchmark misses."""
+
+KERAS_FIT = "fit"
+
 MODELS = (
     "efficientnet-b0",
     "efficientnetv2-b0",
@@ -34,3 +39,13 @@ MODELS = (
     "faster-rcnn",
 )
 """The built-in workloads that are real models. Each has a worker to itself."""
+
+TENSORFLOW_ONLY = (
+    KERAS_FIT,
+    *(name for name in MODELS if name not in ("resnet-50", "transformer")),
+)
+
+WORKLOAD_NAMES = (*BUILT_IN, *EXTENDED, *MODELS)
+
+WORKLOAD_GROUPS = {"extended": EXTENDED, "models": MODELS}
+"""The names that stand for several workloads."""

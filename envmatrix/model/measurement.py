@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from envmatrix.model.choices import MODELS, Metric
+from envmatrix.model.choices import EXTENDED, KERAS_FIT, MODELS, Metric
 from envmatrix.model.device import OpPlacement
 from envmatrix.model.lock import Device, Environment
 
@@ -128,8 +128,11 @@ class Workload:
         """Workloads with the same key may share a worker, as those of the standard benchmark do.
 
         A user's file may change anything in its process, and a whole model fills the memory.
+        The extended ones would not fit beside the standard ones, and XLA may end a process.
         """
-        return self.name if self.name in MODELS else self.path
+        if self.name in (*MODELS, KERAS_FIT):
+            return self.name
+        return "extended" if self.name in EXTENDED else self.path
 
 
 @dataclass(frozen=True, order=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 
-from envmatrix.model.choices import BUILT_IN
+from envmatrix.model.choices import BUILT_IN, EXTENDED
 from envmatrix.model.measurement import CONTROL, Case
 from envmatrix.model.results import Bisection, Finding, Table, Upgrade, worst_first
 from envmatrix.report import findings, layout, side_changes
@@ -268,7 +268,7 @@ def _next_command(result: Bisection, options: Sequence[str]) -> str:
         return "Next: run it again with a larger --budget, or on a quieter machine."
     if verdict.answer != "none":
         return ""
-    if not set(table.workloads) <= set(BUILT_IN):
+    if not set(table.workloads) <= {*BUILT_IN, *EXTENDED}:
         return "Next, to measure every release: add --every-patch." if result.unmeasured else ""
     names = [stack.name for stack in table.stacks.values()]
     words = ["envmatrix", "bisect", "--from", names[0], "--to", names[-1]]

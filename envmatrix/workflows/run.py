@@ -55,7 +55,7 @@ def _run(
         announce_runs(
             testbed.progress, benchmark, stacks=len(stacks), rounds=options.rounds, at_least=False
         )
-        session.measure(numbers, benchmark.names, options.rounds)
+        session.measure(numbers, session.benchmark.names, options.rounds)
         table = tabulate(session, numbers)
         baselines.record(session)
         answer = f"{len(stacks) - len(table.unmeasured)} of {len(stacks)} measured"

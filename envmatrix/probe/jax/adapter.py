@@ -14,7 +14,7 @@ import numpy as np
 from .. import sizes
 from ..framework import GraphlessAdapter, Usage
 from ..training import Training
-from . import benchmark, memory_cap, products, profile
+from . import benchmark, extended, memory_cap, products, profile
 
 
 class Adapter(GraphlessAdapter):
@@ -40,6 +40,9 @@ class Adapter(GraphlessAdapter):
         np.random.seed(0)
 
     def built_in(self, name: str, precision: str, batch_size: int | None) -> Training:
+        if name in sizes.EXTENDED:
+            extended_size = sizes.extended_size(name, self.device, batch_size)
+            return Training(extended.step(name, extended_size, precision), extended_size.shape[0])
         size = sizes.size(name, self.device, batch_size)
         return Training(benchmark.step(name, size, precision), size.shape[0])
 

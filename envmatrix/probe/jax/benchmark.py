@@ -11,15 +11,15 @@ import numpy as np
 
 from ..sizes import HEADS, LEARNING_RATE, NORMS, OUTPUTS, Size
 
-_DTYPES = {"fp32": jnp.float32, "fp16": jnp.float16, "bf16": jnp.bfloat16}
-_LOSS_SCALE = 1024.0
+DTYPES = {"fp32": jnp.float32, "fp16": jnp.float16, "bf16": jnp.bfloat16}
+LOSS_SCALE = 1024.0
 
 
-def _convolved(features: Any, kernel: Any) -> Any:
+def convolved(features: Any, kernel: Any, stride: int = 1) -> Any:
     return jax.lax.conv_general_dilated(
         features,
         kernel,
-        (1, 1),
+        (stride, stride),
         "SAME",
         dimension_numbers=("NHWC", "HWIO", "NHWC"),
         feature_group_count=features.shape[-1] // kernel.shape[-2],
@@ -29,10 +29,10 @@ def _convolved(features: Any, kernel: Any) -> Any:
 def _upsampled(features: Any, kernel: Any) -> Any:
     batch, height, width, channels = features.shape
     larger = (batch, 2 * height, 2 * width, channels)
-    return jax.image.resize(_convolved(features, kernel), larger, "bilinear")
+    return jax.image.resize(convolved(features, kernel), larger, "bilinear")
 
 
-def _normalized(features: Any, pair: Any) -> Any:
+def normalized(features: Any, pair: Any) -> Any:
     exact = features.astype(jnp.float32)  # statistics need it, as in the other frameworks
     standard = (exact - exact.mean((0, 1, 2))) * jax.lax.rsqrt(exact.var((0, 1, 2)) + 1e-3)
     return standard.astype(features.dtype) * (1 + pair[0]) + pair[1]
@@ -51,16 +51,16 @@ def step(name: str, size: Size, precision: str) -> Callable[[], Any]:
     # For each workload: a layer, the shape of its weights, and how many such layers there are.
     bodies: dict[str, tuple[Callable[[Any, Any], Any], tuple[int, ...], int]] = {
         "dense": (lambda x, w: jax.nn.relu(x @ w), (width, width), depth),
-        "conv": (lambda x, w: jax.nn.relu(_convolved(x, w)), (3, 3, width, width), depth),
-        "depthwise": (lambda x, w: jax.nn.relu(_convolved(x, w)), (3, 3, 1, width), depth),
+        "conv": (lambda x, w: jax.nn.relu(convolved(x, w)), (3, 3, width, width), depth),
+        "depthwise": (lambda x, w: jax.nn.relu(convolved(x, w)), (3, 3, 1, width), depth),
         "upsample": (_upsampled, (1, 1, width, width), 1),
-        "norm": (_normalized, (2, width), NORMS),
+        "norm": (normalized, (2, width), NORMS),
         "attention": (_attended, (width, 4 * width), 1),
     }
     layer, weight_shape, count = bodies[name]
     random = np.random.RandomState(0)
-    dtype = _DTYPES[precision]
-    scale = _LOSS_SCALE if precision == "fp16" else 1.0
+    dtype = DTYPES[precision]
+    scale = LOSS_SCALE if precision == "fp16" else 1.0
 
     def drawn(shape: tuple[int, ...], spread: float) -> Any:
         return jnp.asarray((random.standard_normal(shape) * spread).astype("float32"))

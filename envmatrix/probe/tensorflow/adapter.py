@@ -16,7 +16,7 @@ from .. import sizes
 from ..framework import FrameworkAdapter, LayerCall, Usage, instances
 from ..scripts import legacy_optimizers
 from ..training import Training, Unsupported
-from . import benchmark, profile, settings, training
+from . import benchmark, extended, profile, settings, training
 from .models import MODELS
 
 _POLICIES = {"fp32": "float32", "fp16": "mixed_float16", "bf16": "mixed_bfloat16"}
@@ -67,6 +67,9 @@ class Adapter(FrameworkAdapter):
             raise Unsupported("the standard benchmark needs TensorFlow 2.1 or later")
         if hasattr(tf.config.experimental, "enable_tensor_float_32_execution"):
             tf.config.experimental.enable_tensor_float_32_execution(True)
+        if name in sizes.EXTENDED:
+            extended_size = sizes.extended_size(name, self.device, batch_size)
+            return extended.training(name, extended_size, precision)
         if name in MODELS:
             model, inputs, loss = MODELS[name](is_large=self.device == "gpu", batch_size=batch_size)
         else:

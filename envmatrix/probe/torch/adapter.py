@@ -13,7 +13,8 @@ import torch
 from .. import sizes
 from ..framework import GraphlessAdapter, LayerCall, Usage, instances
 from ..training import Training, Unsupported
-from . import batches, benchmark, profile, training
+from . import batches, benchmark, extended, profile, training
+from .models import MODELS
 
 
 class Adapter(GraphlessAdapter):
@@ -40,14 +41,21 @@ class Adapter(GraphlessAdapter):
         torch.manual_seed(0)
 
     def built_in(self, name: str, precision: str, batch_size: int | None) -> Training:
-        size = sizes.size(name, self.device, batch_size)
         # TF32 and autotuning are on, as TensorFlow has them.
         torch.backends.cuda.matmul.allow_tf32 = True
         torch.backends.cudnn.allow_tf32 = True
         torch.backends.cudnn.benchmark = True
-        model, batch = benchmark.build(name, size, self._place)
+        model, batch = self._model(name, batch_size)
         train = training.step(model, self._place, precision, sizes.LEARNING_RATE)
-        return Training(lambda: train(batch), size.shape[0])
+        return Training(lambda: train(batch), len(batch[0]))
+
+    def _model(self, name: str, batch_size: int | None) -> tuple[Any, tuple[Any, Any]]:
+        place = self._place
+        if name in MODELS:
+            return MODELS[name](place, is_large=self.device == "gpu", batch_size=batch_size)
+        if name in sizes.EXTENDED:
+            return extended.build(name, sizes.extended_size(name, self.device, batch_size), place)
+        return benchmark.build(name, sizes.size(name, self.device, batch_size), place)
 
     def trainer(self, module: ModuleType, precision: str, batch_size: int | None) -> Training:
         return training.of_workload(module, self._place, precision, batch_size)

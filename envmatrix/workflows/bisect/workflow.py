@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from envmatrix.analysis.decide import FEWEST_ROUNDS
 from envmatrix.analysis.judge import Criteria
@@ -22,14 +21,21 @@ from envmatrix.measure.table import tabulate
 from envmatrix.measure.testbed import Testbed
 from envmatrix.model import defaults, units
 from envmatrix.model.progress import Progress
-from envmatrix.model.results import Bisection, Verdict
+from envmatrix.model.results import Bisection
 from envmatrix.options import BisectOptions
 from envmatrix.report import documents
 from envmatrix.report import verdict as verdict_text
-from envmatrix.workflows.bisect import drivers, patches, release_range, workload_dependencies
+from envmatrix.workflows.bisect import (
+    drivers,
+    extended,
+    patches,
+    release_range,
+    workload_dependencies,
+)
 from envmatrix.workflows.bisect.device import with_placements
 from envmatrix.workflows.bisect.release_range import ReleaseRange
 from envmatrix.workflows.bisect.root_cause import RootCauseSearch
+from envmatrix.workflows.bisect.searching import Searched, run_search
 from envmatrix.workflows.bisect.whole_run import WholeRunReview
 from envmatrix.workflows.pins import baselines
 from envmatrix.workflows.setup import measuring
@@ -37,16 +43,6 @@ from envmatrix.workflows.setup.stacks import StackReader
 from envmatrix.workflows.setup.toolchain import Toolchain
 
 _LONG_LOOK_SHARE = 0.25  # of the budget
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Searched:
-    """A search ends with a verdict on the stacks of its path."""
-
-    verdict: Verdict
-    path: tuple[int, ...]
-    is_cut_short: bool  # the budget ended before the questions did
-    notes: tuple[str, ...] = ()
 
 
 def bisect(options: BisectOptions, progress: Progress, command_line: str) -> Bisection:
@@ -94,6 +90,8 @@ def _bisect(
     is_of_drivers = testbed.is_cluster and drivers.differ(releases.stacks, benchmark)
     first = list(range(count) if is_of_drivers else search.visited)
     ends = 2 * len(benchmark.followed)
+    if testbed.gpu and not (options.workloads or options.command or is_of_drivers):
+        benchmark = extended.in_reserve(benchmark)
     with open_session(
         testbed,
         releases.stacks,
@@ -107,10 +105,15 @@ def _bisect(
         threshold=options.threshold,
         checks_scripts=True,
     ) as session:
+        names = session.benchmark.names
+        criteria = replace(criteria, workloads=names, others=len(session.benchmark.reserve))
+        search.criteria = criteria
         announce_runs(
             testbed.progress, benchmark, stacks=len(first), rounds=FEWEST_ROUNDS, at_least=True
         )
-        found = _search_drivers(session, criteria) if is_of_drivers else _search(session, search)
+        found = _search_drivers(session, criteria) if is_of_drivers else run_search(session, search)
+        if found.verdict.answer == "none" and session.benchmark.reserve:
+            found = extended.go_on(session, search, found)
         verdict = with_placements(found.verdict, session.evidence)
         shown: Sequence[int] = found.path
         notes = [*found.notes, *_notes(session.pool, found, options.budget)]
@@ -142,43 +145,14 @@ def _bisect(
     return result
 
 
-def _search(session: Session, search: Search) -> _Searched:
-    """Run the rounds that the search asks for, until it asks for none or the budget ends."""
-    benchmark = session.benchmark
-    rounds_of: Counter[str | None] = Counter()  # by the key of the workloads that share a worker
-
-    def worker_key(workload: str) -> str | None:
-        return benchmark.workload(workload).worker_key
-
-    while True:
-        search.criteria = replace(search.criteria, alone=session.only_alone)
-        # Once half of the budget is gone, what is only for a note must leave time for the causes.
-        verdict, requests = search.assess(session.evidence, hurried=session.is_past_half_time)
-        session.pool.resolve(search.visited)
-        requests = list(filter(session.long_look.affords, requests))
-        if not requests:
-            return _Searched(verdict=verdict, path=tuple(search.visited), is_cut_short=False)
-        # Workloads that cannot share a round take turns at the budget.
-        requests.sort(key=lambda request: rounds_of[worker_key(request.workload)])
-        first = requests[0]
-        rounds_of[worker_key(first.workload)] += 1
-        done = len(session.evidence.sightings(first.stacks[-1], benchmark.cases_for(first)[-1]))
-        try:
-            session.ask(*requests, rounds_after=max(FEWEST_ROUNDS - done - 1, 0))
-        except OutOfBudget:
-            # A long look that is cut short is only a note.
-            is_cut_short = not all(request.is_long for request in requests)
-            return _Searched(verdict=verdict, path=tuple(search.visited), is_cut_short=is_cut_short)
-
-
-def _search_drivers(session: Session, criteria: Criteria) -> _Searched:
+def _search_drivers(session: Session, criteria: Criteria) -> Searched:
     search = drivers.DriverSearch(session, criteria)
     try:
         search.measure()
         is_cut_short = False
     except OutOfBudget:
         is_cut_short = True
-    return _Searched(
+    return Searched(
         verdict=search.verdict(),
         path=tuple(range(session.pool.given)),
         is_cut_short=is_cut_short,
@@ -186,7 +160,7 @@ def _search_drivers(session: Session, criteria: Criteria) -> _Searched:
     )
 
 
-def _notes(pool: StackPool, found: _Searched, budget: float) -> Iterator[str]:
+def _notes(pool: StackPool, found: Searched, budget: float) -> Iterator[str]:
     if found.is_cut_short:
         yield f"The budget of {units.duration(budget)} ended before every upgrade was decided."
     pythons = dict.fromkeys(pool.locks[n].python for n in found.path if n in pool.locks)
