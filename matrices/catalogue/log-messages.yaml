@@ -1,7 +1,7 @@
 # What the lines of a training log mean, for `doctor --log`.
 #
 # A pattern is a regular expression on one line, in lower case, with runs of spaces made one. It
-# starts with plain text and has no `*` or `+`, so that its cost at any place is bounded. `$name`
+# starts with plain text, has `|` only in groups, and no `*` or `+`, so its cost is bounded. `$name`
 # takes a word or a version, as does a named group. `$detail` is listed for every line that matches.
 #
 #   id, meaning  the finding, and its evidence; a cause comes before its effects

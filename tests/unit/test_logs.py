@@ -202,11 +202,11 @@ def test_no_release_is_named_where_the_log_fits_none():
     assert "envmatrix exec" not in problem.remedy
 
 
-def test_every_pattern_starts_with_plain_text_and_has_a_bounded_cost():
+def test_every_pattern_has_plain_text_and_has_a_bounded_cost():
     rules = log_rules()
     for pattern in (*rules.facts, *(p for rule in rules.rules for p in rule.patterns)):
         signs = re.sub(r"\\.|\[[^\]]*\]", "", pattern.expression.pattern)
-        assert len(pattern.start) >= 3, pattern
+        assert len(pattern.needs) >= 3, pattern
         assert not re.search(r"[*+]|,\}", signs), pattern
 
 

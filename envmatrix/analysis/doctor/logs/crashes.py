@@ -6,11 +6,7 @@ import re
 from dataclasses import dataclass, replace
 
 _LONGEST_LINE = 2000  # more of a line is not looked at, but for a traceback's heading
-# A block is gone through line by line only if its outline has one of these.
-_SIGNS = (
-    b"traceback", b"error", b"exception", b"interrupt", b"fault", b"abort", b"killed", b"dumped",
-    b"terminate", b"failed", b"signal", b"exit", b": f ", b"\nf ", b'", line ',
-)  # fmt: skip
+_ALL_DIGITS_ALIKE = bytes.maketrans(b"0123456789", b"1" * 10)
 _HEADING = re.compile(r"Traceback \(most recent call last\)")
 _FRAME = re.compile(r'File "[^"]{1,500}", line \d{1,9},? in ')
 _FRAME_LINES = 4  # with its source, and the marks under that
@@ -71,8 +67,10 @@ class CrashWatch:
             return kept
         return latest
 
-    def read(self, block: str, outline: bytes, first_number: int) -> None:
-        if self._is_in_traceback or any(sign in b"\n" + outline for sign in _SIGNS):
+    def read(self, block: str, first_number: int) -> None:
+        """Most blocks repeat a few lines with other numbers, and only those few are looked at."""
+        shapes = block.encode(errors="replace").translate(_ALL_DIGITS_ALIKE).decode().split("\n")
+        if self._is_in_traceback or any(map(_is_notable, set(shapes))):
             for number, line in enumerate(block.split("\n"), first_number):
                 self._read_line(line, number)
 
@@ -115,3 +113,10 @@ def _weight(crash: Crash) -> int:
     if crash.is_ignored:
         return 0
     return 1 if crash.is_echo else 2
+
+
+def _is_notable(line: str) -> bool:
+    start = line[:_LONGEST_LINE]
+    if _HEADING.search(line) or _EXCEPTION.match(start):
+        return True
+    return any(pattern.search(start) for pattern in (_LINK, _FRAME, _IGNORED, _DEATH))

@@ -13,24 +13,22 @@ _PLACEHOLDER = re.compile(r"\$([a-z_]+)")
 _WORD = (
     r"[\\w+-]{1,80}(?:\\.[\\w+-]{1,40}){0,6}"  # as a replacement, so its backslashes are doubled
 )
-# Plain characters and escaped signs, as far as none of them is optional or repeated.
-_PLAIN_START = re.compile(r"(?:(?:[^\\.\[({?|$]|\\\W)(?![?{]))*")
+# An escaped sign or a plain character, unless it is optional or repeated; or else any other token.
+_TOKEN = re.compile(r"(?:\\(\W)|([^\\.\[(){?|]))(?![?{])|\\.|\[(?:\\.|[^\]])+\]|\{[^}]+\}|.")
 _DIGITS = b"0123456789"
 
 
 @dataclass(frozen=True)
 class LinePattern:
-    """A pattern is tried only on a block whose `outline` has its `start`."""
+    """A pattern is tried only on a block whose `outline` has the plain text that it `needs`."""
 
     expression: re.Pattern[str]
-    start: bytes
+    needs: bytes
 
     @classmethod
     def of(cls, text: str) -> LinePattern:
-        plain = _PLAIN_START.match(text)
-        assert plain
-        expression = re.compile(_PLACEHOLDER.sub(rf"(?P<\1>{_WORD})", text))
-        return cls(expression, outline(re.sub(r"\\(.)", r"\1", plain[0])))
+        expanded = _PLACEHOLDER.sub(rf"(?P<\1>{_WORD})", text)
+        return cls(re.compile(expanded), outline(_longest_plain_text(expanded)))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -60,3 +58,17 @@ def outline(text: str) -> bytes:
     """The distinct lines of a text, without their digits. Most logs repeat a few such lines."""
     lines = text.encode(errors="replace").translate(None, _DIGITS).split(b"\n")
     return b"\n".join(set(lines))
+
+
+def _longest_plain_text(expression: str) -> str:
+    """Only what is outside all groups is sure to be in a match."""
+    runs = [""]
+    depth = 0
+    for token in _TOKEN.finditer(expression):
+        depth += {"(": 1, ")": -1}.get(token[0], 0)
+        plain = token[1] or token[2]
+        if plain and not depth:
+            runs[-1] += plain
+        else:
+            runs.append("")
+    return max(runs, key=len)

@@ -62,7 +62,7 @@ class LogScan:
         self._note_rules(block, text, outlined)
         self._note_facts(text, outlined)
         self.frameworks.update(self.frameworks_in(outlined.decode()))
-        self.crashes.read(block, outlined, self._line_ends + 1)
+        self.crashes.read(block, self._line_ends + 1)
         self._line_ends += block.count("\n")
         self._is_within_line = not block.endswith("\n")
 
@@ -96,7 +96,7 @@ class LogScan:
         matches = [
             match
             for pattern in patterns
-            if pattern.start in outlined
+            if pattern.needs in outlined
             for match in pattern.expression.finditer(text)
         ]
         number = self._line_ends + 1
