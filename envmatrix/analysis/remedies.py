@@ -16,6 +16,7 @@ from envmatrix.model.measurement import Case, Failure, RoundRequest
 from envmatrix.model.results import Estimate, Launches, Upgrade
 
 _MOST_ROUNDS = 6
+_MOST_HOPEFUL_ROUNDS = 15  # for a remedy whose estimate is under the threshold
 _SLOWER = 0.2
 _MOSTLY_FAILING = Launches(failed=7, total=10)  # what a remedy for a slowdown must not be
 
@@ -80,13 +81,16 @@ def outcome(
         return unproven
     ratio = _against_good(evidence, upgrade, stack, case, alone=alone)
     spent = rounds_spent(evidence, case, upgrade.before, stack, alone=alone)
-    is_last = max(spent, ratio.rounds if ratio else 0) >= _MOST_ROUNDS
+    spent = max(spent, ratio.rounds if ratio else 0)
+    is_last = spent >= _MOST_ROUNDS
     if ratio is None or ratio.rounds < FEWEST_ROUNDS:
         return RemedyOutcome(works=False, is_settled=is_last)
     if strayed := numerics.strays(evidence, case, upgrade.before, stack):
         return RemedyOutcome(works=False, is_settled=True, ratio=ratio.estimate, failure=strayed)
     # What the finding was about must be shown to be gone. Anything else must only not be seen.
     works = _is_within(ratio, criteria.threshold, by_estimate=is_last and not upgrade.ratio)
+    if works is None and _is_within(ratio, criteria.threshold, by_estimate=True):
+        is_last = spent >= _MOST_HOPEFUL_ROUNDS
     step_time = None
     if works and criteria.metric != "time":
         step_time = _step_time(evidence, upgrade, stack, case, alone=alone)

@@ -136,18 +136,16 @@ def remedy_outcome(remedy: Remedy, table: Table) -> str:
     """It names the stack unless the remedy works, since the command to use it then follows."""
     tried = f"{remedy.what} ({shlex.quote(remedy.stack.name)})"
     if remedy.failure or not remedy.ratio:
-        return f"{tried} fails too."
+        return f"{tried} fails."
     measured = factor(remedy.ratio, table.metric)
+    edit = f" In your code, {remedy.edit}." if remedy.edit else ""
     if remedy.works:
-        text = f"{remedy.what} works: {measured}."
-        if remedy.edit:
-            text += f" In your code, {remedy.edit}."
-        return text
+        return f"{remedy.what} works: {measured}.{edit}"
     if remedy.step_time:
         return f"{tried} puts that right, but is {factor(remedy.step_time, 'time')}."
     if intervals.side(remedy.ratio.interval) == "above":
         return f"{tried} is not enough: {measured}."
-    return f"{tried} was not shown to be enough: {measured}."
+    return f"{tried} was not shown to be enough: {measured}.{edit}"
 
 
 def exec_command(stack: StackSummary, options: Sequence[str] = ()) -> str:

@@ -183,3 +183,12 @@ def test_a_remedy_works_only_if_it_keeps_running_and_is_not_slower(bad, remedy, 
     upgrade = lab.search(2)[0].findings[0].upgrade
     remedies.try_out(lab, lab.question, upgrade, [(2, "fp16")])
     assert remedies.outcome(lab.evidence, lab.question, upgrade, 2, "fp16").works is works
+
+
+@pytest.mark.parametrize(("times", "works"), [([0.96, 1.3], True), ([1.06, 1.44], False)])
+def test_a_noisy_remedy_gets_more_rounds_only_while_it_looks_good(times, works):
+    lab = SimulatedLab(repeating([1], [3], times), lognormal(0.0001, 0), Criteria(("train.py",)))
+    upgrade = lab.search(2)[0].findings[0].upgrade
+    remedies.try_out(lab, lab.question, upgrade, [(2, "fp16")])
+    assert remedies.outcome(lab.evidence, lab.question, upgrade, 2, "fp16").works is works
+    assert (launched(lab, 3)[2] > 6) is works
