@@ -56,11 +56,7 @@ CREATES(cudaStreamCreateWithFlags)
 CREATES(cudaStreamCreateWithPriority)
 
 int cuCtxGetStreamPriorityRange(int *least, int *greatest) { return *least = 0, *greatest = -5, OK; }
-int cuStreamIsCapturing(void *stream, int *status) { return *status = 0, OK; }
 ALSO(cudaDeviceGetStreamPriorityRange, cuCtxGetStreamPriorityRange);
-ALSO(cudaStreamIsCapturing, cuStreamIsCapturing);
-ALSO(cudaStreamGetCaptureInfo, cuStreamIsCapturing);
-ALSO(cudaStreamGetCaptureInfo_v2, cuStreamIsCapturing);
 
 int cuLaunchHostFunc(void *stream, void (*function)(void *), void *data) {
     int error = synchronize();

@@ -90,6 +90,12 @@ int cuModuleGetFunction(char **function, void *module, const char *name) {
     return *function = strdup(name), OK;
 }
 
+int cudaGetFuncBySymbol(const char **function, const void *code) {
+    return *function = slot_of(code)->name ?: "unregistered", OK;
+}
+
+int cuLinkComplete(void *state, const char **image, size_t *size) { return *image = "null", *size = 5, OK; }
+
 int cuModuleGetGlobal_v2(void **address, size_t *size) {
     if (size) *size = 0;
     return *address = NULL, NOT_FOUND;

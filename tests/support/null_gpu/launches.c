@@ -42,6 +42,7 @@ static bool is_named_by(const char *variable, const char *kernel) {
 int launch(const char *kernel) {
     if (dead_context) return dead_context;
     if (is_named_by("STANDIN_NO_IMAGE", kernel)) return NO_KERNEL_IMAGE;
+    if (capture(kernel)) return OK;
     record("launches", kernel);
     take_over_python_clock();
     uint64_t cost = cost_of(kernel);

@@ -62,6 +62,9 @@ INTERNAL int launch(const char *kernel);
 INTERNAL int sticky_error(void);
 INTERNAL void record(const char *event, const char *detail);
 
+/* graphs.c: tells whether the kernel has gone into a graph, to be launched later. */
+INTERNAL bool capture(const char *kernel);
+
 /* cupti.c */
 INTERNAL void trace_launch(const char *kernel, uint64_t start, uint64_t end);
 
