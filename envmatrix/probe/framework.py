@@ -83,6 +83,9 @@ class FrameworkAdapter:
         """The whole process's peak in bytes, without the files that it has mapped."""
         return resident.own_peak()
 
+    def reset_peak_memory(self) -> None:
+        """Forget the GPU's peak so far, which autotuning's scratch space may have set."""
+
     def gpu_memory(self) -> int:
         """The bytes that tensors take of the GPU now. 0 on a CPU, or if there is no telling."""
         return 0

@@ -17,7 +17,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import guard, keeper, libraries
+from . import cuda_context, guard, keeper, libraries
 from .case import BuiltCase, CaseName
 from .commands import running
 from .framework import FrameworkAdapter
@@ -43,6 +43,8 @@ class Server:
         self._framework = FrameworkAdapter("cpu")
         self._cases: dict[CaseName, BuiltCase] = {}
         self._inspected: dict[CaseName, Checks] = {}
+        self._peak_before_reset = 0
+        self._steps_before_reset: int | None = None
         self.script: Relay | None = None  # once there is one, its own process answers
 
     # The stack itself.
@@ -98,8 +100,19 @@ class Server:
         inspected = self._inspected.get(case)
         return (inspected.case if inspected else self._cases[case]).place_ops()
 
+    def reset_peak_memory(self) -> dict[str, Any]:
+        self._peak_before_reset = self._framework.peak_memory()
+        self._steps_before_reset = self._steps_taken()
+        self._framework.reset_peak_memory()
+        return {}
+
     def peak_memory(self) -> dict[str, Any]:
+        if self._steps_taken() == self._steps_before_reset:  # a short script has ended in warm-up
+            return {"peak_bytes": self._peak_before_reset}
         return {"peak_bytes": self._framework.peak_memory()}
+
+    def _steps_taken(self) -> int:
+        return sum(case.steps for case in self._cases.values())
 
     def set_affinity(self, cores: list[int]) -> dict[str, Any]:
         for thread in Path("/proc/self/task").iterdir():
@@ -184,7 +197,7 @@ def answer(server: Server, request: dict[str, Any]) -> Any:
     except (Exception, SystemExit) as error:
         with suppress(OSError, ValueError):
             traceback.print_exc()
-        return error_reply(error)
+        return {**error_reply(error), "is_gpu_lost": cuda_context.is_dead()}
 
 
 def error_reply(error: BaseException) -> dict[str, Any]:

@@ -52,6 +52,7 @@ class ErrorReply:
     error: str  # as in "ValueError: the reason"
     exception: str  # the name of its class
     is_out_of_memory: bool
+    is_gpu_lost: bool = False  # the error has killed its CUDA context
 
 
 def encode(request: WorkerRequest[Reply]) -> bytes:
@@ -230,6 +231,14 @@ class PlaceOps(WorkerRequest[OpPlacement]):
 @dataclass(frozen=True)
 class PeakMemoryReply:
     peak_bytes: int
+
+
+@dataclass(frozen=True)
+class ResetPeakMemory(WorkerRequest[EmptyReply]):
+    """Forget the GPU's peak so far, which autotuning's scratch space may have set."""
+
+    method = "reset_peak_memory"
+    reply_type = EmptyReply
 
 
 @dataclass(frozen=True)

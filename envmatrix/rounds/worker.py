@@ -40,7 +40,7 @@ class WorkerFailure(Exception):
     def __init__(self, failure: Failure, *, fatal: bool, exception: str | None = None) -> None:
         super().__init__(failure.reason)
         self.failure = failure
-        self.fatal = fatal  # the process is gone
+        self.fatal = fatal  # the process is gone, or can no longer use its GPU
         self.exception = exception  # the name of the one that it raised
 
     @property
@@ -117,7 +117,7 @@ class Worker:
             kind: FailureKind = "memory" if reply.is_out_of_memory else "error"
             # It is cut short only once it is masked, or half a secret would be left.
             failure = self.attributed(Failure(kind, reply.error[:_LONGEST_REASON], self.log))
-            raise WorkerFailure(failure, fatal=False, exception=reply.exception)
+            raise WorkerFailure(failure, fatal=reply.is_gpu_lost, exception=reply.exception)
         return reply
 
     def attributed(self, failure: Failure) -> Failure:

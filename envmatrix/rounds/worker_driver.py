@@ -202,6 +202,8 @@ class WorkerDriver:
         request = protocol.WarmUp(case, traced_steps=long_look.steps if long_look else None)
         try:
             reply = self._ask(request, self.spec.startup_timeout)
+            if self._plan.metric == "memory" and self._plan.gpu:
+                self._ask(protocol.ResetPeakMemory(), self._plan.timeout)
         except WorkerFailure as error:
             self._fail(case, error.failure)
             return not error.fatal

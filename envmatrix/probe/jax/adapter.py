@@ -13,6 +13,7 @@ import numpy as np
 
 from .. import sizes
 from ..framework import GraphlessAdapter, Usage
+from ..gpu_peak import AllocatorState, Ballast
 from ..training import Training
 from . import benchmark, extended, memory_cap, products, profile
 
@@ -29,6 +30,7 @@ class Adapter(GraphlessAdapter):
             jax.config.update("jax_platforms", "cpu")
         memory_cap.install()
         self._gpus = [found for found in jax.devices() if found.platform == "gpu"]
+        self._ballast = Ballast(self._allocator, _bytes_on_device)
 
     def version(self) -> str:
         return str(jax.__version__)
@@ -58,7 +60,19 @@ class Adapter(GraphlessAdapter):
     def peak_memory(self) -> int:
         if not self._gpus:
             return super().peak_memory()
-        return int(self._gpus[0].memory_stats()["peak_bytes_in_use"])
+        return self._allocator().peak - self._ballast.size
+
+    def reset_peak_memory(self) -> None:
+        if self._gpus:
+            self._ballast.take_on()
+
+    def _allocator(self) -> AllocatorState:
+        figures = self._gpus[0].memory_stats()
+        return AllocatorState(
+            current=int(figures["bytes_in_use"]),
+            peak=int(figures["peak_bytes_in_use"]),
+            limit=int(figures["bytes_limit"]),
+        )
 
     def gpu_memory(self) -> int:
         return int(self._gpus[0].memory_stats()["bytes_in_use"]) if self._gpus else 0
@@ -92,3 +106,7 @@ class Adapter(GraphlessAdapter):
 
     def profiling(self, *, with_kernels: bool = True) -> Any:
         return profile.profiling(on_gpu=bool(self._gpus))
+
+
+def _bytes_on_device(size: int) -> Any:
+    return jax.device_put(np.zeros(size, "uint8")).block_until_ready()

@@ -16,8 +16,9 @@ from .. import sizes
 from ..framework import FrameworkAdapter, LayerCall, Usage, instances
 from ..scripts import legacy_optimizers
 from ..training import Training, Unsupported
-from . import benchmark, extended, profile, settings, training
+from . import benchmark, extended, memory_cap, profile, settings, training
 from .models import MODELS
+from .peak import GpuPeak
 
 _POLICIES = {"fp32": "float32", "fp16": "mixed_float16", "bf16": "mixed_bfloat16"}
 _HEAVY = ("MatMul", "BatchMatMul", "Conv", "Depthwise", "Einsum", "FusedBatchNorm", "CudnnRNN")
@@ -35,8 +36,9 @@ class Adapter(FrameworkAdapter):
             tf.config.threading.set_intra_op_parallelism_threads(threads)
             tf.config.threading.set_inter_op_parallelism_threads(threads)
         self._gpus = config.list_physical_devices("GPU") if device == "gpu" else []
+        self._peak = GpuPeak()
         if self._gpus and memory:
-            settings.limit_memory(memory)
+            memory_cap.install(memory)
         if os.environ.get("ENVMATRIX_JIT_COMPILE") == "0":
             settings.never_compile()
         legacy_optimizers.install()
@@ -95,11 +97,11 @@ class Adapter(FrameworkAdapter):
             return None
 
     def peak_memory(self) -> int:
-        if not self._gpus:
-            return super().peak_memory()
-        if not hasattr(tf.config.experimental, "get_memory_info"):
-            raise Unsupported("a GPU's peak memory can be read from TensorFlow 2.5 on")
-        return int(tf.config.experimental.get_memory_info("GPU:0")["peak"])
+        return self._peak.read() if self._gpus else super().peak_memory()
+
+    def reset_peak_memory(self) -> None:
+        if self._gpus:
+            self._peak.reset()
 
     def gpu_memory(self) -> int:
         if not (self._gpus and hasattr(tf.config.experimental, "get_memory_info")):

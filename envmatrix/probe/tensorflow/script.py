@@ -13,7 +13,7 @@ import tensorflow as tf
 from ..scripts import saving, steps
 from ..scripts.distributing import on_all_devices
 from ..scripts.hooks import harmless, wrap
-from . import loops, settings
+from . import loops, memory_cap, settings
 
 
 def install(module: ModuleType) -> None:
@@ -52,7 +52,7 @@ def _on_managed_save(save: Callable[..., Any], manager: Any, *given: Any, **name
 def _apply_settings() -> None:
     wanted = steps.observer.settings
     if wanted.gpu_memory:
-        settings.limit_memory(wanted.gpu_memory)
+        memory_cap.install(wanted.gpu_memory)
     if os.environ.get("ENVMATRIX_JIT_COMPILE") == "0":
         settings.never_compile()
     if wanted.precision == "fp32":

@@ -13,7 +13,7 @@ import torch
 from .. import sizes
 from ..framework import GraphlessAdapter, LayerCall, Usage, instances
 from ..training import Training, Unsupported
-from . import batches, benchmark, extended, profile, training
+from . import batches, benchmark, extended, memory_cap, profile, training
 from .models import MODELS
 
 
@@ -28,8 +28,7 @@ class Adapter(GraphlessAdapter):
         self._has_gpu = device == "gpu" and torch.cuda.is_available()
         self._place = "cuda" if self._has_gpu else "cpu"
         if self._has_gpu and memory:
-            total = torch.cuda.get_device_properties(0).total_memory
-            torch.cuda.set_per_process_memory_fraction(memory / total)
+            memory_cap.install(memory)
 
     def version(self) -> str:
         return str(torch.__version__).partition("+")[0]
@@ -71,6 +70,10 @@ class Adapter(GraphlessAdapter):
 
     def peak_memory(self) -> int:
         return int(torch.cuda.max_memory_allocated()) if self._has_gpu else super().peak_memory()
+
+    def reset_peak_memory(self) -> None:
+        if self._has_gpu:
+            torch.cuda.reset_peak_memory_stats()
 
     def gpu_memory(self) -> int:
         return int(torch.cuda.memory_allocated()) if self._has_gpu else 0

@@ -139,7 +139,6 @@ class ModelCalls:
             self._seen.add(way)
             self._keep_if_largest(model)
             self._names = {id(part): name for name, part in model.named_modules()}
-            _cap_memory(weight)
             self._watching.switch(on=True)
             call.callback(self._watching.switch, on=False)
 
@@ -196,11 +195,3 @@ class ModelCalls:
 def _size(model: Any) -> int:
     is_lazy = torch.nn.parameter.is_lazy
     return sum(weight.numel() for weight in model.parameters() if not is_lazy(weight))
-
-
-def _cap_memory(weight: Any) -> None:
-    """This waits for a model on the GPU, as it would start CUDA before the script has set it up."""
-    memory = steps.observer.settings.gpu_memory
-    if memory and weight is not None and weight.is_cuda:
-        total = torch.cuda.get_device_properties(weight.device).total_memory
-        torch.cuda.set_per_process_memory_fraction(memory / total, weight.device)

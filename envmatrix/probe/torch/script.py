@@ -14,7 +14,7 @@ import torch
 from ..scripts import steps
 from ..scripts.distributing import on_all_devices
 from ..scripts.hooks import harmless, wrap
-from . import checkpoints, compiling, precision
+from . import checkpoints, compiling, memory_cap, precision
 from .calls import ModelCalls
 from .loop import TorchLoop
 from .updates import Updates
@@ -24,6 +24,8 @@ def install(module: ModuleType) -> None:
     settings = steps.observer.settings
     if settings.threads:
         torch.set_num_threads(settings.threads)
+    if settings.gpu_memory:
+        memory_cap.install(settings.gpu_memory)
     loop = TorchLoop()
     calls = ModelCalls(loop)
     updates = Updates(loop, calls)

@@ -113,3 +113,9 @@ int nvmlDeviceGetComputeRunningProcesses_v3(size_t device, unsigned *count, unsi
     if (file) fclose(file);
     return *count > room ? TOO_SMALL : OK;
 }
+
+/* PyTorch wants these before it reports that memory has run out. */
+int nvmlDeviceGetHandleByPciBusId_v2(const char *bus, size_t *out) { return *out = 1, OK; }
+int nvmlDeviceGetComputeRunningProcesses(size_t device, unsigned *count) { return *count = 0, OK; }
+int nvmlDeviceGetNvLinkRemoteDeviceType(void) { return NOT_SUPPORTED; }
+int nvmlDeviceGetNvLinkRemotePciInfo_v2(void) { return NOT_SUPPORTED; }
