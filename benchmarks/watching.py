@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 
 from overhead import ENVMATRIX
@@ -16,74 +17,82 @@ from overhead import ENVMATRIX
 STACK = "tf2.16"
 PAIRS = 3
 
-# Most of a step is a wait of fixed length, so that the machine's noise does not drown 2% of it.
-HEAD = """
-import time
+# The hooks run on the script's own thread, so its CPU time shows them even on a busy machine.
+THREE_LOOPS = """
+import os, time
 import numpy as np
 import tensorflow as tf
 
+results = os.open("results", os.O_CREAT | os.O_WRONLY | os.O_TRUNC)
 x = np.ones((8, 8), "float32")
-model = tf.keras.Sequential([tf.keras.Input((8,)), tf.keras.layers.Dense(8)])
+weight = tf.Variable(x)
 times = []
 
 def work(*given, **named):
-    times.append(time.perf_counter())
-    while time.perf_counter() < times[-1] + 0.009:
+    times.append(time.thread_time())
+    while time.thread_time() < times[-1] + 0.009:
         pass
-    if len(times) == 400:
-        print(np.median(np.diff(times[20:])))
-        raise SystemExit
+
+def report(name):
+    os.write(results, f"{name}: {np.diff(times[20:]).mean()}\\n".encode())
+    times.clear()
 
 def step():
     with tf.GradientTape() as tape:
         loss = tf.reduce_mean(tf.square(x @ weight))
-    weight.assign_sub(0.01 * tape.gradient(loss, weight))
+    weight.assign_sub(0.001 * tape.gradient(loss, weight))
     return loss
 
-weight = tf.Variable(x)
-"""
-LOOPS = {
-    "Keras fit": """
+model = tf.keras.Sequential([tf.keras.Input((8,)), tf.keras.layers.Dense(8)])
 model.compile("sgd", "mse")
 callback = tf.keras.callbacks.LambdaCallback(on_train_batch_begin=work)
-model.fit(tf.data.Dataset.from_tensors((x, x)).repeat(), callbacks=[callback], verbose=0)
-""",
-    "tf.function": "step = tf.function(step)\nwhile True:\n    work()\n    step()\n",
-    "eager": "while True:\n    work()\n    step()\n",
-}
+model.fit(tf.data.Dataset.from_tensors((x, x)).repeat(200), callbacks=[callback], verbose=0)
+report("Keras fit")
+for name, function in (("tf.function", tf.function(step)), ("eager", step)):
+    for _ in range(200):
+        work()
+        function()
+    report(name)
+"""
 SLOW_TO_START = """
 import time
 import numpy as np
 import tensorflow as tf
 
 time.sleep(20)
-x = np.random.rand(100_000, 256).astype("float32")
-layers = [tf.keras.layers.Dense(width, "relu") for width in (512, 512, 256)]
-model = tf.keras.Sequential([tf.keras.Input((256,)), *layers])
+x = np.ones((100_000, 8), "float32")
+model = tf.keras.Sequential([tf.keras.Input((8,)), tf.keras.layers.Dense(8)])
 model.compile("sgd", "mse")
-model.fit(x, x, batch_size=256, epochs=100)
+work = tf.keras.callbacks.LambdaCallback(on_train_batch_begin=lambda *_, **__: time.sleep(0.009))
+model.fit(x, x, epochs=100, callbacks=[work])
 """
 
 
 def output(folder: str, *words: str) -> str:
     done = subprocess.run([ENVMATRIX, *words], cwd=folder, capture_output=True, text=True)
-    if not done.stdout:
+    if done.returncode and not done.stdout:
         sys.exit(done.stderr)
     return done.stdout
 
 
 def steps(folder: str) -> None:
-    """The script's own median step when it runs bare, against the step that envmatrix reports."""
-    for name, loop in LOOPS.items():
-        Path(folder, "train.py").write_text(HEAD + loop)
-        bare = []
-        watched = []
-        for _ in range(PAIRS):
-            bare.append(float(output(folder, "exec", STACK, "--", "python", "train.py")))
-            table = output(folder, "run", STACK, "--workload", "train.py", "--rounds=1", "--json")
-            watched.append(json.loads(table)["results"][0]["seconds"])
-        mine, theirs = (statistics.median(times) * 1000 for times in (watched, bare))
-        print(f"{name}: {mine:.2f} ms watched, {theirs:.2f} ms bare ({mine / theirs - 1:+.1%})")
+    """The script times its own steps, when it runs bare and when it is watched."""
+    Path(folder, "train.py").write_text(THREE_LOOPS)
+    commands = {
+        "bare": ("exec", STACK, "--", "python", "train.py"),
+        "watched": ("run", STACK, "--workload", "train.py", "--rounds=1", "--steps=999"),
+    }
+    times: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for _ in range(PAIRS):
+        for way, words in commands.items():
+            output(folder, *words)
+            for line in Path(folder, "results").read_text().splitlines():
+                loop, _, seconds = line.partition(": ")
+                times[loop][way].append(float(seconds) * 1000)
+    for loop, own in times.items():
+        watched = statistics.median(own["watched"])
+        bare = statistics.median(own["bare"])
+        print(f"{loop}: {watched:.2f} ms watched, {bare:.2f} ms bare ({watched / bare - 1:+.1%})")
 
 
 def bisect(folder: str) -> None:
@@ -95,7 +104,10 @@ def bisect(folder: str) -> None:
         command = ("--extract", extract, "--", "python", "train.py")
         result = json.loads(output(folder, "bisect", *ends, "--json", *command))
         took[extract] = time.perf_counter() - started
-        print(f"{extract}: {took[extract]:.0f} s, {result['rounds']} rounds, {result['verdict']}")
+        print(
+            f"{extract}: {took[extract]:.0f} s, {result['rounds']} rounds, {result['verdict']}",
+            flush=True,
+        )
     print(f"--extract steps is {took['keras'] / took['steps']:.1f}x as fast")
 
 
