@@ -239,8 +239,8 @@ def test_keras_is_followed_on_tensorflow(told, stack):
 @pytest.mark.parametrize(
     ("stack", "module"),
     [
-        (f"{NEWEST['jax']},keras,KERAS_BACKEND=jax", "keras_loops"),
-        (f"{NEWEST['torch']},keras,KERAS_BACKEND=torch", "keras_loops"),
+        ("jax0.5,keras=3.8.0,KERAS_BACKEND=jax", "keras_loops"),
+        (f"{NEWEST['torch']},keras=3.16.0,KERAS_BACKEND=torch", "keras_loops"),
         ("tf2.16,tf-keras=2.16.0,TF_USE_LEGACY_KERAS=1", "keras_loops"),
     ],
 )

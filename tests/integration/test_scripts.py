@@ -249,3 +249,16 @@ def test_a_script_is_judged_by_other_metrics(cli, ends, metric, body):
     script = scripts.write(cli, body)
     found = cli.json("bisect", *ends, *script, "--metric", metric, "--no-causes")
     assert [finding["kind"] for finding in found["findings"]] == [metric]
+
+
+def test_a_loop_that_is_known_to_be_short_gets_several_turns(cli, plain):
+    """So a pause that comes once, as when the validation is traced, is not taken for the pace."""
+    body = """
+toy.will_take(100)
+for step in range(100):
+    toy.update(1 if step == 25 else 0.0001)
+"""
+    cli("run", plain, *ONCE, *scripts.write(cli, body))
+    (stored,) = cli.home.rglob("rounds/*.json")
+    turns = json.loads(stored.read_text())["measurements"][0]["seconds"]
+    assert sorted(turns)[:4] == pytest.approx([0.0001] * 4, rel=0.02)

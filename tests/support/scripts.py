@@ -35,6 +35,9 @@ def predict(seconds=0.01):
     spend(seconds)
     _calls.end_call(0.5)
 
+def will_take(steps):
+    _training.length = steps
+
 def new_model():
     _training.phase += 1
 

@@ -40,6 +40,10 @@ class KerasLoop(Loop):
         finally:
             self.is_busy = was_busy
 
+    def note_length(self, callbacks: Any) -> None:
+        given = callbacks.params or {}
+        self.length = (given.get("steps") or 0) * (given.get("epochs") or 0) or None
+
     def steps_between(self, first: int, last: int, callbacks: Any) -> int:
         """How many steps one execution took. Early Keras 3 gives its first batch as its last."""
         if last > first or not hasattr(self.model, "compute_output_spec"):

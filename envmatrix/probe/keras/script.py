@@ -143,6 +143,7 @@ class _Hooks:
         original(callbacks, batch, logs)
         if self._is_fitting:
             with harmless("count the steps of fit"):
+                self._fit.note_length(callbacks)
                 count = self._fit.steps_between(self._first_batch, batch, callbacks)
                 self._fit.end_step(_loss_in(logs), count=count)
 

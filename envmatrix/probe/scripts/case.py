@@ -18,6 +18,7 @@ T = TypeVar("T")
 # batch ready when a turn begins. A turn is to be long against that: so many steps, or seconds.
 _LOADER_STEPS = 8
 _LOADER_SECONDS = 0.5
+_SHARES = 14  # of a short loop: a lead-in and a burst for each turn, and the warm-up
 _SHORTEST_PHASE = 20  # steps: a shorter loop is taken for a trial before the real one
 
 
@@ -85,6 +86,12 @@ class ScriptCase(TimedCase):
             "loss_finite": self._is_loss_finite(),
             "steps": self.steps,
         }
+
+    def _steps_in(self, seconds: float) -> int:
+        """A loop that is known to be short must last for all its turns."""
+        steps = super()._steps_in(seconds)
+        length = self._gate.loop.length
+        return min(steps, max(length // _SHARES, 1)) if length else steps
 
     def time(self, steps: int, at_most: float = math.inf) -> float:
         """Once the script's first loop has ended, this is the mean of the steps that it had.

@@ -89,6 +89,7 @@ class Loop:
         self.kind = kind
         self.model: Any = None  # these two are for `doctor`, where the hooks know them
         self.optimizer: Any = None
+        self.length: int | None = None  # how many steps it will take, where that is known
         self.phase = 0  # it goes up when the loop turns to other work, as with a second model
         self._adapter: FrameworkAdapter | None = None
         self._updaters = _Turns()
