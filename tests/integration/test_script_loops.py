@@ -146,9 +146,10 @@ def test_only_the_outermost_calls_of_a_pytorch_model_are_told_of(told, stack):
 
 
 @pytest.mark.full
+@pytest.mark.parametrize("stack", ["torch2.3", NEWEST["torch"]])
 @pytest.mark.parametrize("loop", COMPILED)
-def test_watching_changes_no_graph_of_torch_compile(told, loop):
-    found = told(NEWEST["torch"], "torch_loops", loop, f"{loop}:fp32", f"{loop}:unwatched")
+def test_watching_changes_no_graph_of_torch_compile(told, stack, loop):
+    found = told(stack, "torch_loops", loop, f"{loop}:fp32", f"{loop}:unwatched")
     *watched, unwatched = found.values()
     assert unwatched["returned"]
     for one in watched:

@@ -40,8 +40,13 @@ def is_inside() -> bool:
 
 def untraced(function: Callable[..., Any]) -> Any:
     """The function, with the compiler off. A call of it breaks the graph."""
+
+    def call(*given: Any, **named: Any) -> Any:  # 2.3 refuses a function that it knows as PyTorch's
+        return function(*given, **named)
+
     compiler = torch.compiler if hasattr(torch, "compiler") else None
-    return (compiler or importlib.import_module("torch._dynamo")).disable(function)
+    disable = (compiler or importlib.import_module("torch._dynamo")).disable
+    return functools.update_wrapper(disable(call), function)
 
 
 def install(*, around: Around, on_first_use: Callable[[], None]) -> None:
@@ -63,6 +68,7 @@ def install(*, around: Around, on_first_use: Callable[[], None]) -> None:
             if not _STATE.is_used:
                 _STATE.is_used = True
                 on_first_use()
+                _skip_entries(around)
             if not isinstance(compiled, torch.nn.Module):
                 return _entry(compiled, around)
             vars(compiled)["forward"] = _entry(compiled.forward, around)
@@ -94,6 +100,15 @@ def _entry(compiled: Callable[..., Any], around: Around) -> Callable[..., Any]:
     # Lightning looks one wrapper deep for a method's parameters, so ours adds no level.
     entry.__wrapped__ = getattr(compiled, "__wrapped__", compiled)
     return entry
+
+
+def _skip_entries(around: Around) -> None:
+    """Where compiled code calls compiled code, 2.3 fails if it compiles the entry between them.
+
+    This marks the code that all entries share. A mark on a real entry would break graphs.
+    """
+    if hasattr(torch, "compiler"):
+        torch.compiler.disable(_entry(lambda: None, around), recursive=False)
 
 
 def _call_inside(compiled: Callable[..., Any], given: Any, named: Any) -> Any:
