@@ -1,5 +1,6 @@
 """`doctor` and the models, on real TensorFlow."""
 
+import json
 import os
 from pathlib import Path
 
@@ -148,23 +149,49 @@ def test_a_gpu_without_tensor_cores_is_a_fault(real, standins, name, capability,
 
 
 TRACE = """
-import runpy
+import json, runpy
 profile = runpy.run_path({probe!r})["load"]("tensorflow.profile")
-space = profile.schema().XSpace()
-plane = space.planes.add(name="/device:GPU:0")
-plane.stat_metadata[1].name, plane.stat_metadata[2].name = "tf_op", "gradient_tape/a/MatMul:MatMul"
-plane.event_metadata[1].name = "volta_fp16_s884gemm"
-for line in ("Stream #13(Compute)", "TensorFlow Ops"):
-    plane.lines.add(name=line).events.add(metadata_id=1, duration_ps=10**9).stats.add(
-        metadata_id=1, ref_value=2
-    )
-print([tuple(event) for event in profile.events(space, [], on_gpu=True)])
+
+def add(plane, line, title, start, **stats):
+    number = len(plane.event_metadata) + 1
+    plane.event_metadata[number].name = title
+    event = line.events.add(metadata_id=number, offset_ps=start * 10**9, duration_ps=10**9)
+    for name, value in stats.items():
+        key = len(plane.stat_metadata) + 1
+        plane.stat_metadata[key].name = name
+        if isinstance(value, str):
+            plane.stat_metadata[key + 1].name = value
+            event.stats.add(metadata_id=key, ref_value=key + 1)
+        else:
+            event.stats.add(metadata_id=key, int64_value=value)
+
+found = dict()
+for stat in ("tf_op", "level 0", "no CUPTI"):
+    space = profile.schema().XSpace()
+    host = space.planes.add(name="/host:CPU")
+    thread = host.lines.add(name="tf_Compute")
+    add(host, thread, "ExecutorState::Process", 0, id=1)
+    add(host, thread, "gradient_tape/a/Cumsum:Cumsum", 0)
+    add(host, thread, "InstantiatedCapturedFunction::Run", 2, id=2)
+    add(host, thread, "ExecutorState::Process", 4, id=2)
+    add(host, thread, "DecodeJpeg:DecodeJpeg", 4)
+    add(host, thread, "gradient_tape/a/MatMul:MatMul", 6)
+    gpu = space.planes.add(name="/device:GPU:0")
+    for name in ("Stream #13(Compute)", "TensorFlow Ops") if stat != "no CUPTI" else ():
+        named = dict([(stat, "gradient_tape/a/MatMul:MatMul")])
+        add(gpu, gpu.lines.add(name=name), "volta_fp16_s884gemm", 7, **named)
+    found[stat] = list(profile.events(space, [], on_gpu=True))
+print(json.dumps(found))
 """
 
 
-def test_a_gpus_trace_gives_each_kernel_once_with_its_op(real):
-    found = real.python("tf2.16", TRACE.format(probe=str(PROBE)), *CPU)
-    assert found == "[('MatMul', 0.001, 'gradient', 'volta_fp16_s884gemm')]"
+def test_a_gpus_trace_has_its_kernels_and_the_cpus_ops_but_no_launch_or_input(real):
+    found = json.loads(real.python("tf2.16", TRACE.format(probe=str(PROBE)), *CPU))
+    on_host = ["Cumsum", 0.001, "gradient", None]
+    kernel = ["MatMul", 0.001, "gradient", "volta_fp16_s884gemm"]
+    assert found["tf_op"] == [on_host, kernel]
+    assert found["level 0"] == [on_host, kernel]
+    assert found["no CUPTI"] == [on_host]
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,9 @@ def test_a_bisect_that_is_read_back_has_the_same_findings():
     assert again["steps"] == written["steps"]
     assert again["last_good"] == written["last_good"]
     assert [f.causes for f in record.findings] == [f.causes for f in result.verdict.findings]
+    for key, part in (("results", "host_ops"), ("findings", "device_changes")):
+        assert [one[part] for one in again[key]] == [one[part] for one in written[key]]
+        assert any(one[part] for one in written[key])
 
 
 def test_every_form_words_a_finding_alike():
