@@ -46,6 +46,7 @@ _WORST_FIRST = (
     # These slow it.
     "no-tensor-cores",
     "no-control",
+    "op-on-cpu",
     "silent-fp32",
     "input-bound",
     "network-storage",
