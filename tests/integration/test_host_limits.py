@@ -36,6 +36,7 @@ def test_doctor_names_the_limit_without_a_download(cli, gpu, stack, fault):
     assert [finding["id"] for finding in cli.json("doctor", stack, code=1)["findings"]] == [fault]
 
 
+@pytest.mark.full
 def test_a_pin_that_the_driver_can_no_longer_run_is_not_lost(cli, index, standins, workload):
     cli.environ["LD_LIBRARY_PATH"] = str(standins["nvml"])
     cli.environ.pop("CUDA_VISIBLE_DEVICES", None)

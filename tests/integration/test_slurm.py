@@ -113,6 +113,16 @@ def test_a_driver_is_the_cause_unless_it_may_be_the_node(cli, plain, workload, p
     assert len(nodes_of(found)) == (2 if is_lone else 4)
 
 
+@pytest.mark.full
+@pytest.mark.usefixtures("gpus")
+def test_a_release_that_no_nodes_driver_can_run_is_not_measured(cli):
+    cli.use_index("http://127.0.0.1:9")  # nothing may be downloaded
+    found = cli.json("run", "torch2.11", *SLURM, "--constraint=n1", code=4)
+    failure = found["results"][0]["failure"]
+    assert failure["kind"] == "driver"
+    assert "the host has 535.104.05. No node has a newer one" in failure["reason"]
+
+
 @pytest.mark.usefixtures("gpus")
 def test_gpu_models_are_never_pooled_and_doctor_and_check_run_there_too(cli, index, workload):
     cli.write("config.toml", 'executor = "slurm"\n[slurm]\npartition = "mixed"\n')

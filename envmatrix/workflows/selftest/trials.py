@@ -168,6 +168,12 @@ class TrialPlanner:
             expectation=expectations.loads_own_cuda,
         )
         yield Trial(
+            name="pin-run",
+            title="A speed-up for a pin",
+            arguments=self._measuring("run", self.name, "--workload", "conv"),
+            expectation=trained,
+        )
+        yield Trial(
             name="pin",
             title="A pin's evidence",
             arguments=("pin", self.name, "--device", "gpu", "-o", pin),
