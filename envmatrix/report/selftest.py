@@ -6,6 +6,7 @@ import importlib.metadata
 import os
 import platform
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -148,8 +149,11 @@ def _observed(printed: _Entry) -> Iterator[str]:
     for finding in printed.get("findings", ()):
         if "id" in finding:
             yield f"{finding['severity']} {finding['id']}: {finding['evidence']}"
+    not_run: dict[str, list[str]] = defaultdict(list)
     for check in printed.get("not_run", ()):
-        yield f"not checked, {check['id']}: {check['reason']}"
+        not_run[check["reason"]].append(check["id"])
+    for reason, checks in not_run.items():
+        yield f"not checked, as {reason}: {', '.join(checks)}"
     for result in printed.get("results", ()):
         figures = {key: result.get(key) for key in _FIGURES}
         yield f"{result['workload']} {result['precision'] or 'as it is'}: {_in_a_line(figures)}"
