@@ -123,6 +123,7 @@ def test_a_stack_without_cuda_is_told_what_it_misses(real, standins):
     driver = {
         "LD_LIBRARY_PATH": f"{standins['cuda']}:{standins['nvml']}",
         "STANDIN_DRIVER": "470.82",
+        "STANDIN_CUDA": 11040,
     }
     found = faults(real.json("doctor", bare, code=1, **driver))
     assert [name for name, _ in found] == ["gpu-not-used", "driver-too-old", "missing-library"]
@@ -139,13 +140,12 @@ def test_a_stack_without_cuda_is_told_what_it_misses(real, standins):
         full("NVIDIA GeForce GTX 1080", 61, ["no-tensor-cores"]),
     ],
 )
-def test_a_gpu_without_tensor_cores_is_a_fault(real, standins, name, capability, expected):
+def test_a_gpu_without_tensor_cores_is_a_fault(real, on_null_gpu, name, capability, expected):
     gpu = {"STANDIN_NAME": name, "STANDIN_CAPABILITY": capability}
-    driver = f"{standins['cuda']}:{standins['nvml']}"
-    found = real.json("doctor", "tf2.16.1", code=len(expected), LD_LIBRARY_PATH=driver, **gpu)
+    on_null_gpu("tf2.16.1", named=True)
+    found = real.json("doctor", "tf2.16.1", code=len(expected), **gpu)
     assert [finding["id"] for finding in found["findings"]] == expected
-    # The stand-in runs no kernel, and that must not pass for an all-clear.
-    assert any("a first step failed" in gap["reason"] for gap in found["not_run"])
+    assert "unsupported-gpu" in [check["id"] for check in found["passed"]]
 
 
 TRACE = """
