@@ -31,6 +31,8 @@ facts:
   - 'tensorflow(?:[_-]gpu)?(?:==|-| version:? )(?P<tensorflow>[12]\.\d{1,2})\.\d'
   - 'torch(?:==|-| version:? )(?P<torch>[12]\.\d{1,2})\.\d'
   - 'jax(?:==|-| version:? )(?P<jax>0\.\d{1,2}\.\d{1,2})'
+  - 'minimum supported: (?P<built>[89]\d{3,4})\b'  # only cuDNN's numbers look like this
+  - 'installed version: (?P<loaded>[89]\d{3,4})\b'
   - 'numpy (?P<numpy>2\.\d{1,2}\.\d{1,2}) as it may crash'
   - 'install supports cuda capabilities (?P<architectures>sm_\d{2,3}a?(?: sm_\d{2,3}a?){0,15})'
 
@@ -212,6 +214,7 @@ rules:
     meaning: This release has no code that the GPU can run
     patterns:
       - with cuda capability $architecture is not compatible with the current pytorch
+      - which is of compute capability \(cc\) \d
       - pytorch no longer supports this gpu because it is too old
       - minimum and maximum cuda capability supported by this version of pytorch
       - ignoring visible gpu device .{0,200}the minimum required cuda capability
@@ -219,7 +222,6 @@ rules:
       - cuda_error_invalid_ptx
       - cuda_error_no_binary_for_gpu
       - no kernel image is available
-      - "value '$architecture' is not defined for option 'gpu-name'"
     remedy:
       - The GPU is $architecture, and this build has $architectures. Use one that has the GPU's.
       - Use a build that has $architecture, which is newer for a new GPU, and older for an old one.
@@ -314,7 +316,10 @@ rules:
   - id: library-mismatch
     effect: warns
     meaning: The ptxas that was found may compile XLA's code wrongly, or leaves it to the driver
-    patterns: ["you are using ptxas \\d", "ptxas does not support cc \\d"]
+    patterns:
+      - you are using ptxas \d
+      - ptxas does not support cc \d
+      - is not defined for option 'gpu-name'
     remedy: *newer_ptxas
   - id: library-mismatch
     effect: stops
@@ -397,6 +402,8 @@ rules:
       - found no nvidia driver on your system
       - "error: no cuda gpus are available"
       - no cuda-capable device is detected
+      - 'cuda runtime error \((?:30|999)\) : unknown error'
+      - "error: unable to proceed, no gpu resources available"
       - nvidia-smi has failed because it couldn't communicate
     remedy: *no_driver
   - id: gpu-not-used
@@ -454,6 +461,8 @@ rules:
       - out of memory while trying to allocate
       - cuda out of memory
       - "cuda error: out of memory"
+      - "error: .{0,200}cuda_error_out_of_memory"
+      - 'cuda runtime error \(2\) : out of memory'
       - "resource_exhausted: (?:out of memory|failed to allocate)"
       - failed to allocate memory \[op
       - dst tensor is not initialized

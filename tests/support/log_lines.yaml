@@ -43,6 +43,7 @@ fault:
     - "failed to load PTX text as a module: CUDA_ERROR_INVALID_PTX"
     - "RuntimeError: CUDA error: no kernel image is available for execution on the device"
     - NVIDIA B200 with CUDA capability sm_100 is not compatible with the current PyTorch installation.
+    - "UserWarning: Found GPU0 Tesla V100 which is of compute capability (CC) 7.0."
   cudnn-mismatch:
     - "Loaded runtime CuDNN library: 8.1.0 but source was compiled with: 8.6.0."
     - "RuntimeError: cuDNN version incompatibility: PyTorch was compiled  against (9, 1, 0) but found runtime version (8, 9, 7)."
@@ -68,6 +69,7 @@ fault:
     - "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB."
     - "slurmstepd: error: Detected 1 oom_kill event in StepId=7.batch."
     - "RuntimeError: DataLoader worker (pid 7) is killed by signal: Bus error."
+    - "RuntimeError: INTERNAL: Failed to load in-memory CUBIN: CUDA_ERROR_OUT_OF_MEMORY: out of memory"
   fails:
     - "RuntimeError: CUDA error: device-side assert triggered"
     - "RuntimeError: CUDA error: an illegal memory access was encountered"
@@ -91,6 +93,7 @@ hint:
     - keras-cv 0.9 requires numpy<2, but you have numpy 2.1.0 which is incompatible.
   library-mismatch:
     - "*** WARNING *** You are using ptxas 10.1.243, which is older than 11.1."
+    - "Your CUDA software stack is old. The ptxas error was: ptxas fatal   : Value 'sm_89' is not defined for option 'gpu-name'"
   missing-library:
     - Couldn't invoke ptxas --version
   tensor-cores-idle:
@@ -116,6 +119,7 @@ hint:
     - TensorFlow was not built with CUDA kernel binaries compatible with compute capability 9.0.
   low-memory:
     - Allocator (GPU_0_bfc) ran out of memory trying to allocate 3.00GiB with freed_by_count=0.
+    - "failed to allocate 4.00G (4294967296 bytes) from device: CUDA_ERROR_OUT_OF_MEMORY: out of memory"
   input-bound:
     - "Filling up shuffle buffer (this may take a while): 90 of 1000"
 harmless:

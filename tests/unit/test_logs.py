@@ -129,6 +129,7 @@ CRASHES = {
     "ignored at the end": (f"Exception ignored in: <f>\n{TRACEBACK}TypeError: no", "TypeError: no"),
     "only its frames": ('  File "a.py", line 7, in step\n    loss()', "line 7, in step"),
     "exit code": ("Process finished with exit code -1073740791 (0xC0000409)", "0xC0000409"),
+    "compiler": ("LLVM ERROR: Cannot select: i16", "Cannot select"),
     "interrupted": (TRACEBACK + "KeyboardInterrupt", "KeyboardInterrupt"),
     "signal": ("job.sh: line 3: 71 Segmentation fault  python a.py", "Segmentation fault"),
     "killed": ("job.sh: line 3: 71 Killed                  python a.py", "Killed"),
@@ -176,6 +177,10 @@ def test_a_password_in_a_quoted_line_is_masked():
                 "source was compiled with: 9.8.0."
             ],
             ["9.8.0", "jax0.6.0 to"],
+        ),
+        (
+            ["Outdated cuDNN installation found.", "Minimum supported: 90800"],
+            ["cuDNN 9.8 or a later 9.x"],
         ),
         (["Could not load dynamic library 'libcudart.so.10.1'"], ["tf2.1 to tf2.3"]),
         (["Successfully installed tensorflow-2.9.1", MISSING], ["exec tf2.9 "]),

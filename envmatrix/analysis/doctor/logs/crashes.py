@@ -23,7 +23,7 @@ _USUAL_NAME = r"(?:[A-Z]\w{0,60}(?:Error|Exception)|Exception|KeyboardInterrupt)
 _EXCEPTION = re.compile(rf"{_MARGIN} {{0,12}}{_MODULE}{_USUAL_NAME}{_COLON}")
 _ANY_EXCEPTION = re.compile(rf"{_MARGIN}{_MODULE}[A-Z][a-z]{{1,30}}[A-Z]\w{{1,60}}(?::|\s*$)")
 _DEATH = re.compile(
-    r"Segmentation fault|\(core dumped\)|Fatal Python error|terminate called "
+    r"Segmentation fault|\(core dumped\)|Fatal Python error|terminate called |^LLVM ERROR: "
     r"|(?:^|\d )(?:Killed|Aborted|Bus error)(?:\s*$| {2})|\] Check failed: "
     r"|(?:^|\d: )F [\w./\\-]{1,200}:\d|^F\d{4} [\d:.]{8}|^(?:srun|slurmstepd[\w-]{0,40}): error: "
     r"|Windows fatal exception|exited on signal \d|(?:finished|exited) with exit code -?[1-9]"
