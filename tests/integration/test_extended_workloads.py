@@ -25,7 +25,7 @@ DEPTHWISE = ["wgrad_depthwise_f16", "DepthwiseConv2dBackpropInputGPUKernelNHWCIN
         full("tf2.15", "fp16", "extended", EXTENDED),
         full("tf2.16", "fp16", "extended", EXTENDED),
         full(NEWEST, "bf16", "extended", EXTENDED),
-        full("torch2.3", "bf16", "extended", EXTENDED[:-1]),
+        full("torch2.3", "fp16", "extended", EXTENDED[:-1]),
         full(NEWEST_TORCH, "fp16", "extended", EXTENDED[:-1]),
         full("torch2.3", "bf16", "models", ("resnet-50", "transformer")),
     ],
@@ -77,3 +77,10 @@ def test_all_of_them_fit_in_a_workers_share_and_become_a_pins_evidence(real, on_
     real("pin", folder, **QUICK)
     checked = real.json("check", folder, **QUICK)
     assert [check["workload"] for check in checked["checks"]] == found["workloads"]
+
+
+@pytest.mark.full
+def test_fit_goes_through_xla_with_keras_3(real, on_null_gpu):
+    on_null_gpu("tf2.16.1", named=True)  # XLA needs a real ptxas
+    found = real.json("run", "tf2.16.1", "--workload", "fit", "--rounds", 1, **QUICK)
+    assert [(r["failure"], r["xla"]) for r in found["results"]] == [(None, True)] * 2

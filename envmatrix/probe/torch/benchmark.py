@@ -27,7 +27,7 @@ class _SelfAttention(nn.Module):  # type: ignore[misc]
         return self.merge((weights @ value).transpose(1, 2).reshape(batch, length, width)).mean(1)
 
 
-class _Cast(nn.Module):  # type: ignore[misc]
+class Cast(nn.Module):  # type: ignore[misc]
     """This layer casts to autocast's dtype, as the layers before a normalization would.
 
     Autocast itself leaves normalization in the dtype of its input.
@@ -52,7 +52,7 @@ def build(name: str, size: Size, place: str) -> tuple[Any, tuple[Any, Any]]:
             nn.Conv2d(width, width, 1),
             nn.Upsample(scale_factor=2, mode="bilinear", align_corners=False),
         ],
-        "norm": lambda: [_Cast(), *(nn.BatchNorm2d(width) for _ in range(NORMS))],
+        "norm": lambda: [Cast(), *(nn.BatchNorm2d(width) for _ in range(NORMS))],
         "attention": lambda: [_SelfAttention(width)],
     }
     body = bodies[name]()

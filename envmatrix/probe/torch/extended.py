@@ -9,6 +9,7 @@ from torch import nn
 
 from ..sizes import EXPANSION, OUTPUTS, ExtendedSize
 from ..training import Unsupported
+from .benchmark import Cast
 
 
 class _SqueezeExcite(nn.Module):  # type: ignore[misc]
@@ -38,10 +39,11 @@ class _MeanEmbedding(nn.Module):  # type: ignore[misc]
 class _LastState(nn.Module):  # type: ignore[misc]
     def __init__(self, size: ExtendedSize) -> None:
         super().__init__()
+        self.cast = Cast()  # it chooses its kernel by its input's dtype, before autocast acts
         self.lstm = nn.LSTM(size.shape[-1], size.width, batch_first=True)
 
     def forward(self, sequences: Any) -> Any:
-        return self.lstm(sequences)[0][:, -1]
+        return self.lstm(self.cast(sequences))[0][:, -1]
 
 
 def build(name: str, size: ExtendedSize, place: str) -> tuple[Any, tuple[Any, Any]]:
