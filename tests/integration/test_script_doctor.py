@@ -104,3 +104,26 @@ def test_a_pytorch_loss_that_is_not_finite_is_traced_to_a_layer(real):
     script = ("--", "python", WORKLOADS / "torch_script.py", 0, 1e30)
     found = real.json("doctor", NEWEST_TORCH, *CPU, *script, code=1)
     assert "ruined the weights of 0 (Linear)" in findings(found)["numerics"]
+
+
+SORTS_MORE = """
+import os, time, jax, jax.numpy as jnp
+data = jax.random.normal(jax.random.PRNGKey(0), (100_000,))
+
+def loss_of(weight, data):
+    return jnp.sum(weight * (jnp.sort(data) if os.environ["MY_STACK"] == "b" else data) ** 2)
+
+update = jax.jit(lambda weight, data: weight - 1e-9 * jax.grad(loss_of)(weight, data))
+weight = jnp.ones(100_000)
+while True:
+    time.sleep(0.02)
+    weight = update(weight, data).block_until_ready()
+"""
+
+
+@pytest.mark.full
+def test_a_finding_in_a_script_names_the_op_that_changed_most(real):
+    real.write("train.py", SORTS_MORE)
+    ends = ("--from", "jax0.5,MY_STACK=a", "--to", "jax0.5,MY_STACK=b")
+    found = real.json("bisect", *ends, "--workload", "train.py", "--steps", 30, *CPU)
+    assert "sort" in found["findings"][0]["ops"]["ops"][0]["name"]
