@@ -66,7 +66,7 @@ def change(upgrade: Upgrade, table: Table) -> str:
     """A clause that says what an upgrade did, such as `conv in fp16 starts to fail`."""
     subject = upgrade.case.workload + layout.in_precision(upgrade.case.precision)
     if not upgrade.ratio:
-        return f"{subject} {_verb(upgrade.kind)}{_how_often(upgrade, table)}"
+        return f"{subject} {_verb(upgrade, upgrade.kind)}{_how_often(upgrade, table)}"
     if amounts := _amounts(upgrade, table):
         return f"{subject} {amounts}"
     found = factor(upgrade.ratio, table.metric)
@@ -84,7 +84,11 @@ def blamed(cause: Cause) -> str:
 def sentences(finding: Finding, table: Table) -> Iterator[str]:
     """What changed, how fp32 fared, and the causes. The workload is left to the title."""
     upgrade = finding.upgrade
-    what = f"is {factor(upgrade.ratio, table.metric)}" if upgrade.ratio else _verb(finding.kind)
+    what = (
+        f"is {factor(upgrade.ratio, table.metric)}"
+        if upgrade.ratio
+        else _verb(upgrade, finding.kind)
+    )
     what += layout.in_precision(table.precision)
     what += _how_often(upgrade, table)
     if amounts := _amounts(upgrade, table):
@@ -152,7 +156,10 @@ def exec_command(stack: StackSummary, options: Sequence[str] = ()) -> str:
     return layout.command("envmatrix", "exec", stack.name, *options, "--", "python", "train.py")
 
 
-def _verb(kind: str | None) -> str:
+def _verb(upgrade: Upgrade, kind: str | None) -> str:
+    was_wrong_loss = upgrade.failure and upgrade.failure.kind == "numerics" and not upgrade.launches
+    if kind == "fixed" and was_wrong_loss:
+        return "starts to keep its first losses close to those of fp32"
     return _VERBS.get(kind or "fails", "changes")
 
 

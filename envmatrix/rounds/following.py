@@ -12,6 +12,7 @@ from envmatrix.rounds.progress import ProgressCallback
 from envmatrix.rounds.worker_driver import WorkerDriver
 
 _TURN_SECONDS = 0.25
+_CATCH_UP_SECONDS = 3.0  # past the steps that were asked for, with a worker that is much faster
 _FEWEST_FOR_A_LEAK = 30
 
 
@@ -76,13 +77,20 @@ def _follow(followers: list[_Follower], plan: RoundPlan) -> Iterator[tuple[int, 
     if not followers:
         return
     assert plan.long_look
-    # Short steps may have gone further in the bursts, and the trace must not see less than those.
-    goal = max(plan.long_look.steps, *(follower.steps for follower in followers))
+    steps = plan.long_look.steps
+    # Short steps may have gone further in the bursts, and the trace should not see less than those.
+    goal = max(steps, *(follower.steps for follower in followers))
     seconds = plan.long_look.seconds
     allowed = math.inf if seconds is None else seconds * len(followers)
     for follower in followers:  # for the blocks of the bursts
         follower.driver.follow(follower.case, until=goal, seconds=0)
-    going = [follower for follower in followers if follower.trace.steps < goal]
+
+    def is_done(follower: _Follower) -> bool:
+        trace = follower.trace
+        catching_up = sum(block.seconds for block in trace.blocks if block.end > steps)
+        return trace.steps >= goal or catching_up >= _CATCH_UP_SECONDS
+
+    going = [follower for follower in followers if not is_done(follower)]
     while going:
         if sum(follower.trace.seconds for follower in followers) >= allowed:
             for follower in going:
@@ -91,5 +99,5 @@ def _follow(followers: list[_Follower], plan: RoundPlan) -> Iterator[tuple[int, 
         follower = min(going, key=lambda follower: follower.steps)
         yield min(follower.steps, goal), goal
         can_go_on = follower.driver.follow(follower.case, until=goal, seconds=_TURN_SECONDS)
-        if not can_go_on or follower.trace.steps >= goal:
+        if not can_go_on or is_done(follower):
             going.remove(follower)

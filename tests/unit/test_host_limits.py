@@ -8,7 +8,7 @@ from support.sessions import GPU, Surroundings
 
 from envmatrix.analysis import host_limits
 from envmatrix.analysis.doctor import setup_checks
-from envmatrix.executors.slurm.spool import OpPlacement
+from envmatrix.executors.slurm.spool import Placement
 from envmatrix.model.diagnosis import Problem
 from envmatrix.model.inspection import Inspection, Observation
 from envmatrix.model.lock import CudaGroup, Environment, ManagedLock
@@ -120,7 +120,7 @@ def test_on_a_cluster_a_round_goes_to_the_nodes_that_can_run_it(tmp_path):
     with surroundings.session("torch2.11") as session:
         session.measure([0], ["dense"], rounds=1)
     needed = surroundings.executor.plans[0].minimum_cuda
-    placement = OpPlacement(hardware="Some GPU", on_cpu=False, minimum_cuda=needed)
+    placement = Placement(hardware="Some GPU", on_cpu=False, minimum_cuda=needed)
     assert [placement.allows(site) for site in (old, new)] == [False, True]
 
 
