@@ -34,7 +34,7 @@ def work(*given, **named):
         pass
 
 def report(name):
-    os.write(results, f"{name}: {np.diff(times[20:]).mean()}\\n".encode())
+    os.write(results, f"{name}: {np.median(np.diff(times[20:]))}\\n".encode())
     times.clear()
 
 def step():

@@ -47,8 +47,8 @@ def bisect(as_json: bool, **given: object) -> int:
     \b
     Examples:
       envmatrix bisect --from tf2.9 --to tf2.14
-      envmatrix bisect --from tf2.9 --to current --workload model.py
-      envmatrix bisect --from tf2.9 --to tf2.14 --extract keras -- python fit.py
+      envmatrix bisect --from tf2.9 --to current --workload train.py
+      envmatrix bisect --from tf2.9 --to tf2.14 --extract steps -- python train.py -n 9
     """
     from envmatrix.options import BisectOptions
     from envmatrix.report import documents, verdict
@@ -80,10 +80,10 @@ def run(as_json: bool, **given: object) -> int:
 
     \b
     Example:
-      envmatrix run tf2.14 tf2.17 --workload conv --workload model.py
+      envmatrix run tf2.14 tf2.17 --workload conv --workload train.py
 
     \b
-    A workload file defines one of these:
+    A script or a notebook runs as it is. A workload file defines one of these:
       def make_step(precision): ...  returns a function that takes one step
       def model(): ...               returns a Keras model or a torch Module;
                                      dataset() may give its (x, y) batches

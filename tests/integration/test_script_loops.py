@@ -210,6 +210,7 @@ TAPE_UPDATES = (
     "two_functions",
     "by_hand",
     "by_hand_traced",
+    "by_hand_in_one_line",
     "distributed_fit",
     "distributed_eager",
     "distributed_traced",

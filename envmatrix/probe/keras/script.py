@@ -82,6 +82,7 @@ class _Hooks:
         for base in bases - {None}:
             wrap(base, "apply" if hasattr(base, "apply") else "apply_gradients", self._on_update)
         if self._tensorflow:
+            self._tensorflow.watch_keras_variables(keras)
             scaler = getattr(keras.mixed_precision, "LossScaleOptimizer", None)
             for name in ("scale_loss", "get_scaled_loss"):
                 wrap(scaler, name, self._tensorflow.on_scale)

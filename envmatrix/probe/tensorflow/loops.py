@@ -74,11 +74,26 @@ def on_gradient(
             if not _Seen.is_scaled:
                 _Seen.loss = target if tf.executing_eagerly() else None
             _Seen.is_scaled = False
-        for kind in set(map(type, variables)) - _assignable:
-            _assignable.add(kind)
-            for name in _ASSIGNMENTS:
-                wrap(kind, name, _on_assignment)
     return result
+
+
+def watch_keras_variables(keras: Any) -> None:
+    """Keras 2 has subclasses of TensorFlow's variables, and Keras 3 a class of its own."""
+    watch_assignments(tf.Variable)
+    for kind in getattr(keras, "Variable", object).__mro__:
+        if "assign" in vars(kind):
+            watch_assignments(kind)
+
+
+def watch_assignments(kind: type) -> None:
+    """Hook a class of variables and its subclasses, as far as they have been defined by now."""
+    if kind not in _assignable:
+        _assignable.add(kind)
+        for name in vars(kind).keys() & _ASSIGNMENTS:
+            wrap(kind, name, _on_assignment)
+    subclasses: list[type] = type.__subclasses__(kind)
+    for subclass in subclasses:
+        watch_assignments(subclass)
 
 
 def _on_assignment(assign: Callable[..., Any], variable: Any, *given: Any, **named: Any) -> Any:

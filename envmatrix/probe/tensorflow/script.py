@@ -26,6 +26,7 @@ def install(module: ModuleType) -> None:
 
 def _hook_loops() -> None:
     wrap(tf.GradientTape, "gradient", loops.on_gradient)
+    loops.watch_assignments(tf.Variable)
     wrap(type(tf.function(lambda: None)), "__call__", loops.on_function_call)
     wrap(tf.compat.v1.train.Optimizer, "apply_gradients", loops.on_update)
 

@@ -99,6 +99,21 @@ def by_hand_traced():
     repeat(tf.function(step_by_hand()))
 
 
+def by_hand_in_one_line():
+    """The method is looked up before the gradient is taken, and the step is traced only once."""
+    model = network()
+    weight = model.trainable_variables[0]
+
+    @tf.function
+    def step():
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(tf.square(model(X) - Y))
+        weight.assign_sub(0.1 * tape.gradient(loss, [weight])[0])
+        return loss
+
+    repeat(step)
+
+
 def mirrored():
     cpu = tf.config.list_physical_devices("CPU")[0]
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
