@@ -79,9 +79,21 @@ def agrees(evidence: Evidence, criteria: Criteria, case: Case, before: int, afte
     excess = contrast.sample(evidence.excess("whole-run", case, before, after))
     if not excess:  # more rounds would give no more steps
         return len(failed_before) >= FEWEST_ROUNDS
+    views = (evidence.by("time"), evidence.by("whole-run"))
+    if all(_is_over_threshold(view, criteria, case, before, after) for view in views):
+        return True
     if _looks_different(evidence, case, before, after):
         return False
     return abs(excess.mean) + excess.margin() < math.log1p(criteria.threshold)
+
+
+def _is_over_threshold(
+    evidence: Evidence, criteria: Criteria, case: Case, before: int, after: int
+) -> bool:
+    change = evidence.contrast(case, before, after, alone=criteria.alone)
+    if not change:
+        return False
+    return criteria.sign * change.mean - change.margin() > math.log1p(criteria.threshold)
 
 
 def _looks_different(evidence: Evidence, case: Case, before: int, after: int) -> bool:

@@ -114,6 +114,13 @@ def test_what_only_the_whole_run_shows_is_placed_at_its_upgrade(later, kind):
     assert followed_stacks(lab) == set(range(5))
 
 
+def test_a_change_that_both_looks_show_needs_no_exact_agreement():
+    rng = random.Random(0)
+    findings, _, lab = search([Course(), Course(slowdown=lambda step: rng.uniform(20, 400))])
+    assert findings == [("slower", 1)]
+    assert lab.followed_launches <= 12
+
+
 def test_a_slow_start_between_two_good_ends_is_no_finding():
     findings, verdict, _ = search([Course(), whole_runs.slow_start(60), Course(), Course()])
     assert (findings, verdict.answer) == ([], "none")
