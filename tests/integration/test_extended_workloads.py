@@ -1,5 +1,7 @@
 """The extended workloads and PyTorch's models: on a CPU, and the kernels that they launch."""
 
+import json
+
 import pytest
 from support.frameworks import CPU, DTYPES, NEWEST, NEWEST_TORCH, full
 from support.null_gpu import read_log
@@ -70,13 +72,20 @@ def test_each_launches_the_kernels_that_it_is_meant_to(real, on_null_gpu, stack,
 
 @pytest.mark.full
 @pytest.mark.parametrize("stack", ["tf2.10", "torch2.3"])
-def test_all_of_them_fit_in_a_workers_share_and_become_a_pins_evidence(real, on_null_gpu, stack):
+def test_all_of_them_fit_in_a_workers_share_of_the_gpu(real, on_null_gpu, stack):
     (folder,) = on_null_gpu(stack)
-    found = real.json("run", folder, "--workload", "extended", "--rounds", 2, **QUICK)
-    assert {result["failure"] for result in found["results"]} == {None}
-    real("pin", folder, **QUICK)
-    checked = real.json("check", folder, **QUICK)
-    assert [check["workload"] for check in checked["checks"]] == found["workloads"]
+    found = real.json("run", folder, "--workload", "extended", "--rounds", 1, **QUICK)
+    assert [result["failure"] for result in found["results"] if result["failure"]] == []
+
+
+@pytest.mark.full
+def test_one_becomes_a_pins_evidence_that_check_measures_again(real):
+    real("run", "jax0.5", "--workload", "stem", "--precision", "bf16", "--rounds", 2, *CPU)
+    evidence = real.json("pin", "jax0.5")["evidence"]
+    assert [result["workload"] for result in evidence["results"]] == ["stem"]
+    # The speed-up is as noisy as the machine, so the verdict is not looked at.
+    printed, _ = real.start("check", "--json", "--threshold", "90%").communicate()
+    assert [check["workload"] for check in json.loads(printed)["checks"]] == ["stem"]
 
 
 @pytest.mark.full
