@@ -1,4 +1,4 @@
-"""What the hooks add to a step of a PyTorch or JAX script, in processor time.
+"""What the hooks add to a step of a PyTorch or JAX script, in processor time of its own thread.
 
 python benchmarks/hooks.py
 
@@ -20,7 +20,7 @@ LOOP = """
 import os, statistics, time
 times = []
 while True:
-    times.append(time.process_time())
+    times.append(time.thread_time())
     step()
     if len(times) == 250:
         steps = [after - before for before, after in zip(times[20:], times[21:])]

@@ -9,7 +9,7 @@ pytestmark = pytest.mark.full
 
 STACK = f"torch{catalogue.framework('torch').releases[-1].version}"
 HUB = ("--with=transformers", "--with=accelerate")
-OPTIONS = (*HUB, "--workload=work.py", "--precision=bf16", "--rounds=1", "--steps=20", *CPU)
+OPTIONS = (*HUB, "--workload=work.py", "--precision=bf16", "--rounds=1", "--steps=30", *CPU)
 PARTS = """
 import torch
 from torch import nn
@@ -72,6 +72,6 @@ def test_a_batch_that_gives_no_loss_is_refused_with_what_it_lacks(real):
 @pytest.mark.parametrize("batch", ["(TOKENS, CLASSES)", "{'input_ids': TOKENS, 'labels': CLASSES}"])
 def test_a_hugging_face_model_trains_in_tensorflow(real, batch):
     real.write("work.py", f"{IN_TENSORFLOW}def dataset():\n    return [{batch}]\n")
-    options = ("--workload=work.py", "--precision=fp32", "--rounds=1", "--steps=20", *CPU)
+    options = ("--workload=work.py", "--precision=fp32", "--rounds=1", "--steps=30", *CPU)
     (result,) = real.json("run", "tf2.15,transformers=4.38.2", *options)["results"]
     assert (result["failure"], result["loss_finite"]) == (None, True)
