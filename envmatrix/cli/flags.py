@@ -91,7 +91,7 @@ def output(help: str) -> Callable[[F], F]:
     return click.option("-o", "--output", type=PATH, metavar="FILE", help=help)
 
 
-def _only_if_given(context: click.Context, flag: click.Parameter, value: T) -> T | None:
+def only_if_given(context: click.Context, flag: click.Parameter, value: T) -> T | None:
     source = context.get_parameter_source(flag.name or "")
     return None if source == click.core.ParameterSource.DEFAULT else value
 
@@ -212,7 +212,7 @@ training_options = all_of(
         "fp32 always runs too, as the control. A script keeps its own precision unless this is "
         "given.",
         type=one_of(Precision),
-        callback=_only_if_given,
+        callback=only_if_given,
     ),
     click.option(
         "--batch-size",

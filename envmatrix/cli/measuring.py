@@ -23,11 +23,12 @@ from envmatrix.model.choices import Direction
     "A fix is an upgrade that is faster, or starts to work.",
     type=flags.one_of(Direction),
 )
-@click.option(
+@flags.with_default(
     "--threshold",
+    defaults.THRESHOLD,
+    "The smallest change that counts. For a score, its spread between seeds decides.",
     metavar="PERCENT",
-    help=f"The smallest change that counts (default: {defaults.THRESHOLD}; "
-    "for a score, its spread between seeds decides).",
+    callback=flags.only_if_given,
 )
 @flags.with_default(
     "--budget", defaults.BUDGET, "Start no round after this much measuring.", metavar="TIME"
