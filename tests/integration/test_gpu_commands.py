@@ -110,7 +110,7 @@ def test_doctor_tells_whether_the_tensor_cores_are_used(real, on_null_gpu, stack
 @pytest.mark.full
 def test_a_pin_keeps_the_gpus_evidence_and_check_measures_it_again(real, on_null_gpu):
     on_null_gpu("tf2.16.1", named=True)
-    real("run", "tf2.16.1", *CONV)
+    real("run", "tf2.16.1", *CONV, "--rounds", 2)
     evidence = real.json("pin", "tf2.16.1")["evidence"]
     assert (evidence["host"]["gpu"], evidence["host"]["driver"]) == ("Stand-in A100", "535.104.05")
     assert [result["speedup"] for result in evidence["results"]] == [pytest.approx(3, rel=0.01)]
@@ -123,7 +123,7 @@ def test_a_pin_keeps_the_gpus_evidence_and_check_measures_it_again(real, on_null
 @pytest.mark.parametrize("lab", ["sqlite"], indirect=True)
 def test_a_pushed_run_reaches_the_registrys_grid(real, on_null_gpu, lab, group):
     real.environ |= lab.variables
-    real("run", *on_null_gpu("tf2.16"), *CONV, STANDIN_NAME="Stand-in for the grid")
+    real("run", *on_null_gpu("tf2.16"), *CONV, "--rounds", 2, STANDIN_NAME="Stand-in for the grid")
     real("registry", "push", group, "--run")
     page = requests.get(
         f"{lab.address}/grid", headers={"Authorization": f"Bearer {lab.token}"}

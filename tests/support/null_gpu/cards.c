@@ -84,6 +84,7 @@ int cuDeviceGetAttribute(int *out, int attribute) {
     case 75: return *out = MAJOR, OK;
     case 76: return *out = MINOR, OK;
     case 81: case 97: return *out = 163 << 10, OK;      /* the most shared memory */
+    case 102: return *out = 1, OK;                      /* virtual memory management */
     case 106: return *out = 32, OK;                     /* blocks of a multiprocessor */
     default: return *out = 0, OK;
     }

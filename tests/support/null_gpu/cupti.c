@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 enum { NO_MORE_RECORDS = 12, NOT_PERMITTED = 35 };
-enum { RUNTIME_CALL = 5, KERNEL = 10, CORRELATION = 39, KINDS = 128 };
+enum { SERIAL_KERNEL = 3, RUNTIME_CALL = 5, KERNEL = 10, CORRELATION = 39, KINDS = 128 };
 enum { DRIVER_DOMAIN = 1, DRIVER_LAUNCH = 307, RUNTIME_LAUNCH = 211 };
 
 /* Records all have one size here. Only the fields that are filled in have names. */
@@ -75,7 +75,8 @@ static void tell_subscriber(const char *kernel, int correlation) {
 void trace_launch(const char *kernel, uint64_t start, uint64_t end) {
     int correlation = __atomic_add_fetch(&correlations, 1, __ATOMIC_RELAXED);
     if (subscriber && wants_launches) tell_subscriber(kernel, correlation);
-    if (!is_enabled[KERNEL]) return;
+    int kind = is_enabled[KERNEL] ? KERNEL : SERIAL_KERNEL;
+    if (!is_enabled[kind]) return;
     Record link = {.bytes = {0}}, call = link, run = link;
     if (depth) {
         link.link = (typeof(link.link)){CORRELATION, OP_IDS, external_ids[depth - 1], correlation};
@@ -84,7 +85,7 @@ void trace_launch(const char *kernel, uint64_t start, uint64_t end) {
     call.call = (typeof(call.call)){RUNTIME_CALL, RUNTIME_LAUNCH, now(), now(), getpid(), pthread_self(), correlation};
     add(call);
     run.kernel = (typeof(run.kernel)){
-        .kind = KERNEL, .start = start, .end = end, .device = current_device(), .context = 1, .stream = 7,
+        .kind = kind, .start = start, .end = end, .device = current_device(), .context = 1, .stream = 7,
         .grid = {1, 1, 1}, .block = {32, 1, 1}, .correlation = correlation, .name = strdup(kernel),
     };
     add(run);

@@ -60,6 +60,12 @@ int cuMemFree_v2(void *start) {
 }
 ALSO(cudaFree, cuMemFree_v2);
 
+/* Recent XLA reserves addresses, and maps memory into all of them. The reservation counts here. */
+ALSO(cuMemAddressReserve, cuMemAlloc_v2);
+ALSO(cuMemAddressFree, cuMemFree_v2);
+int cuMemGetAllocationGranularity(size_t *out) { return *out = 2 << 20, OK; }
+int cuMemCreate(uint64_t *handle) { return *handle = 1, OK; }
+
 int owner(const char *address) {
     int device = -1;
     pthread_mutex_lock(&lock);
