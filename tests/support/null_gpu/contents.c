@@ -10,7 +10,7 @@
 
 #define LARGEST_VALUE 4096
 
-typedef struct { const void *address; size_t size; } Value;
+typedef struct { const void *address; size_t size; void *bytes; } Value;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *values;
@@ -22,26 +22,38 @@ static int by_address(const void *a, const void *b) {
 
 static Value *value_at(const void *address) {
     Value *added = malloc(sizeof *added);
-    *added = (Value){address, 0};
-    pthread_mutex_lock(&lock);
+    *added = (Value){address, 0, NULL};
     Value *found = *(Value **)tsearch(added, &values, by_address);
-    pthread_mutex_unlock(&lock);
     if (found != added) free(added);
     return found;
 }
 
-/* Without a value, the place reads as zeros. */
-void store(void *address, const void *value, size_t size) {
-    bool is_kept = value && size <= LARGEST_VALUE;
-    if (is_kept) memmove(address, value, size);
-    value_at(address)->size = is_kept ? size : 0;
+/* Without bytes, the place reads as zeros. */
+void store(void *address, const void *bytes, size_t size) {
+    void *copy = bytes && size <= LARGEST_VALUE ? memcpy(malloc(size), bytes, size) : NULL;
+    pthread_mutex_lock(&lock);
+    Value *value = value_at(address);
+    free(value->bytes);
+    *value = (Value){address, size, copy};
+    pthread_mutex_unlock(&lock);
+}
+
+static void load(void *to, const void *address, size_t size) {
+    pthread_mutex_lock(&lock);
+    Value *value = value_at(address);
+    if (value->bytes && value->size == size) memcpy(to, value->bytes, size);
+    else memset(to, 0, size);
+    pthread_mutex_unlock(&lock);
 }
 
 int cuMemcpyAsync(void *to, const void *from, size_t size) {
-    bool is_known = owner(from) < 0 || value_at(from)->size == size;
-    if (owner(to) >= 0) store(to, is_known ? from : NULL, size);
-    else if (is_known) memmove(to, from, size);
-    else memset(to, 0, size);
+    char passing[LARGEST_VALUE];
+    bool is_from_host = owner(from) < 0, is_to_host = owner(to) < 0;
+    if (is_from_host && is_to_host) memmove(to, from, size);
+    else if (is_from_host) store(to, from, size);
+    else if (is_to_host) load(to, from, size);
+    else if (size > LARGEST_VALUE) store(to, NULL, size);
+    else load(passing, from, size), store(to, passing, size);
     return sticky_error();
 }
 ALSO(cuMemcpyHtoDAsync_v2, cuMemcpyAsync);
