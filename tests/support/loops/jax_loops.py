@@ -1,6 +1,7 @@
 """Ways to write a JAX loop. Those that train take STEPS steps, and return each one's loss."""
 
 import functools
+import inspect
 
 import jax
 import jax.numpy as jnp
@@ -94,7 +95,7 @@ def as_a_method():
         def step(self, weights, inputs):
             return update(weights, inputs)
 
-    assert isinstance(Learner.step, jax.stages.Wrapped)
+    assert inspect.getattr_static(Learner.step, "lower")  # as isinstance looks for a protocol
     return train(Learner().step)
 
 
