@@ -111,7 +111,8 @@ class TrialPlanner:
         )
 
     def _doctor(self, framework: str) -> Trial:
-        work = ("--workload", "conv", *self._precision(framework))
+        # doctor also tries 16 times the batch, which at the usual size is slow to make.
+        work = ("--workload", "conv", "--batch-size", "8", *self._precision(framework))
         checks = ["numerics", "silent-fp32", "slow-op"]
         if self.device == "gpu":
             checks += ["fails", "gpu-not-used", "unsupported-gpu", "tensor-cores-idle"]
