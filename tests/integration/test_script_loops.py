@@ -66,7 +66,8 @@ def told(online, real_home, tmp_path_factory):
 def assert_each_step_has_its_loss(found):
     for name, one in found.items():
         assert one["counts"] == [1] * STEPS, name
-        assert one["losses"] == pytest.approx(one["returned"], rel=1e-5), name
+        expected = [loss and pytest.approx(loss, rel=1e-5) for loss in one["returned"]]
+        assert one["losses"] == expected, name
         assert one["device"] == "cpu", name
 
 
