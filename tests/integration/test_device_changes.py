@@ -67,14 +67,14 @@ def test_a_bilinear_resize_moves_to_the_gpu_in_2_4(real, on_null_gpu):
 @pytest.mark.parametrize("cupti", [1, 0])
 def test_only_kernels_tell_of_tensor_cores_and_of_op_times(real, on_null_gpu, cupti):
     (stack,) = on_null_gpu("tf2.15")
-    ends = ("--from", stack, "--to", f"{stack},STANDIN_NO_TENSOR_CORES=1")
+    ends = ("--from", f"{stack},STANDIN_NO_TENSOR_CORES=1", "--to", stack, "--find", "fix")
     settings = COSTLY_LAUNCHES | {"STANDIN_COSTS": "simt=50000:*=5000", "STANDIN_CUPTI": cupti}
     found = real.json("bisect", *ends, "--workload", "dense", *SMALL, "--budget", "30m", **settings)
     (finding,) = found["findings"]
     says_so = any("Op times and kernels are not known" in note for note in found["notes"])
     assert says_so == (not cupti)
     if cupti:
-        assert told(finding)["left-tensor-cores"]["ops"] == ["MatMul"]
+        assert told(finding)["joined-tensor-cores"]["ops"] == ["MatMul"]
         assert finding["ops"]["ops"][0]["name"] == "MatMul"
     else:
         assert finding["device_changes"] == []
