@@ -51,7 +51,7 @@ def test_a_check_that_cannot_run_says_so(cli, plain, workload):
     assert "no profiler" in reasons["slow-op"]
     assert not reasons.keys() & {passed["id"] for passed in found["passed"]}
     ended = cli("doctor", plain, "--", "python", "-c", "pass", code=4).stdout
-    assert "without a step of a Keras fit" in " ".join(ended.split())
+    assert "it ended without a training step" in " ".join(ended.split())
     assert "no TensorFlow, PyTorch or JAX" in cli("doctor", plain, code=2).stderr
 
 
