@@ -197,7 +197,7 @@ def _timing(result: JsonObject, stacks: _StackNumbers) -> Timing:
     return Timing(
         stack=stack,
         case=case,
-        latest=Measurement(stack=stack, case=case, reading="wall-time" if is_wall_time else None),
+        latest=Measurement(stack=stack, case=case, source="wall-time" if is_wall_time else None),
         amount=_amount(result),
         speedup=_estimate(result, "speedup", "speedup_interval"),
         rounds=result.count("rounds"),

@@ -9,13 +9,13 @@ from envmatrix.measure import script_notes
 from envmatrix.measure.benchmark_options import BenchmarkOptions
 from envmatrix.model import versions
 from envmatrix.model.lock import Lock
-from envmatrix.model.measurement import AS_IS, CONTROL, DTYPES, Gpu, Reading
+from envmatrix.model.measurement import AS_IS, CONTROL, DTYPES, FigureSource, Gpu
 from envmatrix.model.results import Launches, Table, Timing
 from envmatrix.model.stack import StackSummary
 from envmatrix.report import intervals, layout
 from envmatrix.stacks import hardware
 
-_READINGS: dict[Reading, str] = {
+_SOURCES: dict[FigureSource, str] = {
     "wall-time": (
         "The figure is the command's wall time, its imports and set-up included. "
         "--extract steps times its training steps."
@@ -49,8 +49,8 @@ def of_run(
         )
     if any(timing.latest.is_rate for timing in timings):
         yield "--extract found a rate, where more is faster. Times are for one of what it counts."
-    readings = {timing.latest.reading for timing in timings}
-    yield from (note for reading, note in _READINGS.items() if reading in readings)
+    sources = {timing.latest.source for timing in timings}
+    yield from (note for source, note in _SOURCES.items() if source in sources)
     if gpu and benchmark.metric == "memory" and benchmark.has_command:
         yield "A command's peak is that of the host's memory, not the GPU's."
     yield from _flaky(stacks, timings)

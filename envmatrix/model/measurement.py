@@ -30,7 +30,7 @@ FailureKind = Literal[
     "numerics",
 ]
 
-Reading = Literal["wall-time", "unlabelled", "in-tqdm-bar"]
+FigureSource = Literal["wall-time", "unlabelled", "in-tqdm-bar"]
 """Where a command's figure is from, if that needs saying."""
 
 
@@ -245,7 +245,7 @@ class Measurement:
     steps: int | None = None  # that the worker took
     startup_seconds: float | None = None  # to the end of the first step, imports included
     score: float | None = None  # a number from a command's output, or the last loss
-    reading: Reading | None = None
+    source: FigureSource | None = None
     trace: Trace | None = None  # only if the case was followed
     script: ScriptFacts | None = None
     placement: OpPlacement | None = None  # only if the case was placed

@@ -278,7 +278,7 @@ def _timing(timing: Timing, measured: Table) -> results.Result:
 
 def _amount(timing: Timing, metric: Metric) -> _Amount:
     amount = value(timing.amount)
-    if metric == "time" and timing.latest.reading == "wall-time":
+    if metric == "time" and timing.latest.source == "wall-time":
         return {"seconds": amount, "is_wall_time": True}
     of_metric: dict[Metric, _Amount] = {
         "time": {"seconds": amount},

@@ -76,7 +76,7 @@ _WORDS: dict[Metric, MetricWords] = {
 def words_of(table: Table) -> MetricWords:
     """The words for a table's amounts. A bare command's time is that of its whole run."""
     words = words_for(table.metric)
-    if table.metric == "time" and any(t.latest.reading == "wall-time" for t in table.timings):
+    if table.metric == "time" and any(t.latest.source == "wall-time" for t in table.timings):
         return replace(words, amount="wall time", axis="ms of wall time")
     return words
 

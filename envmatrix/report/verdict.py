@@ -104,7 +104,7 @@ def _answer_without_findings(result: Bisection) -> str:
     if not compared or verdict.ruled_out is None:
         return f"No {result.find} {span}: only one stack runs, so no times were compared."
     workloads = layout.listed(list(dict.fromkeys(compared)), "or")
-    percent = max(math.ceil((verdict.ruled_out - 1) * 100), 0)
+    percent = max(math.ceil((verdict.ruled_out - 1) * 100), 1)
     words = words_of(table)
     direction = words.better if result.find == "fix" else words.worse
     return (

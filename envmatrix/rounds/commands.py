@@ -17,8 +17,8 @@ from envmatrix.model.measurement import (
     AS_IS,
     Command,
     Failure,
+    FigureSource,
     Measurement,
-    Reading,
     RoundPlan,
     WorkerSpec,
 )
@@ -85,7 +85,7 @@ def run_command(plan: RoundPlan, spec: WorkerSpec, command: Command) -> Measurem
     if plan.metric != "time":
         return replace(ran, seconds=(reply.wall_seconds,))
     if not command.extract:
-        return replace(ran, seconds=(reply.wall_seconds,), reading="wall-time")
+        return replace(ran, seconds=(reply.wall_seconds,), source="wall-time")
     if reply.stretches:
         counted = _after_warm_up(reply.stretches, command)
         seconds = sum(part.seconds for part in counted) / sum(part.steps for part in counted)
@@ -116,13 +116,13 @@ def _with_numbers(ran: Measurement, reply: protocol.CommandReply, command: Comma
             raise extracted.not_a_time(meaning.label)
         times.append(meaning.seconds(number.value))
         quantities.add(meaning.quantity)
-    reading: Reading | None = None
+    source: FigureSource | None = None
     if reply.is_only_in_bars:
-        reading = "in-tqdm-bar"
+        source = "in-tqdm-bar"
     elif "unlabelled" in quantities:
-        reading = "unlabelled"
+        source = "unlabelled"
     mean = statistics.fmean(times)
-    return replace(ran, seconds=(mean,), is_rate="rate" in quantities, reading=reading)
+    return replace(ran, seconds=(mean,), is_rate="rate" in quantities, source=source)
 
 
 def _why_unread(extract: str, *, has_tqdm_bar: bool) -> str:

@@ -78,7 +78,7 @@ def test_a_commands_peak_is_sampled_while_it_lives(plan):
     code = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}])"
     found = measured(plan, code, None, metric="memory")
     assert 90e6 < found.peak_bytes < 120e6
-    assert found.reading is None
+    assert found.source is None
 
 
 def test_a_commands_seeds_are_offset(plan):
