@@ -39,6 +39,7 @@ def _capped(config: Any, limit: int) -> Any:
     if not (config.device_count.get("GPU", 1) and context.context().list_physical_devices("GPU")):
         return config
     config = copy.deepcopy(config)
+    config.gpu_options.per_process_gpu_memory_fraction = 0  # TensorFlow refuses it beside a limit
     megabytes = limit >> 20
     cards = config.gpu_options.experimental.virtual_devices
     card = cards[0] if cards else cards.add()  # a capped worker is shown only one
