@@ -67,6 +67,8 @@ class _Building(_Placing, total=False):
 
 
 class _Measuring(_Building, total=False):
+    """These keywords are those of both `run` and `bisect`."""
+
     matrix: Text
     workloads: Texts
     command: Sequence[Text]

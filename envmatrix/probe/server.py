@@ -24,6 +24,7 @@ from .framework import FrameworkAdapter
 from .inspection import CaseChecks, Checks
 from .scripts import seeds
 from .scripts.relay import Relay
+from .training import Unsupported
 
 _NOISE = re.compile(
     r"\s*$|\s*File \"|\s{5,}|in user code|in converted code|.*Exception encountered when calling"
@@ -194,6 +195,8 @@ def answer(server: Server, request: dict[str, Any]) -> Any:
         request["case"] = CaseName(**request["case"])
     try:
         return method(**request)
+    except Unsupported as error:  # raised on purpose, so its traceback would only mislead
+        return {**error_reply(error), "is_gpu_lost": False}
     except (Exception, SystemExit) as error:
         with suppress(OSError, ValueError):
             traceback.print_exc()

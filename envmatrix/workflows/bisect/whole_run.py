@@ -100,7 +100,8 @@ class WholeRunReview:
             )
             return
         excess = self._evidence.excess("whole-run-unclipped", case, upgrade.before, upgrade.after)
-        if excess and statistics.fmean(excess) > self._evidence.gauge.tolerance:
+        least = max(self._evidence.gauge.tolerance, math.log(upgrade.ratio.value) / 3)
+        if excess and statistics.fmean(excess) > least:
             early_ratio = upgrade.ratio.value / math.exp(statistics.fmean(excess))
             yield (
                 f"In {name}, {case.workload} stalls, or slows down later: a typical early step "
