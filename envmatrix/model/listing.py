@@ -3,10 +3,26 @@
 from __future__ import annotations
 
 import datetime
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 
 from envmatrix.model.pin import Pinned
 from envmatrix.model.stack import StackSummary
+
+
+@dataclass(frozen=True, kw_only=True)
+class CondaDetails:
+    """The details tell which file a conda package is. What the listing does not say is empty."""
+
+    name: str  # as conda spells it, such as _openmp_mutex
+    version: str = ""  # this and the build as written; in a spec they may be partial
+    build: str = ""
+    channel: str = ""  # its name, such as conda-forge or pkgs/main
+    channel_address: str = ""  # without credentials; it is never stored
+    subdir: str = ""  # such as linux-64 or noarch
+    file_name: str = ""
+    sha256: str = ""
+    md5: str = ""
+    spec: str = ""  # for a solver, as in `numpy>=1.20`; without its channel
 
 
 @dataclass(frozen=True)
@@ -26,6 +42,7 @@ class Entry:
     build: str = ""
     # For a conda package, what its installed files say: a project on PyPI, or "" for none.
     project: str | None = None
+    conda: CondaDetails | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
         return f"{self.name} {self.version or self.bounds}".strip()
@@ -43,6 +60,8 @@ class Listing:
     requires_python: str = ""
     date: datetime.date | None = None
     is_installed: bool = False  # read from an environment, so the user has vetted its addresses
+    channels: tuple[str, ...] = ()  # conda's, by name and in the order written
+    keeps_conda: bool = False  # its format always means --conda, as pixi.lock does
 
 
 @dataclass(frozen=True, kw_only=True)

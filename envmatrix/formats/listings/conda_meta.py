@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from envmatrix.formats.listings import entries
-from envmatrix.model.listing import Entry
+from envmatrix.formats.listings import conda_details, entries
+from envmatrix.model.listing import CondaDetails, Entry
 from envmatrix.stacks.names import canonical
 
 # Only the top of site-packages counts: packages vendor others, with their metadata.
@@ -29,17 +29,21 @@ class CondaRecord:
 def records(folder: Path) -> Iterator[CondaRecord]:
     """The packages in a `conda-meta` folder, by name."""
     for path in sorted(folder.glob("*-*-*.json")):
-        if entry := entries.conda_file(path.stem):
-            yield _read(entry, path)
+        if details := conda_details.of_file(path.stem):
+            yield _read(details, path)
 
 
-def _read(entry: Entry, path: Path) -> CondaRecord:
+def _read(details: CondaDetails, path: Path) -> CondaRecord:
     try:
-        files = json.loads(path.read_bytes())["files"]
+        record = json.loads(path.read_bytes())
+        details = conda_details.of_record(details, record)
+        files = record["files"]
         matches = [_IN_SITE_PACKAGES.match(file.replace("\\", "/")) for file in files]
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
-        return CondaRecord(entry, projects=(), has_python_files=None)
+        return CondaRecord(entries.from_conda(details), projects=(), has_python_files=None)
     installed = {match[1] for match in matches if match}
     metadata = filter(None, map(_METADATA.fullmatch, installed))
     projects = sorted({canonical(match[1]) for match in metadata})
-    return CondaRecord(entry, tuple(projects), has_python_files=bool(installed))
+    return CondaRecord(
+        entries.from_conda(details), tuple(projects), has_python_files=bool(installed)
+    )

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
-from urllib.parse import unquote
 
-from envmatrix.model.listing import Entry
+from envmatrix.formats.listings import conda_details
+from envmatrix.model.listing import CondaDetails, Entry
 from envmatrix.model.secrets import redact
 from envmatrix.stacks.names import canonical
 
@@ -20,9 +20,12 @@ _PINNED = re.compile(rf"{_NAME} ?===? ?{_VERSION}", re.A)
 _EDITABLE = re.compile(r"(?:-e|--editable)[ =](\S.*)", re.I)
 _ADDRESS = re.compile(r"(?:git|hg|svn|bzr)\+\S+|\S+\.(?:whl|tar\.gz|zip)(?:#\S*)?|\.{1,2}(?:/\S*)?")
 _PIP_LIST = re.compile(rf"{_NAME} \(?{_VERSION}(?:,? {_PATH}|\)| \S+ (?:wheel|sdist))?", re.A)
-_CONDA_LIST = re.compile(rf"{_NAME} (?P<version>[\w.!+]*\d[\w.!+]*|custom) {_BUILD}(?: \S+)?", re.A)
+_CONDA_LIST = re.compile(
+    rf"{_NAME} (?P<version>[\w.!+]*\d[\w.!+]*|custom) {_BUILD}(?: (?P<channel>\S+))?", re.A
+)
 _CONDA_SPEC = re.compile(
-    rf"(?:\S+::)?{_NAME} ?(?:(?P<equals>==?| ) ?(?P<version>[\w.!+*]+)(?:[= ](?P<build>[\w.+*]+))?"
+    rf"(?:(?P<channel>\S+)::)?{_NAME} ?"
+    r"(?:(?P<equals>==?| ) ?(?P<version>[\w.!+*]+)(?:[= ](?P<build>[\w.+*]+))?"
     r"|(?P<bounds>[<>!~][<>=!~,| \w.*]*))?",
     re.A,
 )
@@ -60,7 +63,10 @@ def pip_row(line: str) -> Entry | None:
 def conda_row(line: str) -> Entry | None:
     """A row of `conda list`."""
     row = _CONDA_LIST.fullmatch(line)
-    return from_conda(row["name"], row["version"], row["build"]) if row else None
+    if not row:
+        return None
+    details = CondaDetails(name=row["name"].lower(), version=row["version"], build=row["build"])
+    return from_conda(conda_details.with_channel(details, row["channel"] or ""))
 
 
 def conda_spec(line: str) -> Entry | None:
@@ -76,23 +82,31 @@ def conda_spec(line: str) -> Entry | None:
         bounds = f"=={stem}.*" if stem else ""
     elif version and spec["equals"] == "=" and not spec["build"]:
         bounds = f"=={version}.*"
-    return replace(from_conda(spec["name"], version, spec["build"] or ""), bounds=bounds)
+    details = CondaDetails(
+        name=spec["name"].lower(),
+        version=version or "",
+        build=spec["build"] or "",
+        spec=spec["name"].lower() + line[spec.end("name") :],
+    )
+    entry = from_conda(conda_details.with_channel(details, spec["channel"] or ""))
+    return replace(entry, bounds=bounds)
 
 
 def conda_file(address: str) -> Entry | None:
     """`.../numpy-1.18.1-py37_0.conda`, or `defaults::numpy-1.18.1-py37_0`."""
-    stem = re.split("[/:]", unquote(address.partition("#")[0]))[-1]
-    parts = stem.removesuffix(".conda").removesuffix(".tar.bz2").rsplit("-", 2)
-    return from_conda(*parts) if len(parts) == 3 and all(parts) else None
+    details = conda_details.of_file(address)
+    return from_conda(details) if details else None
 
 
-def from_conda(name: str, version: str | None, build: str) -> Entry:
+def from_conda(details: CondaDetails) -> Entry:
     """The entry for a package that conda lists. Two special builds mean that pip installed it."""
-    build = build.lower()
+    name = canonical(details.name)
+    version = details.version or None
+    build = details.build.lower()
     if build in ("pypi_0", "dev_0"):
         location = "a folder that conda does not name" if build == "dev_0" else None
-        return Entry(canonical(name), version, location=location, editable=bool(location))
-    return Entry(canonical(name), version, is_conda=True, build=build)
+        return Entry(name, version, location=location, editable=bool(location))
+    return Entry(name, version, is_conda=True, build=build, conda=details)
 
 
 def _located(location: str) -> Entry:

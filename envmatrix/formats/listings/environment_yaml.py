@@ -6,11 +6,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from envmatrix.formats.listings import entries, pasted
+from envmatrix.formats.listings import conda_details, entries, pasted
 from envmatrix.model.listing import Entry, Listing
 from envmatrix.stacks.requirements import logical_lines
 
 _START = re.compile(r"^[ \t]*dependencies[ \t]*:(.*)", re.M | re.I)
+_CHANNELS = re.compile(
+    r"^[ \t]*channels[ \t]*:(?:[ \t]*\[(?P<flow>[^]]*)\]|.*(?P<block>(?:\n[ \t]*(?:[-*#].*)?$)*))",
+    re.M | re.I,
+)
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,17 @@ def find(text: str, label: str) -> Listing | None:
         notes.append(
             "Its variables are not carried over. Add those you trust, as in FILE,MY_NAME=1."
         )
-    return Listing("conda-yaml", tuple(found), notes=tuple(notes))
+    return Listing("conda-yaml", tuple(found), notes=tuple(notes), channels=_channels(text))
+
+
+def _channels(text: str) -> tuple[str, ...]:
+    """The names under `channels:`, with `nodefaults` if it is among them."""
+    found = _CHANNELS.search(text)
+    if not found:
+        return ()
+    listed = re.sub(r"#.*", "", found["flow"] or found["block"] or "")
+    words = re.findall(r"""[^\s,'"*-][^\s,'"]*""", listed)
+    return tuple(dict.fromkeys(filter(None, map(conda_details.channel_name, words))))
 
 
 def _items(text: str, label: str) -> Iterator[_Item]:

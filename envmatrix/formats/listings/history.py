@@ -106,6 +106,8 @@ def _with_project(entry: Entry, record: conda_meta.CondaRecord | None) -> Entry:
     """The entry, with the project that the installed package of its name declares."""
     if not record:
         return entry
+    if record.entry == entry:  # the record has the file's hashes, which the history lacks
+        entry = record.entry
     likeliest = (conda_names.project_of(entry), entry.name)
     projects = [name for name in likeliest if name in record.projects] or [*record.projects]
     if len(set(projects)) == 1:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from envmatrix.formats.listings import data_files, entries
+from envmatrix.formats.listings import conda_details, data_files, entries
 from envmatrix.formats.listings.data_files import Table
-from envmatrix.model.listing import Entry, Listing
+from envmatrix.model.listing import CondaDetails, Entry, Listing
 
 _PIP_KEYS = {
     "name",
@@ -30,7 +30,10 @@ def find(text: str, label: str) -> Listing | None:
 
 
 def _conda_entry(row: Table) -> Entry:
-    return entries.from_conda(row["name"], str(row["version"]), row["build_string"])
+    details = CondaDetails(
+        name=row["name"].lower(), version=str(row["version"]), build=row["build_string"]
+    )
+    return entries.from_conda(conda_details.of_record(details, row))
 
 
 def _pip_entry(row: Table) -> Entry:
