@@ -4,6 +4,7 @@ run.json          the command, the run's identity, and its answer once it has on
 stacks/N.json     a `StackSummary`, and the identity of the stack's lock
 rounds/NNNN.json  a `Round`
 outcome.json      a `RunOutcome`
+subjects.json     its findings, for `reduce`: see `subjects.py`
 result.json       the document that `--json` prints
 """
 

@@ -38,6 +38,7 @@ from envmatrix.workflows.bisect.root_cause import RootCauseSearch
 from envmatrix.workflows.bisect.searching import Searched, run_search
 from envmatrix.workflows.bisect.whole_run import WholeRunReview
 from envmatrix.workflows.pins import baselines
+from envmatrix.workflows.reduce.keeping import keep_findings
 from envmatrix.workflows.setup import measuring
 from envmatrix.workflows.setup.stacks import StackReader
 from envmatrix.workflows.setup.toolchain import Toolchain
@@ -131,6 +132,7 @@ def _bisect(
             notes.append(verdict_text.passed_over(unmeasured))
         table = tabulate(session, shown, notes)
         baselines.record(session, verdict)
+        keep_findings(session, verdict.findings, criteria.threshold)
         result = Bisection(
             verdict=verdict,
             table=replace(table, notes=(*caveats.slower_all_along(table), *table.notes)),
