@@ -62,6 +62,7 @@ class Saved:
     label: str  # as typed
     path: str
     revision: int | None = None  # in a conda environment's history
+    groups: tuple[str, ...] = ()  # of a project's file, as in uv.lock[gpu]
 
     @property
     def is_pulled(self) -> bool:

@@ -39,6 +39,8 @@ _HEAD = re.compile(
 )
 _DATED = re.compile(r"(?P<rest>.*)@(?P<date>[0-9][0-9./-]*)", re.S)
 _REVISION = re.compile(r"(?P<path>.+)@rev(?P<number>[0-9]{1,9})", re.I | re.S)
+_GROUPS = re.compile(r"(?P<path>.+)\[(?P<groups>[\w.-]+(?:, ?[\w.-]+)*)\]", re.S)
+_COMMA = re.compile(r",(?![\w., -]*\])")  # but not one between groups
 _PACKAGE = re.compile(r"[a-z0-9]([a-z0-9-]*[a-z0-9])?")
 _FORMS = "name a release such as tf2.14 or tf2.17.1,keras=3.4.1, or current, a folder or a file"
 
@@ -64,7 +66,7 @@ def _parts_and_date(text: str) -> tuple[list[str], datetime.date | None]:
     """A name's parts between its commas, and the date that may end one of them."""
     parts: list[str] = []
     date = None
-    for part in map(str.strip, text.split(",")):
+    for part in map(str.strip, _COMMA.split(text)):
         # An at sign also starts a version in the registry, and may be in a variable's value.
         is_in_registry = not parts and part.lower().startswith(REGISTRY)
         is_variable = _is_variable(part.partition("=")[0].strip())
@@ -110,7 +112,7 @@ def _parse_head(head: str) -> Stack:
         return Stack(python=component_version("python", found["version"]))
     if stack := _at_path(head):
         return stack
-    if "/" in head or re.search(r"\.(lock|txt|ya?ml|toml|json)$", head):
+    if "/" in head or re.search(r"\.(lock|txt|ya?ml|toml|json)($|\[)", head):
         raise BadInput(f"there is no file or folder {head[:200]}")
     if found and versions.is_dotted(found["version"]) and len(found["word"]) > 1:
         words = [f"{word}{found['version']}" for word in (*PREFIXES.values(), "py")]
@@ -127,6 +129,10 @@ def _at_path(text: str) -> Stack | None:
         return Stack(existing=_in_folder(path))
     if os.path.exists(path):  # noqa: PTH110
         return Stack(saved=Saved(text, path))
+    grouped = _GROUPS.fullmatch(path)
+    if grouped and os.path.exists(grouped["path"]) and not os.path.isdir(grouped["path"]):  # noqa: PTH110, PTH112
+        groups = tuple(map(str.strip, grouped["groups"].split(",")))
+        return Stack(saved=Saved(text, grouped["path"], groups=groups))
     revision = _REVISION.fullmatch(path)
     if revision and (revision["path"].lower() == "current" or os.path.exists(revision["path"])):  # noqa: PTH110
         return Stack(saved=Saved(text, history_of(revision["path"]), int(revision["number"])))

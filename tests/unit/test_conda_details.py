@@ -48,6 +48,7 @@ def details(text):
 )
 def test_each_format_gives_what_it_knows_of_the_file(text, known):
     assert details(text) == CondaDetails(**PACKAGE, **known)
+    assert reader.parse(text, "a.txt").channels == (("lab",) if "channel" in known else ())
 
 
 def test_an_installed_package_is_known_by_its_hashes(tmp_path):

@@ -11,22 +11,7 @@ from envmatrix.errors import BadInput
 from envmatrix.formats.listings import reader
 from envmatrix.formats.listings.contents import interpret
 
-PIXI = """\
-version: 6
-packages:
-- conda: https://example.org/linux-64/pytorch-2.6.0-cpu_py311_0.conda
-  depends:
-  - numpy >=1.19,<3
-  - sympy >=1.13
-"""
 REFUSED = [
-    ("a pixi.lock", "pixi install", PIXI),
-    ("a pixi.lock", "pixi install", f"Here is my file\n{PIXI}Thanks for any help\n"),
-    (
-        "a conda-lock.yml",
-        "conda-lock render",
-        "version: 1\npackage:\n- name: six\n  manager: conda\n  dependencies:\n    python: '>=3'\n",
-    ),
     (
         "a conda recipe",
         "conda list",
@@ -37,7 +22,7 @@ REFUSED = [
     ("a pyproject.toml", "uv pip compile", '[project]\ndependencies = [\n  "six==1.16.0",\n]\n'),
     ("a pyproject.toml", "uv pip compile", '[project]\ndependencies = [\n  "six==1.16.0",\n'),
     ("a Poetry project's", "poetry.lock", '[tool.poetry.dependencies]\nsix = "^1.16"\n'),
-    ("a pixi manifest", "pixi install", '[project]\nchannels = ["conda-forge"]\n'),
+    ("a pixi manifest", "pixi.lock", '[project]\nchannels = ["conda-forge"]\n'),
     ("a setup.cfg", "uv pip compile", "[options]\ninstall_requires =\n  six>=1\n  numpy<2\n"),
     ("a Dockerfile", "docker:IMAGE", "ARG V=1\nFROM a:b\nRUN pip install -r - <<E\nsix==1\nE\n"),
     ("an Apptainer definition", "pip freeze", "Bootstrap: docker\nFrom: a\n%post\n  six==1\n"),
@@ -63,9 +48,9 @@ def test_a_structured_file_is_refused_by_name(title, hint, text):
 
 
 def test_a_refused_file_gives_no_pin(cli):
-    cli.write("pixi.lock", PIXI)
-    stderr = cli("import", "pixi.lock", "-o", "envmatrix.lock", code=2).stderr
-    assert "is a pixi.lock" in stderr
+    cli.write("Dockerfile", "FROM a:b\nRUN pip install six==1.16.0\n")
+    stderr = cli("import", "Dockerfile", "-o", "envmatrix.lock", code=2).stderr
+    assert "is a Dockerfile" in stderr
     assert not (cli.folder / "envmatrix.lock").exists()
 
 

@@ -1,15 +1,17 @@
-"""What the readers of listings in JSON and TOML share: parsing, and the error for damage."""
+"""What the readers of listings in JSON, TOML and YAML share: parsing, and the error for damage."""
 
 from __future__ import annotations
 
 import json
 import re
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
 import tomli
+import yaml
 
 from envmatrix.errors import BadInput
 from envmatrix.model.listing import Entry
@@ -19,7 +21,14 @@ from envmatrix.stacks.names import canonical
 Table = dict[str, Any]
 
 JSON_ROWS = re.compile(r'\s*\[\s*\{\s*"')
-TOML_PACKAGES = re.compile(r"^\s*\[\[packages?\]\]", re.M)
+TOML_PACKAGES = re.compile(r"^[ \t]*\[\[packages?\]\]", re.M)
+
+_MAX_DEPTH = 50  # libyaml builds a document by recursion, and would crash on a deep one
+_FENCE = re.compile(r"^[ \t]*(?:```|~~~|</?(?:details|pre|code)>|\[/?code\]).*$", re.M)
+_TOML_START = re.compile(r"^[ \t]*(?:\[\[?[\w.\"-]+\]\]?[ \t]*(?:#.*)?$|[\w-]+ *=)", re.M)
+_YAML_START = re.compile(r"^[ \t]*(?:version|metadata|environments|packages?):", re.M)
+_YAML_ITEM = re.compile(r"^(?:[ \t]+|- )[\w-]+: ", re.M)
+_NOT_YAML = re.compile(r"^(?![\w-]+:|[-#\s]|$)", re.M)
 
 
 def json_rows(text: str) -> list[Table]:
@@ -27,12 +36,73 @@ def json_rows(text: str) -> list[Table]:
     return list(json.loads(text)) if JSON_ROWS.match(text) else []
 
 
-@lru_cache(maxsize=1)  # each reader of a TOML format asks in turn
+def json_object(text: str, sign: re.Pattern[str]) -> Table:
+    """The JSON object that has the `sign` in it. Any other text is empty."""
+    found = sign.search(text)
+    if not found:
+        return {}
+    document = _excerpt(text, found.start(), re.compile(r"^[ \t]*\{", re.M))
+    return dict(json.JSONDecoder().raw_decode(document, max(document.find("{"), 0))[0])
+
+
 def toml_lock(text: str) -> Table:
     """A TOML document that has `[[package]]` or `[[packages]]` tables. Any other text is empty."""
-    if JSON_ROWS.match(text) or not TOML_PACKAGES.search(text):
+    return {} if JSON_ROWS.match(text) else toml_document(text, TOML_PACKAGES)
+
+
+@lru_cache(maxsize=1)  # each reader of a TOML format asks in turn
+def toml_document(text: str, sign: re.Pattern[str]) -> Table:
+    """The TOML document that has the `sign` in it. Any other text is empty."""
+    found = sign.search(text)
+    if not found:
         return {}
-    return tomli.loads(text)
+    try:
+        return tomli.loads(text)
+    except ValueError:
+        return tomli.loads(_excerpt(text, found.start(), _TOML_START))
+
+
+def yaml_document(text: str, sign: re.Pattern[str]) -> Table:
+    """The YAML mapping that has the `sign` in it. Any other text is empty."""
+    found = sign.search(text)
+    return _yaml(_excerpt(text, found.start(), _YAML_START)) if found else {}
+
+
+@lru_cache(maxsize=1)  # a command reads its file more than once
+def _yaml(document: str) -> Table:
+    # The base loader keeps every scalar as text, so 3.10 stays 3.10.
+    loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+    prose = _NOT_YAML.search(document)
+    if prose and not _YAML_ITEM.search(document, prose.start()):
+        document = document[: prose.start()]  # a message goes on below it
+    try:
+        depth = 0
+        for event in yaml.parse(document, loader):
+            if isinstance(event, yaml.CollectionStartEvent):
+                depth += 1
+            elif isinstance(event, yaml.CollectionEndEvent):
+                depth -= 1
+            if depth > _MAX_DEPTH:
+                raise ValueError("it is nested too deeply")
+        return {**yaml.load(document, loader)}
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise ValueError(f"{error.problem} (at line {line})") from None
+    except yaml.YAMLError:
+        raise ValueError("it has control characters") from None
+
+
+def _excerpt(text: str, place: int, start: re.Pattern[str]) -> str:
+    """The document at a place in a message, without what is around its fences or above its `start`.
+
+    Empty lines stand for those above it, so that an error names the right line.
+    """
+    above = max((fence.end() for fence in _FENCE.finditer(text, 0, place)), default=0)
+    below = _FENCE.search(text, place)
+    end = below.start() if below else len(text)
+    first = start.search(text, above, end)
+    begin = first.start() if first else above
+    return "\n" * text.count("\n", 0, begin) + textwrap.dedent(text[begin:end])
 
 
 @contextmanager
@@ -43,9 +113,19 @@ def reporting_damage(label: str) -> Iterator[None]:
         yield
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{label} is damaged: {error}", hint) from None
-    except (KeyError, TypeError, AttributeError):
+    except (LookupError, TypeError, AttributeError):
         reason = "a package lacks its name, or a value is of the wrong kind"
         raise BadInput(f"{label} is damaged: {reason}", hint) from None
+
+
+def check_version(lock: Table, newest: int, label: str) -> None:
+    """Refuse a lock of a later version, which may mean something else by the same keys."""
+    version = int(lock.get("version", 1))
+    if version > newest:
+        raise BadInput(
+            f"{label} is a lock of version {version}, and this envmatrix reads up to {newest}",
+            "upgrade envmatrix, or install the lock and import that environment's folder",
+        )
 
 
 def entry(package: Table, location: str | None) -> Entry:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from envmatrix.formats.listings import data_files, uv_lock
 from envmatrix.formats.listings.data_files import Table
+from envmatrix.formats.listings.project_files import note_on_own_index
 from envmatrix.formats.listings.ranges import admits
 from envmatrix.model import versions
 from envmatrix.model.listing import Listing
@@ -39,7 +40,9 @@ def find(text: str, label: str) -> Listing | None:
             replace(uv_lock.entry(package), marker=marker)
             for package, marker in zip(lock["package"], _markers(lock), strict=True)
         )
-        notes = _notes_on_indexes(lock["package"])
+        notes = note_on_own_index(
+            p["name"] for p in lock["package"] if p.get("source", {}).get("type") == "legacy"
+        )
         return Listing("poetry-lock", found, notes=notes, requires_python=_requires_python(lock))
 
 
@@ -47,16 +50,6 @@ def _is_poetry_lock(lock: Table) -> bool:
     """Whether a TOML file with `[[package]]` tables is Poetry's or pdm's."""
     keys = {*lock.get("metadata", ()), *lock["package"][0]}
     return bool(keys & _OWN_KEYS)
-
-
-def _notes_on_indexes(packages: list[Table]) -> tuple[str, ...]:
-    names = [p["name"] for p in packages if p.get("source", {}).get("type") == "legacy"]
-    if not names:
-        return ()
-    return (
-        "The lock takes these from an index of its own. They are looked up in yours, where "
-        f"the same name may be another project: {', '.join(names)}.",
-    )
 
 
 def _requires_python(lock: Table) -> str:

@@ -13,15 +13,18 @@ from pathlib import Path
 
 from envmatrix.errors import BadInput
 from envmatrix.formats.listings import (
+    conda_lock,
     environment_yaml,
     history,
     json_lists,
     pasted,
+    pixi_lock,
     poetry,
     pylock,
     unsupported,
     uv_lock,
 )
+from envmatrix.formats.listings.project_files import ProjectFile
 from envmatrix.model import versions
 from envmatrix.model.listing import Listing
 
@@ -39,14 +42,30 @@ class ListingFormat:
     # A lock file names Pythons in its conditions, so none of them is the one that was used.
     is_lock_file: bool = False
 
+    def read(self, file: ProjectFile) -> Listing | None:
+        listing = self.find(file.text, file.label)
+        if not listing:
+            return None
+        file.chosen(available=())  # it has no groups to name
+        return listing if self.is_lock_file else _with_mentioned_python(listing, file.text)
+
+
+@dataclass(frozen=True)
+class ProjectFormat:
+    """A format whose reader needs more than the text: the groups to take, or the files nearby."""
+
+    read: Callable[[ProjectFile], Listing | None]
+
 
 # They are tried in this order, and the first that returns a listing wins.
-FORMATS = (
+FORMATS: tuple[ListingFormat | ProjectFormat, ...] = (
     ListingFormat(history.find),  # conda-meta/history
     ListingFormat(json_lists.find),  # `pip list --format json` and `conda list --json`
     ListingFormat(pylock.find, is_lock_file=True),  # pylock.toml
     ListingFormat(poetry.find, is_lock_file=True),  # poetry.lock and pdm.lock
     ListingFormat(uv_lock.find, is_lock_file=True),  # uv.lock
+    ProjectFormat(pixi_lock.read),  # pixi.lock
+    ProjectFormat(conda_lock.read),  # conda-lock.yml
     # A new format goes above this line. The readers below skip the lines that they do not know,
     # so every other JSON, TOML or YAML document is refused before it reaches them.
     ListingFormat(unsupported.refuse),
@@ -59,25 +78,38 @@ _DECORATION = re.compile(r"\x1b\[[0-9;]*m|[\ufeff\u200b]|^(?:> ?)+", re.M)
 _PYTHON = re.compile(r"(?<![\w-])python[ -]?3\.?([6-9]|1\d)\b", re.I)
 
 
-def parse(text: str, label: str, revision: int | None = None) -> Listing:
-    """The listing in a text. With a `revision`, the text must be conda's history."""
+def parse(
+    text: str,
+    label: str,
+    revision: int | None = None,
+    *,
+    folder: Path | None = None,
+    groups: tuple[str, ...] = (),
+) -> Listing:
+    """The listing in a text. With a `revision`, the text must be conda's history.
+
+    `folder` and `groups` are those of a `ProjectFile`.
+    """
     text = _DECORATION.sub("", "\n".join(text.splitlines())).replace("\N{NO-BREAK SPACE}", " ")
     if revision is None:
         _refuse_other_inputs(text, label)
-        listing = _detect(text, label)
+        listing = _detect(ProjectFile(text, label, folder, groups))
     else:
         listing = _with_mentioned_python(history.at_revision(text, label, revision), text)
     if not listing or not listing.entries:
         raise BadInput(f"{label} lists no packages", f"give {unsupported.EXPECTED}")
     _check(listing, label)
-    return listing
+    return replace(listing, channels=listing.channels or _channels_of_files(listing))
 
 
-def _detect(text: str, label: str) -> Listing | None:
-    for format in FORMATS:
-        if listing := format.find(text, label):
-            return listing if format.is_lock_file else _with_mentioned_python(listing, text)
-    return None
+def _channels_of_files(listing: Listing) -> tuple[str, ...]:
+    """The channels that a listing's conda packages came from. A spec's is for that spec alone."""
+    files = (entry.conda for entry in listing.entries if entry.conda and not entry.conda.spec)
+    return tuple(dict.fromkeys(file.channel for file in files if file.channel))
+
+
+def _detect(file: ProjectFile) -> Listing | None:
+    return next(filter(None, (format.read(file) for format in FORMATS)), None)
 
 
 def _with_mentioned_python(listing: Listing, text: str) -> Listing:

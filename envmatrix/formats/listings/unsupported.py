@@ -23,26 +23,11 @@ class _KnownFormat:
     syntax: str
     pattern: str  # tells it from other files of that syntax
     hint: str
-    is_unmistakable: bool = False  # then it is refused in the middle of a message too
 
 
-_PIXI = "run `pixi install` beside it, then `envmatrix import .pixi/envs/default`"
+_PIXI = "import the pixi.lock beside it, which `pixi lock` writes"
 _PIPENV = "`pipenv requirements > requirements.txt` beside it, and import that file"
 _FORMATS = (
-    _KnownFormat(
-        "a pixi.lock",
-        "YAML",
-        r"^ *- (?:conda|pypi): \S+\.(?:conda|tar\.bz2|whl|tar\.gz)$",
-        _PIXI,
-        is_unmistakable=True,
-    ),
-    _KnownFormat(
-        "a conda-lock.yml",
-        "YAML",
-        r"^[ -]*manager: (?:conda|pip) *$",
-        "run `conda-lock render -p linux-64` beside it, and import conda-linux-64.lock",
-        is_unmistakable=True,
-    ),
     _KnownFormat(
         "a conda recipe",
         "YAML",
@@ -120,7 +105,7 @@ def refuse(text: str, label: str) -> None:
     for known in _FORMATS:
         # A damaged TOML file is told only by its sections, as an INI file is.
         fits = known.syntax == syntax or {known.syntax, syntax} == {"TOML", "INI"}
-        if (fits or known.is_unmistakable) and re.search(known.pattern, body, re.M | re.I):
+        if fits and re.search(known.pattern, body, re.M | re.I):
             raise BadInput(f"{label} is {known.title}, which envmatrix does not read", known.hint)
     if syntax and not (syntax == "YAML" and _is_conda_environment(body)):
         raise _unknown(label, syntax)
