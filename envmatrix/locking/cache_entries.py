@@ -57,6 +57,7 @@ def listing_key(listing: Listing) -> tuple[object, ...]:
         listing.requires_python,
         listing.date,
         listing.is_installed,
+        *listing.components,
     )
 
 

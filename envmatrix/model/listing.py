@@ -6,7 +6,7 @@ import datetime
 from dataclasses import KW_ONLY, dataclass, field
 
 from envmatrix.model.pin import Pinned
-from envmatrix.model.stack import StackSummary
+from envmatrix.model.stack import Pairs, StackSummary
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +58,7 @@ class Listing:
     notes: tuple[str, ...] = ()
     python: str | None = None  # one that its text mentions
     requires_python: str = ""
+    components: Pairs = ()  # the python, cuda and cudnn that it states apart from its packages
     date: datetime.date | None = None
     is_installed: bool = False  # read from an environment, so the user has vetted its addresses
     channels: tuple[str, ...] = ()  # conda's, by name and in the order written

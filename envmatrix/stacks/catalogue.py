@@ -93,6 +93,9 @@ class ListingNames:
     native: re.Pattern[str]
     tools: re.Pattern[str]
     other_platforms: re.Pattern[str]
+    labels: dict[str, str]
+    system: re.Pattern[str]
+    programs: re.Pattern[str]
     drift: dict[str, dict[str, str]]
 
 
@@ -227,6 +230,9 @@ def listing_names() -> ListingNames:
         native=any_of("native"),
         tools=any_of("tools"),
         other_platforms=any_of("other_platforms"),
+        labels=data["labels"],
+        system=any_of("system"),
+        programs=any_of("programs"),
         drift=data["drift"],
     )
 

@@ -30,6 +30,18 @@ other_platforms: [pywin32, pypiwin32, pywin32-ctypes, pywinpty, pyreadline, pyre
                   win-inet-pton, win32-setctime, windows-curses, comtypes, twisted-iocpsupport,
                   tensorflow-directml-plugin, appnope, "pyobjc*", tensorflow-metal, tensorflow-deps]
 
+# What bug reports call a package or a component.
+labels: {tf: tensorflow, pytorch: torch, sklearn: scikit-learn, python3: python, hf-hub: huggingface-hub,
+         cuda-toolkit: cuda, cudatoolkit: cuda}
+
+# Words for the machine, which a report gives versions of. PyPI's projects of these names are others.
+system: [os, linux, ubuntu, debian, centos, rhel, fedora, rocky, mint, windows, win, macos, osx, mac, wsl,
+         wsl2, android, ios, kernel, platform, libc, glibc, gcc, g++, clang, llvm, msvc, compiler, bazel,
+         xcode, nvcc, nvidia, driver, rocm, hip, miopen, cuda, cudnn]
+
+# Their projects on PyPI are the same software or its client, but a report means the host's program.
+programs: [cmake, ninja, docker, git, uv, poetry, pipenv, conda, anaconda, mamba, pixi]
+
 # Where a listing leaves one of these open, releases before the given one need this bound,
 # though their own metadata does not say so.
 drift:

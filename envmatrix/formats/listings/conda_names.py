@@ -5,8 +5,11 @@ Anyone may register a name on PyPI, so a project with a conda package's name may
 
 from __future__ import annotations
 
+from functools import cache
+
 from envmatrix.formats.listings.entries import is_python_build
 from envmatrix.model.listing import Entry
+from envmatrix.model.stack import PREFIXES
 from envmatrix.stacks import catalogue
 
 
@@ -21,6 +24,31 @@ def project_of(entry: Entry) -> str | None:
     if is_library_build and catalogue.listing_names().native.fullmatch(entry.name):
         return None
     return catalogue.conda_projects().get(entry.name)
+
+
+def framework_of(name: str) -> str | None:
+    """The framework that a package is, under any of its names in pip and conda."""
+    return _frameworks().get(name)
+
+
+def is_known_project(name: str) -> bool:
+    """Whether the catalogue vouches for the project of this name on PyPI."""
+    return name in _projects() or name in _frameworks()
+
+
+@cache
+def _frameworks() -> dict[str, str]:
+    others = catalogue.listing_names().frameworks
+    return {
+        alias: name
+        for name in PREFIXES
+        for alias in (*catalogue.framework(name).aliases, *others[name])
+    }
+
+
+@cache
+def _projects() -> frozenset[str]:
+    return frozenset(catalogue.conda_projects().values())
 
 
 def is_library(entry: Entry) -> bool:

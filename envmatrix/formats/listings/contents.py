@@ -7,7 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from envmatrix.formats.listings.conda_names import is_library, project_of
+from envmatrix.formats.listings.conda_names import framework_of, is_library, project_of
+from envmatrix.formats.listings.markers import holds
 from envmatrix.formats.listings.notes import Notes
 from envmatrix.formats.listings.ranges import admits
 from envmatrix.model import versions
@@ -18,12 +19,6 @@ from envmatrix.stacks import builds, catalogue, rules
 _PYTHON_TAG = re.compile(r"(?:py|-cp)3(\d\d?)(?!\d)")
 _CONDA_NAMES = {"cuda": ("cudatoolkit", "cuda-version"), "cudnn": ("cudnn",)}
 _WHEEL_NAMES = {"cuda": rules.RUNTIME_WHEEL, "cudnn": rules.CUDNN_WHEEL}
-_PLATFORM = {
-    "sys_platform": "linux",
-    "platform_system": "Linux",
-    "os_name": "posix",
-    "platform_machine": "x86_64",
-}
 _UNMAPPED = (
     "Left out, as no project on PyPI is known to be the same as these conda packages; "
     "add any that you know there with --with NAME==VERSION"
@@ -44,25 +39,27 @@ class Contents:
 def interpret(listing: Listing, label: str, python: str | None = None) -> Contents:
     """What a listing holds. `python` decides between entries that have conditions."""
     notes = Notes(listing.notes)
-    python_entry = next((e for e in listing.entries if e.name == "python"), Entry("python"))
+    python_entry = _python_entry(listing)
     pythons = _pythons(listing, python_entry)
     if not python_entry.version:
         pythons.sort(key=lambda python: not _framework_runs_on(listing, python))
     applying = _applying(listing.entries, python or pythons[0], notes)
     name, framework = _framework(applying, notes)
     release = release_of(name, framework) if name and framework else None
+    stated = dict(listing.components)
     summary = StackSummary(
         name=label,
         framework=name,
         version=framework.version if framework else None,
         python=python_entry.version,
-        cuda=_component("cuda", applying, release.cuda if release else None),
-        cudnn=_component("cudnn", applying, release.cudnn if release else None),
+        cuda=_component("cuda", applying, release.cuda if release else None) or stated.get("cuda"),
+        cudnn=_component("cudnn", applying, release.cudnn if release else None)
+        or stated.get("cudnn"),
         packages=_as_written(listing.entries, applying),
     )
     components = {"python", *_CONDA_NAMES["cuda"], *_CONDA_NAMES["cudnn"]}
     if name:
-        components.update(_aliases(name))
+        components.update(entry.name for entry in applying if framework_of(entry.name) == name)
     others = [entry for entry in applying if entry.name not in components]
     packages = _one_each(_on_pypi(others, notes), notes)
     return Contents(
@@ -81,6 +78,18 @@ def release_of(name: str, entry: Entry) -> Release | None:
         public = builds.public(entry.version)
         return known.matching(versions.exact(public)) or known.matching(versions.series(public))
     return next((r for r in reversed(known.releases) if admits(entry.bounds, r.version)), None)
+
+
+def _python_entry(listing: Listing) -> Entry:
+    """The Python that a listing has among its packages, or states, or leaves as the only choice."""
+    listed = next((entry for entry in listing.entries if entry.name == "python"), Entry("python"))
+    stated = dict(listing.components).get("python")
+    if stated and not listed.version:
+        return Entry("python", stated)
+    bounds = listing.requires_python
+    fitting = [python for usual in catalogue.pythons() if (python := _within(bounds, usual))]
+    is_closed = bounds and not admits(bounds, "3.99") and not admits(bounds, "3.6.15")
+    return Entry("python", fitting[0]) if is_closed and len(fitting) == 1 else listed
 
 
 def _pythons(listing: Listing, written: Entry) -> list[str]:
@@ -128,7 +137,7 @@ def _as_written(entries: Sequence[Entry], applying: Sequence[Entry]) -> Pairs:
 def _applying(entries: Sequence[Entry], python: str, notes: Notes) -> list[Entry]:
     """The entries whose markers hold on Linux with this Python."""
     markers = {entry.marker for entry in entries if entry.marker}
-    failing = {marker for marker in markers if not _holds(marker, python)}
+    failing = {marker for marker in markers if not holds(marker, python)}
     applying = [entry for entry in entries if entry.marker not in failing]
     packages = {(entry.is_conda, entry.name) for entry in applying}
     for entry in entries:
@@ -137,29 +146,10 @@ def _applying(entries: Sequence[Entry], python: str, notes: Notes) -> list[Entry
     return applying
 
 
-def _holds(marker: str, python: str) -> bool:
-    """A marker that cannot be read holds."""
-    from packaging.markers import Marker
-
-    environment = _PLATFORM | {
-        "python_version": versions.series(python),
-        "python_full_version": versions.newest(python, catalogue.pythons()) or python,
-    }
-    try:
-        return Marker(marker).evaluate(environment)
-    except (ValueError, KeyError, RecursionError):
-        return True
-
-
-def _aliases(framework: str) -> tuple[str, ...]:
-    return catalogue.framework(framework).aliases + catalogue.listing_names().frameworks[framework]
-
-
 def _framework(entries: Sequence[Entry], notes: Notes) -> tuple[str | None, Entry | None]:
     """The framework's name in the catalogue, and the entry that gives its release."""
     for name in PREFIXES:
-        aliases = _aliases(name)
-        found = [entry for entry in entries if entry.name in aliases]
+        found = [entry for entry in entries if framework_of(entry.name) == name]
         if not found:
             continue
         chosen = max(reversed(found), key=_framework_rank)

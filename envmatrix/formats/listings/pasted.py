@@ -9,8 +9,10 @@ from dataclasses import dataclass, field, replace
 
 from envmatrix.errors import BadInput
 from envmatrix.formats.listings import entries
+from envmatrix.formats.listings.conda_names import is_known_project
 from envmatrix.model.listing import Entry, Listing
 from envmatrix.model.secrets import redact
+from envmatrix.stacks import catalogue
 from envmatrix.stacks.names import canonical
 from envmatrix.stacks.requirements import logical_lines
 
@@ -54,6 +56,13 @@ class _PastedBlock:
         return {(entry.is_conda, entry.name): entry.version for entry in listed if entry.version}
 
     @property
+    def listing(self) -> Listing:
+        found = tuple(line.entry for line in self.lines)
+        if _family(self.shape) == "requirements":
+            return Listing("pip-freeze" if all(map(_is_frozen, found)) else "requirements", found)
+        return Listing(self.shape, found)
+
+    @property
     def span(self) -> str:
         return f"{self.lines[0].number} to {self.lines[-1].number}"
 
@@ -70,14 +79,16 @@ def find(text: str, label: str) -> Listing | None:
             notes.append(not_followed(number, words))
         elif _HEADER.fullmatch(words):
             blocks.append(_PastedBlock())
-        elif line := _read(number, words):
+        elif (line := _read(number, words)) and _is_about_the_machine(line):
+            prose.append(number)
+        elif line:
             blocks[-1].lines.append(line)
         else:
             prose.append(number)
             blocks.append(_PastedBlock())
     has_banner = _CONDA_BANNER.search(text) is not None
     blocks = [_as_conda(block, has_conda_banner=has_banner) for block in blocks if block.lines]
-    kept = _listing_lines(blocks, label, has_prose=bool(prose))
+    kept = _listing_lines(_without_code(blocks) if prose else blocks, label, has_prose=bool(prose))
     if not kept:
         return None
     if prose:
@@ -86,11 +97,46 @@ def find(text: str, label: str) -> Listing | None:
     strays = [line for block in blocks for line in block.lines if line.number not in used]
     if strays:
         notes.append(_note_on_strays(strays))
-    shape = _PastedBlock(kept).shape
-    found = _with_editables_named(text, [line.entry for line in kept])
-    if _family(shape) == "requirements":
-        shape = "pip-freeze" if all(map(_is_frozen, found)) else "requirements"
-    return Listing(shape, found, notes=tuple(notes))
+    joined = [block for block in blocks if any(line.number in used for line in block.lines)]
+    long_ones = [block for block in joined if len(block.lines) >= _MIN_LINES]
+    if len(long_ones) > 1:
+        notes.append(_note_on_joining(long_ones))
+    listing = _PastedBlock(kept).listing
+    listing = replace(
+        listing, entries=_with_editables_named(text, listing.entries), notes=tuple(notes)
+    )
+    return listing if len(prose) <= len(kept) or is_convincing(listing) else None
+
+
+def is_convincing(listing: Listing) -> bool:
+    """Whether lines amid other text are a listing. `epochs=10` would pass for a conda package."""
+    if listing.shape == "pip-freeze":
+        return any(entry.version and entry.name[0].isalpha() for entry in listing.entries)
+    if listing.shape in ("conda-yaml", "conda-explicit"):
+        return True
+    versioned = (entry for entry in listing.entries if entry.version or entry.bounds)
+    known = [e for e in versioned if is_known_project(e.name) or "_" in e.build]
+    return len(known) > len(listing.entries) / 4
+
+
+def _without_code(blocks: list[_PastedBlock]) -> list[_PastedBlock]:
+    """Where some blocks are surely listings, only those of their kinds are."""
+    families = {_family(block.shape) for block in blocks if is_convincing(block.listing)}
+    return [block for block in blocks if _family(block.shape) in families] or blocks
+
+
+def _is_about_the_machine(line: _PackageLine) -> bool:
+    """`Ubuntu 22.04` has the shape of a row of `pip list`."""
+    is_system = catalogue.listing_names().system.fullmatch(line.entry.name)
+    return line.shape == "pip-list" and is_system is not None
+
+
+def _note_on_joining(blocks: Sequence[_PastedBlock]) -> str:
+    spans = [block.span for block in blocks[:_MAX_SHOWN]]
+    return (
+        f"Lines {' and '.join(spans)} are joined as one environment. If they are of different "
+        "ones, save the one that you mean in a file of its own."
+    )
 
 
 def _is_frozen(entry: Entry) -> bool:
@@ -218,7 +264,7 @@ def _trimmed(block: _PastedBlock, *, has_prose: bool) -> list[_PackageLine]:
     return [line for line in lines if not is_doubtful(line)]
 
 
-def _with_editables_named(text: str, found: list[Entry]) -> tuple[Entry, ...]:
+def _with_editables_named(text: str, found: Iterable[Entry]) -> tuple[Entry, ...]:
     """pip names an editable folder only in a comment above it."""
     comments = re.findall(r"^#.{0,80}?\(([\w.-]+)==\S+\)\s*\n-e (.+)", text, re.M)
     names = {location.strip(): canonical(name) for name, location in comments}

@@ -1,11 +1,10 @@
-"""poetry.lock, with its own syntax for ranges and its own ways to say when a package applies.
+"""poetry.lock, with its own ways to say when a package applies.
 
 pdm.lock has the same layout, with other names for the keys.
 """
 
 from __future__ import annotations
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
@@ -13,15 +12,14 @@ from typing import NamedTuple
 
 from envmatrix.formats.listings import data_files, uv_lock
 from envmatrix.formats.listings.data_files import Table
+from envmatrix.formats.listings.markers import all_of, any_of
 from envmatrix.formats.listings.project_files import note_on_own_index
-from envmatrix.formats.listings.ranges import admits
-from envmatrix.model import versions
+from envmatrix.formats.listings.ranges import admits, from_poetry, python_marker
 from envmatrix.model.listing import Listing
 from envmatrix.stacks import catalogue
 from envmatrix.stacks.names import canonical
 
 _OWN_KEYS = {"content-hash", "content_hash", "lock-version", "lock_version", "python-versions"}
-_BOUND = re.compile(r"(\^|~=?|[<>]=?|[!=]=|=)?\s*(\d[\w.*+!]*)")
 
 
 class _Requirement(NamedTuple):
@@ -56,16 +54,7 @@ def _requires_python(lock: Table) -> str:
     """The Pythons that the project was locked for."""
     metadata = lock.get("metadata", {})
     targets = [target.get("requires_python", "") for target in metadata.get("targets", ())]
-    return _bounds(metadata.get("python-versions") or "||".join(targets))
-
-
-def _bounds(constraint: str) -> str:
-    """A Poetry range, such as `^3.9 || ~2.7`, in PEP 440's terms with `|` between alternatives."""
-    alternatives = [
-        ",".join(_specifier(*bound) for bound in _BOUND.findall(alternative))
-        for alternative in re.split(r"\|+", constraint)
-    ]
-    return "|".join(alternatives) if all(alternatives) else ""
+    return from_poetry(metadata.get("python-versions") or "||".join(targets))
 
 
 def _markers(lock: Table) -> list[str]:
@@ -82,24 +71,9 @@ def _markers(lock: Table) -> list[str]:
         # Before lock-version 2.1, only its dependents say which of several versions applies.
         if counts[name] > 1 and not marker:
             version = str(package["version"])
-            marker = _any_of(r.marker for r in wanted[name] if admits(r.bounds, version))
-        found.append(_all_of([marker, _python_marker(package, pythons)]))
+            marker = any_of(r.marker for r in wanted[name] if admits(r.bounds, version))
+        found.append(all_of([marker, _python_marker(package, pythons)]))
     return found
-
-
-def _specifier(operator: str, version: str) -> str:
-    """One of Poetry's bounds in PEP 440's terms: `^3.9` is `>=3.9,<4`."""
-    numbers = versions.numbers(version)
-    if operator in ("^", "~"):
-        fixed = min(len(numbers), 2)
-        if operator == "^":  # up to the first number that is not zero
-            fixed = next((place for place, n in enumerate(numbers, start=1) if n), len(numbers))
-        limit = (*numbers[: fixed - 1], numbers[fixed - 1] + 1)
-        return f">={version.removesuffix('.*')},<{'.'.join(map(str, limit))}"
-    if operator in ("", "="):
-        is_series = versions.is_dotted(version) and len(numbers) < 3
-        return f"=={version}.*" if is_series else f"=={version}"
-    return operator + version
 
 
 def _own_marker(package: Table) -> str:
@@ -108,7 +82,7 @@ def _own_marker(package: Table) -> str:
         return written
     # A group that the table leaves out needs the package everywhere.
     groups = package.get("groups") or written
-    return _any_of(written.get(group, "") for group in groups)
+    return any_of(written.get(group, "") for group in groups)
 
 
 def _requirements(packages: Iterable[Table]) -> dict[str, list[_Requirement]]:
@@ -121,27 +95,14 @@ def _requirements(packages: Iterable[Table]) -> dict[str, list[_Requirement]]:
         for name, written in dependencies.items():
             for choice in written if isinstance(written, list) else [written]:
                 table = {"version": choice} if isinstance(choice, str) else choice
-                needed = _bounds(table.get("version", ""))
+                needed = from_poetry(table.get("version", ""))
                 found[canonical(name)].append(_Requirement(needed, table.get("markers", "")))
     return found
 
 
 def _python_marker(package: Table, pythons: Iterable[str]) -> str:
     """The package's own range of Pythons, if that rules out any that the project allows."""
-    own = _bounds(package.get("python-versions") or package.get("requires_python", ""))
+    own = from_poetry(package.get("python-versions") or package.get("requires_python", ""))
     if all(admits(own, python) for python in pythons):
         return ""
-    return _any_of(
-        _all_of(f'python_full_version {sign} "{number}"' for sign, number in _BOUND.findall(part))
-        for part in own.split("|")
-    )
-
-
-def _any_of(conditions: Iterable[str]) -> str:
-    """Markers joined by `or`. An empty one always holds, which makes the result empty too."""
-    distinct = dict.fromkeys(conditions)
-    return "" if "" in distinct else " or ".join(f"({condition})" for condition in distinct)
-
-
-def _all_of(conditions: Iterable[str]) -> str:
-    return " and ".join(f"({condition})" for condition in conditions if condition)
+    return python_marker(own)

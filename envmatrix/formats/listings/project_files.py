@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from envmatrix.errors import BadInput, suggest
+from envmatrix.formats.listings.ranges import admits
+from envmatrix.model import versions
+from envmatrix.model.stack import Pairs
+from envmatrix.stacks import catalogue
 from envmatrix.stacks.names import canonical
 from envmatrix.stacks.text_files import read_text
+
+_PYTHON_VERSION = re.compile(r"^(?:c?python[-@]?)?(3\.\d{1,2}(?:\.\d{1,2})?)\b", re.M)
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,14 @@ class ProjectFile:
             return read_text(self.folder / name) if self.folder else ""
         except BadInput:
             return ""
+
+    def python_within(self, bounds: str) -> Pairs:
+        """The Python of the `.python-version` beside it, as a component, if a range admits it."""
+        named = _PYTHON_VERSION.search(self.beside(".python-version"))
+        if not named:
+            return ()
+        in_full = versions.newest(named[1], catalogue.pythons()) or named[1]
+        return (("python", named[1]),) if admits(bounds, in_full) else ()
 
     def chosen(self, available: Collection[str], default: Iterable[str] = ()) -> list[str]:
         """The groups to take, as the file spells them: the default ones, and the user's."""

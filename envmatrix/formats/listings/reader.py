@@ -17,10 +17,13 @@ from envmatrix.formats.listings import (
     environment_yaml,
     history,
     json_lists,
+    messages,
     pasted,
+    pipfile_lock,
     pixi_lock,
     poetry,
     pylock,
+    pyproject,
     unsupported,
     uv_lock,
 )
@@ -63,9 +66,12 @@ FORMATS: tuple[ListingFormat | ProjectFormat, ...] = (
     ListingFormat(json_lists.find),  # `pip list --format json` and `conda list --json`
     ListingFormat(pylock.find, is_lock_file=True),  # pylock.toml
     ListingFormat(poetry.find, is_lock_file=True),  # poetry.lock and pdm.lock
-    ListingFormat(uv_lock.find, is_lock_file=True),  # uv.lock
+    ProjectFormat(uv_lock.read),  # uv.lock
+    ProjectFormat(pyproject.read),  # pyproject.toml
+    ProjectFormat(pipfile_lock.read),  # Pipfile.lock
     ProjectFormat(pixi_lock.read),  # pixi.lock
     ProjectFormat(conda_lock.read),  # conda-lock.yml
+    ListingFormat(messages.find),  # bug reports, and what pip and uv print as they install
     # A new format goes above this line. The readers below skip the lines that they do not know,
     # so every other JSON, TOML or YAML document is refused before it reaches them.
     ListingFormat(unsupported.refuse),

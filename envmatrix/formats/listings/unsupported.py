@@ -12,7 +12,10 @@ import tomli
 from envmatrix.errors import BadInput
 from envmatrix.formats.listings import data_files
 
-EXPECTED = "a pin, or the output of `pip freeze`, `pip list`, `conda list` or `conda env export`"
+EXPECTED = (
+    "a pin, a lock file, a pyproject.toml, a bug report with its versions, or the output of "
+    "`pip freeze`, `pip install`, `conda list` or `conda env export`"
+)
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,6 @@ class _KnownFormat:
 
 
 _PIXI = "import the pixi.lock beside it, which `pixi lock` writes"
-_PIPENV = "`pipenv requirements > requirements.txt` beside it, and import that file"
 _FORMATS = (
     _KnownFormat(
         "a conda recipe",
@@ -34,22 +36,18 @@ _FORMATS = (
         r"^requirements: *\n(?:.*\n){0,50}? +(?:host|run): *$",
         "install its package, and import the output of `conda list`",
     ),
-    _KnownFormat("a Pipfile.lock", "JSON", r'"pipfile-spec"', f"run {_PIPENV}"),
     _KnownFormat(
-        "a Pipfile", "TOML", r"^ *\[(?:dev-)?packages\]", f"run `pipenv lock` and {_PIPENV}"
+        "a Pipfile",
+        "TOML",
+        r"^ *\[(?:dev-)?packages\]",
+        "import the Pipfile.lock beside it, which `pipenv lock` writes",
     ),
     _KnownFormat("a pixi manifest", "TOML", r"^ *\[tool\.pixi\b|^ *channels *= *\[", _PIXI),
     _KnownFormat(
-        "a Poetry project's pyproject.toml",
+        "a pyproject.toml without a [project] table",
         "TOML",
-        r"^ *\[tool\.poetry\b",
-        "import the poetry.lock beside it, which `poetry lock` writes",
-    ),
-    _KnownFormat(
-        "a pyproject.toml",
-        "TOML",
-        r"^ *\[(?:project|build-system|dependency-groups)[.\]]",
-        "import its uv.lock, or the output of `uv pip compile pyproject.toml`",
+        r"^ *\[build-system\]",
+        "import the project's requirements file, or the output of `uv pip compile setup.py`",
     ),
     _KnownFormat(
         "a setup.cfg",
