@@ -10,10 +10,10 @@ from envmatrix.analysis.judge import Criteria
 from envmatrix.analysis.search import Search
 from envmatrix.measure import workloads
 from envmatrix.measure.benchmark_options import BenchmarkOptions
+from envmatrix.measure.searching import Searched, run_search
 from envmatrix.measure.session import Session
 from envmatrix.model.measurement import Case
 from envmatrix.report import layout
-from envmatrix.workflows.bisect.searching import Searched, run_search
 
 _NOT_REACHED = "the budget ended first. `--workload extended` measures them alone"
 _UNDECIDED = "there were too few rounds to decide"

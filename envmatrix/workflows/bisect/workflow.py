@@ -15,6 +15,7 @@ from envmatrix.measure import caveats, scripts
 from envmatrix.measure.benchmark_options import BenchmarkOptions
 from envmatrix.measure.long_look import Allowance
 from envmatrix.measure.round_progress import announce_runs
+from envmatrix.measure.searching import Searched, run_search
 from envmatrix.measure.session import Session, open_session
 from envmatrix.measure.stack_pool import StackPool
 from envmatrix.measure.table import tabulate
@@ -35,7 +36,6 @@ from envmatrix.workflows.bisect import (
 from envmatrix.workflows.bisect.device import with_placements
 from envmatrix.workflows.bisect.release_range import ReleaseRange
 from envmatrix.workflows.bisect.root_cause import RootCauseSearch
-from envmatrix.workflows.bisect.searching import Searched, run_search
 from envmatrix.workflows.bisect.whole_run import WholeRunReview
 from envmatrix.workflows.pins import baselines
 from envmatrix.workflows.reduce.keeping import keep_findings
