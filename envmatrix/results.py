@@ -10,6 +10,7 @@ from typing_extensions import NotRequired, TypedDict
 _Interval = list[float] | None  # 95%: its low end and its high end
 Precision = Literal["fp16", "bf16", "fp32"] | None  # None for a command that reads none
 _Device = Literal["cpu", "gpu"]
+_Metric = Literal["time", "memory", "startup", "leak", "score"]
 
 
 class Stack(TypedDict):
@@ -105,7 +106,7 @@ class Run(TypedDict):
     device: _Device
     gpu: Gpu | None
     precision: Precision
-    metric: Literal["time", "memory", "startup", "leak", "score"]
+    metric: _Metric
     workloads: list[str]
     rounds: int
     seconds: float
@@ -253,15 +254,16 @@ class Host(TypedDict):
 
 class Gain(TypedDict):
     workload: str
-    speedup: float
-    interval: list[float]
+    speedup: float | None  # None for a workload that has no fp32 control
+    interval: _Interval
     rounds: int
 
 
 class Evidence(TypedDict):
     date: str
     device: _Device
-    precision: Literal["fp16", "bf16"]
+    precision: Precision
+    metric: NotRequired[_Metric]
     host: Host
     before_update: bool
     results: list[Gain]
@@ -311,9 +313,11 @@ class Synced(TypedDict):
 class Recheck(TypedDict):
     workload: str
     verdict: Literal["holds", "lost", "inconclusive"]
-    pinned: float
+    pinned: float | None
     speedup: float | None
     interval: _Interval
+    ratio: NotRequired[float | None]  # over the earlier stack
+    ratio_interval: NotRequired[_Interval]
     failure: Failure | None
 
 
@@ -324,6 +328,7 @@ class Checked(TypedDict):
     verdict: Literal["holds", "lost", "inconclusive", "not-applicable"]
     answer: str
     stack: Stack
+    earlier: NotRequired[Stack | None]
     evidence: Evidence
     host: Host
     host_changes: list[Change]

@@ -79,10 +79,16 @@ def matrix() -> dict:
 def pin() -> dict:
     found = of_type(pins.Layout)
     found["properties"] |= {
-        "format": {"const": pins.FORMAT},
+        "format": {"enum": list(pins.FORMATS)},
         "end": {"type": "object", "description": "Without it, the file was cut short."},
     }
-    return found | {"required": [*found["required"], "end"]}
+    speedup = {key: {"type": "number"} for key in ("speedup", "low", "high")}
+    results = {"items": {"properties": speedup, "required": list(speedup)}}
+    return found | {
+        "required": [*found["required"], "end"],
+        "if": {"properties": {"format": {"const": 1}}},
+        "then": {"properties": {"evidence": {"properties": {"results": results}}}},
+    }
 
 
 def texts() -> dict[str, str]:

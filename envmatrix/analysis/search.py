@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -32,7 +32,16 @@ class Search:
         self.criteria = criteria
         count = min(length, SHORT_RANGE)
         self.visited = sorted({round(i * (length - 1) / (count - 1)) for i in range(count)})
+        self._range: Sequence[int] = range(length)
         self._being_narrowed: dict[tuple[Case, int, int], tuple[Reading, Finding]] = {}
+
+    @classmethod
+    def of_pair(cls, before: int, after: int, criteria: Criteria) -> Search:
+        """A search of one upgrade. The stacks whose numbers lie between are no part of it."""
+        search = cls(2, criteria)
+        search.visited = [before, after]
+        search._range = (before, after)
+        return search
 
     def start_over(self, stacks: Iterable[int]) -> None:
         """Visit only these stacks, and forget the findings that led to others."""
@@ -68,7 +77,7 @@ class Search:
         middles = set()
         for finding in findings:
             upgrade = finding.upgrade
-            inside = range(upgrade.before + 1, upgrade.after)
+            inside = (stack for stack in self._range if upgrade.before < stack < upgrade.after)
             unvisited = [stack for stack in inside if stack not in self.visited]
             if unvisited and not finding.gradual:
                 middles.add(unvisited[len(unvisited) // 2])

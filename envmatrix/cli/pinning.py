@@ -119,19 +119,20 @@ def verify(pin: str | None, environment: str | None, as_json: bool) -> int:
 @flags.backend_options
 @flags.as_json
 def check(as_json: bool, **given: object) -> int:
-    """Measure a pin's evidence again. Exits 1 if the mixed-precision speed-up has gone, and 3 if
-    that cannot be told, as on other hardware.
+    """Measure a pin's evidence again, beside the stack from before its update if it carries one.
+    Exits 1 if it is worse than that, or if its mixed-precision speed-up has gone, and 3 if that
+    cannot be told.
 
     \b
     Example:
       envmatrix check
     """
     from envmatrix.options import CheckOptions
-    from envmatrix.report import pin_documents, pins
+    from envmatrix.report import checks, pin_documents
     from envmatrix.workflows.pins.check import check
 
     result = check(flags.filled(CheckOptions, given), TERMINAL, flags.command_line())
-    TERMINAL.show(result, as_json, pin_documents.checked, pins.checked)
+    TERMINAL.show(result, as_json, pin_documents.checked, checks.render)
     return {"holds": 0, "lost": FAULT}.get(result.verdict, INCONCLUSIVE)
 
 

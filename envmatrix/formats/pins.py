@@ -1,98 +1,55 @@
-"""The pin file. It is TOML, in one order, with nothing in it that belongs to one machine."""
+"""The pin file. It is TOML, in one order, with nothing in it that belongs to one machine.
+
+A pin is written in the lowest format that can hold it, so that older releases read all they can.
+"""
 
 from __future__ import annotations
 
 import dataclasses
-import os
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import tomli
 
 from envmatrix.errors import BadInput
-from envmatrix.model.address import Address
-from envmatrix.model.image import REFERENCE
-from envmatrix.model.lock import (
-    CudaGroup,
-    FileKind,
-    ImageLock,
-    LockedFile,
-    ManagedLock,
-    PortableLock,
-    Source,
-)
-from envmatrix.model.pin import Baseline, Pin
-from envmatrix.model.stack import PREFIXES, ForeignImage
-from envmatrix.stacks import rules
+from envmatrix.formats import pin_locks
+from envmatrix.formats.pin_locks import NAME, VARIABLE, VERSION, LockLayout, Shape, relative
+from envmatrix.model.lock import PortableLock
+from envmatrix.model.measurement import has_control
+from envmatrix.model.pin import EARLIER, Baseline, Gain, Hold, Pin
 from envmatrix.stacks.text_files import MAX_LISTING_BYTES, read_text
 from envmatrix.store import codec
 
-FORMAT = 1
+__all__ = ["FORMATS", "Layout", "dumps", "is_pin", "loads", "read", "relative"]
+
+FORMATS = (1, 2)
 
 _HEAD = "# An envmatrix pin. `envmatrix sync` rebuilds this environment exactly.\n"
 _SIGNS = re.compile(r"\A\s*# An envmatrix|^\s*(?:\[python_files\.|format\s*=\s*\d)", re.M | re.I)
 _RESTORE = "restore it from version control, or pin again"
 
-# What a pin holds ends up in file names and in requirements, so each value has one shape.
-_NAME = r"[a-z0-9_][a-z0-9_.-]*"
-_VERSION = r"[0-9][\w.!+-]{0,199}"
-_FILE = r"(?:(?:linux-64|noarch)/)?\w[\w.!+-]*"
-_SHA256 = r"[0-9a-f]{64}"
-_DIGEST = rf"(?:{REFERENCE.pattern}@)?sha256:{_SHA256}"
-_VARIABLE = r"[A-Za-z_]\w*"
-
-
-# These classes are the format: their fields are its keys, and the schema is made from them.
-@dataclass(frozen=True)
-class _FileTable:
-    version: str
-    file: str
-    sha256: str
-    size: int = 0
-
-
-@dataclass(frozen=True)
-class _SourceTable:
-    version: str = ""
-    url: str | None = None
-    path: str | None = None  # from the pin's folder
-    vcs: str | None = None
-    commit: str | None = None
-    subdirectory: str | None = None
-    sha256: str | None = None
-    editable: bool = False
-
-
-@dataclass(frozen=True)
-class _ImageTable:
-    reference: str
-    packages: dict[str, str] = field(default_factory=dict)
+_Document = dict[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Layout:
+class _EarlierLayout(LockLayout):
+    """The earlier stack's tables have only the entries that differ from the pin's own."""
+
+    lacks: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the pin's entries, by table
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout(LockLayout):
     """A pin holds the exact files of an environment, and the evidence that it was good."""
 
     format: int
-    framework: str | None = None
-    version: str | None = None
-    python: str
-    cuda: str | None = None
-    cudnn: str | None = None
-    minimum_driver: str | None = None
-    driver: str | None = None
     env_from_host: tuple[str, ...] = ()
-    env: dict[str, str] = field(default_factory=dict)
     evidence: Baseline | None = None
-    pushed: dict[str, str] = field(default_factory=dict)
-    image: _ImageTable | None = None
-    sources: dict[str, _SourceTable] = field(default_factory=dict)
-    packages: dict[str, _FileTable] = field(default_factory=dict)
-    cuda_files: dict[str, _FileTable] = field(default_factory=dict)
-    python_files: dict[str, _FileTable] = field(default_factory=dict)
+    held: tuple[Hold, ...] = ()
+    earlier: _EarlierLayout | None = None
 
 
 def is_pin(text: str) -> bool:
@@ -100,47 +57,23 @@ def is_pin(text: str) -> bool:
     return _SIGNS.search(text) is not None
 
 
-def relative(path: Path, folder: Path) -> str | None:
-    """The path from a pin's folder to a part of its project, or None if it lies outside."""
-    route = Path(os.path.relpath(path.resolve(), folder.resolve()))
-    climbs = route.parts.count("..")
-    if climbs == len(route.parts) or not climbs:
-        return str(route)
-    shared = Path(os.path.commonpath([path.resolve(), folder.resolve()]))
-    is_neighbour = climbs == 1 and len(shared.parts) > 1
-    return str(route) if is_neighbour or (shared / ".git").exists() else None
-
-
 def dumps(pin: Pin, folder: Path) -> str:
     """The text of a pin that is to lie in `folder`."""
     import tomli_w
 
-    lock = pin.lock
-    gpu = lock.gpu
-    layout = Layout(
-        format=FORMAT,
-        framework=lock.framework,
-        version=lock.version,
-        python=lock.python,
-        cuda=gpu.cuda if gpu else None,
-        cudnn=gpu.cudnn if gpu else None,
-        minimum_driver=gpu.minimum_driver if gpu else None,
-        driver=lock.driver,
-        env_from_host=tuple(sorted(pin.from_host)),
-        env=dict(sorted(lock.variables)),
-        evidence=pin.baseline,
-        pushed=dict(lock.pushed),
-        sources={source.name: _source_table(source, folder) for source in sorted(lock.sources)},
-        packages=_file_tables(lock.packages),
-        cuda_files=_file_tables(lock.cuda_files("gpu")),
-    )
-    if isinstance(lock, ImageLock):
-        layout = replace(layout, image=_ImageTable(lock.image.reference, dict(lock.installed)))
-    else:
-        layout = replace(layout, python_files=_file_tables(lock.interpreter))
-    document = dataclasses.asdict(layout, dict_factory=_without_blanks)
+    lock = _lock_document(pin.lock, folder)
+    tables = {key: lock[key] for key in lock if isinstance(lock[key], dict) and key != "env"}
+    document = {
+        "format": _lowest_format(pin),
+        **{key: value for key, value in lock.items() if key not in tables},
+        "env_from_host": tuple(sorted(pin.from_host)),
+        "evidence": _evidence_document(pin.baseline) if pin.baseline else None,
+        "held": tuple(map(_document, sorted(pin.holds, key=lambda hold: hold.component))),
+        **tables,
+        "earlier": _difference(_lock_document(pin.earlier, folder), lock) if pin.earlier else None,
+    }
     # TOML that is cut off at the end of a line is still TOML. The last table tells.
-    return _HEAD + tomli_w.dumps(document | {"end": {}})
+    return _HEAD + tomli_w.dumps(_without_blanks(list(document.items())) | {"end": {}})
 
 
 def read(path: Path) -> Pin:
@@ -156,9 +89,9 @@ def loads(text: str, label: str, folder: Path) -> Pin:
         )
     # This comes before parsing, since a later format may not be TOML.
     number = re.search(r"^\s*format\s*=\s*(\d{1,9})", text, re.M)
-    if number and int(number[1]) > FORMAT:
+    if number and int(number[1]) > FORMATS[-1]:
         raise BadInput(
-            f"{label} is a pin of format {number[1]}, and this envmatrix reads up to {FORMAT}",
+            f"{label} is a pin of format {number[1]}, and this envmatrix reads up to {FORMATS[-1]}",
             "upgrade envmatrix",
         )
     if re.search(r"^<{7} ", text, re.M):
@@ -166,150 +99,101 @@ def loads(text: str, label: str, folder: Path) -> Pin:
     if not re.search(r"^\s*\[end\]", text, re.M):
         raise BadInput(f"{label} is cut short: its last line, [end], is missing", _RESTORE)
     try:
-        layout = codec.restore(Layout, tomli.loads(text))
-        for what, pattern, value in _shapes(layout):
-            if value is not None and not re.fullmatch(pattern, value, re.A):
-                raise ValueError(f"{value[:80]!r} cannot be {what}")
+        document = tomli.loads(text)
+        layout = codec.restore(Layout, document)
+        _check(_shapes(layout))
+        earlier = _earlier(document, layout.earlier, folder) if layout.earlier else None
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{label} is damaged: {error}", _RESTORE) from None
-    return _pin(layout, label, folder)
+    return Pin(
+        pin_locks.lock_of(layout, label, folder),
+        layout.evidence,
+        layout.env_from_host,
+        holds=layout.held,
+        earlier=earlier,
+    )
 
 
-def _without_blanks(items: list[tuple[str, Any]]) -> dict[str, Any]:
+def _lowest_format(pin: Pin) -> int:
+    evidence = pin.baseline
+    has_only_speedups = not evidence or all(gain.speedup for gain in evidence.results)
+    return 1 if has_only_speedups and not (pin.holds or pin.earlier) else 2
+
+
+def _document(value: Any) -> _Document:
+    """Only what is unset is left out, since an empty text may be a value that is required."""
+
+    def without_unset(items: list[tuple[str, Any]]) -> _Document:
+        return {key: item for key, item in items if item is not None and item is not False}
+
+    return dataclasses.asdict(value, dict_factory=without_unset)
+
+
+def _without_blanks(items: list[tuple[str, Any]]) -> _Document:
     return {k: v for k, v in items if v is not False and v not in (None, "", (), {})}
 
 
-def _file_tables(files: Iterable[LockedFile]) -> dict[str, _FileTable]:
-    return {f.name: _FileTable(f.version, f.filename, f.sha256, f.size) for f in sorted(files)}
+def _lock_document(lock: PortableLock, folder: Path) -> _Document:
+    return dataclasses.asdict(pin_locks.layout_of(lock, folder), dict_factory=_without_blanks)
 
 
-def _source_table(source: Source, folder: Path) -> _SourceTable:
-    address = Address.parse(source.location)
-    path = relative(address.path, folder) if address.path else None
-    if address.path and not path:
-        raise BadInput(
-            f"{source.name} is in {address.path}, outside the pin's project",
-            "write the pin into that project with -o, or install the package from git",
-        )
-    return _SourceTable(
-        version=source.version,
-        url=None if path else address.url,
-        path=path,
-        vcs=address.vcs,
-        commit=address.commit,
-        subdirectory=address.subdirectory,
-        sha256=address.sha256,
-        editable=source.editable,
-    )
+def _evidence_document(evidence: Baseline) -> _Document:
+    document = _document(evidence)
+    if evidence.metric == "time":  # format 1 has no other
+        del document["metric"]
+    return document
 
 
-def _shapes(layout: Layout) -> Iterator[tuple[str, str, str | None]]:
-    """For each value: what it is, the pattern that it must match, and the value if there is one."""
-    yield "the format", str(FORMAT), str(layout.format)
-    yield "the framework", "|".join(PREFIXES), layout.framework
-    yield "a Python", r"3\.\d+\.\d+", layout.python
-    if interpreter := layout.python_files.get("python"):
-        yield "the Python of these files", re.escape(layout.python), interpreter.version
-    elif not layout.image:
-        raise ValueError("python_files is missing, or has no python")
-    for reference in layout.pushed.values():
-        yield "an image's digest", _DIGEST, reference
-    if layout.image:
-        yield "an image's digest", _DIGEST, layout.image.reference
-    for version in (
-        layout.version,
-        layout.cuda,
-        layout.cudnn,
-        layout.minimum_driver,
-        layout.driver,
+def _difference(earlier: _Document, own: _Document) -> _Document:
+    """The earlier lock, less the entries of its tables that are the same in the pin's own."""
+    found = dict(earlier)
+    lacks = {}
+    for key, table in own.items():
+        if isinstance(table, dict):
+            entries = earlier.get(key, {})
+            lacks[key] = tuple(name for name in table if name not in entries)
+            if key != "image":  # its keys are no names of entries, and it is whole or absent
+                found[key] = {n: entry for n, entry in entries.items() if entry != table.get(n)}
+    found["lacks"] = _without_blanks(list(lacks.items()))
+    return _without_blanks(list(found.items()))
+
+
+def _earlier(own: _Document, difference: _EarlierLayout, folder: Path) -> PortableLock:
+    """The earlier lock, whole again."""
+    whole = dict(own["earlier"])
+    for key in (one.name for one in dataclasses.fields(LockLayout)):
+        if isinstance(own.get(key), dict):
+            lacked = difference.lacks.get(key, ())
+            shared = {name: entry for name, entry in own[key].items() if name not in lacked}
+            whole[key] = shared | whole.get(key, {})
+    layout = codec.restore(LockLayout, _without_blanks(list(whole.items())))
+    _check(pin_locks.shapes(layout))
+    return pin_locks.lock_of(layout, EARLIER, folder)
+
+
+def _check(shapes: Iterator[Shape]) -> None:
+    for what, pattern, value in shapes:
+        if value is not None and not re.fullmatch(pattern, value, re.A):
+            raise ValueError(f"{value[:80]!r} cannot be {what}")
+
+
+def _shapes(layout: Layout) -> Iterator[Shape]:
+    yield "the format", "|".join(map(str, FORMATS)), str(layout.format)
+    yield from pin_locks.shapes(layout)
+    for name in layout.env_from_host:
+        yield "a variable's name", VARIABLE, name
+    for hold in layout.held:
+        yield "a held package's name", NAME, hold.component
+        for version in (hold.version, hold.first_bad, hold.newest_bad, *hold.skipped):
+            yield f"a version of the held {hold.component}", VERSION, version
+    evidence = layout.evidence
+    if evidence and not (
+        evidence.results and all(_is_sound(g, evidence) for g in evidence.results)
     ):
-        yield "a version", _VERSION, version
-    for name in (*layout.env, *layout.env_from_host):
-        yield "a variable's name", _VARIABLE, name
-        yield f"the value of {name}", r"[^\0]*", layout.env.get(name)
-    for table in (layout.packages, layout.cuda_files, layout.python_files):
-        for name, file in table.items():
-            yield "a package's name", _NAME, name
-            yield f"the version of {name}", _VERSION, file.version
-            yield f"the file of {name}", _FILE, file.file
-            yield f"the SHA-256 hash of {name}", _SHA256, file.sha256
-    for name, file in layout.packages.items():
-        yield f"the wheel or source archive of {name}", r"[^/]+", file.file
-    for file in layout.python_files.values():
-        yield "a conda package's file", r".+/.+-.+-.+", file.file
-    for name, source in layout.sources.items():
-        yield "a package's name", _NAME, name
-        yield f"the path of {name}", r"[^/\0][^\0]*", source.path
-        if not source.path:
-            yield f"the address of {name}", r"[a-z]+://[!-~]+", source.url or ""
-        if source.vcs:
-            yield f"the commit of {name}", r"\w+", source.commit or ""
-        yield f"the version control of {name}", "git|hg|svn|bzr", source.vcs
-        yield f"the subdirectory of {name}", r"[\w./-]+", source.subdirectory
-        yield f"the SHA-256 hash of {name}", _SHA256, source.sha256
-    if evidence := layout.evidence:
-        is_sound = all(0 < gain.low <= gain.speedup <= gain.high for gain in evidence.results)
-        if not (is_sound and evidence.results):
-            raise ValueError("its evidence has no speed-ups, or one outside its own interval")
+        raise ValueError("its evidence has no results, or a speed-up outside its own interval")
 
 
-def _pin(layout: Layout, label: str, folder: Path) -> Pin:
-    sources = (_source(name, table, folder) for name, table in layout.sources.items())
-    gpu = None
-    if layout.cuda:
-        gpu = CudaGroup(
-            layout.cuda, layout.cudnn or "", _files(layout.cuda_files), layout.minimum_driver
-        )
-    variables = tuple(sorted(layout.env.items()))
-    common: dict[str, Any] = {
-        "name": label,
-        "framework": layout.framework,
-        "version": layout.version,
-        "python": layout.python,
-        "packages": _files(layout.packages),
-        "sources": tuple(sorted(sources)),
-        "gpu": gpu,
-        "driver": layout.driver,
-        "variables": variables,
-        "kept_variables": variables,
-        "pushed": tuple(sorted(layout.pushed.items())),
-    }
-    lock: PortableLock
-    if layout.image:
-        image = ForeignImage(label, layout.image.reference)
-        installed = tuple(sorted(layout.image.packages.items()))
-        lock = ImageLock(**common, image=image, installed=installed)
-    else:
-        lock = ManagedLock(**common, interpreter=_files(layout.python_files))
-    return Pin(rules.as_built(lock), layout.evidence, layout.env_from_host)
-
-
-def _source(name: str, table: _SourceTable, folder: Path) -> Source:
-    address = Address(
-        (folder / table.path).resolve().as_uri() if table.path else str(table.url),
-        vcs=table.vcs,
-        commit=table.commit,
-        subdirectory=table.subdirectory,
-        sha256=table.sha256,
-    )
-    return Source(name, table.version, str(address), editable=table.editable)
-
-
-def _files(tables: dict[str, _FileTable]) -> tuple[LockedFile, ...]:
-    return tuple(
-        LockedFile(
-            name=name,
-            version=table.version,
-            kind=_kind(table.file),
-            filename=table.file,
-            sha256=table.sha256,
-            size=table.size,
-        )
-        for name, table in sorted(tables.items())
-    )
-
-
-def _kind(filename: str) -> FileKind:
-    if "/" in filename:
-        return "conda"
-    return "wheel" if filename.endswith(".whl") else "sdist"
+def _is_sound(gain: Gain, evidence: Baseline) -> bool:
+    if gain.low is None or gain.speedup is None or gain.high is None:
+        return gain.low is gain.speedup is gain.high is None
+    return has_control(evidence.precision) and 0 < gain.low <= gain.speedup <= gain.high

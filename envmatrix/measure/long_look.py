@@ -23,6 +23,11 @@ class Allowance:
     seconds: float
     followers: int  # the cases that it means to follow in a round
 
+    @classmethod
+    def of_budget(cls, budget: float, benchmark: BenchmarkOptions) -> Allowance:
+        """A search gives a quarter of its budget to following its two ends."""
+        return cls(budget / 4, followers=2 * len(benchmark.followed))
+
     @property
     def for_each(self) -> float:
         """It is the same in every round, so that they all cover the same steps."""

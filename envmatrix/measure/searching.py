@@ -6,9 +6,11 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from envmatrix.analysis.decide import FEWEST_ROUNDS
+from envmatrix.analysis.judge import Criteria
 from envmatrix.analysis.search import Search
 from envmatrix.analysis.symptom import OutOfBudget
 from envmatrix.measure.session import Session
+from envmatrix.model.choices import Direction
 from envmatrix.model.results import Verdict
 
 
@@ -20,6 +22,21 @@ class Searched:
     path: tuple[int, ...]
     is_cut_short: bool  # the budget ended before the questions did
     notes: tuple[str, ...] = ()
+
+
+def criteria_for(session: Session, threshold: float, find: Direction = "regression") -> Criteria:
+    benchmark = session.benchmark
+    return Criteria(
+        workloads=benchmark.names,
+        precision=benchmark.precision,
+        find=find,
+        threshold=threshold,
+        metric=benchmark.metric,
+        followed=benchmark.followed,
+        others=len(benchmark.reserve),
+        alone=session.only_alone,
+        confirm_alone=bool(session.testbed.gpu),
+    )
 
 
 def run_search(session: Session, search: Search) -> Searched:

@@ -24,7 +24,7 @@ from envmatrix.measure.scheduler import ScheduledRound, Scheduler, ran_out_of_me
 from envmatrix.measure.stack_pool import StackPool
 from envmatrix.measure.testbed import Testbed
 from envmatrix.model.inspection import Inspection
-from envmatrix.model.lock import Environment
+from envmatrix.model.lock import Environment, Lock
 from envmatrix.model.measurement import Measurement, Round, RoundRequest, Workload
 from envmatrix.model.progress import Progress
 from envmatrix.model.stack import Stack
@@ -43,6 +43,7 @@ def open_session(
     question: object,
     first: Iterable[int] | None = None,
     essential: Collection[int] = (),
+    locks: Mapping[int, Lock] | None = None,
     budget: float = math.inf,
     long_allowance: Allowance | None = None,
     threshold: float | None = None,
@@ -51,12 +52,13 @@ def open_session(
     """Start a run, or resume the unfinished one that asked the same `question` here.
 
     The `first` stacks are resolved at once, by default all. If an `essential` one cannot be, that
-    is an error. No round starts after `budget` seconds of measuring, of which `long_allowance` may
-    go to the long look. `threshold` is the user's own, if any. With `checks_scripts`, a script's
-    first round may raise `scripts.Misjudged`, and the run is then removed.
+    is an error. Those in `locks` are resolved already. No round starts after `budget` seconds of
+    measuring, of which `long_allowance` may go to the long look. `threshold` is the user's own, if
+    any. With `checks_scripts`, a script's first round may raise `scripts.Misjudged`, and the run
+    is then removed.
     """
     _check_can_measure(testbed, stacks, benchmark)
-    pool = StackPool(testbed, stacks)
+    pool = StackPool(testbed, stacks, locks)
     pool.resolve(pool.stacks if first is None else first, essential)
     identity = run_identity(testbed, pool, benchmark, question)
     benchmark = _for_frameworks(benchmark, pool, testbed.progress)

@@ -24,13 +24,17 @@ class StackPool:
     The user's stacks come first. Hybrids, patch releases and remedies are added after them.
     """
 
-    def __init__(self, testbed: Testbed, stacks: Iterable[Stack]) -> None:
+    def __init__(
+        self, testbed: Testbed, stacks: Iterable[Stack], ready: Mapping[int, Lock] | None = None
+    ) -> None:
+        """`ready` has the locks of the stacks that need no resolving."""
         self.stacks = dict(enumerate(stacks))
         self.given = len(self.stacks)  # how many are the user's
         self.locks: dict[int, Lock] = {}
         self.failures: dict[int, Failure] = {}
         self.ruled_out: set[int] = set()  # the failed ones that no GPU and driver here can run
         self._testbed = testbed
+        self._ready = ready or {}
         self._builder = testbed.builder
         self._added: dict[str, int] = {}  # the number of each added stack, by its identity
         self._claims: dict[int, ExitStack] = {}
@@ -136,7 +140,9 @@ class StackPool:
         stack = resolving.for_gpu(stack, testbed.gpu, testbed.progress)
         limit = host_fit.of_stack(testbed, stack)
         if not limit:
-            lock = resolving.lock_or_failure(testbed.resolver, stack, is_essential=is_essential)
+            lock = self._ready.get(number) or resolving.lock_or_failure(
+                testbed.resolver, stack, is_essential=is_essential
+            )
             if isinstance(lock, Failure):
                 return lock
             limit = host_fit.of_lock(testbed, lock, stack.driver)

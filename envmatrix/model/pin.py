@@ -3,29 +3,39 @@
 from __future__ import annotations
 
 import datetime
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
+from envmatrix.model.choices import Better, Metric
 from envmatrix.model.image import Image
-from envmatrix.model.lock import Device, PortableLock
-from envmatrix.model.measurement import Command, Failure, Host
-from envmatrix.model.results import Cause, Estimate, Table
+from envmatrix.model.lock import Device, Lock, PortableLock
+from envmatrix.model.measurement import Command, Failure, FailureKind, Host
+from envmatrix.model.results import Cause, Estimate, Kind, SideChange, Table, Upgrade
 from envmatrix.model.stack import StackSummary
 
 DEFAULT_PIN = "envmatrix.lock"
+EARLIER = "the earlier stack"  # the name of the lock that a pin carries from before an update
+
+EvidencePrecision = Literal["fp16", "bf16", "fp32", "as is"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Gain:
-    """One workload's speed-up over fp32."""
+    """One workload that ran, with its speed-up over fp32 if it has that control."""
 
     workload: str
-    speedup: float
-    low: float
-    high: float
+    speedup: float | None = None
+    low: float | None = None
+    high: float | None = None
     rounds: int
     file: str | None = None
     sha256: str | None = None  # of that file
+
+    @property
+    def estimate(self) -> Estimate | None:
+        if not (self.speedup and self.low and self.high):
+            return None
+        return Estimate(self.speedup, (self.low, self.high), self.rounds)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +44,7 @@ class Baseline:
 
     date: datetime.date
     device: Device
-    precision: Literal["fp16", "bf16"]
+    precision: EvidencePrecision
     host: Host
     results: tuple[Gain, ...]
     folder: str = "."  # the working folder
@@ -44,6 +54,35 @@ class Baseline:
     cudnn: str | None = None
     before_update: bool = False  # the pin has changed since
     batch_size: int | None = None
+    metric: Metric = "time"
+    better: Better | None = None  # for a score
+    steps: int | None = None  # if the user chose them
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hold:
+    """A hold keeps a component back from the releases that `upgrade` found to be bad."""
+
+    component: str
+    version: str | None = None  # the last good one; None for a package that is kept out
+    first_bad: str
+    newest_bad: str  # the last one that was tried
+    skipped: tuple[str, ...]  # every release that is not tried again, oldest first
+    date: datetime.date
+    reason: str
+    # The rest is the finding, for programs.
+    kind: Kind
+    workload: str
+    precision: str
+    ratio: float | None = None
+    low: float | None = None
+    high: float | None = None
+    rounds: int = 0
+    failure: FailureKind | None = None
+
+    def applies_to(self, lock: Lock) -> bool:
+        """Whether a lock has the component where the hold left it."""
+        return lock.summary.version_of(self.component) == self.version
 
 
 @dataclass(frozen=True)
@@ -53,6 +92,13 @@ class Pin:
     lock: PortableLock
     baseline: Baseline | None = None
     from_host: tuple[str, ...] = ()  # variables whose values a pin may not hold
+    _: KW_ONLY
+    holds: tuple[Hold, ...] = ()
+    earlier: PortableLock | None = None  # from before an update, for `check` to measure beside it
+
+    @property
+    def locks(self) -> tuple[PortableLock, ...]:
+        return (self.lock, self.earlier) if self.earlier else (self.lock,)
 
 
 @dataclass(frozen=True)
@@ -128,12 +174,13 @@ Holding = Literal["holds", "lost", "inconclusive"]
 
 @dataclass(frozen=True)
 class Recheck:
-    """A recheck is a pinned speed-up that was measured again."""
+    """A recheck is one workload of the evidence, measured again."""
 
     gain: Gain
     state: Holding
     speedup: Estimate | None
     failure: Failure | None
+    upgrade: Upgrade | None = None  # from the earlier stack, if that ran beside it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,22 +189,31 @@ class Checked:
 
     verdict: Holding | Literal["not-applicable"]
     stack: StackSummary
+    earlier: StackSummary | None = None  # that was measured beside it
     baseline: Baseline
     host: Host
     host_changes: tuple[Change, ...]
     rechecks: tuple[Recheck, ...] = ()
+    side_changes: tuple[SideChange, ...] = ()
     table: Table | None = None
     notes: tuple[str, ...] = ()
     is_own_stack: bool = True  # the pin's own, so that only the host can have changed
 
     @property
-    def all_notes(self) -> tuple[str, ...]:
-        return (*self.notes, *self.table.notes) if self.table else self.notes
+    def findings(self) -> tuple[Upgrade, ...]:
+        """What is worse than in the earlier stack."""
+        return tuple(r.upgrade for r in self.rechecks if r.upgrade and r.upgrade.kind)
+
+    @property
+    def judges_speedups(self) -> bool:
+        has_any = any(gain.speedup for gain in self.baseline.results)
+        return has_any and self.host.hardware == self.baseline.host.hardware
 
     @property
     def causes(self) -> tuple[Cause, ...]:
         """A new driver is to blame for a lost speed-up, as far as nothing else changed with it."""
-        if self.verdict != "lost" or not self.is_own_stack or self.baseline.before_update:
+        is_same_stack = self.is_own_stack and not (self.baseline.before_update or self.findings)
+        if self.verdict != "lost" or not is_same_stack:
             return ()
         changed = {change.component: change for change in self.host_changes}
         driver = changed.pop("driver", None)

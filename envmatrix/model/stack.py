@@ -167,3 +167,7 @@ class StackSummary:
     driver: str | None = None
     packages: Pairs = ()  # a version that is not known is empty
     variables: Pairs = ()
+
+    def version_of(self, component: str) -> str | None:
+        """The version of a package, or of `cuda` or `cudnn`. None if it is absent."""
+        return (dict(self.packages) | {"cuda": self.cuda, "cudnn": self.cudnn}).get(component)

@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Iterator
 
 from envmatrix.model.address import Address
-from envmatrix.model.lock import Source
+from envmatrix.model.lock import Lock, Source
 from envmatrix.model.pin import Pin
 from envmatrix.model.secrets import MASK, is_credential
 
@@ -22,13 +22,11 @@ _LOADERS = re.compile(
 
 def hazards(pin: Pin) -> Iterator[str]:
     """One sentence of warning for each variable, source and workload that could run code."""
-    for name, value in pin.lock.variables:
-        if _may_load_code(name, value):
-            is_masked = is_credential(name, value) and not _LOADERS.fullmatch(name)
-            shown = MASK if is_masked else value
-            yield f"It sets {name}={shown!r}, which could make a program load other code."
-    for source in pin.lock.sources:
-        yield f"It builds {source.name} from {_place(source)}, which runs that code."
+    own = list(_of_lock(pin.lock))
+    yield from (f"It {hazard}" for hazard in own)
+    for hazard in _of_lock(pin.earlier) if pin.earlier else ():
+        if hazard not in own:
+            yield f"For `check`, its earlier stack {hazard}"
     if pin.baseline and pin.baseline.command:
         command = shlex.join(pin.baseline.command.arguments)
         yield f"`check` would run its evidence's command: {command!r}."
@@ -36,6 +34,16 @@ def hazards(pin: Pin) -> Iterator[str]:
         for gain in pin.baseline.results:
             if gain.file:
                 yield f"`check` would run its evidence's file {gain.file!r}."
+
+
+def _of_lock(lock: Lock) -> Iterator[str]:
+    for name, value in lock.variables:
+        if _may_load_code(name, value):
+            is_masked = is_credential(name, value) and not _LOADERS.fullmatch(name)
+            shown = MASK if is_masked else value
+            yield f"sets {name}={shown!r}, which could make a program load other code."
+    for source in lock.sources:
+        yield f"builds {source.name} from {_place(source)}, which runs that code."
 
 
 def _may_load_code(name: str, value: str) -> bool:

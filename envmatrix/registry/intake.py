@@ -43,7 +43,8 @@ def read_pin(text: str, folder: Path = Path("/")) -> Pin:
 def read_pushed_pin(text: str) -> Pin:
     """Read a pin that is being pushed. Unlike one that is stored, it may hold no credential."""
     pin = read_pin(text)
-    secret = [name for name, value in pin.lock.variables if is_credential(name, value)]
+    variables = [pair for lock in pin.locks for pair in lock.variables]
+    secret = [name for name, value in variables if is_credential(name, value)]
     if secret or redact(text) != text:
         raise BadInput(
             f"the pin has a credential in {secret[0] if secret else 'an address'}",
@@ -65,12 +66,15 @@ def recorded(stack: StackSummary) -> RecordedStack:
 
 
 def of_pin(pin: Pin) -> Iterator[Result]:
-    """The results in a pin's evidence, unless the pin has changed since they were measured."""
+    """The speed-ups in a pin's evidence, unless the pin has changed since they were measured."""
     evidence = pin.baseline
     if not evidence or evidence.before_update:
         return
     for gain in evidence.results:
-        for end in (gain.low, gain.high):
+        speedup = gain.estimate
+        if not (speedup and speedup.interval):
+            continue
+        for end in speedup.interval:
             if not 0 < end < 1e100:  # they are drawn and averaged as logarithms
                 raise BadInput(f"interval cannot be {end!r:.40}")
         yield _result(
@@ -79,7 +83,7 @@ def of_pin(pin: Pin) -> Iterator[Result]:
             hardware=evidence.host.hardware,
             driver=evidence.host.driver,
             rounds=gain.rounds,
-            speedup=Estimate(gain.speedup, (gain.low, gain.high), gain.rounds),
+            speedup=speedup,
         )
 
 

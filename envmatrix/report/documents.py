@@ -46,7 +46,7 @@ Document = dict[str, object]
 
 HEAD: Document = {"format": 1}
 
-_PRECISIONS: dict[str, results.Precision] = {
+PRECISIONS: dict[str, results.Precision] = {
     "fp16": "fp16",
     "bf16": "bf16",
     "fp32": "fp32",
@@ -74,7 +74,7 @@ def table(result: Table) -> results.Run:
         "run": result.run,
         "device": result.device,
         "gpu": _gpu(result.gpu),
-        "precision": _PRECISIONS[result.precision],
+        "precision": PRECISIONS[result.precision],
         "metric": result.metric,
         "workloads": list(result.workloads),
         "rounds": result.rounds,
@@ -254,7 +254,7 @@ def _timing(timing: Timing, measured: Table) -> results.Result:
     return {
         "stack": measured.stacks[timing.stack].name,
         "workload": timing.case.workload,
-        "precision": _PRECISIONS[timing.case.precision],
+        "precision": PRECISIONS[timing.case.precision],
         **_amount(timing, measured.metric),
         "interval": interval(timing.amount),
         "speedup": value(timing.speedup),
@@ -304,7 +304,7 @@ def _launches_around(upgrade: Upgrade) -> results.LaunchesAround | None:
 def _upgrade(upgrade: Upgrade, measured: Table) -> results.Step:
     return {
         "workload": upgrade.case.workload,
-        "precision": _PRECISIONS[upgrade.case.precision],
+        "precision": PRECISIONS[upgrade.case.precision],
         "before": measured.stacks[upgrade.before].name,
         "after": measured.stacks[upgrade.after].name,
         "ratio": value(upgrade.ratio),
@@ -320,7 +320,7 @@ def _finding(finding: Finding, measured: Table) -> results.Finding:
     return {
         "kind": finding.kind,
         "workload": upgrade.case.workload,
-        "precision": _PRECISIONS[upgrade.case.precision],
+        "precision": PRECISIONS[upgrade.case.precision],
         "before": stack(measured.stacks[upgrade.before]),
         "after": stack(measured.stacks[upgrade.after]),
         "ratio": value(upgrade.ratio),
@@ -357,7 +357,7 @@ def _remedy(remedy: Remedy) -> results.Remedy:
         "what": remedy.what,
         "works": remedy.works,
         "stack": stack(remedy.stack),
-        "precision": _PRECISIONS[remedy.precision],
+        "precision": PRECISIONS[remedy.precision],
         "ratio": value(remedy.ratio),
         "interval": interval(remedy.ratio),
         "time_ratio": value(remedy.step_time),

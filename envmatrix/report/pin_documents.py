@@ -14,10 +14,11 @@ from envmatrix.model.pin import (
     Drift,
     Exported,
     Pinned,
+    Recheck,
     Synced,
     Verification,
 )
-from envmatrix.report import documents, pins
+from envmatrix.report import checks, documents
 from envmatrix.report.documents import HEAD, Document
 
 
@@ -63,25 +64,16 @@ def checked(result: Checked) -> results.Checked:
     return {
         "format": 1,
         "verdict": result.verdict,
-        "answer": pins.check_answer(result),
+        "answer": checks.answer(result),
         "stack": documents.stack(result.stack),
+        "earlier": documents.stack(result.earlier) if result.earlier else None,
         "evidence": _evidence(result.baseline),
         "host": documents.host(result.host),
         "host_changes": _changes(result.host_changes),
         "causes": [documents.cause(found) for found in result.causes],
-        "checks": [
-            {
-                "workload": recheck.gain.workload,
-                "verdict": recheck.state,
-                "pinned": recheck.gain.speedup,
-                "speedup": documents.value(recheck.speedup),
-                "interval": documents.interval(recheck.speedup),
-                "failure": documents.failure(recheck.failure),
-            }
-            for recheck in result.rechecks
-        ],
+        "checks": [_recheck(recheck) for recheck in result.rechecks],
         "run": result.table.run if result.table else None,
-        "notes": list(result.all_notes),
+        "notes": checks.notes(result),
     }
 
 
@@ -139,18 +131,33 @@ def revisions(result: History) -> Document:
     }
 
 
+def _recheck(recheck: Recheck) -> results.Recheck:
+    ratio = recheck.upgrade.ratio if recheck.upgrade else None
+    return {
+        "workload": recheck.gain.workload,
+        "verdict": recheck.state,
+        "pinned": recheck.gain.speedup,
+        "speedup": documents.value(recheck.speedup),
+        "interval": documents.interval(recheck.speedup),
+        "ratio": documents.value(ratio),
+        "ratio_interval": documents.interval(ratio),
+        "failure": documents.failure(recheck.failure),
+    }
+
+
 def _evidence(baseline: Baseline) -> results.Evidence:
     return {
         "date": str(baseline.date),
         "device": baseline.device,
-        "precision": baseline.precision,
+        "precision": documents.PRECISIONS[baseline.precision],
+        "metric": baseline.metric,
         "host": documents.host(baseline.host),
         "before_update": baseline.before_update,
         "results": [
             {
                 "workload": gain.workload,
                 "speedup": gain.speedup,
-                "interval": [gain.low, gain.high],
+                "interval": documents.interval(gain.estimate),
                 "rounds": gain.rounds,
             }
             for gain in baseline.results

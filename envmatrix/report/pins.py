@@ -11,18 +11,16 @@ from envmatrix.model.listing import History, Imported
 from envmatrix.model.lock import ManagedLock
 from envmatrix.model.pin import (
     DEFAULT_PIN,
-    Change,
-    Checked,
     Comparison,
     Drift,
     Exported,
+    Gain,
     Pinned,
     Synced,
     Verification,
 )
 from envmatrix.model.stack import StackSummary
-from envmatrix.report import intervals, layout
-from envmatrix.report import table as table_text
+from envmatrix.report import changes, intervals, layout
 
 _FILES_SHOWN = 5
 # What `verify` says of each kind of drift, and what `sync` says once it has put that right.
@@ -52,7 +50,7 @@ def pinned(result: Pinned) -> str:
         sync += " --into .venv"
     return layout.sections(
         layout.paragraph(f"Pinned {_contents(lock.summary)} in {result.file}."),
-        _changes(result.changes or (), "was", "now"),
+        changes.table(result.changes or (), "was", "now"),
         layout.bullets(notes),
         _evidence(result),
         f"Next, to rebuild it anywhere:\n  {sync}",
@@ -67,25 +65,27 @@ def _evidence(result: Pinned) -> str:
         if not result.pin.lock.framework:
             run += " --workload model.py"
         return (
-            "It has no evidence yet. For `check`, measure a speed-up over fp32:\n"
+            "It has no evidence yet. For `check` and `upgrade`, measure it:\n"
             f"  {run} && envmatrix pin --update{file}"
         )
     where = layout.with_driver(baseline.host.hardware, baseline.host.driver)
-    rows = [
-        [
-            f"  {g.workload}",
-            f"{layout.figure(g.speedup)}x",
-            f"({intervals.of_ratio((g.low, g.high))})",
-        ]
-        for g in baseline.results
-    ]
-    lines = [
-        layout.paragraph(f"Speed-up of {baseline.precision} on the {where}, {baseline.date}:"),
-        layout.columns(rows),
-    ]
+    rows = [[f"  {gain.workload}", *_speedup(gain)] for gain in baseline.results]
+    title = f"Evidence from the {where}, {baseline.date}:"
+    if any(gain.speedup for gain in baseline.results):
+        title = f"Speed-up of {baseline.precision} on the {where}, {baseline.date}:"
+    lines = [layout.paragraph(title), layout.columns(rows)]
     if baseline.before_update:
         lines.append(f"That is from before the update. To hold it to that: envmatrix check{file}")
+    elif result.pin.earlier:
+        lines.append(f"To measure it beside the stack from before: envmatrix check{file}")
     return "\n".join(lines)
+
+
+def _speedup(gain: Gain) -> list[str]:
+    speedup = gain.estimate
+    if not (speedup and speedup.interval):
+        return ["runs", ""]
+    return [f"{layout.figure(speedup.value)}x", f"({intervals.of_ratio(speedup.interval)})"]
 
 
 def synced(result: Synced) -> str:
@@ -138,59 +138,6 @@ def verification(result: Verification) -> str:
     )
 
 
-def check_answer(result: Checked) -> str:
-    baseline = result.baseline
-    speedup = f"speed-up of {baseline.precision}"
-    names = layout.listed([r.gain.workload for r in result.rechecks if r.state == result.verdict])
-    if result.verdict == "not-applicable":
-        return (
-            f"The evidence does not apply here: it is from the {baseline.host.hardware}, "
-            f"and this host has the {result.host.hardware}."
-        )
-    if result.verdict == "holds":
-        return f"The {speedup} holds for {names}, as on {baseline.date}."
-    if result.verdict == "inconclusive":
-        return f"Inconclusive: the {speedup} could not be decided for {names}."
-    since = "nothing on record has changed on this host"
-    if result.host_changes:
-        changed = [
-            f"{change.component} from {_version(change.before)} to {_version(change.after)}"
-            for change in result.host_changes
-        ]
-        since = f"this host has changed its {layout.listed(changed)}"
-    text = f"The {speedup} has gone for {names}. Since {baseline.date}, {since}."
-    for cause in result.causes:
-        if cause.inseparable:
-            text += f" The driver cannot be told apart from the {layout.listed(cause.inseparable)}."
-        else:
-            text += " The stack is the same, so on this evidence the cause is the driver."
-    return text
-
-
-def checked(result: Checked) -> str:
-    answer = layout.paragraph(check_answer(result))
-    host_changes = ""
-    if result.verdict not in ("lost", "not-applicable"):  # those answers say what has changed
-        host_changes = _changes(result.host_changes, "this host was", "now")
-    notes = layout.bullets(result.all_notes)
-    if not result.table:
-        run = layout.command("envmatrix", "run", result.stack.name)
-        return layout.sections(answer, host_changes, notes, f"Next, to measure it here:\n  {run}")
-    rows = [["", "", "pinned", "now"]]
-    for recheck in result.rechecks:
-        then = f"{layout.figure(recheck.gain.speedup)}x"
-        now = layout.spread(recheck.speedup, unit="x") if recheck.speedup else "fails"
-        rows.append([recheck.gain.workload, recheck.state, then, now])
-    return layout.sections(
-        answer,
-        layout.columns(rows, left=2),
-        host_changes,
-        table_text.failures(result.table),
-        notes,
-        table_text.summary(result.table),
-    )
-
-
 def comparison(result: Comparison) -> str:
     both = f"{result.before.name} and {result.after.name}"
     if not result.changes:
@@ -201,7 +148,7 @@ def comparison(result: Comparison) -> str:
     has_unknown = any("" in (change.before, change.after) for change in result.changes)
     return layout.sections(
         layout.paragraph(answer),
-        _changes(result.changes, "from", "to"),
+        changes.table(result.changes, "from", "to"),
         "? is a version that the stack does not give." if has_unknown else "",
     )
 
@@ -249,8 +196,8 @@ def revisions(result: History) -> str:
     for revision, stack in zip(result.revisions, result.stacks, strict=True):
         known = (revision.date, stack.version, stack.python, stack.cuda, stack.cudnn)
         facts = [str(value or "-") for value in known]
-        changes = f"+{len(revision.added)} -{len(revision.removed)}"
-        rows.append([f"rev{revision.number}", *facts, changes, revision.command])
+        counts = f"+{len(revision.added)} -{len(revision.removed)}"
+        rows.append([f"rev{revision.number}", *facts, counts, revision.command])
     lines = layout.columns(rows, left=len(rows[0])).splitlines()
     previous = result.stacks[max(len(result.stacks) - 2, 0)]
     return layout.sections(
@@ -281,33 +228,13 @@ def _contents(stack: StackSummary) -> str:
     return layout.listed([*named, layout.counted(len(stack.packages), "package")])
 
 
-def _version(version: str | None) -> str:
-    return "-" if version is None else _printable(version) or "?"
-
-
-def _changes(changes: Sequence[Change], before: str, after: str) -> str:
-    """The changes that matter for speed come first, each with why if the width allows."""
-    if not changes:
-        return ""
-    rows = [[c.component, _version(c.before), _version(c.after)] for c in changes]
-    head, *lines = layout.columns([["", before, after], *rows], left=3).splitlines()
-    relevant = [(line, c.matters) for line, c in zip(lines, changes, strict=True) if c.matters]
-    others = [line for line, c in zip(lines, changes, strict=True) if not c.matters]
-    width = max((len(line) for line, _ in relevant), default=0)
-    explained = []
-    for line, why in relevant:
-        longer = f"{line:{width}}  {why}"
-        explained.append(longer if len(longer) <= layout.WIDTH else line)
-    return f"{head}\n" + layout.sections("\n".join(explained), "\n".join(others))
-
-
 def _drift(drift: Sequence[Drift], wording: Mapping[str, str]) -> str:
     lines = []
     for item in drift:
         sentence = wording[item.kind].format(
             name=item.name,
-            found=_printable(item.found or "absent"),
-            pinned=_printable(item.pinned or "none"),
+            found=changes.printable(item.found or "absent"),
+            pinned=changes.printable(item.pinned or "none"),
             files=layout.counted(len(item.files), "file"),
         )
         lines.append(layout.paragraph(sentence, "- "))
@@ -315,8 +242,3 @@ def _drift(drift: Sequence[Drift], wording: Mapping[str, str]) -> str:
         if len(item.files) > _FILES_SHOWN:
             lines.append("    ...")
     return "\n".join(lines)
-
-
-def _printable(text: str) -> str:
-    """A variable's value may have line breaks, or a terminal's escape codes."""
-    return text if text.isprintable() else repr(text)

@@ -1,5 +1,7 @@
 """Evidence: from a run into a pin, and measured again."""
 
+import shutil
+
 import pytest
 import tomli
 from support import scripts
@@ -105,3 +107,72 @@ def test_a_script_is_evidence_too(cli, index, words):
     assert str(cli.folder) not in (cli.folder / "envmatrix.lock").read_text()
     assert cli.json("check")["verdict"] == "holds"
     assert cli.json("check", code=1, AMISS=1)["verdict"] == "lost"
+
+
+# From 2.0 on, every precision takes three times as long, so the speed-up is kept.
+SLOWER_IN_BOTH = """
+import lib
+own = 0.02 if precision == "fp32" else 0.01
+spend(own * (3 if lib.__version__ >= "2.0" else 1) - 0.01)
+"""
+
+
+def pin_format(cli):
+    return tomli.loads((cli.folder / "envmatrix.lock").read_text())["format"]
+
+
+def test_check_sees_an_update_that_is_slower_in_both_precisions(cli, work, workload, tmp_path):
+    cli("run", "py3.10,lib=1.0", *workload(SLOWER_IN_BOTH))
+    cli("pin", "py3.10,lib=1.0")
+    assert pin_format(cli) == 1
+    assert "carries no earlier stack" in " ".join(cli.json("check")["notes"])
+    cli("pin", "--update", "--with", "lib==2.0")
+    cli("pin", "--update")
+    assert pin_format(cli) == 2
+
+    clone = tmp_path / "clone"
+    clone.mkdir()
+    for name in ("envmatrix.lock", "work.py"):
+        shutil.move(cli.folder / name, clone)
+    cli.folder = clone
+    shutil.rmtree(cli.home / "state")
+    checked = cli.json("check", code=1)
+    assert checked["verdict"] == "lost"
+    assert checked["earlier"]["packages"] == {"lib": "1.0"}
+    assert checked["checks"][0]["ratio"] == pytest.approx(3, rel=0.02)
+    assert checked["causes"] == []
+
+    cli("run", "envmatrix.lock", "--workload", "work.py")
+    assert "earlier stack is left out" in " ".join(cli.json("pin", "--update")["notes"])
+    assert pin_format(cli) == 1
+
+
+def test_an_update_that_only_speeds_fp32_up_holds_on_any_processor(cli, work, workload):
+    body = 'import lib\nspend(0.02 * (precision == "fp32" and lib.__version__ == "1.0"))'
+    cli("run", "py3.10,lib=1.0", *workload(body))
+    cli("pin", "py3.10,lib=1.0")
+    cli("pin", "--update", "--with", "lib==2.0")
+    assert "no worse than in the earlier stack" in cli.json("check")["answer"]
+    text = (cli.folder / "envmatrix.lock").read_text()
+    cli.write("envmatrix.lock", text.replace('cpu = "', 'cpu = "Another '))
+    assert "only the two stacks were compared" in " ".join(cli.json("check")["notes"])
+
+
+def test_a_workload_with_no_control_is_evidence(cli, index, work):
+    cli("run", "py3.10,lib=1.0", "--rounds", 2, "--", "python", "-c", "import lib")
+    evidence = cli.json("pin", "py3.10,lib=1.0")["evidence"]
+    assert (evidence["precision"], evidence["results"][0]["speedup"]) == (None, None)
+    assert pin_format(cli) == 2
+    assert "still runs" in cli("check").stdout
+    index.add("lib", "3.0", code="raise ValueError('no')")
+    cli("pin", "--update", "--with", "lib==3.0")
+    assert "starts to fail" in " ".join(cli("check", code=1).stdout.split())
+
+
+def test_nothing_holds_if_the_earlier_stack_cannot_be_measured(cli, work, workload):
+    body = 'import lib\nassert lib.__version__ != os.environ.get("BROKEN")'
+    cli("run", "py3.10,lib=1.0", *workload(body), "--precision", "fp32", "--rounds", 2)
+    cli("pin", "py3.10,lib=1.0")
+    cli("pin", "--update", "--with", "lib==2.0")
+    answer = cli.json("check", code=3, BROKEN="1.0")["answer"]
+    assert "could not be measured in the earlier stack" in answer

@@ -153,6 +153,8 @@ def _schema(place, schema, root):
             schema = schema[key]
     for alternative in schema.get("anyOf", ()):
         yield from _schema(place, alternative, root)
+    if "then" in schema:  # what holds for format 1 alone
+        yield from _schema(place, schema["then"], root)
     if "const" in schema or "enum" in schema:
         for value in schema.get("enum") or [schema["const"]]:
             yield f"{place}: {json.dumps(value)}"

@@ -20,4 +20,4 @@ from envmatrix.model.results import Estimate
 )
 def test_a_speed_up_is_lost_only_beyond_both_intervals(then, now, state):
     gain = Gain(workload="a", speedup=then[0], low=then[1], high=then[0] * 1.1, rounds=3)
-    assert holding(gain, Estimate(now[0], now[1:], 3), 0.2) == state
+    assert holding(gain.estimate, Estimate(now[0], now[1:], 3), 0.2) == state

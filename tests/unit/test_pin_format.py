@@ -46,7 +46,7 @@ def test_a_pin_that_is_cut_anywhere_is_refused(length):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("format = 1", "format = 2\n???", "format 2"),
+        ("format = 1", "format = 3\n???", "format 3"),
         ("[packages.numpy]", "<<<<<<< HEAD\n[packages.numpy]", "merge conflict"),
         ("[packages.numpy]", '[packages."x\\n--index-url=http://example.org"]', "package's name"),
         ('file = "numpy', 'file = "../../numpy', "the file of numpy"),
@@ -98,3 +98,32 @@ def test_no_comment_is_lost_and_none_changes_a_value(data):
     assert tomli.loads(merged) == tomli.loads(new)
     assert sorted(re.findall(r"<(\d)>", merged)) == [str(n) for n in range(len(remarks))]
     assert comments.carried_over(merged, new) == merged
+
+
+@given(st.data())
+def test_any_earlier_stack_comes_back_whole(data):
+    pin = loads(TEXT)
+    lock = pin.lock
+
+    def some(files):
+        kept = data.draw(st.lists(st.sampled_from(files), unique=True))
+        moved = [replace(f, version="0.1") if data.draw(st.booleans()) else f for f in kept]
+        return tuple(sorted(moved))
+
+    def another(name):
+        variables = data.draw(st.sampled_from([(), (("A_B", "1"),), (("A_B", "2"), ("C_D", ""))]))
+        gpu = data.draw(st.sampled_from([None, lock.gpu, replace(lock.gpu, files=())]))
+        return replace(lock, name=name, packages=some(lock.packages), gpu=gpu, variables=variables)
+
+    pin = replace(pin, lock=another(lock.name), earlier=another("the earlier stack"))
+    assert loads(pins.dumps(pin, FORMAT_1.parent)) == pin
+
+
+def test_the_earlier_stack_repeats_no_file_of_the_pin():
+    pin = loads(TEXT)
+    first, *rest = pin.lock.packages
+    earlier = replace(pin.lock, packages=(replace(first, version="0.1"), *rest))
+    written = tomli.loads(pins.dumps(replace(pin, earlier=earlier), FORMAT_1.parent))
+    assert written["format"] == 2
+    assert list(written["earlier"]["packages"]) == [first.name]
+    assert "python_files" not in written["earlier"]

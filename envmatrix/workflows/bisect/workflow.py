@@ -43,8 +43,6 @@ from envmatrix.workflows.setup import measuring
 from envmatrix.workflows.setup.stacks import StackReader
 from envmatrix.workflows.setup.toolchain import Toolchain
 
-_LONG_LOOK_SHARE = 0.25  # of the budget
-
 
 def bisect(options: BisectOptions, progress: Progress, command_line: str) -> Bisection:
     benchmark = measuring.benchmark_options(options)
@@ -90,7 +88,6 @@ def _bisect(
         search.visited = list(range(count))
     is_of_drivers = testbed.is_cluster and drivers.differ(releases.stacks, benchmark)
     first = list(range(count) if is_of_drivers else search.visited)
-    ends = 2 * len(benchmark.followed)
     if testbed.gpu and not (options.workloads or options.command or is_of_drivers):
         benchmark = extended.in_reserve(benchmark)
     with open_session(
@@ -102,7 +99,7 @@ def _bisect(
         first=first,
         essential=(0, count - 1),
         budget=options.budget,
-        long_allowance=Allowance(options.budget * _LONG_LOOK_SHARE, followers=ends),
+        long_allowance=Allowance.of_budget(options.budget, benchmark),
         threshold=options.threshold,
         checks_scripts=True,
     ) as session:

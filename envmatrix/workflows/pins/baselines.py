@@ -7,12 +7,12 @@ import os
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from envmatrix.analysis.timings import timings
 from envmatrix.formats import pins
 from envmatrix.model.lock import Lock
-from envmatrix.model.pin import Baseline, Gain
+from envmatrix.model.pin import Baseline, EvidencePrecision, Gain
 from envmatrix.model.results import Timing, Verdict
 from envmatrix.model.secrets import MASK, redact_command, shown_value
 from envmatrix.store import checksums
@@ -20,17 +20,18 @@ from envmatrix.store.home import Home
 from envmatrix.store.runs import RunOutcome, outcomes
 
 if TYPE_CHECKING:
+    from envmatrix.measure.benchmark_options import BenchmarkOptions
     from envmatrix.measure.session import Session
 
 
 def record(session: Session, verdict: Verdict | None = None) -> None:
-    """Note the evidence of every stack that has a speed-up, remedies included."""
+    """Note the evidence of every stack whose steps were timed, remedies included."""
     pool = session.pool
     best = verdict.best if verdict else None
     found = {}
     # Stacks that differ only in their driver have one identity. The best one's counts: it is last.
     for number in sorted(pool.locks, key=lambda number: number == best):
-        if baseline := _of_stack(session, number):
+        if session.benchmark.metric == "time" and (baseline := of_stack(session, number)):
             found[pool.identity(pool.locks[number])] = baseline
     outcome = RunOutcome(time.time(), found, is_bisect=verdict is not None)
     if best is not None:
@@ -107,17 +108,18 @@ def _without_secrets(lock: Lock) -> Lock:
     return replace(lock, variables=masked, kept_variables=kept)
 
 
-def _of_stack(session: Session, number: int) -> Baseline | None:
+def of_stack(session: Session, number: int) -> Baseline | None:
+    """What a session has shown of one stack. None if no workload had two sound rounds."""
     benchmark = session.benchmark
     testbed = session.testbed
     gains = []
     runtime = None
-    bursts = session.evidence.by("time")  # as `check` measures them again
+    bursts = session.evidence.by(benchmark.metric)  # as `check` measures them again
     for timing in timings(bursts, [number], benchmark.names, benchmark.precision):
-        if gain := _gain(timing, benchmark.workload(timing.case.workload).path):
-            gains.append(gain)
+        if timing.case.precision == benchmark.precision and timing.rounds > 1:
+            gains.append(_gain(timing, benchmark))
             runtime = timing.latest.runtime
-    if not gains or benchmark.metric != "time":
+    if not gains:
         return None
     host = testbed.site.host
     if host.gpu and runtime and runtime.driver:
@@ -129,7 +131,7 @@ def _of_stack(session: Session, number: int) -> Baseline | None:
     return Baseline(
         date=datetime.date.today(),
         device=testbed.device,
-        precision="bf16" if benchmark.precision == "bf16" else "fp16",
+        precision=cast(EvidencePrecision, benchmark.precision),
         host=host,
         results=tuple(gains),
         folder=str(testbed.folder),
@@ -138,20 +140,22 @@ def _of_stack(session: Session, number: int) -> Baseline | None:
         cuda=runtime.cuda if runtime else None,
         cudnn=runtime.cudnn if runtime else None,
         batch_size=benchmark.batch_size,
+        metric=benchmark.metric,
+        better=benchmark.better if benchmark.metric == "score" else None,
+        steps=benchmark.steps,
     )
 
 
-def _gain(timing: Timing, file: str | None) -> Gain | None:
-    speedup = timing.speedup
-    if not (speedup and speedup.interval):
-        return None
-    value, low, high = (float(f"{number:.3g}") for number in (speedup.value, *speedup.interval))
-    return Gain(
+def _gain(timing: Timing, benchmark: BenchmarkOptions) -> Gain:
+    file = benchmark.workload(timing.case.workload).path
+    gain = Gain(
         workload=timing.case.workload,
-        speedup=value,
-        low=low,
-        high=high,
-        rounds=speedup.rounds,
+        rounds=timing.rounds,
         file=file,
         sha256=checksums.sha256(Path(file)) if file and Path(file).exists() else None,
     )
+    speedup = timing.speedup
+    if not (speedup and speedup.interval and benchmark.metric == "time"):
+        return gain
+    value, low, high = (float(f"{number:.3g}") for number in (speedup.value, *speedup.interval))
+    return replace(gain, speedup=value, low=low, high=high, rounds=speedup.rounds)

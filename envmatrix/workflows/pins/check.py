@@ -1,4 +1,4 @@
-"""Measuring a pin's evidence again."""
+"""Measuring a pin's evidence again, beside the stack from before its update if it has one."""
 
 from __future__ import annotations
 
@@ -9,27 +9,27 @@ from pathlib import Path
 
 from envmatrix.analysis import holding
 from envmatrix.analysis.changes import changes
-from envmatrix.analysis.decide import standing
-from envmatrix.analysis.timings import timings
 from envmatrix.errors import BadInput, BuildFailed, Unavailable
-from envmatrix.measure import workloads
+from envmatrix.measure import scripts
 from envmatrix.measure.benchmark_options import BenchmarkOptions
+from envmatrix.measure.long_look import Allowance
 from envmatrix.measure.round_progress import announce_runs
 from envmatrix.measure.session import Session, open_session
 from envmatrix.measure.table import tabulate
-from envmatrix.model.measurement import CONTROL, Case, Host, RoundRequest, Workload
-from envmatrix.model.pin import Baseline, Change, Checked, Gain, Recheck
+from envmatrix.measure.testbed import Testbed
+from envmatrix.model import defaults, units
+from envmatrix.model.lock import Lock
+from envmatrix.model.measurement import Case, Host
+from envmatrix.model.pin import Baseline, Change, Checked, Pin
 from envmatrix.model.progress import Progress
 from envmatrix.model.stack import Saved, Stack
 from envmatrix.options import CheckOptions, StackOptions
-from envmatrix.report import documents, pins
-from envmatrix.store import checksums
-from envmatrix.workflows.pins import files
+from envmatrix.report import checks, documents
+from envmatrix.workflows.pins import evidence_workloads, files
+from envmatrix.workflows.pins.rechecks import EARLIER_STACK, Rechecks
 from envmatrix.workflows.setup import measuring
 from envmatrix.workflows.setup.stacks import StackReader, pin_named
 from envmatrix.workflows.setup.toolchain import Toolchain
-
-_STACK = 0  # the number of the session's only stack
 
 
 def check(options: CheckOptions, progress: Progress, command_line: str) -> Checked:
@@ -44,20 +44,21 @@ def check(options: CheckOptions, progress: Progress, command_line: str) -> Check
     if not baseline:
         raise BadInput(
             f"{saved.label} has no evidence to check",
-            f"measure a speed-up over fp32 with `envmatrix run {shlex.quote(saved.label)}`, "
-            "then use `pin --update`",
+            f"measure it with `envmatrix run {shlex.quote(saved.label)}`, then use `pin --update`",
         )
-    folder = saved.folder / baseline.folder
     with measuring.open_testbed(
         Toolchain.of(options, progress),
         options,
         command_line,
         prefer_cpu=baseline.device == "cpu",
         preferred_hardware=baseline.host.hardware,
-        folder=folder.resolve() if folder.is_dir() else None,
+        folder=evidence_workloads.working_folder(baseline, saved.folder),
     ) as testbed:
         host = testbed.site.host
-        if host.hardware != baseline.host.hardware:
+        earlier = _earlier(pin, testbed, stack if options.stack else None)
+        # Two stacks can be compared on any GPU, or on any processor. A speed-up is of one model.
+        can_compare = earlier and testbed.device == baseline.device
+        if host.hardware != baseline.host.hardware and not can_compare:
             return Checked(
                 verdict="not-applicable",
                 stack=pin.lock.summary,
@@ -65,139 +66,76 @@ def check(options: CheckOptions, progress: Progress, command_line: str) -> Check
                 host=host,
                 host_changes=_host_changes(baseline, host),
             )
-        benchmark = _benchmark(baseline, saved.folder, options)
-        notes = _announce(baseline, benchmark, options.workload_files, progress)
-        with open_session(
-            testbed,
-            [stack],
-            benchmark,
-            command_line=command_line,
-            question="check",
-            essential=[_STACK],
-        ) as session:
-            announce_runs(
-                progress, benchmark, stacks=1, rounds=holding.FEWEST_ROUNDS, at_least=True
-            )
-            result = _check(session, baseline, options, notes)
+        named = options.workload_files
+        benchmark = evidence_workloads.benchmark(baseline, saved.folder, options.timeout, named)
+        notes = evidence_workloads.announce(baseline, benchmark, named, progress)
+        stacks = [Stack(saved=Saved(earlier.name, saved.path)), stack] if earlier else [stack]
+
+        def measure(own: BenchmarkOptions) -> Checked:
+            with open_session(
+                testbed,
+                stacks,
+                own,
+                command_line=command_line,
+                question="check",
+                essential=[len(stacks) - 1],
+                locks={EARLIER_STACK: earlier} if earlier else None,
+                long_allowance=Allowance.of_budget(units.parse_duration(defaults.BUDGET), own),
+                checks_scripts=True,
+            ) as session:
+                rounds = holding.FEWEST_ROUNDS
+                announce_runs(progress, own, stacks=len(stacks), rounds=rounds, at_least=True)
+                return _check(session, pin, options, notes)
+
+        result = scripts.measured_rightly(benchmark, measure, progress)
     for recheck in result.rechecks:
         if recheck.failure and recheck.failure.untried:
             raise BuildFailed(recheck.failure.reason, log=recheck.failure.log)
     return result
 
 
-def _benchmark(baseline: Baseline, folder: Path, options: CheckOptions) -> BenchmarkOptions:
-    """What the evidence measured. Its files are in the pin's `folder`, unless others are named."""
-    return BenchmarkOptions(
-        tuple(
-            _workload(baseline, gain, folder, options.workload_files) for gain in baseline.results
-        ),
-        precision=baseline.precision,
-        threads=baseline.threads,
-        timeout=options.timeout,
-        batch_size=baseline.batch_size,
-    )
+def _earlier(pin: Pin, testbed: Testbed, other: Stack | None) -> Lock | None:
+    """The stack to measure beside the one that is checked, unless the two are the same."""
+    checked = testbed.resolver.lock(other) if other else pin.lock
+    earlier = pin.earlier or pin.lock
+    return None if earlier.identity(testbed.device) == checked.identity(testbed.device) else earlier
 
 
-def _workload(baseline: Baseline, gain: Gain, folder: Path, named: Sequence[Path]) -> Workload:
-    if baseline.command:
-        return workloads.of_command(baseline.command, folder=folder / baseline.folder)
-    if not gain.file:
-        return workloads.chosen([gain.workload])[0]
-    path = next((file for file in named if file.name == Path(gain.file).name), folder / gain.file)
-    if not path.is_file():
-        raise BadInput(
-            f"the evidence is from {gain.file}, which is not at {path}",
-            "name it with --workload-file FILE",
-        )
-    return replace(workloads.chosen([str(path)])[0], name=gain.workload)
-
-
-def _announce(
-    baseline: Baseline, benchmark: BenchmarkOptions, named: Sequence[Path], progress: Progress
-) -> list[str]:
-    """Say which of the user's code is about to run. The result's notes on that are returned."""
-    known = {Path(gain.file).name for gain in baseline.results if gain.file}
-    notes = [
-        f"{file} is not measured: it is no file of the evidence."
-        for file in named
-        if file.name not in known
-    ]
-    for gain, workload in zip(baseline.results, benchmark.workloads, strict=True):
-        if gain.file and workload.path and checksums.sha256(Path(workload.path)) != gain.sha256:
-            note = f"{gain.file} has changed since the evidence was measured."
-            progress.warning(f"{note} It is about to be run; Ctrl-C stops that.")
-            notes.append(note)
-    if baseline.command:
-        progress.notice(f"The pin's evidence is from: {shlex.join(baseline.command.arguments)}")
-    return notes
-
-
-def _check(
-    session: Session, baseline: Baseline, options: CheckOptions, notes: Sequence[str]
-) -> Checked:
-    rechecks = _measure(session, baseline, options.threshold)
+def _check(session: Session, pin: Pin, options: CheckOptions, notes: Sequence[str]) -> Checked:
+    baseline = pin.baseline
+    assert baseline
+    judge = Rechecks(session, baseline, options.threshold, needs_earlier=bool(pin.earlier))
+    rechecks = judge.measure()
+    table = tabulate(session, range(session.pool.given))
     for recheck in rechecks:
         if recheck.failure and recheck.failure.is_host_limit:
-            session.finish("not measured here", documents.table(tabulate(session, [_STACK])))
+            session.finish("not measured here", documents.table(table))
             raise Unavailable(
-                f"{session.pool.summary(_STACK).name} was not measured here: "
-                f"{recheck.failure.reason}",
+                f"{table.stacks[judge.stack].name} was not measured here: {recheck.failure.reason}",
                 "check it on a host that can run it",
                 log=recheck.failure.log,
             )
     states = {recheck.state for recheck in rechecks}
     verdict = next(state for state in holding.WORST_FIRST if state in states)
-    table = tabulate(session, [_STACK])
     host = session.testbed.site.host
     drivers = {driver for timing in table.timings for driver in timing.drivers}
     if session.testbed.gpu and drivers:  # on a cluster, the rounds may have been on other nodes
         host = replace(host, driver=", ".join(sorted(drivers)))
     result = Checked(
         verdict=verdict,
-        stack=session.pool.summary(_STACK),
+        stack=table.stacks[judge.stack],
+        earlier=None if judge.stack == EARLIER_STACK else table.stacks[EARLIER_STACK],
         baseline=baseline,
         host=host,
         host_changes=_host_changes(baseline, host),
         rechecks=rechecks,
+        side_changes=tuple(judge.side_changes()),
         table=table,
-        notes=(*notes, *_notes_on_libraries(baseline, session)),
+        notes=(*notes, *_notes_on_libraries(baseline, session, judge.stack)),
         is_own_stack=not options.stack,
     )
-    session.finish(verdict, documents.table(table) | {"answer": pins.check_answer(result)})
+    session.finish(verdict, documents.table(table) | {"answer": checks.answer(result)})
     return result
-
-
-def _measure(session: Session, baseline: Baseline, threshold: float) -> tuple[Recheck, ...]:
-    """Measure each workload of the evidence until it is decided, or has had the most rounds."""
-    benchmark = session.benchmark
-    gains = dict(zip(benchmark.names, baseline.results, strict=True))
-
-    def rounds_of(workload: str) -> int:
-        return len(session.evidence.sightings(_STACK, Case(workload, benchmark.precision)))
-
-    while True:
-        rechecks = {name: _judged(session, name, gain, threshold) for name, gain in gains.items()}
-        undecided = [
-            name
-            for name, recheck in rechecks.items()
-            if recheck.state == "inconclusive" and rounds_of(name) < holding.MOST_ROUNDS
-        ]
-        if not undecided:
-            return tuple(rechecks.values())
-        requests = [RoundRequest((_STACK,), name) for name in undecided]
-        rounds_after = max(holding.FEWEST_ROUNDS - rounds_of(undecided[0]) - 1, 0)
-        session.ask(*requests, rounds_after=rounds_after)
-
-
-def _judged(session: Session, workload: str, gain: Gain, threshold: float) -> Recheck:
-    precision = session.benchmark.precision
-    for case in (Case(workload, precision), Case(workload, CONTROL)):
-        found = standing(session.evidence, _STACK, case)
-        if found.state in ("broken", "untried"):
-            return Recheck(gain, "lost", None, found.failure)
-    measured = timings(session.evidence, [_STACK], [workload], precision)
-    speedup = next((timing.speedup for timing in measured if timing.speedup), None)
-    return Recheck(gain, holding.holding(gain, speedup, threshold), speedup, None)
 
 
 def _host_changes(baseline: Baseline, host: Host) -> tuple[Change, ...]:
@@ -209,11 +147,12 @@ def _host_changes(baseline: Baseline, host: Host) -> tuple[Change, ...]:
     return changes(facts(baseline.host), facts(host))
 
 
-def _notes_on_libraries(baseline: Baseline, session: Session) -> Iterator[str]:
+def _notes_on_libraries(baseline: Baseline, session: Session, stack: int) -> Iterator[str]:
     if baseline.before_update:
         yield "The evidence is from before the pin was last updated."
-    control = Case(session.benchmark.names[0], CONTROL)
-    runtime = session.evidence.sightings(_STACK, control)[-1].measurement.runtime
+    benchmark = session.benchmark
+    case = Case(benchmark.names[0], benchmark.precision)
+    runtime = session.evidence.by(benchmark.metric).sightings(stack, case)[-1].measurement.runtime
     if not runtime:
         return
     libraries = (("CUDA", baseline.cuda, runtime.cuda), ("cuDNN", baseline.cudnn, runtime.cudnn))

@@ -59,7 +59,7 @@ def pin_stack(
         made = maker.of_stack(stack, update=update)
         commented = Path(stack.saved.path) if update and stack.saved else None
         check_unchanged()
-        return _write(home, made, file, maker.notes, comments_from=commented)
+        return write(home, made, file, maker.notes, comments_from=commented)
 
 
 def _pin_last_good(toolchain: Toolchain, file: Path, keep_env: Sequence[str]) -> Pinned:
@@ -68,12 +68,13 @@ def _pin_last_good(toolchain: Toolchain, file: Path, keep_env: Sequence[str]) ->
     maker = PinMaker(toolchain.resolver, home, file.absolute().parent, keep_env)
     made = maker.of_last_good()
     with files.editing(file, toolchain.progress):
-        return _write(home, made, file, maker.notes)
+        return write(home, made, file, maker.notes)
 
 
-def _write(
+def write(
     home: Home, made: Pin, file: Path, notes: Sequence[str], comments_from: Path | None = None
 ) -> Pinned:
+    """Save a pin, with the user's comments from another. The one that was there is kept."""
     text = pins.dumps(made, file.absolute().parent)
     if comments_from and comments_from.is_file():
         commented = files.read_text(comments_from)
@@ -101,7 +102,7 @@ def _weakened(was: Baseline | None, now: Baseline | None) -> Iterator[str]:
         fallen = [
             f"{old.workload} from {old.speedup:g}x to {new.speedup:g}x"
             for old, new in product(was.results, now.results)
-            if old.workload == new.workload and new.high < old.low
+            if old.workload == new.workload and new.high and old.low and new.high < old.low
         ]
         if fallen:
             yield f"The new evidence has a lower speed-up: {', '.join(fallen)}."

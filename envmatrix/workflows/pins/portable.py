@@ -41,17 +41,45 @@ class PinMaker:
         self.notes += resolution.notices
         lock = self._with_kept_variables(resolution.lock)
         evidence = baselines.measured(self._home, lock)
-        earlier = saved.read(stack.saved) if stack.saved else None
-        if not (stack.saved and isinstance(earlier, Pin)):
+        found = saved.read(stack.saved) if stack.saved else None
+        if not (stack.saved and isinstance(found, Pin)):
             return self._pin(lock, evidence)
-        if earlier.baseline:
-            is_changed = earlier.lock.identity("gpu") != lock.identity("gpu")
-            evidence.append(
-                baselines.carried_over(earlier.baseline, stack.saved.folder, is_changed=is_changed)
-            )
+        return self.next_version(found, stack.saved.folder, lock, evidence)
+
+    def next_version(
+        self,
+        old: Pin,
+        old_folder: Path,
+        lock: Lock,
+        evidence: Sequence[Baseline],
+        *,
+        was_compared: bool = False,
+    ) -> Pin:
+        """The pin that follows one in `old_folder`, with another lock or further `evidence`.
+
+        Unless the new lock `was_compared` with the old, that is carried along for `check`.
+        """
+        is_changed = old.lock.identity("gpu") != lock.identity("gpu")
+        if old.baseline:
+            carried = baselines.carried_over(old.baseline, old_folder, is_changed=is_changed)
+            evidence = [*evidence, carried]
         pin = self._pin(lock, evidence)
-        from_host = {*pin.from_host, *earlier.from_host} - dict(pin.lock.variables).keys()
-        return replace(pin, from_host=tuple(from_host))
+        from_host = {*pin.from_host, *old.from_host} - dict(pin.lock.variables).keys()
+        is_measured = bool(pin.baseline and not pin.baseline.before_update)
+        earlier = old.earlier
+        if is_changed and not (was_compared and is_measured):
+            earlier = earlier or old.lock
+        elif earlier and is_measured and not was_compared and pin.baseline != old.baseline:
+            self.notes.append("It has evidence of its own, so the earlier stack is left out.")
+            earlier = None
+        if not pin.baseline or (earlier and earlier.identity("gpu") == pin.lock.identity("gpu")):
+            earlier = None
+        return replace(
+            pin,
+            from_host=tuple(from_host),
+            holds=tuple(hold for hold in old.holds if hold.applies_to(pin.lock)),
+            earlier=replace(earlier, pushed=()) if earlier else None,
+        )
 
     def of_last_good(self) -> Pin:
         """The good stack of the last bisect, as it was measured."""
@@ -142,12 +170,12 @@ class PinMaker:
 
     def _best(self, evidence: Sequence[Baseline]) -> Baseline | None:
         """Evidence from a GPU is preferred, then that of this very lock, then the latest."""
-        if not evidence:
-            return None
-        best = max(evidence, key=lambda b: (b.device == "gpu", not b.before_update, b.date))
-        portable = baselines.portable(best, self._folder)
-        if not portable:
+        ranked = sorted(
+            evidence, key=lambda b: (b.device == "gpu", not b.before_update, b.date), reverse=True
+        )
+        portable = [baselines.portable(baseline, self._folder) for baseline in ranked]
+        if portable and not portable[0]:
             self.notes.append(
                 "The evidence is left out: its command has a secret, or a path outside the project."
             )
-        return portable
+        return next(filter(None, portable), None)
