@@ -133,13 +133,20 @@ def pin(
     *,
     last_good: bool = False,
     update: bool = False,
+    without: Texts = (),
     keep_env: Texts = (),
     **options: Unpack[_Building],
 ) -> results.Pinned:
     """Save a stack, or the last bisect's last good one, as a file that rebuilds it exactly."""
     from envmatrix.workflows.pins import pin as workflow
 
-    own = {"output": output, "last_good": last_good, "update": update, "keep_env": keep_env}
+    own = {
+        "output": output,
+        "last_good": last_good,
+        "update": update,
+        "without": without,
+        "keep_env": keep_env,
+    }
     with _os_errors_explained():
         filled = _filled(PinOptions, "pin", {**own, **options}, stack=_stack_name(stack))
         result = workflow.pin(filled, _Log())

@@ -6,6 +6,7 @@ what concerns several options at once is checked here.
 
 import os
 import re
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -273,9 +274,14 @@ class PinOptions(StackOptions):
     output: Path | None = None
     last_good: bool = False
     update: bool = False
+    without: tuple[str, ...] = ()
     keep_env: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
+        if self.without and not self.update:
+            raise BadInput(
+                "--without changes a pin", "add --update; a new stack has to be pinned first"
+            )
         if not (self.stack or self.update or self.last_good):
             raise BadInput("no stack was named", "name one, such as current, or pass --last-good")
 
@@ -318,7 +324,8 @@ class ImportOptions(StackOptions):
     def __post_init__(self) -> None:
         if self.revisions and self.output:
             raise BadInput(
-                "--revisions only lists", f"pin one with `envmatrix pin {self.file}@rev1`"
+                "--revisions only lists",
+                f"pin one with `envmatrix pin {shlex.quote(self.file)}@revN`",
             )
 
 

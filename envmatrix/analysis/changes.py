@@ -16,8 +16,14 @@ _MATTERS = {
     r"driver": "compiles and launches kernels",
     r"(TF|XLA|CUDA|CUDNN|NVIDIA|OMP|KERAS|MKL|KMP)_\w+": "a switch of the framework",
     r"nvidia-.*|tensorrt.*": "a CUDA library",
+    r"transformers|diffusers|timm|torchvision|flax|equinox|dm-haiku|keras-(hub|nlp|cv)": (
+        "models and their defaults"
+    ),
+    r"accelerate|deepspeed|(pytorch-)?lightning|peft|trl|optax": "the training loop",
+    r"flash-attn|xformers|bitsandbytes|liger-kernel|transformer-engine.*|jax-cuda.*": "kernels",
     r"python": "eager steps and input code",
     r"numpy|ml-dtypes|protobuf": "used at every step or trace",
+    r"datasets|tokenizers|tensorflow-datasets|pillow|opencv-.*|pandas|pyarrow": "input code",
 }
 
 

@@ -17,6 +17,12 @@ from envmatrix.model.choices import ExportFormat
     "--update", is_flag=True, help="Change only what is asked in a pin, and take in its latest run."
 )
 @click.option(
+    "--without",
+    metavar="PACKAGE",
+    multiple=True,
+    help="With --update, take this package out, and what only it needed.",
+)
+@click.option(
     "--keep-env",
     metavar="NAME",
     multiple=True,
@@ -191,12 +197,13 @@ def export(as_json: bool, **given: object) -> None:
 @flags.stack_options
 @flags.as_json
 def import_listing(as_json: bool, **given: object) -> None:
-    """Say what a listing holds, offline: pip freeze or list, requirements, conda list or export, a
-    lock file, or any of them pasted in a message. FILE may be - for stdin, or an environment.
+    """Say what a listing holds, offline: what pip, uv or conda printed, requirements, a lock
+    file, a pyproject.toml or a bug report. FILE may be - for stdin, or an environment.
 
     \b
     Examples:
       envmatrix import old-freeze.txt -o envmatrix.lock
+      envmatrix import 'uv.lock[gpu]' -o envmatrix.lock
       envmatrix import ~/miniconda3/envs/vision --revisions
     """
     from envmatrix.options import ImportOptions
@@ -209,7 +216,9 @@ def import_listing(as_json: bool, **given: object) -> None:
         TERMINAL.show(history, as_json, pin_documents.revisions, pins.revisions)
     else:
         result = imports.import_listing(options, TERMINAL)
-        TERMINAL.show(result, as_json, pin_documents.imported, pins.imported)
+        TERMINAL.show(
+            result, as_json, pin_documents.imported, lambda r: pins.imported(r, options.as_flags())
+        )
 
 
 COMMANDS = (pin, sync, verify, check, diff, export, import_listing)

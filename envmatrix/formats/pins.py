@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import dataclasses
 import re
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -85,7 +86,8 @@ def loads(text: str, label: str, folder: Path) -> Pin:
     if not is_pin(text):
         raise BadInput(
             f"{label} is {'not a pin' if text.strip() else 'empty'}",
-            f"if it lists packages, make a pin of it with `envmatrix import {label} -o PIN`",
+            "if it lists packages, make a pin of it with "
+            f"`envmatrix import {shlex.quote(label)} -o PIN`",
         )
     # This comes before parsing, since a later format may not be TOML.
     number = re.search(r"^\s*format\s*=\s*(\d{1,9})", text, re.M)
@@ -95,7 +97,10 @@ def loads(text: str, label: str, folder: Path) -> Pin:
             "upgrade envmatrix",
         )
     if re.search(r"^<{7} ", text, re.M):
-        raise BadInput(f"{label} has a merge conflict", "keep one side, then run `pin --update`")
+        raise BadInput(
+            f"{label} has a merge conflict",
+            f"keep one side, then run `envmatrix pin --update {shlex.quote(label)}`",
+        )
     if not re.search(r"^\s*\[end\]", text, re.M):
         raise BadInput(f"{label} is cut short: its last line, [end], is missing", _RESTORE)
     try:

@@ -30,6 +30,7 @@ _Package = dict[str, Any]
 """One entry of the pylock.toml that uv writes."""
 
 _REQUIREMENT = re.compile(r"\s*(?P<name>[\w.-]+)\s*(?:\[.*?\])?\s*(?P<address>@)?")
+_ANNOTATED = re.compile(r"^([\w.-]+)[ =].*# via (.*)", re.M)
 
 # Oldest first: of several wheels, the one that runs on the most hosts is locked.
 _PLATFORMS = [
@@ -86,6 +87,24 @@ def pip_compile(package_sources: PackageSources, request: CompileRequest) -> Com
         if not index.has_date(package["name"], package["version"])
     ]
     return replace(_locked(package_sources, packages, request.python), undated=tuple(undated))
+
+
+def dependency_graph(
+    package_sources: PackageSources, request: CompileRequest
+) -> dict[str, set[str]]:
+    """For each package that a request resolves to, those that it requires."""
+    if not request.requirements:
+        return {}
+    _check_names(package_sources, request.requirements)
+    uv = package_sources.uv
+    with uv.scratch() as folder:
+        command = _command(package_sources, request, folder)
+        output = uv.run(f"resolve {request.what}", *command, "--annotation-style", "line")
+    graph: dict[str, set[str]] = {}
+    for needed, dependents in _ANNOTATED.findall(output):
+        for dependent in dependents.split(", "):
+            graph.setdefault(dependent, set()).add(needed)
+    return graph
 
 
 def _check_names(package_sources: PackageSources, requirements: Sequence[str]) -> None:
@@ -146,19 +165,7 @@ def _run_uv(package_sources: PackageSources, request: CompileRequest) -> list[_P
     uv = package_sources.uv
     doing = f"resolve {request.what}"
     with uv.scratch() as folder:
-        command = ["pip", "compile", _input_file(folder / "in.txt", request.requirements)]
-        command += uv.target(request.python, request.interpreter)
-        command += request.flags
-        for option, lines in (
-            ("constraints", request.constraints),
-            ("overrides", request.overrides),
-            ("excludes", request.excludes),
-        ):
-            if lines:
-                command += [f"--{option}", _input_file(folder / f"{option}.txt", lines)]
-        if request.date:
-            command += ["--exclude-newer", f"{request.date}T23:59:59Z"]
-            command += [f"--exclude-newer-package={name}=false" for name in request.undated]
+        command = _command(package_sources, request, folder)
         if request.preferences:
             # uv keeps what an earlier output has, where it can. That output then pins the lock.
             earlier = folder / "out.txt"
@@ -167,6 +174,24 @@ def _run_uv(package_sources: PackageSources, request: CompileRequest) -> list[_P
             command += ["--constraints", str(earlier)]
         output = uv.run(doing, *command, "--format", "pylock.toml", "--generate-hashes")
     return list(tomli.loads(output).get("packages", []))
+
+
+def _command(package_sources: PackageSources, request: CompileRequest, folder: Path) -> list[str]:
+    """The arguments of `uv pip compile`, whose input files are written to a folder."""
+    command = ["pip", "compile", _input_file(folder / "in.txt", request.requirements)]
+    command += package_sources.uv.target(request.python, request.interpreter)
+    command += request.flags
+    for option, lines in (
+        ("constraints", request.constraints),
+        ("overrides", request.overrides),
+        ("excludes", request.excludes),
+    ):
+        if lines:
+            command += [f"--{option}", _input_file(folder / f"{option}.txt", lines)]
+    if request.date:
+        command += ["--exclude-newer", f"{request.date}T23:59:59Z"]
+        command += [f"--exclude-newer-package={name}=false" for name in request.undated]
+    return command
 
 
 def _input_file(path: Path, lines: Sequence[str]) -> str:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import datetime
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -18,8 +19,10 @@ from envmatrix.model.lock import (
     Lock,
     ManagedLock,
     PortableLock,
+    python_version,
 )
 from envmatrix.model.stack import (
+    LATEST,
     NIGHTLY,
     Dependencies,
     Existing,
@@ -54,6 +57,7 @@ class Resolver:
         self._cache = components.cache
         self._inspect_image = inspect_image
         self._shown_notices: set[tuple[str, str]] = set()
+        self._latest: dict[tuple[str, str, datetime.date | None], str] = {}
 
     def lock(self, stack: Stack) -> Lock:
         """A stack's lock. Its notices are shown to the user, each once."""
@@ -68,6 +72,7 @@ class Resolver:
 
     def resolution(self, stack: Stack, *, upgrade: bool = False) -> Resolution[Lock]:
         """`upgrade` is for a pin: what is asked of it may then replace what it has."""
+        stack = self.with_latest_named(stack)
         resolution: Resolution[Lock]
         if stack.existing:
             resolution = self._in_place(_without_settings(stack), stack.existing)
@@ -84,6 +89,36 @@ class Resolver:
             driver=stack.driver or lock.driver,
         )
         return Resolution(lock, resolution.notices)
+
+    def with_latest_named(self, stack: Stack) -> Stack:
+        """The stack with today's version for each `latest`, so that its name can be used again."""
+        packages = [name for name, version in stack.overrides if version == LATEST]
+        if not packages:
+            return stack
+        from envmatrix.locking.latest import latest_version
+
+        if stack.origin:
+            bare = replace(stack, overrides=(), dependencies=Dependencies())
+            python = self.resolution(bare).lock.python
+        else:
+            settled = rules.settle(stack, self.components.release(stack))
+            python = python_version(self.components.interpreter(settled.python))
+        for name in packages:
+            key = (name, python, stack.date)
+            if key not in self._latest:
+                self._latest[key] = latest_version(self._package_sources, stack, name, python)
+        named = {name: self._latest[name, python, stack.date] for name in packages}
+        return replace(stack, overrides=tuple((dict(stack.overrides) | named).items()))
+
+    def without(
+        self, lock: Lock, names: Collection[str], keep: Collection[str]
+    ) -> Resolution[ManagedLock]:
+        """A lock less some packages, and less what only they needed, but for those to `keep`."""
+        from envmatrix.locking import removal
+
+        if not isinstance(lock, ManagedLock):
+            raise BadInput(f"{lock.name} pins an image, which cannot be changed")
+        return removal.without(self._package_sources, lock, names, keep)
 
     def portable(self, lock: Lock) -> Resolution[PortableLock]:
         """A lock that can be built elsewhere: an existing environment as files from the index."""

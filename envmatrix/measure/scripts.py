@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
@@ -112,7 +113,9 @@ def _check_has_loop(workload: Workload, own: Sequence[Measurement]) -> None:
     if not missed or any(one.steps for one in own):
         return
     assert workload.command
-    words = ("python", workload.name) if workload.path else workload.command.arguments
+    words = (
+        ("python", os.path.relpath(workload.path)) if workload.path else workload.command.arguments
+    )
     command = shlex.join(redact_command(words))
     hint = (
         f"time it by a figure that it prints, with --extract '([\\d.]+) images/s' -- {command}, "

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 
 from envmatrix.analysis.timings import timings, with_mean_steps
 from envmatrix.measure import caveats, placing
 from envmatrix.measure.session import Session
+from envmatrix.model.measurement import Workload
 from envmatrix.model.results import Table
+from envmatrix.model.secrets import redact_command
 
 
 def tabulate(session: Session, stacks: Iterable[int], notes: Iterable[str] = ()) -> Table:
@@ -35,4 +38,14 @@ def tabulate(session: Session, stacks: Iterable[int], notes: Iterable[str] = ())
             *placing.notes(summaries, found),
             *caveats.of_run(summaries, found, benchmark, testbed.gpu),
         ),
+        commands={workload.name: _as_typed(workload) for workload in benchmark.workloads},
     )
+
+
+def _as_typed(workload: Workload) -> tuple[str, ...]:
+    """The words that run a workload by hand. A model's file and a notebook have none."""
+    if not workload.command or (workload.path and not workload.path.endswith(".py")):
+        return ()
+    if workload.path:
+        return ("python", os.path.relpath(workload.path))
+    return tuple(redact_command(workload.command.arguments))

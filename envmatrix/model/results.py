@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -230,6 +230,8 @@ class Table:
     rounds: int
     seconds: float
     notes: tuple[str, ...]
+    # What a user would type to run each workload that is a program, without secrets.
+    commands: dict[str, tuple[str, ...]] = field(default_factory=dict, compare=False)
 
     def timing(self, stack: int, case: Case) -> Timing | None:
         return self._timings.get((stack, case))

@@ -11,6 +11,7 @@ from envmatrix.model.secrets import shown_value
 Pairs = tuple[tuple[str, str], ...]
 
 NIGHTLY = "nightly"
+LATEST = "latest"  # in place of an override's version
 REGISTRY = "registry:"
 PREFIXES = {"tensorflow": "tf", "torch": "torch", "jax": "jax"}
 """The frameworks. An environment that has several counts as the first of them."""

@@ -36,7 +36,7 @@ from envmatrix.model.results import (
 )
 from envmatrix.model.secrets import shown_value
 from envmatrix.model.stack import StackSummary
-from envmatrix.report import device_changes, findings
+from envmatrix.report import device_changes, suggestions
 from envmatrix.report import diagnosis as diagnosis_text
 from envmatrix.report import table as table_text
 from envmatrix.report import verdict as verdict_text
@@ -337,7 +337,7 @@ def _finding(finding: Finding, measured: Table) -> results.Finding:
         "hybrids": finding.hybrids,
         "ops": _breakdown(finding.breakdown) if finding.breakdown else None,
         "device_changes": None if changes is None else [_device_change(one) for one in changes],
-        "remedies": [_remedy(remedy) for remedy in finding.remedies],
+        "remedies": [_remedy(remedy, finding, measured) for remedy in finding.remedies],
     }
 
 
@@ -352,7 +352,8 @@ def _device_change(change: DeviceChange) -> results.DeviceChange:
     }
 
 
-def _remedy(remedy: Remedy) -> results.Remedy:
+def _remedy(remedy: Remedy, finding: Finding, measured: Table) -> results.Remedy:
+    command = suggestions.to_work_in(remedy.stack.name, finding, measured)
     return {
         "what": remedy.what,
         "works": remedy.works,
@@ -364,7 +365,7 @@ def _remedy(remedy: Remedy) -> results.Remedy:
         "time_interval": interval(remedy.step_time),
         "failure": failure(remedy.failure),
         "edit": remedy.edit,
-        "command": findings.exec_command(remedy.stack) if remedy.works else None,
+        "command": command if remedy.works else None,
     }
 
 

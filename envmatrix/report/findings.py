@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from envmatrix.model.choices import Metric
 from envmatrix.model.measurement import has_control
 from envmatrix.model.results import Cause, Estimate, Finding, Launches, Remedy, Table, Upgrade
-from envmatrix.model.stack import StackSummary
 from envmatrix.report import device_changes, intervals, layout
 from envmatrix.report.metrics import as_it_is, words_for
 
@@ -150,10 +149,6 @@ def remedy_outcome(remedy: Remedy, table: Table) -> str:
     if intervals.side(remedy.ratio.interval) == "above":
         return f"{tried} is not enough: {measured}."
     return f"{tried} was not shown to be enough: {measured}.{edit}"
-
-
-def exec_command(stack: StackSummary, options: Sequence[str] = ()) -> str:
-    return layout.command("envmatrix", "exec", stack.name, *options, "--", "python", "train.py")
 
 
 def _verb(upgrade: Upgrade, kind: str | None) -> str:

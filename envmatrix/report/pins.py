@@ -20,7 +20,7 @@ from envmatrix.model.pin import (
     Verification,
 )
 from envmatrix.model.stack import StackSummary
-from envmatrix.report import changes, intervals, layout
+from envmatrix.report import changes, intervals, layout, suggestions
 
 _FILES_SHOWN = 5
 # What `verify` says of each kind of drift, and what `sync` says once it has put that right.
@@ -45,9 +45,8 @@ def pinned(result: Pinned) -> str:
         notes.insert(0, f"On a GPU it needs driver {lock.gpu.minimum_driver} or newer.")
     if result.kept and result.changes != ():
         notes.append(f"The pin that was there is kept as {result.kept}")
-    sync = f"envmatrix sync{_argument(result.file)}"
-    if isinstance(lock, ManagedLock):
-        sync += " --into .venv"
+    into = ["--into", suggestions.free_folder()] if isinstance(lock, ManagedLock) else []
+    sync = suggestions.on_pin("sync", result.file, *into)
     return layout.sections(
         layout.paragraph(f"Pinned {_contents(lock.summary)} in {result.file}."),
         changes.table(result.changes or (), "was", "now"),
@@ -59,14 +58,11 @@ def pinned(result: Pinned) -> str:
 
 def _evidence(result: Pinned) -> str:
     baseline = result.pin.baseline
-    file = _argument(result.file)
+    check = suggestions.on_pin("check", result.file)
     if not baseline:
-        run = f"envmatrix run {shlex.quote(result.file)}"
-        if not result.pin.lock.framework:
-            run += " --workload model.py"
         return (
             "It has no evidence yet. For `check` and `upgrade`, measure it:\n"
-            f"  {run} && envmatrix pin --update{file}"
+            f"  {suggestions.to_gather_evidence(result.file, result.pin.lock)}"
         )
     where = layout.with_driver(baseline.host.hardware, baseline.host.driver)
     rows = [[f"  {gain.workload}", *_speedup(gain)] for gain in baseline.results]
@@ -75,9 +71,9 @@ def _evidence(result: Pinned) -> str:
         title = f"Speed-up of {baseline.precision} on the {where}, {baseline.date}:"
     lines = [layout.paragraph(title), layout.columns(rows)]
     if baseline.before_update:
-        lines.append(f"That is from before the update. To hold it to that: envmatrix check{file}")
+        lines.append(f"That is from before the update. To hold it to that: {check}")
     elif result.pin.earlier:
-        lines.append(f"To measure it beside the stack from before: envmatrix check{file}")
+        lines.append(f"To measure it beside the stack from before: {check}")
     return "\n".join(lines)
 
 
@@ -112,12 +108,10 @@ def _how_to_use(result: Synced) -> str:
         return f"{engine} {shlex.quote(result.image.name)} python -V"
     if result.folder:
         return f"source {shlex.quote(result.folder + '/bin/activate')}"
+    shell = layout.command("envmatrix", "shell", result.pin or DEFAULT_PIN)
     if result.pin:
-        return f"envmatrix exec {shlex.quote(result.pin)} -- python train.py"
-    return (
-        f"tar -xf {shlex.quote(result.stack.name)} {DEFAULT_PIN}\n"
-        f"  envmatrix exec {DEFAULT_PIN} -- python train.py"
-    )
+        return shell
+    return f"tar -xf {shlex.quote(result.stack.name)} {DEFAULT_PIN}\n  {shell}"
 
 
 def verification(result: Verification) -> str:
@@ -127,9 +121,8 @@ def verification(result: Verification) -> str:
         return layout.sections(layout.paragraph(answer), layout.bullets(result.notes))
     ways = layout.counted(len(result.drift), "way")
     purpose = "repair it" if result.is_ours else "rebuild the pin beside it"
-    sync = f"envmatrix sync{_argument(name)}"
-    if result.folder or not result.is_ours:
-        sync += f" --into {shlex.quote(result.folder or '.venv')}"
+    folder = result.folder or (None if result.is_ours else suggestions.free_folder())
+    sync = suggestions.on_pin("sync", name, *(["--into", folder] if folder else []))
     return layout.sections(
         layout.paragraph(f"{result.environment} has drifted from {name} in {ways}."),
         _drift(result.drift, _DRIFTED),
@@ -143,8 +136,11 @@ def comparison(result: Comparison) -> str:
     if not result.changes:
         return layout.paragraph(f"{both} are the same.")
     components = layout.counted(len(result.changes), "component")
-    relevant = len([change for change in result.changes if change.matters]) or "none"
-    answer = f"{both} differ in {components}, of which {relevant} can matter for speed."
+    answer = f"{both} differ in {components}."
+    if not any(change.matters for change in result.changes):
+        answer += " Only measuring tells whether that matters for speed."
+    elif not all(change.matters for change in result.changes):
+        answer += " Those that most often matter for speed come first, but any of them may."
     has_unknown = any("" in (change.before, change.after) for change in result.changes)
     return layout.sections(
         layout.paragraph(answer),
@@ -158,7 +154,8 @@ def exported(result: Exported) -> str:
     return layout.sections(layout.paragraph(answer), f"Next, to use it:\n  {result.use}")
 
 
-def imported(result: Imported) -> str:
+def imported(result: Imported, options: Sequence[str] = ()) -> str:
+    """`options` are the user's own that a further command needs too."""
     if result.pinned:
         return pinned(result.pinned)
     stack = result.stack
@@ -172,9 +169,11 @@ def imported(result: Imported) -> str:
     if result.date:
         rows.append(["  date", f"{result.date} or later"])
     if result.shape == "pin":
-        advice = f"Next, to rebuild it:\n  envmatrix sync{_argument(stack.name)}"
+        advice = f"Next, to rebuild it:\n  {suggestions.on_pin('sync', stack.name)}"
+    elif stack.name.startswith(("/dev/", "/proc/")):  # a pipe cannot be read again
+        advice = f"Next, to look each one up and pin it: run it again with -o {DEFAULT_PIN}"
     else:
-        command = layout.command("envmatrix", "import", stack.name, "-o", DEFAULT_PIN)
+        command = layout.command("envmatrix", "import", stack.name, *options, "-o", DEFAULT_PIN)
         advice = f"Next, to look each one up and pin it:\n  {command}"
     packages = layout.counted(result.entries, "package")
     return layout.sections(
@@ -210,11 +209,6 @@ def revisions(result: History) -> str:
 
 def _cut_to_width(line: str) -> str:
     return line if len(line) <= layout.WIDTH else f"{line[: layout.WIDTH - 3]}..."
-
-
-def _argument(file: str) -> str:
-    """A pin's file as the next word of a command, which the default one need not be."""
-    return "" if file == DEFAULT_PIN else f" {shlex.quote(file)}"
 
 
 def _contents(stack: StackSummary) -> str:

@@ -22,7 +22,7 @@ from envmatrix.model.registry import (
 )
 from envmatrix.model.stack import PREFIXES
 from envmatrix.model.versions import series
-from envmatrix.report import documents, intervals, layout
+from envmatrix.report import documents, intervals, layout, suggestions
 
 _PASSED_OVER_SHOWN = 5
 
@@ -181,5 +181,5 @@ def _day(time: str) -> str:
 def _next_command(version: Version) -> str:
     sync = f"envmatrix sync registry:{version.reference}"
     if not version.images:
-        sync += " --into .venv"
+        sync += f" --into {suggestions.free_folder()}"
     return f"Next, to build it:\n  {sync}"

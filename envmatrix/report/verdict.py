@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from envmatrix.model.choices import BUILT_IN, EXTENDED
 from envmatrix.model.measurement import CONTROL, Case
 from envmatrix.model.results import Bisection, Finding, Table, Upgrade, worst_first
-from envmatrix.report import findings, layout, side_changes
+from envmatrix.report import findings, layout, side_changes, suggestions
 from envmatrix.report import table as table_text
 from envmatrix.report.metrics import as_it_is, words_of
 
@@ -188,7 +188,9 @@ def _remedies(finding: Finding, table: Table, options: Sequence[str]) -> str:
     for remedy in finding.remedies:
         lines.append(layout.paragraph(findings.remedy_outcome(remedy, table), "- "))
         if remedy.works:
-            lines.append(f"    {findings.exec_command(remedy.stack, options)}")
+            lines.append(
+                f"    {suggestions.to_work_in(remedy.stack.name, finding, table, options)}"
+            )
     return "\n".join(lines)
 
 
@@ -276,17 +278,18 @@ def _next_command(result: Bisection, options: Sequence[str]) -> str:
         words += ["--precision", table.precision]
     if result.find == "fix":
         words += ["--find", "fix"]
-    words += [*options, "--workload", "model.py"]
-    return f"Next, to try your own model:\n  {layout.command(*words)}"
+    words += [*options, "--workload", "FILE"]
+    return f"Next, to try your own script or model:\n  {layout.command(*words)}"
 
 
 def _next_after_findings(result: Bisection, options: Sequence[str]) -> str:
     verdict = result.verdict
     assert verdict.best is not None
     which = "the stack with the fix" if verdict.answer == "fix" else "the last good stack"
+    best = result.table.stacks[verdict.best].name
     lines = [
         f"Next, to work in {which}, and to keep it:",
-        f"  {findings.exec_command(result.table.stacks[verdict.best], options)}",
+        f"  {suggestions.to_work_in(best, verdict.findings[0], result.table, options)}",
         "  envmatrix pin --last-good",
     ]
     pinnable = [r for finding in verdict.findings for r in finding.remedies if r.is_pinnable]

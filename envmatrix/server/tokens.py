@@ -87,7 +87,7 @@ class TokenStore:
             found = [token for token in self.all() if token.caller.user == which.lower()]
         if not found:
             raise NotFound(
-                f"no token has the number or user {which!r}", "see `registry token list`"
+                f"no token has the number or user {which!r}", "see `envmatrix registry token list`"
             )
         with self._database.writing() as connection:
             for token in found:

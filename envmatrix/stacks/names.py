@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import datetime
+import difflib
 import os
 import re
+import shlex
 import shutil
 from dataclasses import replace
 from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
-from envmatrix.errors import BadInput, suggest
+from envmatrix.errors import BadInput
 from envmatrix.model import versions
 from envmatrix.model.image import REFERENCE
 from envmatrix.model.secrets import MASK
 from envmatrix.model.stack import (
+    LATEST,
     NIGHTLY,
     PREFIXES,
     REGISTRY,
@@ -33,6 +36,7 @@ MAX_LENGTH = 4096
 # The framework that each word at the head of a name stands for.
 _FRAMEWORKS = {word: name for name, short in PREFIXES.items() for word in (name, short)}
 _FRAMEWORKS["pytorch"] = "torch"
+_PYTHONS = ("py", "python")
 _HEAD = re.compile(
     r"(?P<word>[a-z]+)(?:-|={1,2}| )?"
     r"(?P<version>nightly|[0-9][0-9a-z.]{0,40}(?:\+[0-9a-z.]{1,40})?)"
@@ -60,6 +64,31 @@ def parse_stack(text: str) -> Stack:
         return at_path
     (head, *settings), date = _parts_and_date(text)
     return _with_settings(replace(_parse_head(head), date=date), settings)
+
+
+def completed(text: str, other: str) -> str:
+    """One end of a range. If it has only settings, it is the `other` end with them.
+
+    So `transformers=4.56` beside `current` is `current,transformers=4.56`.
+    """
+    if not _has_no_head(text):
+        return text
+    head, *theirs = ["current"] if _has_no_head(other) else _COMMA.split(other)
+    own = text.split(",")
+    keys = set(map(_key_of, own))
+    return ",".join([head, *(setting for setting in theirs if _key_of(setting) not in keys), *own])
+
+
+def _has_no_head(text: str) -> bool:
+    first = text.partition(",")[0].strip()
+    is_setting = re.fullmatch(r"[\w.-]+ ?=.*", first, re.S) is not None
+    if not is_setting or _key_of(first) in (*_FRAMEWORKS, *_PYTHONS):
+        return False
+    return not (_at_path(first) or _at_path(text))
+
+
+def _key_of(setting: str) -> str:
+    return canonical(setting.partition("=")[0].strip())
 
 
 def _parts_and_date(text: str) -> tuple[list[str], datetime.date | None]:
@@ -108,17 +137,43 @@ def _parse_head(head: str) -> Stack:
         return Stack(framework, release_version(framework, found["version"]))
     if head.lower().startswith(REGISTRY):  # it gets its file once it is fetched
         return Stack(saved=Saved(head.lower(), ""))
-    if found and found["word"] in ("py", "python"):
+    if found and found["word"] in _PYTHONS:
         return Stack(python=component_version("python", found["version"]))
     if stack := _at_path(head):
         return stack
     if "/" in head or re.search(r"\.(lock|txt|ya?ml|toml|json)($|\[)", head):
         raise BadInput(f"there is no file or folder {head[:200]}")
-    if found and versions.is_dotted(found["version"]) and len(found["word"]) > 1:
-        words = [f"{word}{found['version']}" for word in (*PREFIXES.values(), "py")]
-        raise BadInput(f"unknown stack {head!r}", suggest(head, words))
-    hint = f"did you mean tf{head}?" if versions.is_dotted(head) else _FORMS
-    raise BadInput(f"unknown stack {head!r}", hint)
+    raise BadInput(f"unknown stack {head!r}", _hint_for(head))
+
+
+def _hint_for(head: str) -> str:
+    """What may have been meant. Whatever it suggests is a stack."""
+    found = _HEAD.fullmatch(head.lower())
+    guesses = []
+    if versions.is_dotted(head):
+        words = ["py"] if head.startswith("3.") else PREFIXES.values()
+        guesses = [f"{word}{head}" for word in words]
+    elif found:
+        near = difflib.get_close_matches(found["word"], [*_FRAMEWORKS, *_PYTHONS], cutoff=0.75)
+        near += [word for word in ("tf", "py") if word == found["word"][::-1]]
+        guesses = [f"{PREFIXES.get(word, word)}{found['version']}" for word in near]
+    if guess := next(filter(_is_stack, guesses), None):
+        return f"did you mean {guess}?"
+    setting = head.replace("==", "=")
+    if found and "=" not in head and found["word"] in catalogue.conda_projects():
+        setting = f"{found['word']}={found['version']}"
+    if _has_no_head(setting) and _is_stack(f"py3.10,{setting}"):
+        joined = shlex.quote(f"current,{setting}")
+        return f"it needs a stack to join, such as a release or your own environment: {joined}"
+    return _FORMS
+
+
+def _is_stack(text: str) -> bool:
+    try:
+        parse_stack(text)
+    except BadInput:
+        return False
+    return True
 
 
 def _at_path(text: str) -> Stack | None:
@@ -157,14 +212,16 @@ def release_version(framework: str, text: str) -> str:
         return text
     known = catalogue.framework(framework)
     short = PREFIXES[framework]
+    newest = known.releases[-1].version
     try:
         version = str(Version(text))
     except InvalidVersion:
         raise BadInput(
-            f"{text!r} is not a {known.title} version", "write it like 2.14 or 2.14.1"
+            f"{text!r} is not a {known.title} version",
+            f"write it like {versions.series(newest)} or {newest}",
         ) from None
     if len(versions.numbers(version)) < 2:
-        example = versions.series(known.releases[-1].version)
+        example = versions.series(newest)
         raise BadInput(f"{short}{text} could be many releases", f"name one: {short}{example}")
     public = builds.public(version)
     if known.matching(public) or known.is_beyond(public):
@@ -229,7 +286,9 @@ def _with_setting(stack: Stack, setting: str) -> Stack:
         _only_once(key, stack.version or stack.origin)
         framework = _FRAMEWORKS[key]
         return replace(stack, framework=framework, version=release_version(framework, value))
-    if not (_PACKAGE.fullmatch(key) and _is_version(value)):
+    if value.lower() == LATEST:
+        value = LATEST
+    if not (_PACKAGE.fullmatch(key) and (value == LATEST or _is_version(value))):
         raise BadInput(
             f"cannot read the override {setting!r}",
             "write a package like keras=3.4.1, a range with --with, and a variable as env.NAME=1",

@@ -240,8 +240,8 @@ rules:
       - >-
         Install cuDNN $built or a later $major.x, in place of $loaded: `pip install
         'nvidia-cudnn-cu$cuda_major>=$built,<$next_major'`, and put no other on LD_LIBRARY_PATH. Or let
-        envmatrix bring the release's own; the log fits $releases: `envmatrix exec $stack -- python
-        train.py`.
+        envmatrix bring the release's own; the log fits $releases:
+        `envmatrix exec $stack -- python SCRIPT`.
       - Install cuDNN $built or a later $major.x, and put no other on LD_LIBRARY_PATH.
       - >-
         Install the cuDNN that the release was built against, or a later one of that major version,
@@ -341,10 +341,10 @@ rules:
     remedy: &library_path
       - >-
         Put their folder on LD_LIBRARY_PATH, or let envmatrix bring the release's own; the log fits
-        $releases: `envmatrix exec $stack -- python train.py`.
+        $releases: `envmatrix exec $stack -- python SCRIPT`.
       - >-
-        Install them, and put their folder on LD_LIBRARY_PATH. For CUDA's, `envmatrix exec STACK --
-        python train.py` brings a release's own.
+        Install them, and put their folder on LD_LIBRARY_PATH. For CUDA's, `envmatrix shell STACK`
+        brings a release's own.
   - id: missing-library
     effect: stops
     meaning: Windows could not load a DLL that the framework needs
@@ -576,7 +576,7 @@ rules:
       - invalid loss, terminating training
       - model diverged with loss = nan
       - current loss scale already at minimum
-    remedy: ["`envmatrix doctor --steps N -- python train.py` names the first layer to overflow."]
+    remedy: ["`envmatrix doctor --steps N -- python SCRIPT` names the first layer to overflow."]
 
   # Slowness.
   - id: no-tensor-cores
@@ -702,7 +702,7 @@ rules:
       - filling up shuffle buffer \(this may take a while\)
       - does not have many workers which may be a bottleneck
       - this dataloader will create \d{1,4} worker processes in total
-    remedy: ["`envmatrix doctor -- python train.py` measures how long each step waits for its batch."]
+    remedy: ["`envmatrix doctor -- python SCRIPT` measures how long each step waits for its batch."]
 
 # Lines that only sound bad.
 harmless:

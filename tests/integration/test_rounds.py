@@ -95,7 +95,7 @@ def test_bisect_names_the_upgrade_and_the_next_command(cli, workload, ends):
     assert finding["before"] == found["last_good"] == found["stacks"][0]
     text = " ".join(cli("bisect", *ends, *work).stdout.split())
     assert text.startswith(f"Regression in {ends[3]}: work.py in fp16 is ")
-    assert text.endswith(f"envmatrix exec {ends[1]} -- python train.py envmatrix pin --last-good")
+    assert text.endswith(f"envmatrix shell {ends[1]} envmatrix pin --last-good")
     assert cli.json("bisect", *ends, *work, "--find", "fix")["verdict"] == "none"
 
 

@@ -29,7 +29,8 @@ def op_on_cpu(seen: Observation, control: Observation | None) -> CheckResult:
         evidence += f" In fp32 {which} on the GPU."
         remedy = (
             f"This release has no {seen.case.precision} kernel for {fallen[0]}. Give the layers "
-            "that use it dtype='float32', or find one that has: `envmatrix bisect --find fix`."
+            "that use it dtype='float32', or find one that has: "
+            "`envmatrix bisect --from STACK --to NEWER --find fix`."
         )
     share = _share_of_step(ops, seen)
     if share:

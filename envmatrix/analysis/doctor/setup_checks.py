@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -59,7 +60,7 @@ def of_start(
     if inspection.failure and inspection.failure.kind == "cpu-fallback":
         remedy = (
             "Mend what else is listed here, or use a whole stack: "
-            f"`envmatrix shell {release.name}`."
+            f"`envmatrix shell {shlex.quote(release.name)}`."
         )
         evidence = f"The host has the {gpu.name}, but the framework would train on the CPU."
         evidence += f" Log: {inspection.failure.log}"
@@ -164,5 +165,5 @@ def _of_cudnn(loaded: str, gpu: Gpu, release: ReleaseFacts) -> Iterator[Problem]
             "fault",
             f"cuDNN {loaded} is loaded, and the release was built against {built}.",
             f"Use cuDNN {built} or a later one of that major, "
-            f"as `envmatrix shell {release.name}` does.",
+            f"as `envmatrix shell {shlex.quote(release.name)}` does.",
         )

@@ -74,7 +74,10 @@ def slow_ops(found: Breakdown, speedup: Estimate | None, *, on_gpu: bool) -> Che
     is_fault = is_slower and (on_gpu or speedup.value < 2 / slow_from)
     usual = f"Keep the layers that use {slow[0].name} in float32."
     remedy = next((text for word, text in _REMEDIES.items() if word in slow[0].name), usual)
-    remedy += " Another release may have a kernel for it: see `envmatrix bisect --find fix`."
+    remedy += (
+        " Another release may have a kernel for it: "
+        "see `envmatrix bisect --from STACK --to NEWER --find fix`."
+    )
     return Problem("slow-op", "fault" if is_fault else "hint", f"{evidence}.", remedy)
 
 

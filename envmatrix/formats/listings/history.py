@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import os
 import re
+import shlex
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -76,9 +77,10 @@ def at_revision(text: str, label: str, number: int) -> Listing:
     if not history:
         raise BadInput(f"{label} has no revisions", "name a conda environment's folder")
     if number >= len(history):
+        place = shlex.quote(label.rpartition("@")[0])
         raise BadInput(
             f"there is no {label}: the last revision is {len(history) - 1}",
-            f"list them with `envmatrix import {label.rpartition('@')[0]} --revisions`",
+            f"list them with `envmatrix import {place} --revisions`",
         )
     return _listing(history[: number + 1], label)
 

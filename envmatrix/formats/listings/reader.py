@@ -1,12 +1,14 @@
 """Reading whatever describes an environment. Its format is told by its content.
 
-To add a format, write a module with a function `find(text, label)`, and give it a line in
-`FORMATS`. If `unsupported.py` refuses that format today, take it out of the table there.
+To add a format, write a module with a function `find(text, label)`, or `read(file)` if the format
+has groups, and give it a line in `FORMATS`. If `unsupported.py` refuses that format today, take it
+out of the table there.
 """
 
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -129,11 +131,14 @@ def _with_mentioned_python(listing: Listing, text: str) -> Listing:
 def _refuse_other_inputs(text: str, label: str) -> None:
     """A matrix and a script are inputs of envmatrix too, which belong after other options."""
     if re.search(r"^axes\s*:", text, re.M | re.I):
-        raise BadInput(f"{label} is a matrix, not a stack", f"use --matrix {label}")
+        raise BadInput(
+            f"{label} is a matrix, not a stack",
+            f"measure its stacks with `envmatrix run --matrix {shlex.quote(label)}`",
+        )
     if Path(label).suffix in (".py", ".ipynb"):
         raise BadInput(
             f"{label} is code, not a stack",
-            f"use -- python {label} for a script, or --workload {label} if it only defines a model",
+            f"measure it with `envmatrix run current --workload {shlex.quote(label)}`",
         )
 
 

@@ -61,10 +61,12 @@ def between(
     resolver: Resolver, first: Stack, last: Stack, *, every_patch: bool = False
 ) -> ReleaseRange:
     """Both ends, and the releases in between: the framework's, or else one package's."""
+    first = resolver.with_latest_named(first)
+    last = resolver.with_latest_named(last)
     start = _end(resolver, first)
     stop = _end(resolver, last)
     _check_order(start, stop)
-    package = _one_package(first, last) if start.version == stop.version else None
+    package = _one_package(resolver, first, last) if start.version == stop.version else None
     if package:
         numbers = _package_versions(resolver, package, first, last)
         inside = [
@@ -131,11 +133,23 @@ def _releases(resolver: Resolver, start: _RangeEnd, stop: _RangeEnd) -> list[Rel
     return [release for release in known if low < Version(release.version) < high]
 
 
-def _one_package(first: Stack, last: Stack) -> str | None:
-    """The package that both ends name in different releases, if there is just one."""
+def _one_package(resolver: Resolver, first: Stack, last: Stack) -> str | None:
+    """The package that the ends name in different releases, if there is just one.
+
+    One that a single end names counts too, if the other end has it anyway.
+    """
+    if first.origin != last.origin:
+        return None
+    ours = dict(first.overrides)
     theirs = dict(last.overrides)
-    differing = [name for name, version in first.overrides if theirs.get(name, version) != version]
-    return differing[0] if len(differing) == 1 and first.origin == last.origin else None
+    differing = [name for name in ours | theirs if ours.get(name) != theirs.get(name)]
+    named_twice = [name for name in differing if name in ours and name in theirs]
+    if len(named_twice or differing) != 1:
+        return None
+    (package,) = named_twice or differing
+    if named_twice or all(package in resolver.lock(end).versions for end in (first, last)):
+        return package
+    return None
 
 
 def _obstacle(stack: Stack, release: Release | None) -> str | None:
@@ -234,5 +248,6 @@ def _check_order(start: _RangeEnd, stop: _RangeEnd) -> None:
     if is_reversed:
         raise BadInput(
             f"the range is reversed: --from {first.name} is newer than --to {last.name}",
-            f"use --from {last.name} --to {first.name}, with --find fix to look for a speed-up",
+            f"use {layout.command('--from', last.name, '--to', first.name)}, "
+            "with --find fix to look for a speed-up",
         )

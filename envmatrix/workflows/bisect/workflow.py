@@ -26,6 +26,7 @@ from envmatrix.model.results import Bisection
 from envmatrix.options import BisectOptions
 from envmatrix.report import documents
 from envmatrix.report import verdict as verdict_text
+from envmatrix.stacks.names import completed
 from envmatrix.workflows.bisect import (
     drivers,
     extended,
@@ -57,8 +58,11 @@ def bisect(options: BisectOptions, progress: Progress, command_line: str) -> Bis
 
 
 def _release_range(options: BisectOptions, reader: StackReader, resolver: Resolver) -> ReleaseRange:
-    first = None if options.first is None else reader.named(options.first, "--from")
-    last = None if options.last is None else reader.named(options.last, "--to")
+    start, stop = options.first, options.last
+    if start and stop and not options.matrix:
+        start, stop = completed(start, stop), completed(stop, start)
+    first = None if start is None else reader.named(start, "--from")
+    last = None if stop is None else reader.named(stop, "--to")
     if options.matrix:
         return release_range.of_matrix(reader.of_matrix(options.matrix), first, last)
     if not (first and last):

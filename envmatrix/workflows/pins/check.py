@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -24,7 +23,7 @@ from envmatrix.model.pin import Baseline, Change, Checked, Pin
 from envmatrix.model.progress import Progress
 from envmatrix.model.stack import Saved, Stack
 from envmatrix.options import CheckOptions, StackOptions
-from envmatrix.report import checks, documents
+from envmatrix.report import checks, documents, suggestions
 from envmatrix.workflows.pins import evidence_workloads, files
 from envmatrix.workflows.pins.rechecks import EARLIER_STACK, Rechecks
 from envmatrix.workflows.setup import measuring
@@ -44,7 +43,7 @@ def check(options: CheckOptions, progress: Progress, command_line: str) -> Check
     if not baseline:
         raise BadInput(
             f"{saved.label} has no evidence to check",
-            f"measure it with `envmatrix run {shlex.quote(saved.label)}`, then use `pin --update`",
+            f"measure it with `{suggestions.to_gather_evidence(saved.label, pin.lock)}`",
         )
     with measuring.open_testbed(
         Toolchain.of(options, progress),

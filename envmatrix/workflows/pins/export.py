@@ -24,6 +24,7 @@ from envmatrix.model.lock import Cost, Device, Environment, ImageLock, Lock, Loc
 from envmatrix.model.pin import Exported, Pin
 from envmatrix.model.progress import Progress
 from envmatrix.options import ExportOptions
+from envmatrix.report import suggestions
 from envmatrix.store import atomic
 from envmatrix.store.disk import usage
 from envmatrix.workflows.pins import files, folders
@@ -38,8 +39,10 @@ _COMMAND_THAT_USES: dict[ExportFormat, str] = {
     "conda": "conda env create -f {}",
     "module": "module load {}",
     "dockerfile": "docker build {}",
-    "bundle": "envmatrix sync --bundle {} --into .venv",
+    "bundle": "envmatrix sync --bundle {} --into {folder}",
 }
+_PYLOCK_NAME = r"pylock(\.[^.]+)?\.toml"
+_NAMES = {"pylock": ("pylock.toml", _PYLOCK_NAME), "conda": ("environment.yml", r".*\.ya?ml")}
 
 
 def to_text(options: ExportOptions, progress: Progress) -> str:
@@ -56,8 +59,19 @@ def to_file(options: ExportOptions, file: Path, progress: Progress) -> Exported:
         stack = exporter.resolved().summary
         size = file.stat().st_size
     path = file.absolute() if options.format == "module" else file
-    use = _COMMAND_THAT_USES[options.format].format(shlex.quote(str(path)))
+    use = _command_that_uses(options.format, path)
     return Exported(stack=stack, form=options.format, file=str(file), size=size, use=use)
+
+
+def _command_that_uses(form: ExportFormat, path: Path) -> str:
+    """uv and conda tell a file's format by its name."""
+    renaming = ""
+    name, pattern = _NAMES.get(form, ("", ".*"))
+    if not re.fullmatch(pattern, path.name):
+        renaming = f"cp -i {shlex.quote(str(path))} {name} && "
+        path = Path(name)
+    command = _COMMAND_THAT_USES[form]
+    return renaming + command.format(shlex.quote(str(path)), folder=suggestions.free_folder())
 
 
 class _Exporter:
@@ -102,7 +116,7 @@ class _Exporter:
         if self._options.format == "bundle":
             self._write_bundle(file)
             return
-        has_pylock_name = re.fullmatch(r"pylock(\.[^.]+)?\.toml", file.name)
+        has_pylock_name = re.fullmatch(_PYLOCK_NAME, file.name)
         if self._options.format == "pylock" and not has_pylock_name:
             self._progress.notice(
                 "Installers take it only under the name pylock.toml or pylock.NAME.toml"

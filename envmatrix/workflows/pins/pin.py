@@ -41,7 +41,14 @@ def pin(options: PinOptions, progress: Progress) -> Pinned:
         if not (options.output or stack.saved.is_pulled):
             file = Path(stack.saved.path)
     toolchain = Toolchain.of(options, progress)
-    return pin_stack(toolchain, stack, file, update=options.update, keep_env=options.keep_env)
+    return pin_stack(
+        toolchain,
+        stack,
+        file,
+        update=options.update,
+        without=options.without,
+        keep_env=options.keep_env,
+    )
 
 
 def pin_stack(
@@ -50,13 +57,14 @@ def pin_stack(
     file: Path,
     *,
     update: bool = False,
+    without: Sequence[str] = (),
     keep_env: Sequence[str] = (),
 ) -> Pinned:
     files.check_replaceable(file)
     home = toolchain.build_cache.home
     maker = PinMaker(toolchain.resolver, home, file.absolute().parent, keep_env)
     with files.editing(file, toolchain.progress) as check_unchanged:
-        made = maker.of_stack(stack, update=update)
+        made = maker.of_stack(stack, update=update, without=without)
         commented = Path(stack.saved.path) if update and stack.saved else None
         check_unchanged()
         return write(home, made, file, maker.notes, comments_from=commented)

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from packaging.requirements import Requirement
+
 from envmatrix.errors import BadInput
 from envmatrix.formats import pins, saved
 from envmatrix.locking.resolver import Resolver
@@ -15,7 +17,7 @@ from envmatrix.model.lock import ImageLock, Lock, PortableLock, Source
 from envmatrix.model.pin import Baseline, Pin
 from envmatrix.model.secrets import MASK, is_credential
 from envmatrix.model.stack import Stack, variable_key
-from envmatrix.stacks.names import variable_name
+from envmatrix.stacks.names import canonical, variable_name
 from envmatrix.store.home import Home
 from envmatrix.store.runs import outcomes
 from envmatrix.workflows.pins import baselines
@@ -36,10 +38,11 @@ class PinMaker:
         self._folder = folder
         self._keep_env = keep_env
 
-    def of_stack(self, stack: Stack, *, update: bool = False) -> Pin:
+    def of_stack(self, stack: Stack, *, update: bool = False, without: Sequence[str] = ()) -> Pin:
         resolution = self._resolver.resolution(stack, upgrade=update)
         self.notes += resolution.notices
-        lock = self._with_kept_variables(resolution.lock)
+        lock = self._without(resolution.lock, stack, without) if without else resolution.lock
+        lock = self._with_kept_variables(lock)
         evidence = baselines.measured(self._home, lock)
         found = saved.read(stack.saved) if stack.saved else None
         if not (stack.saved and isinstance(found, Pin)):
@@ -96,6 +99,16 @@ class PinMaker:
         evidence = outcome.baselines.get(outcome.good_identity or "")
         has_more_variables = len(lock.variables) > len(outcome.good.variables)
         return self._pin(lock, [evidence] if evidence and not has_more_variables else [])
+
+    def _without(self, lock: Lock, stack: Stack, packages: Sequence[str]) -> Lock:
+        names = list(dict.fromkeys(canonical(package.strip()) for package in packages))
+        asked = {canonical(Requirement(text).name) for text in stack.dependencies.requirements}
+        asked |= dict(stack.overrides).keys()
+        if both := asked.intersection(names):
+            raise BadInput(f"{min(both)} is both added and taken out", "keep one of the two")
+        resolution = self._resolver.without(lock, names, keep=asked)
+        self.notes += resolution.notices
+        return resolution.lock
 
     def _with_kept_variables(self, lock: Lock) -> Lock:
         """The lock, with the values to be stored: each is the stack's, or else the host's."""

@@ -12,6 +12,7 @@ from envmatrix.model.lock import Device, ImageLock, Lock
 from envmatrix.model.pin import Verification
 from envmatrix.model.progress import Progress
 from envmatrix.model.stack import Existing, Saved
+from envmatrix.report import suggestions
 from envmatrix.stacks.names import parse_stack
 from envmatrix.store.build_cache import BuildCache
 from envmatrix.workflows.pins import files, folders
@@ -63,9 +64,10 @@ def _unnamed(build_cache: BuildCache, saved: Saved, lock: Lock) -> _Subject:
         if build_cache.is_recorded(lock.key(device)):
             return _Subject(folders.environment_at(build_cache.path(lock.key(device))), device)
     if not os.environ.keys() & {"VIRTUAL_ENV", "CONDA_PREFIX"}:
+        sync = suggestions.on_pin("sync", saved.label)
         raise BadInput(
             f"{lock.name} is not built on this machine, and no environment is active",
-            "name one with --env DIR, or build it with `envmatrix sync`",
+            f"name one with --env DIR, or build it with `{sync}`",
         )
     return _existing("current")
 

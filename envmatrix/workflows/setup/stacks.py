@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -55,7 +56,8 @@ class StackReader:
         expansion = expand(read_matrix(file))
         if count := len(expansion.excluded):
             self._progress.notice(
-                f"Leaving out {count} of the combinations; `envmatrix matrix {file}` says why"
+                f"Leaving out {count} of the combinations; "
+                f"`envmatrix matrix {shlex.quote(file)}` says why"
             )
         stacks = tuple(
             replace(stack, dependencies=stack.dependencies + self.dependencies)

@@ -1,0 +1,39 @@
+"""What `keras=latest` means: the newest release that the stack's Python can install."""
+
+from __future__ import annotations
+
+from envmatrix.errors import Impossible
+from envmatrix.locking.recovery.candidates import Candidates
+from envmatrix.model import versions
+from envmatrix.model.listing import Entry
+from envmatrix.model.stack import Stack
+from envmatrix.sources.package_sources import PackageSources
+
+
+def latest_version(package_sources: PackageSources, stack: Stack, package: str, python: str) -> str:
+    """Pre-releases and withdrawn ones do not count, nor those after the stack's own date."""
+    index = package_sources.index
+    released = [
+        version
+        for version, day in index.dates(package).items()
+        if not version.is_prerelease and not (stack.date and day and day > stack.date)
+    ]
+    if not released:
+        by_then = f" from {stack.date} or before" if stack.date else ""
+        raise Impossible(
+            f"the package index has no release of {package}{by_then}", "check its name"
+        )
+    candidates = Candidates(Entry(package), index.files(package))
+    latest = next((v for v in reversed(released) if candidates.form(v, python)), None)
+    series = versions.series(python)
+    if not latest:
+        raise Impossible(
+            f"no release of {package} can be installed on Python {series}",
+            "name another Python in the stack, as in python=3.12",
+        )
+    if latest != released[-1]:
+        package_sources.progress.notice(
+            f"{package} {released[-1]} cannot be installed on Python {series}, "
+            f"so its latest is {latest}"
+        )
+    return versions.exact(str(latest))
