@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from envmatrix.errors import BadInput, EnvmatrixError, Unavailable
 
-__all__ = ["BadInput", "EnvmatrixError", "Unavailable", "bisect", "pin", "run", "sync"]
+__all__ = ["BadInput", "EnvmatrixError", "Unavailable", "bisect", "pin", "run", "sync", "upgrade"]
 
 if TYPE_CHECKING:
-    from envmatrix.api import bisect, pin, run, sync
+    from envmatrix.api import bisect, pin, run, sync, upgrade
 else:
 
     def __getattr__(name: str) -> object:

@@ -29,7 +29,7 @@ from envmatrix.model.choices import (
     Precision,
 )
 from envmatrix.model.secrets import redact, redact_command
-from envmatrix.options import BisectOptions, PinOptions, RunOptions, SyncOptions
+from envmatrix.options import BisectOptions, PinOptions, RunOptions, SyncOptions, UpgradeOptions
 from envmatrix.report import documents, pin_documents
 from envmatrix.workflows.os_errors import explained
 
@@ -46,7 +46,7 @@ _ALIASES = {
     "with": "packages",
     "workload": "workloads",
 }
-_ARGUMENTS = {"stacks", "stack", "pin"}  # these fields are never filled by a keyword
+_ARGUMENTS = {"stacks", "stack", "pin", "names"}  # these fields are never filled by a keyword
 
 
 class _Placing(TypedDict, total=False):
@@ -66,10 +66,9 @@ class _Building(_Placing, total=False):
     refresh: bool
 
 
-class _Measuring(_Building, total=False):
-    """These keywords are those of both `run` and `bisect`."""
+class _Workloads(TypedDict, total=False):
+    """These keywords say what is measured, and where."""
 
-    matrix: Text
     workloads: Texts
     command: Sequence[Text]
     extract: str
@@ -91,6 +90,14 @@ class _Measuring(_Building, total=False):
     mem: str
     sbatch: Texts
     max_jobs: int
+
+
+class _Measuring(_Building, _Workloads, total=False):
+    matrix: Text
+
+
+class _Upgrading(_Placing, _Workloads, total=False):
+    pass
 
 
 def bisect(
@@ -168,6 +175,29 @@ def sync(
         filled = _filled(SyncOptions, "sync", keywords, pin=_stack_name(pin))
         result = workflow.sync(filled, _Log())
     return _as_printed(pin_documents.synced(result))
+
+
+def upgrade(
+    *packages: str,
+    pin: Text | None = None,
+    dry_run: bool = False,
+    push: str | None = None,
+    threshold: str | None = None,
+    budget: str | None = None,
+    **options: Unpack[_Upgrading],
+) -> results.Upgraded:
+    """Move a pin to the newest releases that are no worse, and hold the others back."""
+    from envmatrix.report import upgrade_documents
+    from envmatrix.workflows.upgrade import workflow
+
+    names = words_of(packages)
+    own = {"dry_run": dry_run, "push": push, "threshold": threshold, "budget": budget}
+    keywords = {**own, **options}
+    with _os_errors_explained():
+        filled = _filled(UpgradeOptions, "upgrade", keywords, names=names, pin=_stack_name(pin))
+        command_line = _command_line(["upgrade", *names], {"pin": pin, **keywords})
+        result = workflow.upgrade(filled, _Log(), command_line)
+    return _as_printed(upgrade_documents.upgraded(result))
 
 
 class _Log:

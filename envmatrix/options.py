@@ -33,6 +33,7 @@ Share = Annotated[float, Quantity(units.parse_share)]
 _FEWEST_STEPS = 30  # the first 16 are the warm-up
 _THRESHOLD = units.parse_share(defaults.THRESHOLD)
 _BUDGET = units.parse_duration(defaults.BUDGET)
+_UPGRADE_BUDGET = units.parse_duration(defaults.UPGRADE_BUDGET)
 _TIMEOUT = units.parse_duration(defaults.TIMEOUT)
 _WAIT = units.parse_duration(defaults.WAIT)
 _OLDER_THAN = units.parse_duration(defaults.OLDER_THAN)
@@ -299,6 +300,23 @@ class CheckOptions(TestbedOptions):
     stack: str | None = None  # to hold to the pin's evidence, in place of the pin's own
     workload_files: tuple[Path, ...] = ()
     threshold: Share = _THRESHOLD
+
+
+@dataclass(frozen=True, kw_only=True)
+class UpgradeOptions(MeasuringOptions):
+    names: tuple[str, ...] = ()  # of the packages to move; with none, all
+    pin: str | None = None
+    dry_run: bool = False
+    push: str | None = None
+    threshold: Annotated[float | None, Quantity(units.parse_share)] = None
+    budget: Seconds = _UPGRADE_BUDGET
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.dry_run and self.push:
+            raise BadInput("give --dry-run or --push, not both")
+        if self.matrix or self.packages or self.requirements or self.editable:
+            raise BadInput("upgrade only moves what the pin has", "add to it with `pin --update`")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -338,6 +338,60 @@ class Checked(TypedDict):
     notes: list[str]
 
 
+class EarlierFinding(TypedDict):
+    """What a pin keeps of the finding behind a hold. These are keys of a `Finding`."""
+
+    kind: str
+    workload: str
+    precision: Precision
+    ratio: float | None
+    interval: _Interval
+    rounds: int
+    causes: list[Cause]
+
+
+class Held(TypedDict):
+    component: str
+    before: str | None  # the last good release, at which it is held
+    after: str  # the first bad one
+    newest_bad: str
+    date: str
+    reason: str
+    finding: Finding | EarlierFinding
+
+
+class Fixed(TypedDict):
+    component: str
+    before: str | None
+    after: str | None
+    reason: str  # for which it was held
+
+
+class PassedOver(TypedDict):
+    component: str
+    version: str
+    reason: str
+
+
+class Upgraded(TypedDict):
+    """The result of `upgrade`. Unless nothing was new, it has the keys of a `Bisection` too."""
+
+    format: Literal[1]
+    outcome: Literal["moved", "unmoved", "inconclusive"]
+    answer: str
+    file: str
+    written: bool
+    stack: Stack
+    moved: list[Change]
+    held: list[Held]
+    fixed: list[Fixed]
+    passed_over: list[PassedOver]
+    hybrids: int
+    pushed: str | None
+    flagged: list[str]
+    notes: list[str]
+
+
 class Problem(TypedDict):
     id: str
     severity: Literal["fault", "hint"]

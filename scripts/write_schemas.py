@@ -20,6 +20,7 @@ RESULTS = {
     "doctor": results.Diagnosis,
     "pin": results.Pinned,
     "sync": results.Synced,
+    "upgrade": results.Upgraded,
 }
 AXES = {
     **dict.fromkeys(PREFIXES, "A release, such as 2.14 or 2.14.1, or nightly."),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Protocol
 
@@ -11,9 +12,9 @@ from envmatrix.analysis import failures, numerics
 from envmatrix.analysis.contrast import Contrast
 from envmatrix.analysis.decide import FEWEST_ROUNDS, MOST_LAUNCHES, rounds_spent, standing
 from envmatrix.analysis.evidence import Evidence
-from envmatrix.analysis.judge import Criteria
+from envmatrix.analysis.judge import Criteria, Judge
 from envmatrix.model.measurement import RoundRequest
-from envmatrix.model.results import Upgrade
+from envmatrix.model.results import Finding, Upgrade
 
 _MOST_ROUNDS = 8
 _MOST_SKIPS = 6
@@ -191,3 +192,20 @@ def narrowest_span(
         else:
             low = middle
     return low, high
+
+
+def restated(
+    finding: Finding, before: int, after: int, evidence: Evidence, criteria: Criteria
+) -> Finding:
+    """The same finding with the figures of two other stacks, between which its change lies."""
+    upgrade = finding.upgrade
+    judge = Judge(evidence, replace(criteria, confirm_alone=False), 1)
+    ratio = judge.compare(upgrade.case, before, after).upgrade.ratio if upgrade.ratio else None
+    upgrade = replace(upgrade, before=before, after=after, ratio=ratio)
+    if upgrade.launches:
+        was, now = (
+            failures.launches(evidence, stack, upgrade.case, confirm_alone=criteria.confirm_alone)
+            for stack in (before, after)
+        )
+        upgrade = replace(upgrade, launches=(was, now))
+    return judge.with_control(replace(finding, upgrade=upgrade))

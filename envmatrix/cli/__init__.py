@@ -10,7 +10,7 @@ import sys
 
 import click
 
-from envmatrix.cli import completion, environments, explaining, measuring, pinning
+from envmatrix.cli import completion, environments, explaining, measuring, pinning, upgrading
 from envmatrix.cli.registry import registry
 from envmatrix.cli.terminal import TERMINAL
 from envmatrix.errors import INTERRUPTED, EnvmatrixError
@@ -46,6 +46,7 @@ for command in (
     *explaining.COMMANDS,
     *environments.COMMANDS,
     *pinning.COMMANDS,
+    *upgrading.COMMANDS,
     registry,
     completion.completion,
 ):

@@ -91,6 +91,11 @@ def output(help: str) -> Callable[[F], F]:
     return click.option("-o", "--output", type=PATH, metavar="FILE", help=help)
 
 
+def budget(default: str) -> Callable[[F], F]:
+    help = "Start no round after this much measuring."
+    return with_default("--budget", default, help, metavar="TIME")
+
+
 def only_if_given(context: click.Context, flag: click.Parameter, value: T) -> T | None:
     source = context.get_parameter_source(flag.name or "")
     return None if source == click.core.ParameterSource.DEFAULT else value
@@ -116,6 +121,13 @@ max_disk = click.option(
 threshold = with_default(
     "--threshold", defaults.THRESHOLD, "The smallest change that counts.", metavar="PERCENT"
 )
+threshold_or_spread = with_default(
+    "--threshold",
+    defaults.THRESHOLD,
+    "The smallest change that counts. For a score, its spread between seeds decides.",
+    metavar="PERCENT",
+    callback=only_if_given,
+)
 device = click.option(
     "--device",
     type=one_of(DeviceChoice),
@@ -126,7 +138,7 @@ timeout = with_default(
     "--timeout", defaults.TIMEOUT, "For an import, a warm-up or a step.", metavar="TIME"
 )
 
-# Each group below fills the class of the same name in `envmatrix.options`.
+# Each group below fills the class of its name in `envmatrix.options`, or a part of one.
 
 backend_options = all_of(
     device,
@@ -194,7 +206,7 @@ executor_options = all_of(
     click.option("--max-jobs", metavar="N", help="At once (default: 4)."),
 )
 
-training_options = all_of(
+workload_options = all_of(
     click.option(
         "--workload",
         "workloads",
@@ -226,11 +238,11 @@ training_options = all_of(
     ),
     timeout,
     executor_options,
-    stack_options,
 )
 
-measuring_options = all_of(
-    matrix,
+training_options = all_of(workload_options, stack_options)
+
+metric_options = all_of(
     with_default(
         "--metric",
         defaults.METRIC,
@@ -253,5 +265,6 @@ measuring_options = all_of(
     ),
     with_default("--warmup", defaults.WARMUP, "Extracted samples to skip.", metavar="N"),
     with_default("--samples", defaults.SAMPLES, "Extracted samples to keep.", metavar="N"),
-    training_options,
 )
+
+measuring_options = all_of(matrix, metric_options, training_options)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import click
 
 from envmatrix.cli import flags
@@ -9,6 +11,9 @@ from envmatrix.cli.terminal import TERMINAL
 from envmatrix.errors import INCONCLUSIVE, UNAVAILABLE
 from envmatrix.model import defaults
 from envmatrix.model.choices import Direction
+
+if TYPE_CHECKING:
+    from envmatrix.model.results import Bisection
 
 
 @click.command(
@@ -23,16 +28,8 @@ from envmatrix.model.choices import Direction
     "A fix is an upgrade that is faster, or starts to work.",
     type=flags.one_of(Direction),
 )
-@flags.with_default(
-    "--threshold",
-    defaults.THRESHOLD,
-    "The smallest change that counts. For a score, its spread between seeds decides.",
-    metavar="PERCENT",
-    callback=flags.only_if_given,
-)
-@flags.with_default(
-    "--budget", defaults.BUDGET, "Start no round after this much measuring.", metavar="TIME"
-)
+@flags.threshold_or_spread
+@flags.budget(defaults.BUDGET)
 @click.option(
     "--no-causes", is_flag=True, help="Stop at the release: no patches, causes or remedies."
 )
@@ -60,11 +57,15 @@ def bisect(as_json: bool, **given: object) -> int:
     TERMINAL.show(
         result, as_json, documents.bisection, lambda r: verdict.render(r, options.as_flags())
     )
-    if result.verdict.answer != "inconclusive":
-        return 0
+    return undecided_code(result) if result.verdict.answer == "inconclusive" else 0
+
+
+def undecided_code(result: Bisection, *, is_open: bool = False) -> int:
+    """More time may settle what is inconclusive, but not what cannot run."""
     if result.verdict.without_baseline:
         return UNAVAILABLE
-    return INCONCLUSIVE if result.verdict.undecided or result.is_cut_short else UNAVAILABLE
+    is_open = is_open or result.is_cut_short or bool(result.verdict.undecided)
+    return INCONCLUSIVE if is_open else UNAVAILABLE
 
 
 @click.command(

@@ -16,7 +16,8 @@ from envmatrix.formats.json_object import JsonObject
 from envmatrix.model.device import DeviceChange
 from envmatrix.model.diagnosis import Diagnosis, Harmless, NotRun, Passed, Problem
 from envmatrix.model.measurement import AS_IS, Case, Failure, Gpu, Host, Measurement
-from envmatrix.model.record import RunRecord
+from envmatrix.model.pin import Change
+from envmatrix.model.record import HeldRelease, PinChanges, RunRecord
 from envmatrix.model.results import (
     Bisection,
     Breakdown,
@@ -64,6 +65,7 @@ def read(document: object) -> RunRecord:
         command=run.text("command"),
         date=run.optional_text("date"),
         host=_host(run.optional_object("host")),
+        pin_changes=_pin_changes(run) if run.has("moved") else None,
     )
 
 
@@ -326,6 +328,23 @@ def _breakdown(ops: JsonObject) -> Breakdown:
         ops=shares("ops"),
         phases=shares("phases"),
     )
+
+
+def _pin_changes(run: JsonObject) -> PinChanges:
+    moved = (
+        Change(one.text("component"), one.optional_text("before"), one.optional_text("after"))
+        for one in run.objects("moved")
+    )
+    held = (
+        HeldRelease(
+            component=one.text("component"),
+            last_good=one.optional_text("before"),
+            first_bad=one.text("after"),
+            reason=one.text("reason"),
+        )
+        for one in run.objects("held")
+    )
+    return PinChanges(tuple(moved), tuple(held))
 
 
 def _diagnosis(run: JsonObject, table: Table) -> Diagnosis:

@@ -16,7 +16,7 @@ from envmatrix.sources.package_sources import PackageSources
 from envmatrix.stacks import catalogue
 from envmatrix.stacks.names import canonical
 
-_CUDA_WHEELS = ("nvidia-cu", "nvidia-nccl", "nvidia-nv", "jax-cuda")
+CUDA_WHEELS = ("nvidia-cu", "nvidia-nccl", "nvidia-nv", "jax-cuda")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +59,7 @@ def gather(
         kept = []
         for requirement in found:
             name = name_of(requirement)
-            if name in aliases or (stack.framework and name.startswith(_CUDA_WHEELS)):
+            if name in aliases or (stack.framework and name.startswith(CUDA_WHEELS)):
                 notices.append(f"{requirement} gives way to the stack's own")
             elif name in decided:
                 if requirement.specifier or requirement.url:

@@ -13,6 +13,7 @@ WARMUP: Final = 2
 SAMPLES: Final = 10
 THRESHOLD: Final = "20%"
 BUDGET: Final = "10m"
+UPGRADE_BUDGET: Final = "30m"
 TIMEOUT: Final = "5m"
 SELFTEST: Final = "340s"  # a trial that is then stopped still ends within 6 minutes
 SELFTEST_OF_BUILT: Final = "90m"

@@ -80,6 +80,13 @@ class Hold:
     rounds: int = 0
     failure: FailureKind | None = None
 
+    @property
+    def constraint(self) -> str:
+        """The hold as a resolver reads it."""
+        if not self.version:
+            return f"{self.component}>{self.newest_bad}"
+        return self.component + ",".join(f"!={release}" for release in self.skipped)
+
     def applies_to(self, lock: Lock) -> bool:
         """Whether a lock has the component where the hold left it."""
         return lock.summary.version_of(self.component) == self.version

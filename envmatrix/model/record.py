@@ -6,7 +6,26 @@ from dataclasses import dataclass
 
 from envmatrix.model.diagnosis import Diagnosis
 from envmatrix.model.measurement import Host
+from envmatrix.model.pin import Change
 from envmatrix.model.results import Bisection, Finding, Table
+
+
+@dataclass(frozen=True, kw_only=True)
+class HeldRelease:
+    """A package that an upgrade kept at its `last_good` release."""
+
+    component: str
+    last_good: str | None
+    first_bad: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class PinChanges:
+    """What an upgrade did to its pin."""
+
+    moved: tuple[Change, ...]
+    held: tuple[HeldRelease, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +37,7 @@ class RunRecord:
     command: str
     date: str | None = None
     host: Host | None = None
+    pin_changes: PinChanges | None = None  # of an upgrade
 
     @property
     def table(self) -> Table:

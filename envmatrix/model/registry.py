@@ -247,7 +247,8 @@ class Flag:
 def _has(stack: RecordedStack, setting: str) -> bool:
     component, _, wanted = setting.partition("=")
     found = stack.components.get(component, "")
-    return found == wanted or (versions.is_dotted(wanted) and versions.matches(wanted, found))
+    is_same = wanted in (found, versions.exact(found))
+    return is_same or (versions.is_dotted(wanted) and versions.matches(wanted, found))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -172,5 +172,7 @@ def _is_harmless(option: str, value: str) -> bool:
     """Whether an option with a secret's name has none, as in --use-auth true or --key-dim 64."""
     if option == "--pass-env":  # ours: it takes a variable's name, and a key is not made of words
         return value.isidentifier() and all(map(_is_word, value.split("_")))
+    if option == "--pin" and re.search("[./:]", value):  # ours: it takes a file, and not a code
+        return True
     is_a_size = value.isdecimal() and not suggests_secret(re.split("[-_]", option)[-1])
     return option.startswith("-") and (is_a_size or _SWITCH.fullmatch(value) is not None)

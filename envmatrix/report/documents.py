@@ -93,7 +93,7 @@ def bisection(result: Bisection) -> results.Bisection:
         "verdict": verdict.answer,
         "find": result.find,
         "threshold": result.threshold,
-        "findings": [_finding(finding, measured) for finding in verdict.findings],
+        "findings": [finding(found, measured) for found in verdict.findings],
         "last_good": _numbered(verdict.last_good, measured),
         "ruled_out": verdict.ruled_out,
         "steps": [_upgrade(upgrade, measured) for upgrade in verdict.upgrades],
@@ -236,6 +236,33 @@ def cause(found: Cause) -> results.Cause:
     }
 
 
+def finding(found: Finding, measured: Table) -> results.Finding:
+    upgrade = found.upgrade
+    changes = found.device_changes
+    return {
+        "kind": found.kind,
+        "workload": upgrade.case.workload,
+        "precision": PRECISIONS[upgrade.case.precision],
+        "before": stack(measured.stacks[upgrade.before]),
+        "after": stack(measured.stacks[upgrade.after]),
+        "ratio": value(upgrade.ratio),
+        "interval": interval(upgrade.ratio),
+        "rounds": upgrade.ratio.rounds if upgrade.ratio else 0,
+        "precision_specific": found.precision_specific,
+        "control_ratio": value(found.control),
+        "control_interval": interval(found.control),
+        "gradual": found.gradual,
+        "until": _numbered(found.recovered, measured),
+        "failure": failure(upgrade.failure),
+        "launches": _launches_around(upgrade),
+        "causes": [cause(one) for one in found.causes],
+        "hybrids": found.hybrids,
+        "ops": _breakdown(found.breakdown) if found.breakdown else None,
+        "device_changes": None if changes is None else [_device_change(one) for one in changes],
+        "remedies": [_remedy(remedy, found, measured) for remedy in found.remedies],
+    }
+
+
 def _numbered(number: int | None, measured: Table) -> results.Stack | None:
     return None if number is None else stack(measured.stacks[number])
 
@@ -311,33 +338,6 @@ def _upgrade(upgrade: Upgrade, measured: Table) -> results.Step:
         "interval": interval(upgrade.ratio),
         "rounds": upgrade.ratio.rounds if upgrade.ratio else 0,
         "launches": _launches_around(upgrade),
-    }
-
-
-def _finding(finding: Finding, measured: Table) -> results.Finding:
-    upgrade = finding.upgrade
-    changes = finding.device_changes
-    return {
-        "kind": finding.kind,
-        "workload": upgrade.case.workload,
-        "precision": PRECISIONS[upgrade.case.precision],
-        "before": stack(measured.stacks[upgrade.before]),
-        "after": stack(measured.stacks[upgrade.after]),
-        "ratio": value(upgrade.ratio),
-        "interval": interval(upgrade.ratio),
-        "rounds": upgrade.ratio.rounds if upgrade.ratio else 0,
-        "precision_specific": finding.precision_specific,
-        "control_ratio": value(finding.control),
-        "control_interval": interval(finding.control),
-        "gradual": finding.gradual,
-        "until": _numbered(finding.recovered, measured),
-        "failure": failure(upgrade.failure),
-        "launches": _launches_around(upgrade),
-        "causes": [cause(found) for found in finding.causes],
-        "hybrids": finding.hybrids,
-        "ops": _breakdown(finding.breakdown) if finding.breakdown else None,
-        "device_changes": None if changes is None else [_device_change(one) for one in changes],
-        "remedies": [_remedy(remedy, finding, measured) for remedy in finding.remedies],
     }
 
 

@@ -9,7 +9,7 @@ from dataclasses import KW_ONLY, dataclass
 from envmatrix.analysis.changes import changes
 from envmatrix.model.diagnosis import Diagnosis
 from envmatrix.model.measurement import AS_IS, CONTROL, Case
-from envmatrix.model.record import RunRecord
+from envmatrix.model.record import PinChanges, RunRecord
 from envmatrix.model.registry import RecordedStack
 from envmatrix.model.results import Breakdown, Estimate, Finding, Share, Table, Timing
 from envmatrix.report import diagnosis, findings, intervals, layout
@@ -58,6 +58,8 @@ def sections(record: RunRecord) -> Iterator[Section]:
     table = record.table
     breakdowns = [finding.breakdown for finding in record.findings if finding.breakdown]
     not_checked: list[str] = []
+    if record.pin_changes:
+        yield from _pin_changes(record.pin_changes)
     for finding in record.findings:
         yield from _finding(finding, table)
     if isinstance(result, Diagnosis):
@@ -67,7 +69,8 @@ def sections(record: RunRecord) -> Iterator[Section]:
     if table.timings:
         yield from _measurements(table)
     yield from map(_ops, breakdowns)
-    yield from _differences(record.findings, table)
+    if not record.pin_changes:
+        yield from _differences(record.findings, table)
     yield _stacks(table)
     if not_checked:
         yield Section("Not checked", bullets=not_checked)
@@ -119,6 +122,19 @@ def _cells(*texts: str) -> list[Cell]:
 
 def _number(text: str) -> Cell:
     return Cell(text, is_number=True)
+
+
+def _pin_changes(found: PinChanges) -> Iterator[Section]:
+    if found.held:
+        rows = [
+            _cells(one.component, one.last_good or "left out", one.first_bad, one.reason)
+            for one in found.held
+        ]
+        yield Section("Held", grid=Grid(["Package", "Held at", "First bad", "Why"], rows))
+    if found.moved:
+        rows = [_cells(one.component, one.before or "-", one.after or "-") for one in found.moved]
+        is_long = len(rows) > _ROWS_UNFOLDED
+        yield Section("Moved", grid=Grid(["Component", "From", "To"], rows), is_detail=is_long)
 
 
 def _problems(result: Diagnosis) -> Iterator[Section]:

@@ -30,7 +30,7 @@ def pinned(result: Pinned) -> results.Pinned:
         "stack": documents.stack(lock.summary),
         "minimum_driver": lock.gpu.minimum_driver if lock.gpu else None,
         "evidence": _evidence(result.pin.baseline) if result.pin.baseline else None,
-        "changes": None if result.changes is None else _changes(result.changes),
+        "changes": None if result.changes is None else changes(result.changes),
         "replaced": result.kept,
         "notes": list(result.notes),
     }
@@ -69,7 +69,7 @@ def checked(result: Checked) -> results.Checked:
         "earlier": documents.stack(result.earlier) if result.earlier else None,
         "evidence": _evidence(result.baseline),
         "host": documents.host(result.host),
-        "host_changes": _changes(result.host_changes),
+        "host_changes": changes(result.host_changes),
         "causes": [documents.cause(found) for found in result.causes],
         "checks": [_recheck(recheck) for recheck in result.rechecks],
         "run": result.table.run if result.table else None,
@@ -81,7 +81,7 @@ def comparison(result: Comparison) -> Document:
     return HEAD | {
         "before": documents.stack(result.before),
         "after": documents.stack(result.after),
-        "changes": _changes(result.changes),
+        "changes": changes(result.changes),
     }
 
 
@@ -165,7 +165,7 @@ def _evidence(baseline: Baseline) -> results.Evidence:
     }
 
 
-def _changes(changes: Iterable[Change]) -> list[results.Change]:
+def changes(found: Iterable[Change]) -> list[results.Change]:
     return [
         {
             "component": change.component,
@@ -173,7 +173,7 @@ def _changes(changes: Iterable[Change]) -> list[results.Change]:
             "after": change.after or None,
             "matters": change.matters,
         }
-        for change in changes
+        for change in found
     ]
 
 

@@ -63,10 +63,10 @@ def _answer(result: Bisection) -> str:
     if result.verdict.findings:
         return _answer_with_findings(result)
     beside = side_changes.headline(result.verdict.side_changes, result.table)
-    return _answer_without_findings(result) + beside
+    return answer_without_findings(result) + beside
 
 
-def _answer_without_findings(result: Bisection) -> str:
+def answer_without_findings(result: Bisection) -> str:
     verdict = result.verdict
     table = result.table
     names = [stack.name for stack in table.stacks.values()]

@@ -78,7 +78,9 @@ def test_a_matrix_of_many_stacks_is_a_heat_map_without_charts(cli, stacks, workl
     path = cli.home / "state" / "runs" / found["run"] / "result.json"
     kept = json.loads(path.read_text())
     kept["results"] = [
-        r | {"stack": f"s{n}", "speedup": n / 20} for n in range(1, 61) for r in kept["results"]
+        r | {"stack": f"s{n}", "speedup": n / 20, "speedup_interval": [n / 20, n / 20]}
+        for n in range(1, 61)
+        for r in kept["results"]
     ]
     path.write_text(json.dumps(kept))
     page = (cli.folder / cli.json("report")["file"]).read_text()

@@ -44,7 +44,7 @@ class Cli:
         """A command's JSON document, which is also checked against its published type."""
         document = json.loads(self(command, "--json", *arguments, **settings).stdout)
         if command in write_schemas.RESULTS:
-            extra = "allow" if command == "doctor" else "forbid"
+            extra = "allow" if command in ("doctor", "upgrade") else "forbid"
             adapter(write_schemas.RESULTS[command]).validate_python(
                 document, strict=True, extra=extra
             )

@@ -58,7 +58,7 @@ def test_the_schemas_accept_real_files_and_refuse_mistakes():
     for path in ready_matrices().values():
         jsonschema.validate(yaml.safe_load(path.read_text()), schema("matrix"))
     for name, wrong in (
-        ("pin", pin | {"format": 2}),
+        ("pin", pin | {"format": 3}),
         ("matrix", {"axes": {"cudann": [8.1]}}),
         ("result", {"format": 1, "verdict": "none"}),
     ):

@@ -12,10 +12,11 @@ from envmatrix.workflows.setup import settings
 
 def commands(page):
     """Those in blocks and those in running text, less the synopses."""
-    lines = [line for block in blocks(page, "sh|console|yaml|") for line in block.splitlines()]
+    kinds = "sh|console|yaml|text|crontab|"
+    lines = [line for block in blocks(page, kinds) for line in block.splitlines()]
     lines += re.findall(r"`(envmatrix [^`\n]*)`", page.read_text())
     for line in lines:
-        for found in re.findall(r"(?<![\w/-])envmatrix ([a-z][^&>#]*)", line.partition("#")[0]):
+        for found in re.findall(r"(?<![\w/-])envmatrix ([a-z][^&|>#]*)", line.partition("#")[0]):
             if not re.search(r"\[--|\.\.\.|FORMAT", found):
                 yield found
 

@@ -40,10 +40,11 @@ class ComponentSearch:
         """Whether noise left some hybrid's share of the change undecided."""
         return self._symptom.is_unsure
 
-    def causes(self) -> tuple[Cause, ...]:
+    def causes(self, *, narrow: bool = True) -> tuple[Cause, ...]:
+        """With `narrow`, each cause's releases between the two stacks are searched too."""
         differences = self._differences
         search = CauseSearch(differences.needs(), self._stack, self._symptom, differences.framework)
-        return tuple(self._cause(culprit) for culprit in search.culprits())
+        return tuple(self._cause(culprit, narrow=narrow) for culprit in search.culprits())
 
     def _stack(self, swaps: Swaps, release: _Release | None = None) -> int:
         """The earlier stack with these components of the later one, and one other `release`."""
@@ -56,9 +57,11 @@ class ComponentSearch:
             self._numbers[swaps, release] = number
         return self._numbers[swaps, release]
 
-    def _cause(self, culprit: Culprit) -> Cause:
+    def _cause(self, culprit: Culprit, *, narrow: bool) -> Cause:
         name = self._main_component(culprit.unit)
-        before, after = self._versions_around(name, culprit)
+        before, after = self._differences.changed[name]
+        if narrow:
+            before, after = self._versions_around(name, culprit)
         return Cause(
             component=name,
             before=self._differences.shown(name, before),

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from envmatrix.analysis import failures
 from envmatrix.analysis.judge import Criteria, Judge
-from envmatrix.analysis.symptom import OutOfBudget, Symptom, narrowest_span
+from envmatrix.analysis.symptom import OutOfBudget, Symptom, narrowest_span, restated
 from envmatrix.errors import Unavailable
 from envmatrix.measure.session import Session
-from envmatrix.model.results import Finding, Launches, Upgrade, Verdict, worst_first
+from envmatrix.model.results import Finding, Upgrade, Verdict, worst_first
 from envmatrix.workflows.bisect.components import ComponentSearch
 from envmatrix.workflows.bisect.device import StepComparison
 from envmatrix.workflows.bisect.release_range import ReleaseRange
@@ -113,17 +112,7 @@ class RootCauseSearch:
         # If the patch carries only a part of the change, the finding is about the wider upgrade.
         if ratio and ratio.value**self._criteria.sign < 1 + judge.threshold(judged):
             return finding
-        narrow = replace(upgrade, before=before, after=after, ratio=ratio)
-        if upgrade.launches:
-            narrow = replace(
-                narrow, launches=(self._launches(before, upgrade), self._launches(after, upgrade))
-            )
-        return judge.with_control(replace(finding, upgrade=narrow))
-
-    def _launches(self, stack: int, upgrade: Upgrade) -> Launches:
-        evidence = self._session.evidence
-        confirm_alone = self._criteria.confirm_alone
-        return failures.launches(evidence, stack, upgrade.case, confirm_alone=confirm_alone)
+        return restated(finding, before, after, self._session.evidence, self._criteria)
 
     def _with_causes(self, finding: Finding) -> Finding:
         upgrade = finding.upgrade

@@ -1,0 +1,1 @@
+"""Moving a pin as far as it safely can."""
