@@ -6,6 +6,7 @@ from contextlib import suppress
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.damage import damaged
 from support.reports import COLLECT_ENV, ISSUE_FORM, REPORTS
 
 from envmatrix.errors import BadInput
@@ -168,12 +169,7 @@ def test_whatever_an_installer_prints_is_read_back(listed, form):
     assert {entry.name: entry.version for entry in reader.parse(text, "a.txt").entries} == listed
 
 
-@given(
-    st.sampled_from([text for text, _, _ in REPORTS.values()]),
-    st.lists(st.tuples(st.integers(0, 600), st.text("\n\0 -=+@:;()[]#|/\\*.1av", max_size=4))),
-)
-def test_a_damaged_report_is_read_or_refused(text, edits):
-    for place, insert in edits:
-        text = text[:place] + insert + text[place + 1 :]
+@given(st.sampled_from([text for text, _, _ in REPORTS.values()]).flatmap(damaged))
+def test_a_damaged_report_is_read_or_refused(text):
     with suppress(BadInput):
         assert all(name.isprintable() for name in packages(text))

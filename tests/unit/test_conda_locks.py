@@ -1,7 +1,12 @@
 """pixi.lock and conda-lock.yml give the very files of one environment on Linux."""
 
+from contextlib import suppress
+
 import pytest
 import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+from support.damage import damaged, with_a_wrong_value
 
 from envmatrix.errors import BadInput
 from envmatrix.formats.listings import reader
@@ -104,6 +109,10 @@ class TestEitherLock:
         with pytest.raises(BadInput, match=r"a is damaged: .* \(at line 3\)"):
             listed("\n" + text.replace("\n", "\n\t", 1))
 
+    def test_an_alias_is_refused(self, text):
+        with pytest.raises(BadInput, match="alias"):
+            listed(text + "one: &a [x]\ntwo: *a\n")
+
     def test_deep_nesting_is_refused(self, text):
         with pytest.raises(BadInput, match=r"damaged: .*nest"):
             listed(text + "more: " + "[" * 100_000)
@@ -189,3 +198,11 @@ def test_conda_lock_gives_the_categories_that_it_installs():
 def test_a_package_without_an_address_is_left_to_the_solver():
     (entry,) = reader.parse(conda_lock({"name": "six", "version": "1.16"}), "a").entries
     assert entry.conda.spec == "six==1.16"
+
+
+@given(st.data(), st.sampled_from([pixi(), CONDA_LOCK]))
+def test_a_damaged_lock_is_read_or_refused(data, text):
+    wrong = yaml.safe_dump(data.draw(with_a_wrong_value(yaml.safe_load(text))), sort_keys=False)
+    for saved in (wrong, data.draw(damaged(text))):
+        with suppress(BadInput):
+            assert interpret(reader.parse(saved, "a"), "a").pythons

@@ -1,8 +1,14 @@
 """uv.lock, Pipfile.lock and pyproject.toml give what their own tools install by default."""
 
 import json
+from contextlib import suppress
 
 import pytest
+import tomli
+import tomli_w
+from hypothesis import given
+from hypothesis import strategies as st
+from support.damage import damaged, with_a_wrong_value
 
 from envmatrix.errors import BadInput
 from envmatrix.formats.listings import reader
@@ -216,11 +222,24 @@ def test_a_projects_file_is_found_in_a_message(text):
         ('[project]\ndependencies = "six"\n', "must be a list", "restore"),
         ('[project]\ndynamic = ["dependencies"]\n', "never run", "uv pip compile"),
         ('[dependency-groups]\ntest = ["six"]\n', "lists no packages", "import 'a[test]'"),
+        (PIPFILE_LOCK.replace('"six"', '"s i x"'), "cannot be a package", ""),
         (PIPFILE_LOCK[:200], "is damaged", "restore"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_file_that_gives_nothing_says_why(text, message, hint):
     with pytest.raises(BadInput, match=message) as refusal:
         read(text)
-    assert hint in refusal.value.hint
+    assert hint in (refusal.value.hint or "")
+
+
+@given(st.data(), st.sampled_from([UV_LOCK, PYPROJECT, POETRY, PIPFILE_LOCK]))
+def test_a_damaged_file_is_read_or_refused(data, text):
+    if text == PIPFILE_LOCK:
+        wrong = json.dumps(data.draw(with_a_wrong_value(json.loads(text))))
+    else:
+        wrong = tomli_w.dumps(data.draw(with_a_wrong_value(tomli.loads(text))))
+    for saved in (wrong, data.draw(damaged(text))):
+        with suppress(BadInput):
+            contents = read(saved)
+            assert all(isinstance(entry.location or "", str) for entry in contents.packages)

@@ -82,6 +82,8 @@ def _yaml(document: str) -> Table:
                 depth += 1
             elif isinstance(event, yaml.CollectionEndEvent):
                 depth -= 1
+            elif isinstance(event, yaml.AliasEvent):  # a few of them can stand for gigabytes
+                raise ValueError("it has a YAML alias, which no lock file does")
             if depth > _MAX_DEPTH:
                 raise ValueError("it is nested too deeply")
         return {**yaml.load(document, loader)}

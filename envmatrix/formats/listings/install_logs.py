@@ -18,7 +18,8 @@ _RELEASE = re.compile(r"([A-Za-z0-9][\w.-]*?)-(\d[\w.!+]*)")
 _FINISHED = re.compile(r"(?:Successfully installed|Would install) (.*)", re.I)
 _UNINSTALLED = re.compile(rf"Successfully uninstalled {_RELEASE.pattern}", re.I)
 _SATISFIED = re.compile(
-    r"Requirement already (?:satisfied|up-to-date)[a-z, ]*: ([\w.-]+).* \((\d[\w.!+-]*)\)", re.I
+    r"Requirement already (?:satisfied|up-to-date)[a-z, ]*: ([\w.-]+)[^\w.-].*\((\d[\w.!+-]*)\)",
+    re.I,
 )
 _COLLECTING = re.compile(r"(?:Collecting|Obtaining|Processing) (\S.*)", re.I)
 _NAMED_PLACE = re.compile(r"([\w.-]+)(?:\[[^]]*\])? ?(?:@|from) ((?:\w+\+)?\w+:\S+)")

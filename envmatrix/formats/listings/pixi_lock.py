@@ -107,5 +107,5 @@ def _wheel(place: str, record: Table) -> Entry:
     return replace(
         data_files.entry(record, None if is_on_an_index else place.removeprefix("direct+")),
         editable=record.get("editable") == "true",
-        hashes=tuple(filter(None, [record.get("sha256")])),
+        hashes=(str(record["sha256"]),) if "sha256" in record else (),
     )

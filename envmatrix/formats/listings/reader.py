@@ -83,6 +83,8 @@ FORMATS: tuple[ListingFormat | ProjectFormat, ...] = (
 
 # Colours, invisible characters, and the quoting of a reply.
 _DECORATION = re.compile(r"\x1b\[[0-9;]*m|[\ufeff\u200b]|^(?:> ?)+", re.M)
+_NAME = re.compile(r"\S+")  # pip lists what is left of a failed upgrade as ~umpy
+_EXTRA = re.compile(r"[A-Za-z0-9][\w.-]*", re.A)
 _PYTHON = re.compile(r"(?<![\w-])python[ -]?3\.?([6-9]|1\d)\b", re.I)
 
 
@@ -148,5 +150,8 @@ def _check(listing: Listing, label: str) -> None:
     if versions.is_outsized(repr(listing)):
         raise BadInput(f"{label} is damaged: it has a number that is too long")
     for entry in listing.entries:
-        if not str(entry).isprintable():
+        has_plain_names = _NAME.fullmatch(entry.name) and all(
+            map(_EXTRA.fullmatch, map(str, entry.extras))
+        )
+        if not (has_plain_names and str(entry).isprintable()):
             raise BadInput(f"{label} is damaged: {str(entry)[:80]!r} cannot be a package")
