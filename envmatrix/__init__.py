@@ -7,10 +7,20 @@ from typing import TYPE_CHECKING
 
 from envmatrix.errors import BadInput, EnvmatrixError, Unavailable
 
-__all__ = ["BadInput", "EnvmatrixError", "Unavailable", "bisect", "pin", "run", "sync", "upgrade"]
+__all__ = [
+    "BadInput",
+    "EnvmatrixError",
+    "Unavailable",
+    "bisect",
+    "pin",
+    "reduce",
+    "run",
+    "sync",
+    "upgrade",
+]
 
 if TYPE_CHECKING:
-    from envmatrix.api import bisect, pin, run, sync, upgrade
+    from envmatrix.api import bisect, pin, reduce, run, sync, upgrade
 else:
 
     def __getattr__(name: str) -> object:

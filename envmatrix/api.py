@@ -29,7 +29,14 @@ from envmatrix.model.choices import (
     Precision,
 )
 from envmatrix.model.secrets import redact, redact_command
-from envmatrix.options import BisectOptions, PinOptions, RunOptions, SyncOptions, UpgradeOptions
+from envmatrix.options import (
+    BisectOptions,
+    PinOptions,
+    ReduceOptions,
+    RunOptions,
+    SyncOptions,
+    UpgradeOptions,
+)
 from envmatrix.report import documents, pin_documents
 from envmatrix.workflows.os_errors import explained
 
@@ -198,6 +205,26 @@ def upgrade(
         command_line = _command_line(["upgrade", *names], {"pin": pin, **keywords})
         result = workflow.upgrade(filled, _Log(), command_line)
     return _as_printed(upgrade_documents.upgraded(result))
+
+
+def reduce(
+    run: Text | None = None,
+    output: Text | None = None,
+    *,
+    finding: int | None = None,
+    budget: str | None = None,
+    whole_workload: bool = False,
+    max_disk: str | None = None,
+) -> results.Reduced:
+    """Cut a run's finding down to a short, verified script, and write a bug report around it."""
+    from envmatrix.report import reduction
+    from envmatrix.workflows.reduce import workflow
+
+    keywords = {"run": run, "output": output, "finding": finding, "budget": budget}
+    with _os_errors_explained():
+        others = {"whole_workload": whole_workload, "max_disk": max_disk}
+        result = workflow.reduce(_filled(ReduceOptions, "reduce", {**keywords, **others}), _Log())
+    return _as_printed(reduction.document(result))
 
 
 class _Log:

@@ -235,6 +235,15 @@ class DoctorOptions(TrainingOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ReduceOptions(CacheOptions):
+    run: str | None = None
+    output: Path = Path(defaults.REPRODUCER)
+    finding: Annotated[int | None, Between(1)] = None
+    budget: Seconds = _BUDGET
+    whole_workload: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
 class SelftestOptions:
     stack: str | None = None
     output: Path = Path(defaults.SELFTEST_REPORT)

@@ -392,6 +392,29 @@ class Upgraded(TypedDict):
     notes: list[str]
 
 
+class Reduced(TypedDict):
+    """The result of `reduce`."""
+
+    format: Literal[1]
+    answer: str
+    run: str
+    folder: str
+    files: list[str]
+    verified: bool
+    culprit: str | None
+    optimizer: str | None
+    share: float | None
+    kind: str
+    good: Stack
+    bad: Stack
+    ratio: float | None
+    interval: _Interval
+    failure: Failure | None
+    whole_workload: bool
+    seconds: float
+    notes: list[str]
+
+
 class Problem(TypedDict):
     id: str
     severity: Literal["fault", "hint"]

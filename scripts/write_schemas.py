@@ -19,6 +19,7 @@ RESULTS = {
     "check": results.Checked,
     "doctor": results.Diagnosis,
     "pin": results.Pinned,
+    "reduce": results.Reduced,
     "sync": results.Synced,
     "upgrade": results.Upgraded,
 }

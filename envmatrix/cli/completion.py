@@ -61,6 +61,15 @@ def matrices(_: click.Context, __: click.Parameter, typed: str) -> list[Completi
     return _offered(ready_matrices(), typed)
 
 
+def searches(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
+    """The runs that looked for findings."""
+    from envmatrix.store import subjects
+    from envmatrix.store.home import Home
+
+    runs = sorted(Home.default().runs.glob("*"))
+    return [run.name for run in runs if run.name.startswith(typed) and subjects.are_kept(run)]
+
+
 def _offered(names: Iterable[str], typed: str) -> list[CompletionItem]:
     """A shell takes either our words or its own files, so those here are added to the words."""
     from click.shell_completion import CompletionItem

@@ -1,12 +1,14 @@
-"""`doctor`, `report` and `selftest`."""
+"""`doctor`, `reduce`, `report` and `selftest`."""
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
-from envmatrix.cli import flags
+from envmatrix.cli import completion, flags
 from envmatrix.cli.terminal import TERMINAL
 from envmatrix.errors import FAULT, INCONCLUSIVE, UNAVAILABLE
 from envmatrix.model import defaults
@@ -41,6 +43,51 @@ def doctor(as_json: bool, **given: object) -> int:
     if result.faults:
         return FAULT
     return UNAVAILABLE if result.obstacle else 0
+
+
+@click.command(short_help="Cut a finding down to a short script, and write a bug report.")
+@click.argument("run", metavar="[RUN]", required=False, shell_complete=completion.searches)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path, file_okay=False, readable=False),
+    metavar="DIR",
+    default=defaults.REPRODUCER,
+    show_default=True,
+    help="For repro.py, good.txt, bad.txt and report.md.",
+)
+@click.option("--finding", metavar="N", help="Which of the run's findings (default: the worst).")
+@flags.with_default("--budget", defaults.BUDGET, "For the search.", metavar="TIME")
+@click.option(
+    "--whole-workload",
+    is_flag=True,
+    help="If nothing smaller shows the change, put your own code into DIR.",
+)
+@flags.max_disk
+@flags.as_json
+def reduce(as_json: bool, **given: object) -> int:
+    """Replay the layers and ops of the workload of the last bisect or upgrade, or of RUN, in both
+    stacks. The smallest part that shows the change becomes a script with none of your code, names,
+    weights or data. For TensorFlow and PyTorch. Exits 3 if no script could be verified.
+
+    \b
+    Example:
+      envmatrix reduce -o bug
+    """
+    from envmatrix.options import ReduceOptions
+    from envmatrix.report import reduction
+    from envmatrix.workflows.reduce.workflow import reduce
+
+    is_attended = sys.stdin.isatty() and sys.stderr.isatty()
+    options = flags.filled(ReduceOptions, given)
+    result = reduce(options, TERMINAL, _ask_consent if is_attended else None)
+    TERMINAL.show(result, as_json, reduction.document, reduction.render)
+    return 0 if result.is_verified else INCONCLUSIVE
+
+
+def _ask_consent(files: Sequence[str]) -> bool:
+    TERMINAL.notice("Nothing smaller than the whole workload was found to show the change.")
+    return click.confirm(f"Put your own code into the report, as {', '.join(files)}?", err=True)
 
 
 @click.command(short_help="Write a run, a bisect or a diagnosis as one page.")
@@ -113,4 +160,4 @@ def selftest(as_json: bool, **given: object) -> int:
     return INCONCLUSIVE if result.with_outcome("unfinished") else 0
 
 
-COMMANDS = (doctor, report, selftest)
+COMMANDS = (doctor, reduce, report, selftest)

@@ -46,7 +46,7 @@ def bisect(as_json: bool, **given: object) -> int:
     Examples:
       envmatrix bisect --from tf2.9 --to tf2.14
       envmatrix bisect --from tf2.9 --to current --workload train.py
-      envmatrix bisect --from tf2.9 --to tf2.14 --extract steps -- python train.py -n 9
+      envmatrix bisect --from tf2.9 --to tf2.14 --extract steps -- sh train.sh
     """
     from envmatrix.options import BisectOptions
     from envmatrix.report import documents, verdict

@@ -26,10 +26,17 @@ def reads_precision(command: Command, folder: Path) -> bool:
 
 def of_workloads(workloads: Sequence[Workload], folder: Path) -> list[bytes]:
     """The content of each file that the workloads run, started in a folder."""
-    words: list[str] = []
-    for workload in workloads:
-        words += workload.command.arguments if workload.command else [workload.path or ""]
+    words = [word for workload in workloads for word in _words(workload)]
     return _sources(words, folder)
+
+
+def files_of(workload: Workload, folder: Path) -> dict[str, bytes]:
+    """The same for one workload, with each file's path from the folder."""
+    return _files(_words(workload), folder)
+
+
+def _words(workload: Workload) -> Sequence[str]:
+    return workload.command.arguments if workload.command else [workload.path or ""]
 
 
 def imported_names(workloads: Sequence[Workload], folder: Path) -> set[str]:
@@ -42,6 +49,10 @@ def imported_names(workloads: Sequence[Workload], folder: Path) -> set[str]:
 
 
 def _sources(arguments: Sequence[str], folder: Path) -> list[bytes]:
+    return list(_files(arguments, folder).values())
+
+
+def _files(arguments: Sequence[str], folder: Path) -> dict[str, bytes]:
     """The files that some arguments name, and the local ones that those name in turn."""
     found: dict[str, bytes] = {}
     to_search = [(" ".join(arguments), ".", arguments)]
@@ -59,7 +70,7 @@ def _sources(arguments: Sequence[str], folder: Path) -> list[bytes]:
             if not path.endswith(".sh"):
                 source = " ".join(_IMPORT_LINE.findall(source))
             to_search.append((source, str(Path(path).parent), ()))
-    return [found[path] for path in sorted(found)]
+    return dict(sorted(found.items()))
 
 
 def _code(path: Path) -> bytes:

@@ -18,6 +18,7 @@ TIMEOUT: Final = "5m"
 SELFTEST: Final = "340s"  # a trial that is then stopped still ends within 6 minutes
 SELFTEST_OF_BUILT: Final = "90m"
 SELFTEST_REPORT: Final = "envmatrix-selftest.md"
+REPRODUCER: Final = "reproducer"
 WAIT: Final = "10m"
 OLDER_THAN: Final = "30d"
 HOST: Final = "127.0.0.1"

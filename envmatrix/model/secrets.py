@@ -85,6 +85,11 @@ def is_private(name: str, value: str) -> bool:
     return not (_KNOWN_SETTING.fullmatch(name) or _SHORT_WORD.fullmatch(value))
 
 
+def is_known_setting(name: str) -> bool:
+    """Whether a variable is a framework's or a library's, and not the user's own."""
+    return _KNOWN_SETTING.fullmatch(name) is not None
+
+
 def has_local_path(value: str) -> bool:
     return _LOCAL_PATH.search(value) is not None
 

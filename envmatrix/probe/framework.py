@@ -103,6 +103,14 @@ class FrameworkAdapter:
         """A context with the `PlacedOps` of the step that is taken in it, on this thread."""
         raise Unsupported("this framework does not tell on which device an op runs")
 
+    def recording(self) -> Any:
+        """A context with the `Recorder` of the step that is taken in it, on this thread."""
+        raise Unsupported("JAX is not supported yet, only TensorFlow and PyTorch")
+
+    def commit(self) -> str | None:
+        """The commit that the framework was built from, as its wheel names it."""
+        return None
+
     # The rest is for `doctor`.
 
     @contextmanager

@@ -22,8 +22,10 @@ from .case import BuiltCase, CaseName
 from .commands import running
 from .framework import FrameworkAdapter
 from .inspection import CaseChecks, Checks
+from .replay import ReplayedCase
 from .scripts import seeds
 from .scripts.relay import Relay
+from .timing import TimedCase
 from .training import Unsupported
 
 _NOISE = re.compile(
@@ -42,7 +44,7 @@ class Server:
 
     def __init__(self) -> None:
         self._framework = FrameworkAdapter("cpu")
-        self._cases: dict[CaseName, BuiltCase] = {}
+        self._cases: dict[CaseName, TimedCase] = {}
         self._inspected: dict[CaseName, Checks] = {}
         self._peak_before_reset = 0
         self._steps_before_reset: int | None = None
@@ -83,9 +85,10 @@ class Server:
         self, case: CaseName, path: str | None, batch_size: int | None, resize: bool
     ) -> dict[str, Any]:
         self._cases.pop(case, None)  # its memory is needed for the new one
-        self._cases[case] = BuiltCase(self._framework, case, path, batch_size)
+        built = BuiltCase(self._framework, case, path, batch_size)
+        self._cases[case] = built
         if resize and batch_size:
-            self._cases[case].resize(batch_size)
+            built.resize(batch_size)
         return {}
 
     def warm_up(self, case: CaseName, traced_steps: int | None) -> dict[str, Any]:
@@ -135,6 +138,22 @@ class Server:
     def describe_script(self) -> dict[str, Any]:
         assert self.script
         return self.script.describe()
+
+    # Reducing a case.
+
+    def record(self, case: CaseName) -> dict[str, Any]:
+        recorded = self._cases[case]
+        recorded.take_first_step()
+        return recorded.record()
+
+    def replay(self, case: CaseName, path: str) -> dict[str, Any]:
+        self._cases.pop(case, None)
+        gc.collect()  # a model is full of cycles, and the next may need its memory
+        self._cases[case] = ReplayedCase(self._framework, path)
+        return {}
+
+    def name_commit(self) -> dict[str, Any]:
+        return {"commit": self._framework.commit()}
 
     # Inspecting a case, for `doctor`.
 

@@ -124,6 +124,13 @@ class TimedCase:
         reply: dict[str, Any] = placed.reply()
         return reply
 
+    def record(self) -> dict[str, Any]:
+        """Take one more step, and tell of the layers and ops that it called."""
+        self.set_precision()
+        with self.around_steps(self._framework.recording()) as recorder:
+            taken = self.take_steps(1, math.inf)
+        return {**recorder.reply(), "steps": taken.number}
+
     def time(self, steps: int, at_most: float = math.inf) -> float:
         """Seconds per step, over so many steps or `at_most` so many seconds."""
         number = 0

@@ -41,10 +41,10 @@ def html(record: RunRecord) -> str:
 
 def markdown(record: RunRecord) -> str:
     blocks = [
-        f"**{_plain(record.answer)}**",
-        _plain(outline.setting(record)),
+        f"**{plain(record.answer)}**",
+        plain(outline.setting(record)),
         "To reproduce it:",
-        _fenced(f"envmatrix {record.command}"),
+        fenced(f"envmatrix {record.command}"),
     ]
     for section in outline.sections(record):
         if not section.has_charts:
@@ -52,33 +52,33 @@ def markdown(record: RunRecord) -> str:
     return layout.sections(*blocks) + "\n"
 
 
-def _fenced(command: str) -> str:
-    """The fence is longer than any backticks in the command."""
-    longest = max(map(len, re.findall("`+", command)), default=0)
+def fenced(code: str, language: str = "sh") -> str:
+    """The fence is longer than any backticks in the code."""
+    longest = max(map(len, re.findall("`+", code)), default=0)
     fence = "`" * max(3, longest + 1)
-    return f"{fence}sh\n{command}\n{fence}"
+    return f"{fence}{language}\n{code}\n{fence}"
 
 
 def _section(section: outline.Section) -> Iterator[str]:
-    heading = f"### {_plain(section.title)}"
+    heading = f"### {plain(section.title)}"
     if section.tag:
-        heading += f" ({_plain(section.tag)})"
+        heading += f" ({plain(section.tag)})"
     yield heading
-    yield from map(_plain, section.paragraphs)
+    yield from map(plain, section.paragraphs)
     if grid := section.grid:
-        rows = [_row([str(cell) for cell in row]) for row in grid.rows]
-        table = "\n".join([_row(grid.head), "|-" * len(grid.head) + "|", *rows])
+        rows = [row([str(cell) for cell in cells]) for cells in grid.rows]
+        table = "\n".join([row(grid.head), "|-" * len(grid.head) + "|", *rows])
         if section.is_detail:
             table = f"<details><summary>{len(rows)} rows</summary>\n\n{table}\n\n</details>"
         yield table
     if section.bullets:
-        yield "\n".join(f"- {_plain(bullet)}" for bullet in section.bullets)
+        yield "\n".join(f"- {plain(bullet)}" for bullet in section.bullets)
 
 
-def _row(texts: Sequence[str]) -> str:
-    return f"| {' | '.join(map(_plain, texts))} |"
+def row(texts: Sequence[str]) -> str:
+    return f"| {' | '.join(map(plain, texts))} |"
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     """A user's text must not become a link, a tag or a further cell."""
     return re.sub(r"[\\`*\[\]<>|~&]|(?<!\w)_|_(?!\w)|^[#+=]", r"\\\g<0>", " ".join(text.split()))

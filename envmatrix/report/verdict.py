@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 
+from envmatrix.analysis.reducing import scope
 from envmatrix.model.choices import BUILT_IN, EXTENDED
 from envmatrix.model.measurement import CONTROL, Case
 from envmatrix.model.results import Bisection, Finding, Table, Upgrade, worst_first
@@ -296,4 +297,14 @@ def _next_after_findings(result: Bisection, options: Sequence[str]) -> str:
     if pinnable:
         lines.append("Or, to keep a remedy:")
         lines.append(f"  {layout.command('envmatrix', 'pin', pinnable[0].stack.name, *options)}")
+    if any(_is_reducible(finding, result.table) for finding in verdict.findings):
+        lines.append("Next, to cut it down to a short script for the maintainers:")
+        lines.append(f"  envmatrix reduce {result.table.run}")
     return "\n".join(lines)
+
+
+def _is_reducible(finding: Finding, table: Table) -> bool:
+    upgrade = finding.upgrade
+    before = table.stacks[upgrade.before]
+    after = table.stacks[upgrade.after]
+    return not scope.obstacle(finding.kind, upgrade.failure, before, after)

@@ -17,6 +17,7 @@ from envmatrix.model.inspection import Feeding, ModelLayer, Overflow, Profile
 from envmatrix.model.lock import Device
 from envmatrix.model.masking import Mask
 from envmatrix.model.measurement import Block, Case, ScriptFacts
+from envmatrix.model.recording import Recording
 from envmatrix.store import codec
 
 Reply = TypeVar("Reply")
@@ -339,6 +340,44 @@ class DescribeScript(WorkerRequest[ScriptFacts]):
 
     method = "describe_script"
     reply_type = ScriptFacts
+
+
+# Reducing a case.
+
+
+@dataclass(frozen=True)
+class RecordStep(WorkerRequest[Recording]):
+    """Take a case's first step, and record the next. The case is of no use afterwards."""
+
+    method = "record"
+    reply_type = Recording
+
+    case: Case
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReplayScript(WorkerRequest[EmptyReply]):
+    """Make a case of a reproducer, in place of the last one, and take its first steps."""
+
+    method = "replay"
+    reply_type = EmptyReply
+
+    case: Case
+    path: str
+
+
+@dataclass(frozen=True)
+class CommitReply:
+    commit: str | None
+
+
+@dataclass(frozen=True)
+class NameCommit(WorkerRequest[CommitReply]):
+    """Tell which commit the framework was built from."""
+
+    method = "name_commit"
+    reply_type = CommitReply
+    is_masked = False
 
 
 # Inspecting a case, for `doctor`.

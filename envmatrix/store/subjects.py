@@ -8,19 +8,24 @@ from pathlib import Path
 from typing import Any
 
 from envmatrix.model.lock import Lock
-from envmatrix.model.reduction import Change, Setting, Subject
+from envmatrix.model.reduction import ObservedChange, ReductionSubject, Setting
 from envmatrix.model.secrets import redact_command, shown_value
 from envmatrix.store import codec, locks, records
 
 _FILE = "subjects.json"
 
 
-def save(run: Path, subjects: Iterable[Subject]) -> None:
+def save(run: Path, subjects: Iterable[ReductionSubject]) -> None:
     """The secrets among a stack's variables and a command's arguments are masked."""
     records.write(run / _FILE, {"subjects": [_dumped(subject) for subject in subjects]})
 
 
-def load(run: Path) -> list[Subject] | None:
+def are_kept(run: Path) -> bool:
+    """Whether the run looked for findings, even if it had none."""
+    return (run / _FILE).exists()
+
+
+def load(run: Path) -> list[ReductionSubject] | None:
     """None if the run kept none. Raises ValueError if they are damaged."""
     record = records.read(run / _FILE)
     if record is None:
@@ -31,7 +36,7 @@ def load(run: Path) -> list[Subject] | None:
         raise ValueError(f"{_FILE} is incomplete") from error
 
 
-def _dumped(subject: Subject) -> dict[str, Any]:
+def _dumped(subject: ReductionSubject) -> dict[str, Any]:
     change = subject.change
     if command := change.workload.command:
         command = replace(command, arguments=tuple(redact_command(command.arguments)))
@@ -49,9 +54,9 @@ def _masked(lock: Lock) -> Lock:
     return replace(lock, variables=variables, kept_variables=())
 
 
-def _loaded(record: dict[str, Any]) -> Subject:
-    return Subject(
-        change=codec.restore(Change, record["change"]),
+def _loaded(record: dict[str, Any]) -> ReductionSubject:
+    return ReductionSubject(
+        change=codec.restore(ObservedChange, record["change"]),
         setting=codec.restore(Setting, record["setting"]),
         before=locks.load(record["before"]),
         after=locks.load(record["after"]),

@@ -15,6 +15,7 @@ OF_COMMAND = {
     "hosts": options.HostsOptions,
     "import": options.ImportOptions,
     "pin": options.PinOptions,
+    "reduce": options.ReduceOptions,
     "run": options.RunOptions,
     "shell": options.ExecOptions,
     "sync": options.SyncOptions,

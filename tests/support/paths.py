@@ -8,3 +8,4 @@ FORMATS = TESTS / "formats"
 LISTINGS = TESTS / "support" / "listings"
 STANDINS = TESTS / "support" / "standins"
 WORKLOADS = TESTS / "support" / "workloads"
+BURIED = TESTS / "support" / "buried"  # models in which a known change hides

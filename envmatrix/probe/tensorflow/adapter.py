@@ -185,6 +185,16 @@ class Adapter(FrameworkAdapter):
 
         return placement.placing()
 
+    def recording(self) -> Any:
+        if _RELEASE < (2, 3):
+            raise Unsupported("a step can be recorded from TensorFlow 2.3 on")
+        from . import recording
+
+        return recording.recording()
+
+    def commit(self) -> str | None:
+        return str(tf.version.GIT_VERSION)
+
     def profiling(self, *, with_kernels: bool = True) -> Any:
         return profile.profiling(
             self.layer_names, on_gpu=bool(self._gpus), with_kernels=with_kernels

@@ -130,5 +130,15 @@ class Adapter(GraphlessAdapter):
 
         return placement.placing()
 
+    def recording(self) -> Any:
+        if tuple(map(int, self.version().split(".")[:2])) < (1, 13):
+            raise Unsupported("a step can be recorded from PyTorch 1.13 on")
+        from . import recording
+
+        return recording.recording(self._place)
+
+    def commit(self) -> str | None:
+        return str(torch.version.git_version)
+
     def profiling(self, *, with_kernels: bool = True) -> Any:
         return profile.profiling(on_gpu=self._has_gpu)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from envmatrix.measure.session import Session
-from envmatrix.model.reduction import Change, Setting, Subject
+from envmatrix.model.reduction import ObservedChange, ReductionSubject, Setting
 from envmatrix.model.results import Finding, Upgrade
 from envmatrix.store import subjects
 
@@ -27,7 +27,7 @@ def keep_findings(session: Session, findings: Iterable[Finding], threshold: floa
         batch_size=benchmark.batch_size,
     )
     kept = [
-        Subject(
+        ReductionSubject(
             change=_change(session, finding),
             setting=setting,
             before=session.pool.locks[finding.upgrade.before],
@@ -38,9 +38,9 @@ def keep_findings(session: Session, findings: Iterable[Finding], threshold: floa
     subjects.save(session.log.folder.path, kept)
 
 
-def _change(session: Session, finding: Finding) -> Change:
+def _change(session: Session, finding: Finding) -> ObservedChange:
     upgrade = finding.upgrade
-    return Change(
+    return ObservedChange(
         kind=finding.kind,
         workload=session.benchmark.workload(upgrade.case.workload),
         precision=upgrade.case.precision,

@@ -1,0 +1,1 @@
+"""A fragment as a script. It defines `step`, and prints the time of one when it is run."""

@@ -1,0 +1,383 @@
+"""Recording a step of TensorFlow. It is taken eagerly, so that every shape is known.
+
+A call is noted at the highest level that is the framework's own: a Keras layer or loss, else a
+public function such as `tf.image.resize`, else a raw op.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import re
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.python.framework import op_callbacks, op_def_registry
+
+from ..keras.settings import public_name, settings
+from ..recording import Recorder, Unwritable, parameters
+from ..scripts.hooks import harmless
+from .op_types import is_work
+
+_MODULES = ("nn", "math", "linalg", "image", "signal")
+_KERAS_MODULES = ("ops", "ops.image")
+# These ask about a tensor, hand it on, or log it.
+_NO_WORK = re.compile(
+    r"_.*|is_\w+|(shape|size|rank|ndim)(_n)?|constant|convert_to\w+|get_static_value|identity"
+    r"|ensure_shape|print|assert\w+|Assert"
+)
+_DTYPES = re.compile(r"b?float\d+|u?int\d+|bool|complex\d+")
+
+
+@contextmanager
+def recording() -> Iterator[TensorFlowRecorder]:
+    recorder = TensorFlowRecorder()
+    was_eager = tf.config.functions_run_eagerly()
+    with recorder.patches:
+        recorder.install()
+        tf.config.run_functions_eagerly(True)
+        recorder.patches.callback(tf.config.run_functions_eagerly, was_eager)
+        yield recorder
+
+
+class TensorFlowRecorder(Recorder):
+    """Besides the calls, this notes in which mode each would have run, and under which tape."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._mode = "eager"
+        self._modes: Counter[str] = Counter()
+        self._tapes = 0
+        self._is_training = False
+        self._is_compiled_model = False
+        self._fit_batches = 0
+        self._imports: Counter[str] = Counter()
+
+    def install(self) -> None:
+        self.patch(type(tf.function(lambda: None)), "__call__", self._on_function)
+        self.patch(tf.GradientTape, "__enter__", functools.partial(self._on_tape, 1))
+        self.patch(tf.GradientTape, "__exit__", functools.partial(self._on_tape, -1))
+        self.patch(tf.GradientTape, "gradient", self._unrecorded)
+        for statement, keras in _interfaces().items():
+            self._hook_keras(statement, keras)
+        self._hook_functions("tf", tf)
+        for name in _MODULES:
+            self._hook_functions(f"tf.{name}", getattr(tf, name))
+        on_op = self._on_op
+        op_callbacks.add_op_callback(on_op)
+        self.patches.callback(op_callbacks.remove_op_callback, on_op)
+
+    def reply(self) -> dict[str, Any]:
+        return {
+            **super().reply(),
+            "framework": "tensorflow",
+            "mode": _commonest(self._modes) or "eager",
+            "switches": list(_switches()),
+            "keras": _commonest(self._imports),
+            "is_compiled_model": self._is_compiled_model,
+            "fit_batches": self._fit_batches,
+        }
+
+    # Tensors and values.
+
+    def is_tensor(self, value: Any) -> bool:
+        return isinstance(value, (tf.Tensor, np.ndarray)) or _is_variable(value)
+
+    def spec(self, tensor: Any) -> dict[str, Any]:
+        dtype = str(getattr(tensor.dtype, "name", tensor.dtype))
+        is_symbolic = isinstance(tensor, tf.Tensor) and not hasattr(tensor, "numpy")
+        if is_symbolic or not _DTYPES.fullmatch(dtype):
+            raise Unwritable
+        is_weight = _is_variable(tensor) and bool(tensor.trainable)
+        shape = [int(size) for size in tensor.shape]
+        return {"shape": shape, "dtype": dtype, "is_weight": is_weight, "needs_gradient": is_weight}
+
+    def integers(self, tensor: Any) -> Any:
+        return np.asarray(tensor)
+
+    def own_code(self, value: Any) -> str:
+        if isinstance(value, (tf.DType, np.dtype)):
+            return f'"{value.name}"'
+        if isinstance(value, tf.TensorShape) and value.is_fully_defined():
+            return str(value.as_list())
+        raise Unwritable
+
+    def code(self, value: Any, name: str, owner: Any) -> str:
+        if isinstance(value, str) and _DTYPES.fullmatch(value):
+            return f'"{value}"'
+        return super().code(value, name, owner)
+
+    def add(self, call: dict[str, Any], result: Any) -> None:
+        """Eager tensors do not say whether they need a gradient, so that is passed along."""
+        super().add(call, result)
+        if "outputs" not in call:
+            return
+        self._modes[self._mode] += 1
+        sources = (*self.inputs_of(call), *call.get("weights", ()))
+        if self._tapes > 0 and any(self.tensors[n]["needs_gradient"] for n in sources):
+            for output in call["outputs"]:
+                spec = self.tensors[output["tensor"]]
+                spec["needs_gradient"] = "float" in spec["dtype"]
+
+    # Keras.
+
+    def _hook_keras(self, statement: str, keras: Any) -> None:
+        on_layer = functools.partial(self._on_layer, statement, keras)
+        self.patch(keras.layers.Layer, "__call__", on_layer)
+        self.patch(keras.losses.Loss, "__call__", on_layer)
+        self.patch(keras.callbacks.CallbackList, "on_train_batch_begin", self._on_fit_batch)
+        on_update = functools.partial(self._on_update, statement, keras)
+        for kind in _optimizer_classes(keras):
+            for name in vars(kind).keys() & {"apply", "apply_gradients"}:
+                self.patch(kind, name, on_update)
+        for path in _KERAS_MODULES if hasattr(keras, "ops") else ():
+            self._hook_functions(f"keras.{path}", functools.reduce(getattr, path.split("."), keras))
+
+    def _on_layer(
+        self,
+        statement: str,
+        keras: Any,
+        call: Callable[..., Any],
+        layer: Any,
+        *given: Any,
+        **named: Any,
+    ) -> Any:
+        was_training = self._is_training
+        if isinstance(named.get("training"), bool):  # Keras hands it down to the layers within
+            self._is_training = named["training"]
+        if isinstance(layer, keras.Model) and getattr(layer, "optimizer", None) is not None:
+            self._is_compiled_model = True
+        self._imports[statement] += 1
+        try:
+            return self.around(
+                lambda: self._layer_call(keras, layer, given, named),
+                lambda: call(layer, *given, **named),
+            )
+        finally:
+            self._is_training = was_training
+
+    def _layer_call(
+        self, keras: Any, layer: Any, given: tuple[Any, ...], named: dict[str, Any]
+    ) -> dict[str, Any]:
+        function = public_name(keras, layer)
+        own = settings(self, keras, layer)
+        named = {name: value for name, value in named.items() if not _is_absent(value)}
+        named.pop("training", None)
+        arguments = self.arguments(layer.call, given, named)
+        if self._is_training and "training" in list(parameters(layer.call))[len(given) :]:
+            arguments.append({"name": "training", "code": "True", "is_optional": True})
+        self.limit_indices([*given, *named.values()], getattr(layer, "weights", ()))
+        if getattr(layer, "weights", None) and not layer.trainable:
+            own.append({"name": "trainable", "code": "False", "is_optional": True})
+        is_loss = isinstance(layer, keras.losses.Loss)
+        policy = None if is_loss else getattr(layer, "dtype_policy", None) or layer._dtype_policy
+        return {
+            "function": function,
+            "is_layer": True,
+            "settings": own,
+            "arguments": arguments,
+            "weights": [self.number(one) for one in getattr(layer, "trainable_weights", ())],
+            "precision": policy.name if policy else None,
+        }
+
+    def _on_fit_batch(self, original: Callable[..., Any], *given: Any, **named: Any) -> Any:
+        self._fit_batches += 1
+        return original(*given, **named)
+
+    def _on_update(
+        self,
+        statement: str,
+        keras: Any,
+        apply: Callable[..., Any],
+        optimizer: Any,
+        gradients: Any = None,
+        *given: Any,
+        **named: Any,
+    ) -> Any:
+        if gradients is None:
+            gradients = named.pop("grads_and_vars" if "grads_and_vars" in named else "grads")
+        gradients = list(gradients)  # it may be a zip, which can be read only once
+        pairs = gradients
+        if apply.__name__ == "apply":
+            weights = given[0] if given else named.get("trainable_variables")
+            pairs = list(zip(gradients, weights or getattr(optimizer, "_trainable_variables", ())))
+        update = self.described(lambda: self._update(keras, optimizer, pairs))
+        if update:
+            self.updates.append(update)
+            self._imports[statement] += 1
+            self._modes[self._mode] += 1
+        return self._unrecorded(apply, optimizer, gradients, *given, **named)
+
+    def _update(self, keras: Any, optimizer: Any, pairs: list[Any]) -> dict[str, Any]:
+        inner = getattr(optimizer, "inner_optimizer", optimizer)
+        weights: dict[str, list[int]] = {"dense": [], "sparse": []}
+        for gradient, weight in pairs:
+            if gradient is not None:
+                kind = "sparse" if isinstance(gradient, tf.IndexedSlices) else "dense"
+                weights[kind].append(self.number(weight))
+        function = public_name(keras, inner)
+        own = settings(self, keras, inner)
+        if not tf.config.get_visible_devices("GPU"):  # Keras 2 has then turned this off itself
+            own = [one for one in own if one["name"] != "jit_compile"]
+        return {
+            "function": function,
+            "settings": own,
+            "is_scaled": inner is not optimizer,
+            **weights,
+        }
+
+    # TensorFlow itself.
+
+    def _on_function(
+        self, call: Callable[..., Any], function: Any, *given: Any, **named: Any
+    ) -> Any:
+        outer = self._mode
+        flags = (getattr(function, name, 0) for name in ("_jit_compile", "_experimental_compile"))
+        self._mode = "compiled" if any(flags) or outer == "compiled" else "graph"
+        try:
+            return call(function, *given, **named)
+        finally:
+            self._mode = outer
+
+    def _on_tape(self, change: int, original: Callable[..., Any], *given: Any) -> Any:
+        self._tapes += change
+        return original(*given)
+
+    def _unrecorded(self, original: Callable[..., Any], *given: Any, **named: Any) -> Any:
+        with self.muted():
+            return original(*given, **named)
+
+    def _hook_functions(self, prefix: str, module: Any) -> None:
+        for name, value in list(vars(module).items()):
+            is_hooked = getattr(value, "__module__", None) == Recorder.__module__
+            if inspect.isfunction(value) and not is_hooked and not _NO_WORK.fullmatch(name):
+                self.patch(module, name, functools.partial(self._on_call, f"{prefix}.{name}"))
+
+    def _on_call(self, path: str, function: Callable[..., Any], *given: Any, **named: Any) -> Any:
+        return self.around(
+            lambda: self._op_call(path, function, given, named), lambda: function(*given, **named)
+        )
+
+    def _op_call(
+        self, path: str, function: Any, given: tuple[Any, ...], named: dict[str, Any]
+    ) -> dict[str, Any]:
+        if "name" in list(parameters(function))[: len(given)]:
+            raise Unwritable
+        call = {"function": path, "arguments": self.arguments(function, given, named)}
+        self.limit_indices([*given, *named.values()])
+        return call
+
+    def _on_op(
+        self,
+        op_type: str,
+        inputs: Any,
+        attributes: Any,
+        outputs: Any,
+        op_name: str | None = None,
+        graph: Any = None,
+    ) -> None:
+        if self.is_muted or graph is not None or not outputs:
+            return
+        with harmless("record an op"):
+            op_type = tf.compat.as_str(op_type)  # it may come as bytes
+            if is_work(op_type):
+                call = self.described(lambda: self._raw_call(op_type, inputs, attributes))
+                if call:
+                    with self.muted():
+                        self.add(call, outputs[0] if _has_one_output(op_type) else outputs)
+            elif op_type == "ReadVariableOp" and outputs[0].dtype.is_floating:
+                self.tensors[self.number(outputs[0])]["needs_gradient"] = True
+            elif inputs and outputs[0].dtype.is_floating:  # such as a reshape
+                with suppress(Unwritable):
+                    self._hand_on(inputs[0], outputs[0])
+
+    def _hand_on(self, source: Any, result: Any) -> None:
+        given = self.tensors[self.number(source)]
+        if given["shape"] == list(result.shape):
+            self.alias(result, source)
+        else:
+            self.tensors[self.number(result)]["needs_gradient"] = given["needs_gradient"]
+
+    def _raw_call(self, op_type: str, inputs: Any, attributes: Any) -> dict[str, Any]:
+        function = getattr(tf.raw_ops, op_type, None)  # an op from another library is not there
+        if not function:
+            raise Unwritable
+        definition = op_def_registry.get(op_type)
+        values = dict(zip(attributes[::2], attributes[1::2]))
+        remaining = list(inputs)
+        named = {}
+        for argument in definition.input_arg:
+            if argument.type_list_attr:
+                raise Unwritable
+            count = values[argument.number_attr] if argument.number_attr else 1
+            named[argument.name] = remaining[:count] if argument.number_attr else remaining[0]
+            del remaining[:count]
+        for attribute in definition.attr:
+            value = values.get(attribute.name)
+            if attribute.name in parameters(function) and value is not None:
+                if attribute.type == "type":
+                    value = tf.as_dtype(value)
+                named[attribute.name] = value.decode() if isinstance(value, bytes) else value
+        return self._op_call(f"tf.raw_ops.{op_type}", function, (), named)
+
+
+def _interfaces() -> dict[str, Any]:
+    """Each distinct Keras that is loaded, by the statement that imports it."""
+    found = {"from tensorflow import keras": tf.keras}
+    for statement, name in (("import keras", "keras"), ("import tf_keras as keras", "tf_keras")):
+        keras = sys.modules.get(name)
+        base = getattr(getattr(keras, "layers", None), "Layer", None)
+        if base and all(base is not other.layers.Layer for other in found.values()):
+            found[statement] = keras
+    return found
+
+
+def _optimizer_classes(keras: Any) -> set[type]:
+    families = [getattr(keras.optimizers, name, None) for name in ("legacy", "experimental")]
+    bases = [getattr(family, "Optimizer", None) for family in (keras.optimizers, *families)]
+    waiting = [kind for base in filter(None, bases) for kind in base.__mro__]
+    waiting = [kind for kind in waiting if "Optimizer" in kind.__name__]
+    found = set()
+    while waiting:
+        kind = waiting.pop()
+        found.add(kind)
+        waiting += type.__subclasses__(kind)
+    return found
+
+
+def _switches() -> Iterator[str]:
+    config = tf.config.experimental
+    if tf.config.optimizer.get_jit():
+        yield "tf.config.optimizer.set_jit(True)"
+    if tf.config.optimizer.get_experimental_options().get("auto_mixed_precision"):
+        yield 'tf.config.optimizer.set_experimental_options({"auto_mixed_precision": True})'
+    if not getattr(config, "tensor_float_32_execution_enabled", lambda: True)():
+        yield "tf.config.experimental.enable_tensor_float_32_execution(False)"
+    internal = sys.modules.get("tensorflow.python.framework.config")
+    if getattr(internal, "is_op_determinism_enabled", lambda: False)():
+        yield "tf.config.experimental.enable_op_determinism()"
+        yield "tf.random.set_seed(0)"
+
+
+def _has_one_output(op_type: str) -> bool:
+    first, *others = op_def_registry.get(op_type).output_arg
+    return not (others or first.number_attr or first.type_list_attr)
+
+
+def _is_variable(value: Any) -> bool:
+    """Keras 3 has a class of its own."""
+    return hasattr(type(value), "assign") and hasattr(value, "trainable")
+
+
+def _is_absent(value: Any) -> bool:
+    """A layer with two inputs gets [None, None] for a mask."""
+    return all(part is None for part in tf.nest.flatten(value))
+
+
+def _commonest(counts: Counter[str]) -> str | None:
+    return counts.most_common(1)[0][0] if counts else None
