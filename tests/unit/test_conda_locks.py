@@ -109,9 +109,10 @@ class TestEitherLock:
         with pytest.raises(BadInput, match=r"a is damaged: .* \(at line 3\)"):
             listed("\n" + text.replace("\n", "\n\t", 1))
 
-    def test_an_alias_is_refused(self, text):
-        with pytest.raises(BadInput, match="alias"):
-            listed(text + "one: &a [x]\ntwo: *a\n")
+    def test_aliases_that_multiply_are_refused(self, text):
+        doubling = "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
+        with pytest.raises(BadInput, match="aliases stand for too much"):
+            listed(f"{text}a0: &a0 [x]\n{doubling}")
 
     def test_deep_nesting_is_refused(self, text):
         with pytest.raises(BadInput, match=r"damaged: .*nest"):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
@@ -24,6 +24,7 @@ JSON_ROWS = re.compile(r'\s*\[\s*\{\s*"')
 TOML_PACKAGES = re.compile(r"^[ \t]*\[\[packages?\]\]", re.M)
 
 _MAX_DEPTH = 50  # libyaml builds a document by recursion, and would crash on a deep one
+_MAX_GROWTH = 10  # through aliases, a few of which could stand for gigabytes
 _FENCE = re.compile(r"^[ \t]*(?:```|~~~|</?(?:details|pre|code)>|\[/?code\]).*$", re.M)
 _TOML_START = re.compile(r"^[ \t]*(?:\[\[?[\w.\"-]+\]\]?[ \t]*(?:#.*)?$|[\w-]+ *=)", re.M)
 _YAML_START = re.compile(r"^[ \t]*(?:version|metadata|environments|packages?):", re.M)
@@ -76,22 +77,36 @@ def _yaml(document: str) -> Table:
     if prose and not _YAML_ITEM.search(document, prose.start()):
         document = document[: prose.start()]  # a message goes on below it
     try:
-        depth = 0
-        for event in yaml.parse(document, loader):
-            if isinstance(event, yaml.CollectionStartEvent):
-                depth += 1
-            elif isinstance(event, yaml.CollectionEndEvent):
-                depth -= 1
-            elif isinstance(event, yaml.AliasEvent):  # a few of them can stand for gigabytes
-                raise ValueError("it has a YAML alias, which no lock file does")
-            if depth > _MAX_DEPTH:
-                raise ValueError("it is nested too deeply")
+        _check_size(yaml.parse(document, loader), most=_MAX_GROWTH * len(document))
         return {**yaml.load(document, loader)}
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise ValueError(f"{error.problem} (at line {line})") from None
     except yaml.YAMLError:
         raise ValueError("it has control characters") from None
+
+
+def _check_size(events: Iterable[yaml.Event], most: int) -> None:
+    """Refuse deep nesting, and aliases that stand for more than `most` characters."""
+    size = 0
+    anchored: dict[str | None, int] = {}  # the size of what each anchor names
+    opened: list[tuple[str | None, int]] = []  # each open collection's anchor, and where it began
+    for event in events:
+        size += 1
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, size))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, began = opened.pop()
+            anchored[anchor] = size - began
+        elif isinstance(event, yaml.ScalarEvent):
+            anchored[event.anchor] = len(event.value)
+            size += len(event.value)
+        elif isinstance(event, yaml.AliasEvent):
+            size += anchored.get(event.anchor, most)
+        if len(opened) > _MAX_DEPTH:
+            raise ValueError("it is nested too deeply")
+        if size > most:
+            raise ValueError("its aliases stand for too much")
 
 
 def _excerpt(text: str, place: int, start: re.Pattern[str]) -> str:
