@@ -115,6 +115,10 @@ def test_a_bad_release_is_held_until_it_is_fixed(cli, project):
     assert project.file.read_text() == written
 
     project.publish("bbb", "2.1", SLOW)
+    unrelated = project.upgrade("--precision", "bf16", code=1)
+    assert "run" not in unrelated
+    assert "would not show its fault in work.py in fp16" in unrelated["notes"][0]
+
     still = project.upgrade(code=1)
     assert triples(still["held"]) == [("bbb", "1.1", "1.2")]
     assert {stack["packages"]["bbb"] for stack in still["stacks"]} == {"1.1", "2.1"}

@@ -55,10 +55,13 @@ def test_the_schemas_accept_real_files_and_refuse_mistakes():
     pin = tomli.loads((FORMATS / "pin-1.lock").read_text())
     pin = json.loads(json.dumps(pin, default=str))
     jsonschema.validate(pin, schema("pin"))
+    second = json.loads(json.dumps(tomli.loads((FORMATS / "pin-2.lock").read_text()), default=str))
+    jsonschema.validate(second, schema("pin"))
     for path in ready_matrices().values():
         jsonschema.validate(yaml.safe_load(path.read_text()), schema("matrix"))
     for name, wrong in (
         ("pin", pin | {"format": 3}),
+        ("pin", second | {"format": 1}),
         ("matrix", {"axes": {"cudann": [8.1]}}),
         ("result", {"format": 1, "verdict": "none"}),
     ):

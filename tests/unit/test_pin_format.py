@@ -28,6 +28,15 @@ def test_a_pin_of_format_1_opens_whole():
     assert (pin.baseline.precision, pin.baseline.results[0].workload) == ("fp16", "dense")
 
 
+def test_a_pin_of_format_2_opens_whole():
+    file = FORMATS / "pin-2.lock"
+    pin = pins.read(file)
+    assert pins.dumps(pin, FORMATS) == file.read_text()
+    assert pin.holds[0].constraint == "numpy!=2.0.0,!=2.0.1"
+    assert pin.baseline.results[0].speedup is None
+    assert replace(pin.earlier, name="a.lock") == loads(TEXT).lock
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_pin_that_windows_saved_is_the_same(tmp_path, encoding):
     (tmp_path / "a.lock").write_bytes(TEXT.replace("\n", "\r\n").encode(encoding))

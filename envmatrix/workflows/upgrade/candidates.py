@@ -33,6 +33,11 @@ class Candidates:
         self._flags = flags
         self._host = _with_own_gpu(testbed, pinned)
         self._passed_over = list(self._beyond_host())
+        self._ceilings: list[str] = []
+
+    def freeze(self, hold: Hold) -> None:
+        """Keep a held package even from its new releases."""
+        self._ceilings.append(f"{hold.component}<={builds.public(hold.version or '0')}")
 
     def newest(self, holds: Iterable[Hold]) -> ManagedLock:
         while True:
@@ -63,7 +68,7 @@ class Candidates:
 
     def _constraints(self, holds: Iterable[Hold]) -> list[str]:
         passed = (f"{one.component}!={one.version}" for one in self._passed_over)
-        return [*(hold.constraint for hold in holds), *passed]
+        return [*(hold.constraint for hold in holds), *passed, *self._ceilings]
 
     def _beyond_host(self) -> Iterator[PassedOver]:
         """The catalogue tells of its own releases without resolving each."""

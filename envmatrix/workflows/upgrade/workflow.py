@@ -25,7 +25,7 @@ from envmatrix.model.progress import Progress
 from envmatrix.model.stack import Saved, Stack
 from envmatrix.model.upgrading import Held, Upgraded
 from envmatrix.options import UpgradeOptions
-from envmatrix.report import upgrade_documents
+from envmatrix.report import layout, upgrade_documents
 from envmatrix.stacks.names import canonical
 from envmatrix.workflows.pins import baselines, files
 from envmatrix.workflows.pins.pin import write
@@ -112,10 +112,11 @@ class _Upgrader:
         options = self._options
         progress = self._testbed.progress
         benchmark, notes = workloads.benchmark(options, self._pin, self._saved.folder, progress)
+        notes += self._freeze_untestable(benchmark)
         progress.status("Looking for new releases")
         newest = replace(self._candidates.newest(self._holds), name=NEWEST_NAME)
         if not conclusion.moved(self._pinned, newest):
-            return self._unmoved()
+            return replace(self._unmoved(), notes=tuple(notes))
 
         def measure(own: BenchmarkOptions) -> Upgraded:
             with open_session(
@@ -134,6 +135,19 @@ class _Upgrader:
                 return self._measured(session, notes, check_unchanged)
 
         return scripts.measured_rightly(benchmark, measure, progress)
+
+    def _freeze_untestable(self, benchmark: BenchmarkOptions) -> list[str]:
+        """A release that passes other workloads is not thereby fixed. This gives the notes."""
+        notes = []
+        for hold in self._holds:
+            if not workloads.would_show(benchmark, hold):
+                self._candidates.freeze(hold)
+                case = hold.workload + layout.in_precision(hold.precision)
+                notes.append(
+                    f"No release of {hold.component} was tried, as this run would not show its "
+                    f"fault in {case}."
+                )
+        return notes
 
     def _unmoved(self) -> Upgraded:
         return Upgraded(

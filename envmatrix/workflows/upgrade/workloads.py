@@ -9,7 +9,7 @@ from envmatrix.errors import BadInput
 from envmatrix.measure.benchmark_options import BenchmarkOptions
 from envmatrix.model import defaults
 from envmatrix.model.measurement import has_control
-from envmatrix.model.pin import Baseline, Pin
+from envmatrix.model.pin import Baseline, Hold, Pin
 from envmatrix.model.progress import Progress
 from envmatrix.options import UpgradeOptions
 from envmatrix.workflows.pins import evidence_workloads
@@ -40,6 +40,15 @@ def benchmark(
         better=options.better or own.better,
     )
     return own, evidence_workloads.announce(baseline, own, (), progress)
+
+
+def would_show(benchmark: BenchmarkOptions, hold: Hold) -> bool:
+    """Whether the benchmark measures what a hold's fault was in, so that it can tell a fix."""
+    names = {Path(name).name for name in benchmark.names}
+    metric = "time" if hold.kind == "slower" else hold.kind
+    is_its_metric = hold.ratio is None or benchmark.metric == metric
+    is_its_case = Path(hold.workload).name in names and benchmark.precision == hold.precision
+    return is_its_case and is_its_metric
 
 
 def _evidence_to_repeat(options: UpgradeOptions, pin: Pin) -> Baseline | None:
