@@ -127,7 +127,9 @@ def _compile_holding(
     """Hold all the `others` at their versions if that can be done, and else those `fixed`."""
     # With two equals signs, 2.3.1 would also match 2.3.1+cpu.
     pins = [f"{name}==={version}" for name, version in others.items()]
-    pinned = replace(request, requirements=[*request.requirements, *pins])
+    # A preference would rule a release out if the first index that has it lacks the right wheel.
+    preferences = [p for p in request.preferences if p.partition("==")[0] not in others]
+    pinned = replace(request, requirements=[*request.requirements, *pins], preferences=preferences)
     with suppress(Impossible):
         return pip_compile(package_sources, pinned)
     only_pins = replace(request, requirements=pins, constraints=(), preferences=())

@@ -49,25 +49,25 @@ class NewestReleases:
         self._free = [name for name in self._versions if name not in self._followers]
         # uv decides on the requirements in order, so the framework gets the first pick.
         self._free.sort(key=lambda name: (name != self.framework, name not in named))
-        self.rising = [self._checked(name) for name in named] or self._free
+        checked = [self._checked(name) for name in named]
+        self.rising = checked or self._free
+        self._leading = checked or [name for name in self._free if name == self.framework]
         self._has_refreshed = False
 
     def lock(self, constraints: Sequence[str] = ()) -> ManagedLock:
         """The newest lock within the constraints. A package goes down only for the framework."""
         staying = self._versions.keys() - set(self.rising)
-        framework = self._bounds([self.framework] if self.framework else [])
+        framework = [self._bounds(self.framework, staying)[0]] if self.framework else []
         with self._request([*constraints, *framework], preferring=staying) as request:
-            result = self._compile(request)
-            if self._sunk(result) or self._has_moved(result, staying - self._followers):
-                result = self._gentler(request, result)
-        return self._lock_of(result)
+            return self._lock_of(self._gently(request, self._leading, staying))
 
     def with_releases(self, releases: Mapping[str, str], constraints: Sequence[str]) -> ManagedLock:
         """The base with these very releases, and only such other changes as they need."""
-        with self._request(constraints, preferring=self._versions.keys() - releases) as request:
+        staying = self._versions.keys() - releases
+        with self._request(constraints, preferring=staying) as request:
             pins = [f"{name}==={version}" for name, version in releases.items()]
             asked = replace(request, requirements=[*pins, *request.requirements])
-            return self._lock_of(self._compile(asked))
+            return self._lock_of(self._gently(asked, (), staying))
 
     def releases(self, name: str, after: str, until: str) -> list[str]:
         """The releases that could take a package's place, oldest first, and then `until`."""
@@ -103,28 +103,47 @@ class NewestReleases:
         is_brought = self._spec.brings_cuda and name in self._spec.tied
         return is_brought or name.startswith(requirements.CUDA_WHEELS)
 
-    def _bounds(self, names: Collection[str]) -> list[str]:
-        """Those that rise may not go down, and the others stay."""
-        return [
-            f"{name}>={builds.public(self._versions[name])}"
-            if name in self.rising
-            else f"{name}==={self._versions[name]}"
-            for name in names
-        ]
+    def _gently(
+        self, request: CompileRequest, leading: Collection[str], staying: Collection[str]
+    ) -> CompileResult:
+        """Resolve, and then undo each stray move that the `leading` packages do not need.
 
-    def _gentler(self, request: CompileRequest, result: CompileResult) -> CompileResult:
-        """Undo the moves in a `result` that neither the framework nor a named package needs."""
-        floors = [f"{name}>={builds.public(self._versions[name])}" for name in self._free]
-        with suppress(Impossible):
-            floored = self._compile(replace(request, constraints=[*request.constraints, *floors]))
-            framework = self.framework or ""
-            if floored.versions.get(framework) == result.versions.get(framework):
-                result = floored
-        staying = self._bounds([name for name in self._free if name not in self.rising])
-        if staying and not self._is_consistent(request):
+        uv looks for a preferred release only on the first index that has it, and rules it out if
+        that one lacks its wheel for this Python. So a bound takes the place of the preference.
+        """
+        result = self._compile(request)
+        strays = self._strays(result, staying)
+        bounds = [f"{name}==={result.versions[name]}" for name in leading if name not in strays]
+        tried = set()
+        while name := next((n for n in self._strays(result, staying) if n not in tried), None):
+            tried.add(name)
+            preferences = [p for p in request.preferences if not p.startswith(f"{name}==")]
+            request = replace(request, preferences=preferences)
+            for bound in self._bounds(name, staying):
+                with suppress(Impossible):
+                    constraints = [*request.constraints, *bounds, bound]
+                    result = self._compile(replace(request, constraints=constraints))
+                    bounds.append(bound)
+                    break
+        others = [name for name in self._free if name in staying]
+        if others and self._strays(result, staying) and not self._is_consistent(request):
             # A real environment may be at odds with itself. That is left alone.
-            return self._compile(replace(request, overrides=staying))
+            pins = [f"{name}==={self._versions[name]}" for name in others]
+            return self._compile(replace(request, overrides=pins, preferences=()))
         return result
+
+    def _strays(self, result: CompileResult, staying: Collection[str]) -> list[str]:
+        """The packages that went down, and those that moved although they were to stay."""
+        was = self._versions
+        now = result.versions
+        moved = (name for name in self._free if now.get(name, was[name]) != was[name])
+        return [n for n in moved if n in staying or Version(now[n]) < Version(was[n])]
+
+    def _bounds(self, name: str, staying: Collection[str]) -> list[str]:
+        """The constraints that keep a package from straying, the loosest first."""
+        exact = f"{name}==={self._versions[name]}"
+        floor = f"{name}>={builds.public(self._versions[name])}"
+        return [exact] if name in staying else [floor, exact]
 
     def _is_consistent(self, request: CompileRequest) -> bool:
         pins = [f"{name}==={self._versions[name]}" for name in self._free]
@@ -133,14 +152,6 @@ class NewestReleases:
         except Impossible:
             return False
         return True
-
-    def _sunk(self, result: CompileResult) -> list[str]:
-        now = result.versions
-        return [name for name in self._free if Version(now[name]) < Version(self._versions[name])]
-
-    def _has_moved(self, result: CompileResult, names: Collection[str]) -> bool:
-        now = result.versions
-        return any(now[name] != self._versions[name] for name in names)
 
     @contextmanager
     def _request(

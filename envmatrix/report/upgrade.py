@@ -6,10 +6,10 @@ import math
 from collections.abc import Iterator
 from itertools import groupby
 
-from envmatrix.model.pin import DEFAULT_PIN, Hold
+from envmatrix.model.pin import Hold
 from envmatrix.model.results import Bisection
 from envmatrix.model.upgrading import Upgraded
-from envmatrix.report import changes, findings, layout, sharing, side_changes
+from envmatrix.report import changes, findings, layout, sharing, side_changes, suggestions
 from envmatrix.report import table as table_text
 from envmatrix.report import verdict as verdict_text
 from envmatrix.report.metrics import words_of
@@ -131,7 +131,6 @@ def _next_command(result: Upgraded) -> str:
         return ""
     lines = []
     if result.is_written and result.moved:
-        pin = [] if result.file == DEFAULT_PIN else [result.file]
-        lines += ["Next, to work in it:", f"  {layout.command('envmatrix', 'sync', *pin)}"]
+        lines += ["Next, to work in it:", f"  {suggestions.on_pin('sync', result.file)}"]
     report = layout.command("envmatrix", "report", measured.table.run, "-o", "upgrade.md")
     return "\n".join([*lines, "For a pull request's text:", f"  {report}"])

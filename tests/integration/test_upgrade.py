@@ -7,6 +7,7 @@ import pytest
 import tomli
 from support import clock
 from support.frameworks import full
+from support.indexes import LocalIndex
 from support.waiting import wait_for
 
 # A step takes 10 ms, and each package adds what its release says.
@@ -86,6 +87,18 @@ def test_a_harmless_upgrade_is_taken_with_fresh_evidence(cli, project):
     assert project.document["format"] == 1
     assert "before_update" not in project.document["evidence"]
     assert "# ours" in project.file.read_text()
+
+
+def test_a_package_stays_though_another_index_has_its_release_for_another_python(cli, project):
+    project.publish("bbb", "0.9")
+    project.pin("aaa", "bbb")
+    project.publish("aaa", "2.0")
+    with LocalIndex() as extra:
+        extra.add("bbb", "1.0", tag="cp311-cp311-manylinux1_x86_64")
+        both = {"UV_EXTRA_INDEX_URL": extra.url, "UV_INDEX_STRATEGY": "unsafe-best-match"}
+        assert triples(project.upgrade("aaa", **both)["moved"]) == [("aaa", "1.0", "2.0")]
+        updated = cli.json("pin", "--update", "--with", "aaa==1.0", **both)
+        assert triples(updated["changes"]) == [("aaa", "2.0", "1.0")]
 
 
 def test_a_bad_release_is_held_until_it_is_fixed(cli, project):

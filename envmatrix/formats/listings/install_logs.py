@@ -33,7 +33,7 @@ _UNFINISHED = "The installation did not finish, so it has the versions that pip 
 
 def find(lines: Sequence[str]) -> tuple[Listing, set[int]] | None:
     """The listing, and the numbers of its lines, counted from 0."""
-    log = _Log()
+    log = _Installation()
     plain = (_STAMP.sub("", line).strip("` \t") for line in lines)
     used = {number for number, line in enumerate(plain) if line and log.read(line)}
     listing = log.listing()
@@ -41,7 +41,7 @@ def find(lines: Sequence[str]) -> tuple[Listing, set[int]] | None:
 
 
 @dataclass
-class _Log:
+class _Installation:
     """A log gathers what is installed, as it is given its lines."""
 
     shape: str = "pip-install"

@@ -19,7 +19,7 @@ from envmatrix.model.results import Cause, Finding
 from envmatrix.model.upgrading import Held
 from envmatrix.report import findings, layout
 from envmatrix.workflows.bisect.components import ComponentSearch
-from envmatrix.workflows.upgrade.candidates import Candidates
+from envmatrix.workflows.upgrade.allowed import AllowedLocks
 
 _EXCEPTION = re.compile(r"\b[A-Z]\w*(?:Error|Exception)\b")
 
@@ -34,14 +34,14 @@ class HoldSearch:
         self,
         session: Session,
         criteria: Criteria,
-        candidates: Candidates,
+        allowed: AllowedLocks,
         finding: Finding,
         earlier: Mapping[str, Hold],
     ) -> None:
         """`earlier` has the holds that were in force for the finding's stack, by component."""
         self._session = session
         self._criteria = criteria
-        self._candidates = candidates
+        self._allowed = allowed
         self._finding = finding
         self._earlier = earlier
         upgrade = finding.upgrade
@@ -59,7 +59,7 @@ class HoldSearch:
         """Of causes that do harm only together, one is held, and the framework last."""
         with self._session.purpose("for the cause"):
             causes = self._components.causes(narrow=False)
-        framework = self._candidates.framework
+        framework = self._allowed.framework
         held: set[str] = set()
         for cause in sorted(causes, key=lambda cause: cause.component == framework):
             name = self._package_for(cause.component)
@@ -71,7 +71,7 @@ class HoldSearch:
 
     def _package_for(self, component: str) -> str | None:
         """CUDA, and a package that went away or down, did so because the framework rose."""
-        return next(filter(self._has_risen, (component, self._candidates.framework or "")), None)
+        return next(filter(self._has_risen, (component, self._allowed.framework or "")), None)
 
     def _has_risen(self, name: str) -> bool:
         if name not in self._tried:
@@ -104,16 +104,16 @@ class HoldSearch:
         if name not in self._pinned:
             return [tried]
         skipped = self._earlier[name].skipped if name in self._earlier else ()
-        releases = self._candidates.releases(name, self._pinned[name], tried)
+        releases = self._allowed.releases(name, self._pinned[name], tried)
         return [release for release in releases if release not in skipped]
 
     def _stack(self, releases: Mapping[str, str]) -> int:
         if not releases:
             return self._finding.upgrade.before
-        name = named_with(self._candidates.pinned.name, releases)
+        name = named_with(self._allowed.pinned.name, releases)
         holds = self._earlier.values()
         return self._session.pool.add_lock(
-            lambda: replace(self._candidates.with_releases(releases, holds), name=name)
+            lambda: replace(self._allowed.with_releases(releases, holds), name=name)
         )
 
     def _hold(self, finding: Finding) -> Hold:

@@ -13,7 +13,7 @@ from envmatrix.measure.session import Session
 from envmatrix.model.pin import Hold
 from envmatrix.model.results import Finding, worst_first
 from envmatrix.model.upgrading import Held
-from envmatrix.workflows.upgrade.candidates import Candidates
+from envmatrix.workflows.upgrade.allowed import AllowedLocks
 from envmatrix.workflows.upgrade.holds import HoldSearch, named_with
 
 # The numbers of the two stacks that a session starts with, and their names.
@@ -30,7 +30,7 @@ class SafeSetSearch:
     """
 
     def __init__(
-        self, session: Session, criteria: Criteria, candidates: Candidates, holds: Iterable[Hold]
+        self, session: Session, criteria: Criteria, allowed: AllowedLocks, holds: Iterable[Hold]
     ) -> None:
         self.held = {hold.component: Held(hold) for hold in holds}
         self.sets: list[Searched] = []  # each of one set beside the pin
@@ -39,7 +39,7 @@ class SafeSetSearch:
         self.hybrids = 0
         self._session = session
         self._criteria = criteria
-        self._candidates = candidates
+        self._allowed = allowed
 
     def run(self) -> int | None:
         """The number of the safe stack, which may be the pinned one. None if it is not known."""
@@ -62,7 +62,7 @@ class SafeSetSearch:
         return {name: held.hold for name, held in self.held.items()}
 
     def _hold_causes(self, finding: Finding) -> bool:
-        search = HoldSearch(self._session, self._criteria, self._candidates, finding, self._holds)
+        search = HoldSearch(self._session, self._criteria, self._allowed, finding, self._holds)
         found = []
         try:
             found = list(search.holds())
@@ -73,6 +73,6 @@ class SafeSetSearch:
         return bool(found)
 
     def _next_set(self) -> int:
-        lock = self._candidates.newest(self._holds.values())
+        lock = self._allowed.newest(self._holds.values())
         name = named_with(NEWEST_NAME, {held: lock.versions.get(held) for held in self.held})
         return self._session.pool.add_lock(lambda: replace(lock, name=name))

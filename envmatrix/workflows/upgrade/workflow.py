@@ -36,7 +36,7 @@ from envmatrix.workflows.setup import measuring
 from envmatrix.workflows.setup.stacks import pin_named
 from envmatrix.workflows.setup.toolchain import Toolchain
 from envmatrix.workflows.upgrade import conclusion, workloads
-from envmatrix.workflows.upgrade.candidates import Candidates
+from envmatrix.workflows.upgrade.allowed import AllowedLocks
 from envmatrix.workflows.upgrade.publishing import Publisher
 from envmatrix.workflows.upgrade.search import (
     NEWEST,
@@ -105,7 +105,7 @@ class _Upgrader:
         self._scope = releases.rising if named else None
         self._holds = [hold for hold in pin.holds if hold.applies_to(pin.lock)]
         lab_flags = flags.fetched(self._home, testbed.progress)
-        self._candidates = Candidates(releases, self._pinned, testbed, lab_flags)
+        self._allowed = AllowedLocks(releases, self._pinned, testbed, lab_flags)
 
     def run(self, command_line: str, check_unchanged: Callable[[], None] | None) -> Upgraded:
         """With no `check_unchanged` to call first, the pin is not written."""
@@ -114,7 +114,7 @@ class _Upgrader:
         benchmark, notes = workloads.benchmark(options, self._pin, self._saved.folder, progress)
         notes += self._freeze_untestable(benchmark)
         progress.status("Looking for new releases")
-        newest = replace(self._candidates.newest(self._holds), name=NEWEST_NAME)
+        newest = replace(self._allowed.newest(self._holds), name=NEWEST_NAME)
         if not conclusion.moved(self._pinned, newest):
             return replace(self._unmoved(), notes=tuple(notes))
 
@@ -141,7 +141,7 @@ class _Upgrader:
         notes = []
         for hold in self._holds:
             if not workloads.would_show(benchmark, hold):
-                self._candidates.freeze(hold)
+                self._allowed.freeze(hold)
                 case = hold.workload + layout.in_precision(hold.precision)
                 notes.append(
                     f"No release of {hold.component} was tried, as this run would not show its "
@@ -155,7 +155,7 @@ class _Upgrader:
             file=self._saved.label,
             stack=self._pin.lock.summary,
             held=self._in_scope([Held(hold) for hold in self._holds]),
-            passed_over=self._candidates.passed_over(self._pinned),
+            passed_over=self._allowed.passed_over(self._pinned),
         )
 
     def _measured(
@@ -163,7 +163,7 @@ class _Upgrader:
     ) -> Upgraded:
         threshold = self._options.threshold or units.parse_share(defaults.THRESHOLD)
         criteria = criteria_for(session, threshold)
-        search = SafeSetSearch(session, criteria, self._candidates, self._holds)
+        search = SafeSetSearch(session, criteria, self._allowed, self._holds)
         safe = search.run()
         result = replace(
             self._unmoved(),
@@ -201,7 +201,7 @@ class _Upgrader:
             held=self._in_scope(held),
             fixed=tuple(hold for hold in self._holds if hold.component not in standing),
             waiting=conclusion.waiting(taken, session.pool.locks[NEWEST], held),
-            passed_over=self._candidates.passed_over(taken),
+            passed_over=self._allowed.passed_over(taken),
         )
 
     def _written(

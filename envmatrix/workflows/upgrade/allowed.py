@@ -21,7 +21,7 @@ from envmatrix.model.upgrading import PassedOver
 from envmatrix.stacks import builds, catalogue
 
 
-class Candidates:
+class AllowedLocks:
     """This resolves again and again, passing over each release that draws an objection."""
 
     def __init__(
