@@ -70,6 +70,7 @@ class _Building(_Placing, total=False):
     packages: Texts
     requirements: Texts
     editable: Texts
+    conda: bool
     refresh: bool
 
 
@@ -149,6 +150,7 @@ def pin(
     update: bool = False,
     without: Texts = (),
     keep_env: Texts = (),
+    strict: bool = False,
     **options: Unpack[_Building],
 ) -> results.Pinned:
     """Save a stack, or the last bisect's last good one, as a file that rebuilds it exactly."""
@@ -162,7 +164,9 @@ def pin(
         "keep_env": keep_env,
     }
     with _os_errors_explained():
-        filled = _filled(PinOptions, "pin", {**own, **options}, stack=_stack_name(stack))
+        filled = _filled(
+            PinOptions, "pin", {**own, "strict": strict, **options}, stack=_stack_name(stack)
+        )
         result = workflow.pin(filled, _Log())
     return _as_printed(pin_documents.pinned(result))
 

@@ -43,6 +43,12 @@ class NotFound(BadInput):
     """The registry has no such thing."""
 
 
+class NotKept(EnvmatrixError):
+    """Under --strict, something that a listing names would be left out or replaced."""
+
+    exit_code = FAULT
+
+
 class Unavailable(EnvmatrixError):
     """Something outside is missing or broken, so no stack can go on."""
 

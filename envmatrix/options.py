@@ -82,6 +82,7 @@ class StackOptions(BackendOptions):
     packages: tuple[str, ...] = ()
     requirements: tuple[Path, ...] = ()
     editable: tuple[Path, ...] = ()
+    conda: bool = False
     refresh: bool = False
 
     def as_flags(self) -> list[str]:
@@ -95,7 +96,7 @@ class StackOptions(BackendOptions):
         }
         if self.backend != "venv":
             given |= {"--backend": (self.backend,), "--base": (self.base,)}
-        words = []
+        words = ["--conda"] if self.conda else []
         for flag, values in given.items():
             for value in filter(None, values):
                 words += [flag, str(value)]
@@ -286,6 +287,7 @@ class PinOptions(StackOptions):
     update: bool = False
     without: tuple[str, ...] = ()
     keep_env: tuple[str, ...] = ()
+    strict: bool = False
 
     def __post_init__(self) -> None:
         if self.without and not self.update:
@@ -347,6 +349,7 @@ class ImportOptions(StackOptions):
     file: str
     output: Path | None = None
     revisions: bool = False
+    strict: bool = False
 
     def __post_init__(self) -> None:
         if self.revisions and self.output:

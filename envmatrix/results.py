@@ -13,6 +13,11 @@ _Device = Literal["cpu", "gpu"]
 _Metric = Literal["time", "memory", "startup", "leak", "score"]
 
 
+class CondaPackage(TypedDict):
+    version: str | None
+    build: str | None
+
+
 class Stack(TypedDict):
     name: str
     framework: str | None
@@ -22,6 +27,7 @@ class Stack(TypedDict):
     cudnn: str | None
     driver: str | None
     packages: dict[str, str | None]
+    conda_packages: dict[str, CondaPackage]
     env: dict[str, str]
 
 

@@ -16,6 +16,8 @@ _MATTERS = {
     r"driver": "compiles and launches kernels",
     r"(TF|XLA|CUDA|CUDNN|NVIDIA|OMP|KERAS|MKL|KMP)_\w+": "a switch of the framework",
     r"nvidia-.*|tensorrt.*": "a CUDA library",
+    r"conda::(lib)?(cu(da|blas|fft|sparse|solver)|nccl|nv).*": "a CUDA library",
+    r"conda::(.*(blas|mkl|openmp|onednn|dnnl|gomp).*|lib(torch|tensorflow).*)": "CPU kernels",
     r"transformers|diffusers|timm|torchvision|flax|equinox|dm-haiku|keras-(hub|nlp|cv)": (
         "models and their defaults"
     ),

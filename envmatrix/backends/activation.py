@@ -8,6 +8,8 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
+from envmatrix.backends.prefix import scripts
+from envmatrix.model.image import CONDA_ROOT
 from envmatrix.model.lock import Environment
 
 _HOST_ONLY = re.compile(
@@ -24,7 +26,10 @@ _CUDA_CACHE_BYTES = 4 << 30  # the most that the driver accepts
 
 
 def activated(environment: Environment, host: Mapping[str, str]) -> dict[str, str]:
-    """The `host`'s variables, as they are for a process in an environment."""
+    """The `host`'s variables, as they are for a process in an environment.
+
+    In a container, the activation scripts of conda packages are left for `scripts.RUN` to run.
+    """
     environ = _isolated(host) if environment.managed else dict(host)
     environ |= dict(environment.variables)
     binaries = Path(environment.python).parent
@@ -32,7 +37,9 @@ def activated(environment: Environment, host: Mapping[str, str]) -> dict[str, st
         _prepend(environ, "PATH", Path(environment.overlay).parents[2] / "bin")
         _prepend(environ, "PYTHONPATH", Path(environment.overlay))
     _prepend(environ, "PATH", binaries)
-    if environment.managed:
+    if environment.is_conda:
+        environ = _with_conda(environment, environ)
+    elif environment.managed:
         environ["VIRTUAL_ENV"] = str(binaries.parent)
     else:
         environ["PYTHONDONTWRITEBYTECODE"] = "1"  # it is never changed
@@ -52,6 +59,16 @@ def activated(environment: Environment, host: Mapping[str, str]) -> dict[str, st
         environ.setdefault("CUDA_CACHE_PATH", environment.cuda_cache)
         environ.setdefault("CUDA_CACHE_MAXSIZE", str(_CUDA_CACHE_BYTES))
     return environ
+
+
+def _with_conda(environment: Environment, environ: dict[str, str]) -> dict[str, str]:
+    """A stack's own variables win over its packages', except for lists of folders."""
+    prefix = Path(environment.python).parents[1]
+    environ.pop("VIRTUAL_ENV", None)
+    environ["CONDA_PREFIX"] = str(prefix)
+    if own := [name for name, _ in environment.variables if not name.endswith("PATH")]:
+        environ[scripts.KEPT] = " ".join(own)
+    return environ if str(prefix) == CONDA_ROOT else scripts.activated(prefix, environ)
 
 
 def _isolated(host: Mapping[str, str]) -> dict[str, str]:

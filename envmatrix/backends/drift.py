@@ -9,7 +9,9 @@ from pathlib import Path
 from packaging.version import InvalidVersion, Version
 
 from envmatrix.backends import installed, standalone, toolkit
+from envmatrix.backends.prefix import records
 from envmatrix.errors import Unavailable
+from envmatrix.formats.listings import conda_meta
 from envmatrix.locking import existing
 from envmatrix.model.lock import Device, LockedFile, ManagedLock, Source
 from envmatrix.model.pin import Drift
@@ -41,23 +43,44 @@ def examine(
     required = {file.qualified_name for file in lock.files(device or "cpu")}
     required |= {source.name for source in lock.sources}
     audit = installed.audit(map(Path, interpreter.search_path), since=since)
+    of_conda, condas, hashed = _in_conda(lock, interpreter.prefix, since)
+    found = {name: version for name, version in found.items() if name not in condas}
     drift = [
         Drift("edited", name, pinned.get(name), found.get(name), files=tuple(files))
         for name, files in audit.edited.items()
+        if name not in condas
     ]
     drift += _since_sync(lock, interpreter.prefix)
     if interpreter.version != lock.python:
         drift.append(Drift("changed", "python", lock.python, interpreter.version))
     drift += _in_versions(lock, pinned, found, required)
+    drift += of_conda
     # Each name is reported once, by the plainest way in which it differs: the last here.
     by_name = {item.name: item for item in drift}
     present = required | found.keys()
     absent = {file.name for file in lock.files("gpu") if file.qualified_name not in present}
     return DriftReport(
         drift=tuple(by_name[name] for name in sorted(by_name)),
-        hashed=audit.hashed,
+        hashed=audit.hashed + hashed,
         without_cuda=tuple(sorted(absent)),
     )
+
+
+def _in_conda(lock: ManagedLock, prefix: Path, since: float) -> tuple[list[Drift], set[str], int]:
+    """The drift of conda packages, the projects that they answer for, and the files hashed.
+
+    Another's conda environment may hold a pin of wheels, and is then judged by versions alone.
+    """
+    if not (lock.conda_packages or standalone.read_marker(prefix)):
+        return [], set(), 0
+    found, hashed = records.drift(lock, prefix, since)
+    projects = set(lock.provided)
+    if any(item.kind == "added" for item in found):
+        installed_now = conda_meta.records(prefix / "conda-meta")
+        projects |= {name for record in installed_now for name in record.projects} - {
+            file.name for file in lock.packages
+        }
+    return found, projects, hashed
 
 
 def _in_versions(
@@ -90,7 +113,8 @@ def _since_sync(lock: ManagedLock, prefix: Path) -> Iterator[Drift]:
     if not marker.is_complete or standalone.is_unfinished(prefix) or marker.folder != str(prefix):
         yield Drift("changed", "python", lock.python, "a sync that was cut short, or moved")
     synced = {file.qualified_name: file for file in marker.files}
-    for file in lock.all_files(marker.device):
+    # Conda packages have records of their own.
+    for file in lock.files(marker.device) if lock.conda_packages else lock.all_files(marker.device):
         name = "python" if file.qualified_name == _PYTHON else file.qualified_name
         was = synced.get(file.qualified_name)
         if was and was.sha256 != file.sha256:

@@ -32,7 +32,13 @@ class Audit:
 
 
 def site_packages(venv: Path) -> Path:
-    return next(venv.glob("lib/python3*/site-packages"))
+    return all_site_packages(venv)[0]
+
+
+def all_site_packages(prefix: Path) -> list[Path]:
+    """conda's Python 3.11 has a link named python3.1, which is no further one."""
+    sites = sorted(prefix.glob("lib/python3*/site-packages"))
+    return [site for site in sites if not site.parent.is_symlink()]
 
 
 def audit(sites: Iterable[Path], hashed: Collection[str] | None = None, since: float = 0) -> Audit:

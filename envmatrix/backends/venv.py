@@ -7,6 +7,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from envmatrix.backends import installed, toolkit, wheels
+from envmatrix.backends.prefix import building, scripts
+from envmatrix.backends.prefix import records as prefix_records
 from envmatrix.errors import BuildFailed
 from envmatrix.locking import existing
 from envmatrix.model.lock import Cost, Device, Environment, ExistingLock, Lock, ManagedLock, Part
@@ -32,6 +34,11 @@ def check_has_cuda(lock: Lock, device: Device) -> None:
             f"{lock.name} has {lock.framework} {lock.version}, a build that cannot use CUDA",
             "pass --device cpu, or take the release from an index with its CUDA build",
         )
+    if device == "gpu" and lock.has_conda_framework and not lock.gpu:
+        raise BuildFailed(
+            f"{lock.name} has conda's build of {lock.framework} for the CPU",
+            "pass --device cpu, or name a CUDA, as in environment.yml,cuda=12",
+        )
     if device == "gpu" and lock.framework and not lock.gpu:
         raise BuildFailed(f"{lock.name} declares no CUDA", "name one, as in cuda=12.5,cudnn=9.3")
 
@@ -50,6 +57,7 @@ class VenvBackend:
     """This backend builds a virtualenv in the build cache.
 
     For a managed lock that is the environment. For an existing one it holds only the overlay.
+    A lock that has conda packages gets a conda prefix in its place.
     """
 
     def __init__(self, package_sources: PackageSources) -> None:
@@ -64,11 +72,15 @@ class VenvBackend:
         venvs = [lock.pip_files(device) for lock in locks if not is_built(lock.key(device))]
         unpacked = self._unpacked() if any(venvs) else set()
         pip_files = [file for files in venvs for file in files if file.sha256 not in unpacked]
+        unbuilt = [lock for lock in locks if not is_built(lock.key(device))]
+        of_prefixes = [package for lock in unbuilt for package in lock.conda_packages]
+        in_cache = self._build_cache.home.conda
+        conda_files += (p for p in of_prefixes if not (in_cache / p.key).exists())
         cost = Cost.of([*pip_files, *conda_files])
         if not cost.occupy or self._disk.has_hard_links:
             return cost
         # Beside what is unpacked, each virtualenv and each conda prefix then has its own copy.
-        copied = sum(Cost.of(files).occupy for files in (*venvs, conda_files))
+        copied = sum(Cost.of(files).occupy for files in (*venvs, conda_files, of_prefixes))
         return Cost(cost.download, cost.occupy + copied)
 
     @contextmanager
@@ -110,6 +122,7 @@ class VenvBackend:
             managed=True,
             cuda=str(venv / "cuda") if (venv / "cuda").exists() else None,
             variables=lock.variables,
+            is_conda=bool(lock.conda_packages),
         )
 
     def packages(self, lock: _HostLock, device: Device) -> list[str]:
@@ -143,8 +156,11 @@ class VenvBackend:
         progress.status(f"Building {lock.name}")
 
         def fill(venv: Path) -> None:
-            python = self._base_python(lock)
-            wheels.install(self._package_sources, lock, device, python, venv, again=again)
+            if isinstance(lock, ManagedLock) and lock.conda_packages:
+                self._fill_prefix(lock, device, venv, again)
+            else:
+                python = self._base_python(lock)
+                wheels.install(self._package_sources, lock, device, python, venv, again=again)
             site = installed.site_packages(venv)
             if self._disk.has_hard_links:
                 installed.borrow_bytecode(site, self._build_cache.home.built)
@@ -155,8 +171,27 @@ class VenvBackend:
             records.write(venv / _FILES, {"sha256": [file.sha256 for file in lock.files(device)]})
 
         needs = [part.key for part in _parts(lock, device)]
+        needs += (package.key for package in lock.conda_packages)
         self._build_cache.build(key, label(lock, device), fill, needs)
         self._disk.make_room(0, lock.name)  # the estimate may have been low
+
+    def _fill_prefix(
+        self, lock: ManagedLock, device: Device, prefix: Path, again: Collection[str]
+    ) -> None:
+        self._package_sources.conda.install(lock.conda_packages, prefix)
+        building.add_activation(lock, prefix, packages_in=prefix, seen_as=str(prefix))
+        for note in scripts.run_post_link(prefix):
+            self._package_sources.progress.warning(note)
+        building.add_wheels(
+            self._package_sources,
+            lock,
+            device,
+            python=prefix / "bin" / "python",
+            prefix=prefix,
+            condas=prefix_records.files_of(prefix_records.read(prefix)),
+            again=again,
+        )
+        building.refuse_pip(prefix)
 
     def _base_python(self, lock: _HostLock) -> Path:
         if isinstance(lock, ExistingLock):

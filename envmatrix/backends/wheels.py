@@ -35,11 +35,12 @@ def install(
     link_mode: str = "hardlink",
     also: Sequence[Path] = (),
     again: Collection[str] = (),
-    is_for_image: bool = False,
+    is_relocatable: bool = False,
+    hashes_all: bool = False,
 ) -> None:
     """`also` are further wheels. The packages in `again` are installed even if they are there.
 
-    For an image, its scripts work at any path, and every file is hashed.
+    If it `is_relocatable`, its scripts work at any path. `hashes_all` checks every file's content.
     """
     uv = package_sources.uv
     doing = f"build {lock.name}"
@@ -53,7 +54,7 @@ def install(
     )
     lines += (package_sources.requirement(source, lock.python) for source in lock.sources)
     lines += (wheel.as_uri() for wheel in also)
-    venv_flags = ["--relocatable"] if is_for_image else []
+    venv_flags = ["--relocatable"] if is_relocatable else []
 
     def attempt(reinstall: Collection[str], *flags: str) -> None:
         create(package_sources, lock, python, venv, *venv_flags)
@@ -77,7 +78,7 @@ def install(
             package_sources.disk.sweep()
             attempt(again)
     # uv links or copies whatever is left in its cache, edited or not.
-    hashed = None if is_for_image else again
+    hashed = None if hashes_all else again
     damaged = list(installed.audit([installed.site_packages(venv)], hashed).edited)
     if damaged:
         uv.run(doing, "cache", "clean", *damaged)

@@ -171,7 +171,11 @@ backend_options = all_of(
 
 stack_options = all_of(
     click.option(
-        "--with", "packages", metavar="PACKAGE", multiple=True, help="Add a package to every stack."
+        "--with",
+        "packages",
+        metavar="PACKAGE",
+        multiple=True,
+        help="Add a package to every stack: pillow, or conda-forge::ffmpeg.",
     ),
     click.option(
         "-r",
@@ -184,8 +188,15 @@ stack_options = all_of(
     click.option(
         "-e", "--editable", type=PATH, metavar="DIR", multiple=True, help="Add a project, editable."
     ),
+    click.option(
+        "--conda", is_flag=True, help="Keep conda's builds, and do not turn them into wheels."
+    ),
     backend_options,
     click.option("--refresh", is_flag=True, help="Resolve again, rather than reuse the lock."),
+)
+
+strict = click.option(
+    "--strict", is_flag=True, help="Exit 1, and write no pin, if anything named cannot be kept."
 )
 
 executor_options = all_of(

@@ -28,6 +28,7 @@ from envmatrix.model.choices import ExportFormat
     multiple=True,
     help="Store this variable's value, from the stack or else from your shell.",
 )
+@flags.strict
 @flags.output("Where to write it (default: envmatrix.lock).")
 @flags.stack_options
 @flags.as_json
@@ -54,7 +55,7 @@ def pin(as_json: bool, **given: object) -> None:
     "--into",
     type=flags.PATH,
     metavar="DIR",
-    help="Make an ordinary virtualenv there, which needs no envmatrix.",
+    help="Make an ordinary virtualenv or conda prefix there, which needs no envmatrix.",
 )
 @click.option(
     "--bundle",
@@ -194,6 +195,7 @@ def export(as_json: bool, **given: object) -> None:
 @click.argument("file", type=flags.FILE)
 @flags.output("Look its packages up, and write a pin.")
 @click.option("--revisions", is_flag=True, help="List a conda environment's earlier states.")
+@flags.strict
 @flags.stack_options
 @flags.as_json
 def import_listing(as_json: bool, **given: object) -> None:

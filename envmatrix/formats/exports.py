@@ -13,7 +13,7 @@ import yaml
 from envmatrix.formats import pins
 from envmatrix.model import versions
 from envmatrix.model.address import Address
-from envmatrix.model.lock import Device, LockedFile, ManagedLock, Source
+from envmatrix.model.lock import CONDA_FORGE, CondaPackage, Device, LockedFile, ManagedLock, Source
 
 _PATH_LISTS = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH")
 
@@ -59,12 +59,21 @@ def conda(lock: ManagedLock, device: Device, folder: Path) -> str:
         for file in lock.pip_files(device)
     ]
     pip += (_line(source, folder) for source in lock.sources)
-    dependencies: list[object] = [f.requirement for f in lock.all_files(device) if f.is_conda]
+    packages = [CondaPackage.of(file) for file in lock.all_files(device) if file.is_conda]
+    channels = sorted(
+        {package.channel for package in packages}, key=lambda c: (c == CONDA_FORGE, c)
+    )
+    dependencies: list[object] = [
+        f"{package.channel}::{package.requirement}" if len(channels) > 1 else package.requirement
+        for package in packages
+    ]
+    if pip and not any(package.name == "pip" for package in packages):
+        dependencies.append("pip")
     if pip:
-        dependencies += ["pip", {"pip": pip}]
+        dependencies.append({"pip": pip})
     document: dict[str, object] = {
         "name": re.sub(r"[^\w.]+", "-", f"{lock.framework or 'py'}{lock.version or lock.python}"),
-        "channels": ["conda-forge", "nodefaults"],
+        "channels": [*channels, "nodefaults"],
         "dependencies": dependencies,
     }
     if lock.variables:
@@ -85,6 +94,9 @@ def module(title: str, variables: Mapping[str, str]) -> str:
 def left_out(lock: ManagedLock, device: Device, form: str) -> list[str]:
     """What the user must see to, since the form cannot say it."""
     notes = []
+    own = [package.name for package in lock.conda_packages if not package.for_python]
+    if form != "conda" and own:
+        notes.append(f"These conda packages are left out; --format conda has them: {' '.join(own)}")
     cuda = [file for file in lock.files(device) if file not in lock.files("cpu")]
     from_conda = [file.requirement for file in cuda if file.is_conda]
     if form != "conda" and from_conda:

@@ -56,6 +56,13 @@ class JsonObject:
             return ()
         return tuple((name, inner.optional_text(name) or "") for name in inner._values)
 
+    def named_objects(self, key: str) -> list[tuple[str, JsonObject]]:
+        """The names and objects of an inner object."""
+        inner = self.optional_object(key)
+        if not inner:
+            return []
+        return [(name, own) for name in inner._values if (own := inner.optional_object(name))]
+
     def number(self, key: str, *, default: float | None = None) -> float:
         """A number that is not negative."""
         if default is not None and not self.has(key):

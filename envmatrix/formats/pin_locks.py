@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ from envmatrix.errors import BadInput
 from envmatrix.model.address import Address
 from envmatrix.model.image import REFERENCE
 from envmatrix.model.lock import (
+    CHANNEL_NAME,
+    CondaPackage,
     CudaGroup,
     FileKind,
     ImageLock,
@@ -28,6 +31,7 @@ from envmatrix.stacks import rules
 NAME = r"[a-z0-9_][a-z0-9_.-]*"
 VERSION = r"[0-9][\w.!+-]{0,199}"
 _FILE = r"(?:(?:linux-64|noarch)/)?\w[\w.!+-]*"
+_CONDA_FILE = r"(?:linux-64|noarch)/(?i:{})-[\w.!+]+-[\w.+]+\.(?:conda|tar\.bz2)"
 _SHA256 = r"[0-9a-f]{64}"
 _DIGEST = rf"(?:{REFERENCE.pattern}@)?sha256:{_SHA256}"
 VARIABLE = r"[A-Za-z_]\w*"
@@ -43,6 +47,17 @@ class _FileTable:
     file: str
     sha256: str
     size: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class _CondaTable:
+    channel: str  # its name
+    version: str
+    file: str
+    sha256: str
+    size: int = 0
+    for_python: bool = False  # it is Python, or Python cannot run without it
+    provides: tuple[str, ...] = ()  # the Python projects that it installs, each as NAME==VERSION
 
 
 @dataclass(frozen=True)
@@ -81,6 +96,7 @@ class LockLayout:
     packages: dict[str, _FileTable] = field(default_factory=dict)
     cuda_files: dict[str, _FileTable] = field(default_factory=dict)
     python_files: dict[str, _FileTable] = field(default_factory=dict)
+    conda_packages: dict[str, _CondaTable] = field(default_factory=dict)  # in place of python_files
 
 
 def relative(path: Path, folder: Path) -> str | None:
@@ -113,6 +129,10 @@ def layout_of(lock: PortableLock, folder: Path) -> LockLayout:
     )
     if isinstance(lock, ImageLock):
         return replace(layout, image=_ImageTable(lock.image.reference, dict(lock.installed)))
+    if lock.conda_packages:
+        return replace(
+            layout, conda_packages={p.name: _conda_table(p) for p in lock.conda_packages}
+        )
     return replace(layout, python_files=_file_tables(lock.interpreter))
 
 
@@ -145,6 +165,8 @@ def lock_of(layout: LockLayout, label: str, folder: Path) -> PortableLock:
         lock = ImageLock(**common, image=image, installed=installed)
     else:
         lock = ManagedLock(**common, interpreter=_files(layout.python_files))
+        if layout.conda_packages:
+            lock = lock.with_conda(starmap(_conda_package, layout.conda_packages.items()))
     return rules.as_built(lock)
 
 
@@ -152,7 +174,7 @@ def shapes(layout: LockLayout) -> Iterator[Shape]:
     """The shape of each value. Raises ValueError if a table is missing."""
     yield "the framework", "|".join(PREFIXES), layout.framework
     yield "a Python", r"3\.\d+\.\d+", layout.python
-    if interpreter := layout.python_files.get("python"):
+    if interpreter := layout.conda_packages.get("python") or layout.python_files.get("python"):
         yield "the Python of these files", re.escape(layout.python), interpreter.version
     elif not layout.image:
         raise ValueError("python_files is missing, or has no python")
@@ -181,6 +203,7 @@ def shapes(layout: LockLayout) -> Iterator[Shape]:
         yield f"the wheel or source archive of {name}", r"[^/]+", file.file
     for file in layout.python_files.values():
         yield "a conda package's file", r".+/.+-.+-.+", file.file
+    yield from _conda_shapes(layout)
     for name, source in layout.sources.items():
         yield "a package's name", NAME, name
         yield f"the path of {name}", r"[^/\0][^\0]*", source.path
@@ -191,6 +214,49 @@ def shapes(layout: LockLayout) -> Iterator[Shape]:
         yield f"the version control of {name}", "git|hg|svn|bzr", source.vcs
         yield f"the subdirectory of {name}", r"[\w./-]+", source.subdirectory
         yield f"the SHA-256 hash of {name}", _SHA256, source.sha256
+
+
+def _conda_shapes(layout: LockLayout) -> Iterator[Shape]:
+    tables = layout.conda_packages
+    if tables and (layout.image or layout.python_files or "python" not in tables):
+        raise ValueError("conda_packages must have python, and come without python_files or image")
+    for name, table in tables.items():
+        yield "a conda package's name", NAME, name
+        yield f"the name of the channel of {name}", CHANNEL_NAME, table.channel
+        yield f"the version of {name}", r"\w[\w.!+]{0,199}", table.version
+        yield f"the file of {name}", _CONDA_FILE.format(re.escape(name)), table.file
+        yield f"the SHA-256 hash of {name}", _SHA256, table.sha256
+        for project in table.provides:
+            yield f"a project of {name}", rf"{NAME}==\w[\w.!+-]{{0,199}}", project
+            if (replaced := project.partition("==")[0]) in {*layout.packages, *layout.sources}:
+                raise ValueError(f"{replaced} is both a wheel and a part of conda's {name}")
+
+
+def _conda_table(package: CondaPackage) -> _CondaTable:
+    return _CondaTable(
+        channel=package.channel,
+        version=package.version,
+        file=package.filename,
+        sha256=package.sha256,
+        size=package.size,
+        for_python=package.for_python,
+        provides=tuple(f"{name}=={version}" for name, version in package.projects),
+    )
+
+
+def _conda_package(name: str, table: _CondaTable) -> CondaPackage:
+    projects = (project.partition("==") for project in table.provides)
+    return CondaPackage(
+        name=name,
+        version=table.version,
+        kind="conda",
+        filename=table.file,
+        sha256=table.sha256,
+        size=table.size,
+        channel=table.channel,
+        projects=tuple((project, version) for project, _, version in projects),
+        for_python=table.for_python or name == "python",
+    )
 
 
 def _file_tables(files: Iterable[LockedFile]) -> dict[str, _FileTable]:

@@ -122,7 +122,8 @@ def loads(text: str, label: str, folder: Path) -> Pin:
 def _lowest_format(pin: Pin) -> int:
     evidence = pin.baseline
     has_only_speedups = not evidence or all(gain.speedup for gain in evidence.results)
-    return 1 if has_only_speedups and not (pin.holds or pin.earlier) else 2
+    needs_more = pin.holds or pin.earlier or pin.lock.conda_packages
+    return 1 if has_only_speedups and not needs_more else 2
 
 
 def _document(value: Any) -> _Document:

@@ -32,7 +32,7 @@ from envmatrix.model.results import (
     Upgrade,
     Verdict,
 )
-from envmatrix.model.stack import StackSummary
+from envmatrix.model.stack import CondaBuild, StackSummary
 
 
 def read(document: object) -> RunRecord:
@@ -113,6 +113,10 @@ def _stack(stack: JsonObject) -> StackSummary:
         driver=stack.optional_text("driver"),
         packages=stack.pairs("packages"),
         variables=stack.pairs("env"),
+        conda_packages=tuple(
+            CondaBuild(name, own.optional_text("version") or "", own.optional_text("build") or "")
+            for name, own in stack.named_objects("conda_packages")
+        ),
     )
 
 

@@ -17,7 +17,7 @@ from envmatrix.model.stack import Pairs, Release, Stack
 from envmatrix.store import locks
 
 if TYPE_CHECKING:
-    from envmatrix.model.listing import Entry, Listing
+    from envmatrix.model.listing import CondaDetails, Entry, Listing
 
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
 
@@ -38,6 +38,7 @@ def stack_key(stack: Stack) -> tuple[object, ...]:
         (dependencies.requirements, dependencies.constraints, dependencies.editables),
         locks.existing_key_values(stack.existing) if stack.existing else None,
         (saved.label, saved.path, saved.revision) if saved else None,
+        *dependencies.conda,
     )
 
 
@@ -51,6 +52,7 @@ def projects_key(stack: Stack) -> list[bytes]:
 def listing_key(listing: Listing) -> tuple[object, ...]:
     return (
         listing.shape,
+        *_conda_key(listing),
         [_entry_key(entry) for entry in listing.entries],
         listing.notes,
         listing.python,
@@ -59,6 +61,21 @@ def listing_key(listing: Listing) -> tuple[object, ...]:
         listing.is_installed,
         *listing.components,
     )
+
+
+def _conda_key(listing: Listing) -> tuple[object, ...]:
+    """Which very files a listing means counts only where they are kept."""
+    if not any(entry.is_conda for entry in listing.entries):
+        return ()
+    if not listing.keeps_conda:
+        return ("as wheels",)
+    details = [_details_key(entry.conda) for entry in listing.entries if entry.conda]
+    return (details, listing.channels, listing.channel_addresses)
+
+
+def _details_key(details: CondaDetails) -> tuple[str, ...]:
+    place = (details.channel, details.channel_address, details.subdir, details.file_name)
+    return (details.name, details.build, details.spec, *place, details.sha256, details.md5)
 
 
 def _entry_key(entry: Entry) -> tuple[object, ...]:

@@ -4,24 +4,29 @@ from __future__ import annotations
 
 import importlib.metadata
 import json
-from collections.abc import Container
+from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from envmatrix.errors import Unavailable
+from envmatrix.errors import EnvmatrixError, Unavailable
 from envmatrix.formats.listings import conda_meta
 from envmatrix.formats.listings.conda_names import project_of
+from envmatrix.formats.listings.history import NO_PIP
 from envmatrix.locking import existing
 from envmatrix.model.address import Address
 from envmatrix.model.listing import Entry, Listing
 from envmatrix.model.lock import ExistingLock
 from envmatrix.model.secrets import redact
+from envmatrix.model.stack import Existing
 from envmatrix.stacks.names import canonical
 
 
-def listing(lock: ExistingLock) -> Listing:
-    """The environment as the lock saw it, which may be before it was changed or removed."""
+def listing(lock: ExistingLock, *, keeps_conda: bool = False) -> Listing:
+    """The environment as the lock saw it, which may be before it was changed or removed.
+
+    If it `keeps_conda`, each conda package is listed as such, and not as its Python project.
+    """
     try:
         interpreter = existing.describe(lock.existing)
     except Unavailable:
@@ -41,6 +46,8 @@ def listing(lock: ExistingLock) -> Listing:
             source.name, source.version or None, location=source.location, editable=source.editable
         )
     records = list(conda_meta.records(interpreter.prefix / "conda-meta")) if interpreter else []
+    if keeps_conda and interpreter and records:
+        return _with_conda_packages(interpreter.prefix, records, found.values())
     python = Entry("python", lock.python, is_conda=bool(records))
     conda = (
         # Only Python code that came with no metadata is left to the catalogue to name.
@@ -50,6 +57,49 @@ def listing(lock: ExistingLock) -> Listing:
     )
     listed = (python, *found.values(), *conda)
     return Listing("conda-environment" if records else "virtualenv", listed, is_installed=True)
+
+
+def with_pips_packages(history: Listing, folder: Path) -> Listing:
+    """A revision of the environment in a folder, with what pip has installed there by now.
+
+    conda's own `install --revision` leaves those in place too.
+    """
+    try:
+        lock = existing.inspect(Existing(str(folder), str(folder / "bin" / "python")))
+    except EnvmatrixError:
+        return history
+    pips = [entry for entry in listing(lock, keeps_conda=True).entries if not entry.is_conda]
+    notes = [note for note in history.notes if note != NO_PIP]
+    if pips:
+        notes.append("conda's history does not record pip's packages, so they are as they are now.")
+    return replace(
+        history, entries=(*history.entries, *pips), notes=tuple(notes), is_installed=True
+    )
+
+
+def _with_conda_packages(
+    prefix: Path, records: Sequence[conda_meta.CondaRecord], projects: Iterable[Entry]
+) -> Listing:
+    condas = {release for record in records for release in record.releases}
+    pips = [e for e in projects if condas.isdisjoint([(e.name, e.version), (e.name, "")])]
+    notes = []
+    if (prefix / "conda-meta" / "state").exists():
+        notes.append("Its variables are not carried over. Add those you need, as in DIR,MY_NAME=1.")
+    return Listing(
+        "conda-environment",
+        (*map(_with_project, records), *pips),
+        notes=tuple(notes),
+        is_installed=True,
+        keeps_conda=True,
+    )
+
+
+def _with_project(record: conda_meta.CondaRecord) -> Entry:
+    """With the project whose wheel would stand in for it."""
+    if record.has_python_files and not record.projects:
+        return record.entry
+    likeliest = [name for name in record.projects if name == project_of(record.entry)]
+    return replace(record.entry, project=next(iter([*likeliest, *record.projects]), ""))
 
 
 def _is_listed(record: conda_meta.CondaRecord, projects: Container[str]) -> bool:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import datetime
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
 from envmatrix.errors import BuildFailed
+from envmatrix.locking import stand_ins
 from envmatrix.model import versions
 from envmatrix.model.address import Address
 from envmatrix.model.lock import LockedFile, Source
@@ -55,6 +56,8 @@ class CompileRequest:
     date: datetime.date | None = None
     undated: Sequence[str] = ()  # packages that may be newer than the date
     flags: Sequence[str] = ()
+    # A lock's `provided`. Other packages are chosen to fit these, which are never in the result.
+    provided: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,9 @@ class CompileResult:
 
 def pip_compile(package_sources: PackageSources, request: CompileRequest) -> CompileResult:
     """Raises Impossible if the requirements conflict."""
+    if request.provided:
+        others = stand_ins.others(request.requirements, request.provided)
+        request = replace(request, requirements=others)
     if not request.requirements:
         return CompileResult(())
     index = package_sources.index
@@ -173,7 +179,8 @@ def _run_uv(package_sources: PackageSources, request: CompileRequest) -> list[_P
             uv.run(doing, *command, "-o", str(earlier))
             command += ["--constraints", str(earlier)]
         output = uv.run(doing, *command, "--format", "pylock.toml", "--generate-hashes")
-    return list(tomli.loads(output).get("packages", []))
+    packages = tomli.loads(output).get("packages", [])
+    return [package for package in packages if package["name"] not in request.provided]
 
 
 def _command(package_sources: PackageSources, request: CompileRequest, folder: Path) -> list[str]:
@@ -182,9 +189,9 @@ def _command(package_sources: PackageSources, request: CompileRequest, folder: P
     command += package_sources.uv.target(request.python, request.interpreter)
     command += request.flags
     for option, lines in (
-        ("constraints", request.constraints),
+        ("constraints", [*request.constraints, *stand_ins.constraints(request.provided, folder)]),
         ("overrides", request.overrides),
-        ("excludes", request.excludes),
+        ("excludes", [*request.excludes, *stand_ins.unknown(request.provided)]),
     ):
         if lines:
             command += [f"--{option}", _input_file(folder / f"{option}.txt", lines)]

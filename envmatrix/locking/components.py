@@ -6,14 +6,18 @@ import datetime
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from envmatrix.locking import cache_entries
 from envmatrix.locking.resolution_cache import ResolutionCache
 from envmatrix.model import versions
-from envmatrix.model.lock import CudaGroup, LockedFile
+from envmatrix.model.lock import CudaGroup, Lock, LockedFile
 from envmatrix.model.stack import NIGHTLY, Release, Stack
 from envmatrix.sources.package_sources import PackageSources
 from envmatrix.stacks import builds, catalogue, rules
+
+if TYPE_CHECKING:
+    from envmatrix.locking.conda.between import CondaEnd
 
 _Pins = Sequence[tuple[str, str]]
 """Packages, each with its exact version."""
@@ -65,6 +69,12 @@ class ComponentResolver:
         from envmatrix.locking import releases
 
         return releases.published(self._package_sources, framework, nightly=True)
+
+    def conda_ends(self, ends: tuple[Lock, Lock]) -> list[CondaEnd]:
+        """The conda packages of two locks, with what each needs of the others."""
+        from envmatrix.locking.conda.between import CondaEnd
+
+        return CondaEnd.both(self._package_sources, ends)
 
     def versions(self, package: str) -> list[str]:
         """A package's final releases, oldest first."""

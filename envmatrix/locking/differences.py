@@ -13,6 +13,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from envmatrix.errors import BadInput
+from envmatrix.locking.conda.between import CondaEnd
+from envmatrix.locking.conda.contents import decides_cuda
 from envmatrix.model import versions
 from envmatrix.model.lock import Device, Lock, ManagedLock
 from envmatrix.model.secrets import shown_value
@@ -35,6 +37,7 @@ class _End:
     lock: Lock
     components: dict[str, str]
     requirements: _Requirements
+    conda: CondaEnd
 
 
 class Differences:
@@ -44,23 +47,30 @@ class Differences:
     """
 
     def __init__(
-        self, ends: tuple[Lock, Lock], folders: Sequence[Sequence[str]], device: Device
+        self,
+        ends: tuple[Lock, Lock],
+        folders: Sequence[Sequence[str]],
+        device: Device,
+        conda: Sequence[CondaEnd] = (CondaEnd({}), CondaEnd({})),
     ) -> None:
         """`folders` are where each end's packages are installed."""
         self.ends = ends
         # CUDA does nothing on a CPU, and in an existing environment it is packages or the host's.
         has_cuda = device == "gpu" and all(isinstance(end, ManagedLock) and end.gpu for end in ends)
+        # Nor is it a component of its own where it is conda packages.
+        has_cuda = has_cuda and not any(decides_cuda(e) for e in ends if isinstance(e, ManagedLock))
+        self.conda = conda
         self._before, self._after = (
-            _End(lock, _components(lock, has_cuda=has_cuda), _requirements(lock, path))
-            for lock, path in zip(ends, folders, strict=True)
+            _End(lock, _components(lock, own, has_cuda=has_cuda), _requirements(lock, path), own)
+            for lock, path, own in zip(ends, folders, conda, strict=True)
         )
         self._variables = {variable_key(name): name for end in ends for name, _ in end.variables}
         before = self._before.components
         after = self._after.components
         self.changed: dict[str, tuple[str | None, str | None]] = {
-            name: (before.get(name), after.get(name))
+            name: self._values(name)
             for name in sorted(before.keys() | after)
-            if before.get(name) != after.get(name)
+            if before.get(name) != after.get(name) or conda[0].files(name) != conda[1].files(name)
         }
         frameworks = [catalogue.framework(end.framework) for end in ends if end.framework]
         aliases = [alias for framework in frameworks for alias in framework.aliases]
@@ -74,6 +84,9 @@ class Differences:
             needs[later].add(earlier)
         for later, earlier in self._conflicts(self._after, self._before):
             needs[later].add(earlier)
+        for first, second in self._before.conda.renamed(self._after.conda):
+            needs[first].add(second)
+            needs[second].add(first)
         for name in self._frameworks:  # tensorflow and tf-nightly hold the same files
             needs[name].update(set(self._frameworks) - {name})
         return needs
@@ -91,6 +104,8 @@ class Differences:
 
     def has_releases(self, component: str) -> bool:
         """Whether to search among a component's releases. The bisect went through a framework's."""
+        if any(component in end.components for end in self.conda):
+            return False  # the index's releases are other builds
         return component not in (PYTHON, *self._frameworks, *self._variables)
 
     def shown(self, component: str, value: str | None) -> str | None:
@@ -98,6 +113,14 @@ class Differences:
         if value is None or component not in self._variables:
             return value
         return shown_value(self._variables[component], value)
+
+    def _values(self, component: str) -> tuple[str | None, str | None]:
+        """A component's two versions, with their builds if nothing else tells them apart."""
+        before, after = (end.components.get(component) for end in (self._before, self._after))
+        if before != after:
+            return before, after
+        first, second = (end.build(component) for end in self.conda)
+        return f"{before} {first}", f"{after} {second}"
 
     def _conflicts(self, own: _End, other: _End) -> Iterator[tuple[str, str]]:
         """Pairs of a component of one end, and one of the `other` that it cannot work with."""
@@ -107,8 +130,12 @@ class Differences:
                 matters = target in self.changed and _meets(own.components, target, wanted)
                 if matters and not _meets(other.components, target, wanted):
                     yield name, target
+        wheels = {file.name: file.version for file in other.lock.packages}
+        for name, target in own.conda.conflicts(other.conda, wheels):
+            if name != target and self.changed.keys() >= {name, target}:
+                yield name, target
         # The catalogue knows which Python, CUDA and cuDNN a framework's release can work with.
-        if self.framework:
+        if self.framework and not own.lock.has_conda_framework:
             release = Stack(own.lock.framework, own.lock.version)
             for name in self.changed.keys() & {PYTHON, CUDA, CUDNN}:
                 if not _can_work(replace(release, **{name: other.components[name]})):  # type: ignore[arg-type]
@@ -132,8 +159,11 @@ def _can_work(stack: Stack) -> bool:
     return True
 
 
-def _components(lock: Lock, *, has_cuda: bool) -> dict[str, str]:
-    components = lock.versions | {PYTHON: lock.python}
+def _components(lock: Lock, conda: CondaEnd, *, has_cuda: bool) -> dict[str, str]:
+    # Of several projects that one conda package installs, only one is a component.
+    further = lock.provided.keys() - conda.components.keys() if conda.components else set()
+    projects = {name: version for name, version in lock.versions.items() if name not in further}
+    components = conda.versions | projects | {PYTHON: lock.python}
     components |= {source.name: source.location for source in lock.sources if not source.version}
     if has_cuda and lock.gpu:
         components |= {CUDA: lock.gpu.cuda, CUDNN: lock.gpu.cudnn}

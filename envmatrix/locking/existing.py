@@ -84,7 +84,7 @@ def inventory(search_path: Sequence[str], conda_records: Sequence[str]) -> Insta
     def wheel_version(pattern: re.Pattern[str]) -> str | None:
         return next((v for name, v in installed.items() if pattern.fullmatch(name)), None)
 
-    framework, version = _framework(installed)
+    framework, version = framework_among(installed)
     return InstalledStack(
         framework=framework,
         version=version,
@@ -101,8 +101,11 @@ def packages(search_path: Sequence[str]) -> dict[str, str]:
     return {canonical(parts[0]): parts[1] for parts in names if len(parts) > 1}
 
 
-def _framework(installed: dict[str, str]) -> tuple[str | None, str | None]:
-    for framework in PREFIXES:
+def framework_among(
+    installed: dict[str, str], first: str | None = None
+) -> tuple[str | None, str | None]:
+    """The framework that some packages count as, and its version. `first` is looked for first."""
+    for framework in sorted(PREFIXES, key=lambda name: name != first):
         for alias in catalogue.framework(framework).aliases:
             if alias in installed:
                 return framework, installed[alias]

@@ -9,6 +9,7 @@ from packaging.version import InvalidVersion, Version
 
 from envmatrix.errors import Impossible
 from envmatrix.locking.components import ComponentResolver
+from envmatrix.locking.conda import contents as conda_contents
 from envmatrix.locking.differences import CUDA, CUDNN, PYTHON, Differences
 from envmatrix.model import versions
 from envmatrix.model.lock import CudaGroup, Lock, LockedFile, ManagedLock
@@ -41,6 +42,15 @@ class Hybrids:
         for name in chosen.keys() - {CUDA, CUDNN}:
             wanted |= self._with_needs(name, chosen[name], wanted, python)
         base = self._base(python, wanted)
+        if isinstance(base, ManagedLock):
+            base = self._with_conda(base, swaps, wanted)
+        # Where conda's packages are components, a wheel comes only from an end that has one.
+        is_of_conda = any(end.components for end in self._differences.conda)
+        wanted = {
+            name: version
+            for name, version in wanted.items()
+            if name not in base.provided and not (is_of_conda and name in side(name).provided)
+        }
         sources = [s for name in wanted for s in side(name).sources if s.name == name]
         needed = wanted.items() - _installed(base).items() - {(s.name, s.version) for s in sources}
         framework = side(self._differences.framework or "")
@@ -52,7 +62,7 @@ class Hybrids:
         ]
         packages = self._files(needed, base.python)
         gpu = self._cuda(base, chosen, framework=framework, cuda=side(CUDA), cudnn=side(CUDNN))
-        return replace(
+        hybrid = replace(
             base,
             name=f"{before.name} with {_described(swaps, chosen)}",
             framework=framework.framework,
@@ -62,6 +72,12 @@ class Hybrids:
             gpu=gpu or base.gpu,
             variables=tuple(sorted(set(variables))),
         )
+        if not (is_of_conda and isinstance(hybrid, ManagedLock)):
+            return hybrid
+        # The CUDA that envmatrix adds goes with a framework's wheel.
+        if not gpu and not framework.has_conda_framework:
+            hybrid = replace(hybrid, gpu=framework.gpu)
+        return conda_contents.as_installed(hybrid)
 
     def releases(self, component: str) -> list[str]:
         """A component's final releases between the two locks', in order from one to the other."""
@@ -91,6 +107,24 @@ class Hybrids:
             return len(surplus), len(missing)
 
         return min((end for end in self._ends if end.python == python), key=distance)
+
+    def _with_conda(
+        self, base: ManagedLock, swaps: Collection[str], wanted: dict[str, str]
+    ) -> ManagedLock:
+        """The base with each conda package from the end that the hybrid takes it from."""
+        before, after = self._differences.conda
+        if not (before.components or after.components):
+            # The other end is not ours, so a wheel is all that it can give.
+            kept = (p for p in base.conda_packages if dict(p.projects).items() <= wanted.items())
+            return base.with_conda(kept) if base.conda_packages else base
+        packages = {
+            package.name: package
+            for end in (before, after)
+            for component, own in end.components.items()
+            if (component in swaps) == (end is after)
+            for package in own
+        }
+        return base.with_conda(packages.values())
 
     def _files(self, pins: set[tuple[str, str]], python: str) -> tuple[LockedFile, ...]:
         """The files of some releases: an end's own if they fit the Python, else the index's."""

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from envmatrix.errors import Impossible
+from envmatrix.locking.conda.contents import ANY_CUDA
 from envmatrix.locking.recovery.candidates import Candidates
 from envmatrix.model import versions
 from envmatrix.model.listing import Entry
+from envmatrix.model.lock import CONDA_FORGE, CondaPackage
 from envmatrix.model.stack import Stack
+from envmatrix.sources.conda_channels import CondaChannels, SolveRequest
 from envmatrix.sources.package_sources import PackageSources
 
 
@@ -37,3 +40,18 @@ def latest_version(package_sources: PackageSources, stack: Stack, package: str, 
             f"so its latest is {latest}"
         )
     return versions.exact(str(latest))
+
+
+def latest_build(
+    package_sources: PackageSources, stack: Stack, package: CondaPackage, python: str
+) -> str:
+    """The same for a package that a lock has from conda, where its own channel decides."""
+    request = SolveRequest(
+        what=f"the latest {package.name}",
+        specs=[f"{package.channel}::{package.name}", f"python={versions.series(python)}"],
+        channels=list(dict.fromkeys([package.channel, CONDA_FORGE])),
+        date=stack.date,
+        cuda=ANY_CUDA,
+    )
+    channels = CondaChannels(package_sources.build_cache.home, package_sources.progress)
+    return next(p.version for p in channels.solve(request).packages if p.name == package.name)

@@ -16,6 +16,7 @@ from envmatrix.errors import BadInput, Impossible
 from envmatrix.locking import requirements
 from envmatrix.locking.compile import CompileRequest, CompileResult, pip_compile, rank
 from envmatrix.locking.components import ComponentResolver
+from envmatrix.locking.conda.contents import decides_cuda
 from envmatrix.model.address import Address
 from envmatrix.model.lock import CudaGroup, ManagedLock
 from envmatrix.model.stack import Dependencies, Stack
@@ -27,7 +28,8 @@ from envmatrix.stacks import builds, catalogue, rules
 class NewestReleases:
     """This resolves the locks that can follow a `base`.
 
-    Its Python and its packages from an address stay as they are. CUDA follows the framework.
+    Its Python, its conda packages and its packages from an address stay as they are. CUDA follows
+    the framework.
     If packages are `named`, the others move only where those need it, and the framework never.
     """
 
@@ -88,6 +90,12 @@ class NewestReleases:
             return name
         if name in self._followers or name in ("cuda", "cudnn"):
             raise BadInput(f"{name} follows the framework", f"upgrade {self._base.framework}")
+        if package := self._base.conda_package_of(name):
+            raise BadInput(
+                f"{name} is conda's, so `upgrade` leaves it as it is",
+                f"move it with `envmatrix pin --update --with {package.channel}::{package.name}`, "
+                "and then run `envmatrix check`",
+            )
         if name in self._base.versions or name == "python":
             raise BadInput(
                 f"{name} is not from a package index, so `upgrade` leaves it as it is",
@@ -173,6 +181,7 @@ class NewestReleases:
                 preferences=[f"{name}=={self._versions[name]}" for name in sorted(preferring)],
                 # A release that has no wheel for this Python is passed over, and never compiled.
                 flags=[f"--only-binary={f.name}" for f in base.packages if f.kind == "wheel"],
+                provided=base.provided,
             )
 
     @contextmanager
@@ -223,8 +232,8 @@ class NewestReleases:
 
     def _cuda(self, version: str) -> CudaGroup | None:
         """The CUDA that a release of the framework was built against."""
-        if not self._base.gpu:
-            return None
+        if not self._base.gpu or decides_cuda(self._base):
+            return self._base.gpu
         release = self._components.release(Stack(self._base.framework, version))
         parts = rules.settle(Stack(python=self._base.python), release).gpu
         return self._components.cuda(parts) if parts else None

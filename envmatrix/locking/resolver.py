@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from envmatrix.errors import BadInput
-from envmatrix.locking import cache_entries, existing, framework_choice
+from envmatrix.locking import cache_entries, existing, framework_choice, origins
 from envmatrix.locking.cache_entries import listing_key, projects_key, stack_key
 from envmatrix.locking.components import ComponentResolver
 from envmatrix.locking.resolution import Resolution
@@ -28,7 +28,6 @@ from envmatrix.model.stack import (
     Existing,
     ForeignImage,
     Release,
-    Saved,
     Stack,
 )
 from envmatrix.sources.package_sources import PackageSources
@@ -74,10 +73,10 @@ class Resolver:
         """`upgrade` is for a pin: what is asked of it may then replace what it has."""
         stack = self.with_latest_named(stack)
         resolution: Resolution[Lock]
-        if stack.existing:
+        if stack.existing and not origins.is_built_anew(stack):
             resolution = self._in_place(_without_settings(stack), stack.existing)
-        elif stack.saved:
-            resolution = self._from_file(_without_settings(stack), stack.saved, upgrade=upgrade)
+        elif stack.origin:
+            resolution = self._from_description(_without_settings(stack), upgrade=upgrade)
         else:
             stack, resolution = self._from_name(stack)
         lock = framework_choice.chosen(rules.as_built(resolution.lock), stack.variables)
@@ -95,19 +94,23 @@ class Resolver:
         packages = [name for name, version in stack.overrides if version == LATEST]
         if not packages:
             return stack
-        from envmatrix.locking.latest import latest_version
+        from envmatrix.locking.latest import latest_build, latest_version
 
-        if stack.origin:
-            bare = replace(stack, overrides=(), dependencies=Dependencies())
-            python = self.resolution(bare).lock.python
+        base = self.resolution(_as_listed(stack)).lock if stack.origin else None
+        if base:
+            python = base.python
         else:
             settled = rules.settle(stack, self.components.release(stack))
             python = python_version(self.components.interpreter(settled.python))
+        named = {}
         for name in packages:
+            if base and (package := base.conda_package_of(name)):
+                named[name] = latest_build(self._package_sources, stack, package, python)
+                continue
             key = (name, python, stack.date)
             if key not in self._latest:
                 self._latest[key] = latest_version(self._package_sources, stack, name, python)
-        named = {name: self._latest[name, python, stack.date] for name in packages}
+            named[name] = self._latest[key]
         return replace(stack, overrides=tuple((dict(stack.overrides) | named).items()))
 
     def without(
@@ -119,6 +122,16 @@ class Resolver:
         if not isinstance(lock, ManagedLock):
             raise BadInput(f"{lock.name} pins an image, which cannot be changed")
         return removal.without(self._package_sources, lock, names, keep)
+
+    def recovered(self, stack: Stack) -> tuple[Listing, Resolution[ManagedLock]] | None:
+        """The listing that a stack stands on, if it does, and the lock of that listing alone."""
+        from envmatrix.model.listing import Listing
+
+        has_files = stack.saved or isinstance(stack.existing, Existing)
+        found = origins.described(stack) if has_files else None
+        if not isinstance(found, Listing):
+            return None
+        return found, self._from_listing(_as_listed(_without_settings(stack)), found)
 
     def portable(self, lock: Lock) -> Resolution[PortableLock]:
         """A lock that can be built elsewhere: an existing environment as files from the index."""
@@ -136,7 +149,8 @@ class Resolver:
         settled = rules.settle(stack, release)
         if release and stack.version != NIGHTLY:
             stack = replace(stack, version=release.version)
-        resolution = self._packages(_without_settings(stack), release, settled.python)
+        wheels = replace(stack, dependencies=replace(stack.dependencies, conda=()))
+        resolution = self._packages(_without_settings(wheels), release, settled.python)
         notices = resolution.notices
         built = rules.as_built(resolution.lock).version
         if release and built != release.version:
@@ -146,7 +160,17 @@ class Resolver:
             cuda = f"CUDA {versions.series(settled.gpu.cuda)}" if settled.gpu else "no CUDA"
             notices += (f"your indexes give {release.distribution} {built}, a build with {cuda}",)
         gpu = self.components.cuda(settled.gpu) if settled.gpu else None
-        return stack, Resolution(replace(resolution.lock, gpu=gpu), notices)
+        resolution = Resolution(replace(resolution.lock, gpu=gpu), notices)
+        if specs := stack.dependencies.conda:
+            added = Stack(
+                stack.framework,
+                stack.version,
+                date=stack.date,
+                python=resolution.lock.python,
+                dependencies=Dependencies(conda=specs),
+            )
+            resolution = self._amended(resolution, added, upgrade=False)
+        return stack, resolution
 
     def _packages(
         self, stack: Stack, release: Release | None, python: str
@@ -170,6 +194,12 @@ class Resolver:
     def _in_place(self, stack: Stack, place: Existing | ForeignImage) -> Resolution[Lock]:
         base: ExistingLock | ImageLock
         if isinstance(place, ForeignImage):
+            if stack.dependencies.conda:
+                raise BadInput(
+                    f"{place.label} is an image that envmatrix did not build, so it cannot take "
+                    f"{stack.dependencies.conda[0]}",
+                    "name its release instead, and add --backend docker",
+                )
             base = self._inspect_image(place)
         else:
             base = existing.inspect(place)
@@ -184,25 +214,27 @@ class Resolver:
         key = (stack_key(stack), base.key("cpu"), base.installed, projects_key(stack))
         return self._cache.get(cache_entries.RESOLUTION, key, resolve)
 
-    def _from_file(self, stack: Stack, file: Saved, *, upgrade: bool) -> Resolution[PortableLock]:
-        from envmatrix.formats import saved
+    def _from_description(self, stack: Stack, *, upgrade: bool) -> Resolution[PortableLock]:
+        """The lock of a pin, of a listing, or of an environment that is to be built anew."""
         from envmatrix.model.listing import Listing
 
-        found = saved.read(file)
+        assert stack.origin
+        label = stack.origin.label
+        found = origins.described(stack)
         base: Resolution[PortableLock]
         if isinstance(found, Listing):
-            as_listed = replace(stack, overrides=(), dependencies=Dependencies())
-            base = self._from_listing(as_listed, found)
-            stack = replace(stack, python=None, cuda=None, cudnn=None)  # recovery has seen to these
+            base = self._from_listing(_as_listed(stack), found)
+            if not base.lock.conda_packages:  # recovery has seen to these
+                stack = replace(stack, python=None, cuda=None, cudnn=None)
         elif stack.date:
-            raise BadInput(f"{file.label} is a pin, so it takes no date")
+            raise BadInput(f"{label} is a pin, so it takes no date")
         else:
             base = Resolution(found.lock)
         if not (stack.overrides or stack.dependencies or stack.python or stack.cuda or stack.cudnn):
             return base
         if isinstance(base.lock, ImageLock):
             raise BadInput(
-                f"{file.label} pins an image, which cannot be changed",
+                f"{label} pins an image, which cannot be changed",
                 f"name the image itself, as docker:{base.lock.image.reference}",
             )
         return self._amended(Resolution(base.lock, base.notices), stack, upgrade=upgrade)
@@ -237,6 +269,10 @@ class Resolver:
         key = (stack_key(stack), listing_key(listing))
         found = self._cache.get(cache_entries.MANAGED_RESOLUTION, key, recover)
         return Resolution(rules.as_built(found.lock), found.notices)
+
+
+def _as_listed(stack: Stack) -> Stack:
+    return replace(stack, overrides=(), dependencies=Dependencies())
 
 
 def _without_settings(stack: Stack) -> Stack:

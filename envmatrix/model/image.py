@@ -11,6 +11,7 @@ from envmatrix.model.stack import Pairs
 
 DEFAULT_BASE = "debian:12-slim"
 ROOT = "/opt/envmatrix"  # where an image has its Python, packages and CUDA
+CONDA_ROOT = f"{ROOT}/conda"  # in place of a virtualenv, for a lock that has conda packages
 PIN = "/envmatrix.lock"  # where an image has its pin
 REFERENCE = re.compile(r"\w[\w.:/-]{0,400}(?:@sha256:[0-9a-f]{64})?", re.A)
 """What an image's name may be. One with a password in it does not match."""
@@ -51,6 +52,7 @@ class Recipe:
     layers: tuple[Layer, ...]
     variables: Pairs
     labels: Pairs
+    entrypoint: str | None = None  # a program that every command is to go through
 
     @property
     def key(self) -> str:

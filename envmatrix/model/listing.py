@@ -62,7 +62,8 @@ class Listing:
     date: datetime.date | None = None
     is_installed: bool = False  # read from an environment, so the user has vetted its addresses
     channels: tuple[str, ...] = ()  # conda's, by name and in the order written
-    keeps_conda: bool = False  # its format always means --conda, as pixi.lock does
+    channel_addresses: tuple[tuple[str, str], ...] = ()  # of those that it gives by an address
+    keeps_conda: bool = False  # --conda was given, or its format means that, as pixi.lock does
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,18 +6,21 @@ import hashlib
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Literal, TypeVar
 
 from envmatrix.model.image import Container
 from envmatrix.model.secrets import is_private
-from envmatrix.model.stack import Existing, ForeignImage, Pairs, StackSummary
+from envmatrix.model.stack import CondaBuild, Existing, ForeignImage, Pairs, StackSummary
 
 Device = Literal["cpu", "gpu"]
 
 FileKind = Literal["wheel", "sdist", "conda"]
 """A file's format, which says how it is fetched and installed, and not what it is for."""
 
+CONDA_FORGE = "conda-forge"
+CHANNEL_NAME = r"\w[\w.-]{0,99}(?:/\w[\w.-]{0,99}){0,3}"
+"""What a lock may call a channel. No address and no path has this form."""
 
 CHEAP_BYTES = 50_000_000
 """A stack that adds a download of up to this size is cheap to build. No framework's release is."""
@@ -53,8 +56,45 @@ class LockedFile:
         """As pip and uv read it, or for a conda package as conda does."""
         if not self.is_conda:
             return f"{self.name}=={self.version} --hash=sha256:{self.sha256}"
-        stem = self.filename.removesuffix(".conda").removesuffix(".tar.bz2")
-        return f"{self.name}={self.version}={stem.rpartition('-')[2]}"
+        return f"{self.name}={self.version}={CondaPackage.of(self).build}"
+
+
+@dataclass(frozen=True, order=True)
+class CondaPackage(LockedFile):
+    """A conda package that is a part of an environment itself, and not only of its Python."""
+
+    _: KW_ONLY
+    channel: str = CONDA_FORGE  # its name, and never its address
+    projects: Pairs = ()  # the Python projects that it installs, each with its version
+    for_python: bool = False  # it is Python, or Python cannot run without it
+    # No lock stores these two. They are known once its channel or its files have been asked.
+    depends: tuple[str, ...] = field(default=(), compare=False)
+    constrains: tuple[str, ...] = field(default=(), compare=False)
+
+    @staticmethod
+    def of(file: LockedFile) -> CondaPackage:
+        """Any other conda file of a lock is conda-forge's."""
+        if isinstance(file, CondaPackage):
+            return file
+        return CondaPackage(file.name, file.version, "conda", file.filename, file.sha256, file.size)
+
+    @property
+    def file(self) -> LockedFile:
+        return LockedFile(self.name, self.version, self.kind, self.filename, self.sha256, self.size)
+
+    @property
+    def stem(self) -> str:
+        """NAME-VERSION-BUILD."""
+        return self.filename.partition("/")[2].removesuffix(".conda").removesuffix(".tar.bz2")
+
+    @property
+    def build(self) -> str:
+        return self.stem.rpartition("-")[2]
+
+    @property
+    def key(self) -> str:
+        """Its name in the cache."""
+        return f"conda-{self.sha256[:32]}"
 
 
 def python_version(interpreter: Iterable[LockedFile]) -> str:
@@ -95,6 +135,8 @@ class Part:
     @classmethod
     def python(cls, files: Sequence[LockedFile]) -> Part:
         key = digest([file.sha256 for file in files])
+        if any(isinstance(file, CondaPackage) for file in files):  # it is installed another way
+            key = digest(key)
         return cls(f"python-{key}", f"Python {python_version(files)}", tuple(files))
 
     @classmethod
@@ -139,6 +181,7 @@ class BaseLock(ABC):
     python: str
     packages: tuple[LockedFile, ...] = ()
     sources: tuple[Source, ...] = ()
+    conda_packages: tuple[CondaPackage, ...] = ()  # only a managed lock has any
     gpu: CudaGroup | None = None
     driver: str | None = None
     variables: Pairs = ()
@@ -183,13 +226,39 @@ class BaseLock(ABC):
         )
 
     @property
+    def provided(self) -> dict[str, str]:
+        """The Python projects that the conda packages install. No wheel may replace one."""
+        return dict(project for package in self.conda_packages for project in package.projects)
+
+    def conda_package_of(self, name: str) -> CondaPackage | None:
+        """The conda package that a name means. A project's name means the one that installs it."""
+        if any(file.name == name for file in self.packages):  # as PyPI's tzdata beside conda's
+            return None
+        owners = [package for package in self.conda_packages if name in dict(package.projects)]
+        namesakes = [p for p in self.conda_packages if p.name.replace("_", "-") == name]
+        return next(iter([*owners, *namesakes]), None)
+
+    @property
+    def has_conda_framework(self) -> bool:
+        """Whether its framework is conda's build, and not a wheel."""
+        own = (self.framework, f"{self.framework}-cpu", f"{self.framework}-gpu")
+        return any(name in self.provided for name in own)
+
+    @property
+    def has_conda_cuda(self) -> bool:
+        """Whether CUDA's runtime is among its conda packages."""
+        return any(p.name in ("cudatoolkit", "cuda-cudart") for p in self.conda_packages)
+
+    @property
     def versions(self) -> dict[str, str]:
+        """The version of each Python project, whoever installs it."""
         locked: tuple[LockedFile | Source, ...] = (*self.packages, *self.sources)
-        return {package.name: package.version for package in locked}
+        return self.provided | {package.name: package.version for package in locked}
 
     @property
     def summary(self) -> StackSummary:
         gpu = self.gpu
+        provided = self.provided
         return StackSummary(
             name=self.name,
             framework=self.framework,
@@ -198,7 +267,10 @@ class BaseLock(ABC):
             cuda=gpu.cuda if gpu and gpu.cuda else None,
             cudnn=gpu.cudnn if gpu and gpu.cudnn else None,
             driver=self.driver,
-            packages=tuple(sorted(self.versions.items())),
+            packages=tuple(sorted(p for p in self.versions.items() if p[0] not in provided)),
+            conda_packages=tuple(
+                CondaBuild(p.name, p.version, p.build) for p in self.conda_packages
+            ),
             variables=self.variables,
         )
 
@@ -210,7 +282,11 @@ class BaseLock(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class ManagedLock(BaseLock):
-    """A stack that envmatrix builds from nothing, so that every file of it is locked."""
+    """A stack that envmatrix builds from nothing, so that every file of it is locked.
+
+    With `conda_packages` its environment is a conda prefix, with the `packages` on top. The
+    `interpreter` is then those of them that Python needs, and serves only to resolve.
+    """
 
     interpreter: tuple[LockedFile, ...] = ()  # Python, and the libraries that it needs
     pushed: Pairs = ()  # images in a registry, by the identity that they were built for
@@ -222,7 +298,20 @@ class ManagedLock(BaseLock):
         return digest(self.key(device), (), self.variables)
 
     def all_files(self, device: Device) -> tuple[LockedFile, ...]:
-        return (*self.interpreter, *self.files(device))
+        return (*(self.conda_packages or self.interpreter), *self.files(device))
+
+    def with_conda(self, packages: Iterable[CondaPackage]) -> ManagedLock:
+        """The lock on these conda packages, with their Python, and less the wheels they replace."""
+        own = tuple(sorted(packages))
+        interpreter = tuple(package for package in own if package.for_python)
+        lock = replace(self, conda_packages=own, interpreter=interpreter)
+        provided = lock.provided
+        return replace(
+            lock,
+            python=python_version(interpreter),
+            packages=tuple(file for file in self.packages if file.name not in provided),
+            sources=tuple(source for source in self.sources if source.name not in provided),
+        )
 
     def cuda_parts(self, device: Device) -> tuple[Part, ...]:
         """The CUDA files that are conda packages. The others are wheels."""
@@ -230,6 +319,8 @@ class ManagedLock(BaseLock):
 
     def parts(self, device: Device) -> tuple[Part, ...]:
         """All that is shared with other environments: the Python, and then the `cuda_parts`."""
+        if self.conda_packages:  # its Python is its own
+            return self.cuda_parts(device)
         return (Part.python(self.interpreter), *self.cuda_parts(device)) if self.interpreter else ()
 
 
@@ -300,3 +391,4 @@ class Environment:
     overlay: str | None = None  # the site-packages that are laid over one that is not managed
     variables: Pairs = ()
     container: Container | None = None  # then `python` and `cuda` are paths inside it
+    is_conda: bool = False  # a prefix that envmatrix made, whose packages may have to be activated

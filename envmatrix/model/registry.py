@@ -42,7 +42,7 @@ class RecordedStack:
             cuda=stack.cuda,
             cudnn=stack.cudnn,
             driver=stack.driver,
-            packages=dict(stack.packages),
+            packages={**_conda_components(stack), **dict(stack.packages)},
             env=dict(stack.variables),
         )
 
@@ -51,6 +51,12 @@ class RecordedStack:
         own = {"python": self.python, "cuda": self.cuda, "cudnn": self.cudnn, "driver": self.driver}
         every = {**self.packages, **self.env, **own, self.framework or "": self.version}
         return {name: version for name, version in every.items() if name and version}
+
+
+def _conda_components(stack: StackSummary) -> dict[str, str]:
+    """A flag on keras 3.6.0 holds for conda's too, and another build makes another stack."""
+    found = {package.name: package.version for package in stack.conda_packages}
+    return found | {f"conda::{package.name}": package.build for package in stack.conda_packages}
 
 
 def fingerprint(stack: RecordedStack) -> str:

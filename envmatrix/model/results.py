@@ -123,11 +123,12 @@ class Remedy:
     step_time: Estimate | None = None  # the same for the step time, if that is not the metric
     failure: Failure | None = None
     edit: str | None = None  # what it takes in the user's code
+    packages: tuple[str, ...] = ()  # what --with must add to its stack's name
 
     @property
     def is_pinnable(self) -> bool:
         """Whether its stack alone is enough, with no change to the user's code."""
-        return self.works and not self.edit
+        return self.works and not (self.edit or self.packages)
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ class Dependencies:
     requirements: tuple[str, ...] = ()
     constraints: tuple[str, ...] = ()
     editables: tuple[str, ...] = ()  # absolute folders
+    conda: tuple[str, ...] = ()  # each with its channel, as in conda-forge::ffmpeg=6.1
 
     def __add__(self, other: Dependencies) -> Dependencies:
         def without_repeats(texts: tuple[str, ...]) -> tuple[str, ...]:
@@ -33,10 +34,11 @@ class Dependencies:
             without_repeats(self.requirements + other.requirements),
             without_repeats(self.constraints + other.constraints),
             without_repeats(self.editables + other.editables),
+            without_repeats(self.conda + other.conda),
         )
 
     def __bool__(self) -> bool:
-        return bool(self.requirements or self.editables)
+        return bool(self.requirements or self.editables or self.conda)
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,7 @@ class Stack:
     dependencies: Dependencies = field(default_factory=Dependencies)
     existing: Existing | ForeignImage | None = None
     saved: Saved | None = None
+    keeps_conda: bool = False  # its origin's conda packages are locked, and not turned into wheels
 
     @property
     def origin(self) -> Existing | ForeignImage | Saved | None:
@@ -154,6 +157,15 @@ class Release:
     quirks: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True, order=True)
+class CondaBuild:
+    """A conda package as it appears in results. What is not known is empty."""
+
+    name: str
+    version: str
+    build: str
+
+
 @dataclass(frozen=True)
 class StackSummary:
     """A stack as it appears in results. What is not known is None."""
@@ -168,6 +180,7 @@ class StackSummary:
     driver: str | None = None
     packages: Pairs = ()  # a version that is not known is empty
     variables: Pairs = ()
+    conda_packages: tuple[CondaBuild, ...] = ()  # what they install is not among the `packages`
 
     def version_of(self, component: str) -> str | None:
         """The version of a package, or of `cuda` or `cudnn`. None if it is absent."""

@@ -198,6 +198,10 @@ def stack(summary: StackSummary) -> results.Stack:
         "cudnn": summary.cudnn,
         "driver": summary.driver,
         "packages": {name: version or None for name, version in summary.packages},
+        "conda_packages": {
+            package.name: {"version": package.version or None, "build": package.build or None}
+            for package in summary.conda_packages
+        },
         "env": {name: shown_value(name, value) for name, value in summary.variables},
     }
 
@@ -353,7 +357,7 @@ def _device_change(change: DeviceChange) -> results.DeviceChange:
 
 
 def _remedy(remedy: Remedy, finding: Finding, measured: Table) -> results.Remedy:
-    command = suggestions.to_work_in(remedy.stack.name, finding, measured)
+    command = suggestions.to_use_remedy(remedy, finding, measured)
     return {
         "what": remedy.what,
         "works": remedy.works,

@@ -177,7 +177,7 @@ def _remedies(finding: Finding, table: Table) -> Section:
     for remedy in finding.remedies:
         text = findings.remedy_outcome(remedy, table)
         if remedy.works:
-            text += f" The stack is {remedy.stack.name}."
+            text += f" The stack is {' with '.join([remedy.stack.name, *remedy.packages])}."
         outcomes.append(text)
     return Section(findings.remedies_title(finding, table), bullets=outcomes)
 

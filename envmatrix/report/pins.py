@@ -219,7 +219,10 @@ def _contents(stack: StackSummary) -> str:
         "cuDNN": stack.cudnn,
     }
     named = [f"{title} {version}" for title, version in parts.items() if version]
-    return layout.listed([*named, layout.counted(len(stack.packages), "package")])
+    if not stack.conda_packages:
+        return layout.listed([*named, layout.counted(len(stack.packages), "package")])
+    conda = layout.counted(len(stack.conda_packages), "conda package")
+    return layout.listed([*named, conda, f"{len(stack.packages)} from pip"])
 
 
 def _drift(drift: Sequence[Drift], wording: Mapping[str, str]) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from envmatrix.errors import BadInput
 from envmatrix.model.lock import Lock
 from envmatrix.model.pin import DEFAULT_PIN
-from envmatrix.model.results import Finding, Table
+from envmatrix.model.results import Finding, Remedy, Table
 from envmatrix.model.secrets import MASK
 from envmatrix.report import layout
 
@@ -51,3 +51,13 @@ def to_work_in(stack: str, finding: Finding, table: Table, options: Sequence[str
     if not words or any(MASK in word or "{tmp}" in word for word in words):
         return layout.command("envmatrix", "shell", stack, *options)
     return layout.command("envmatrix", "exec", stack, *options, "--", *words)
+
+
+def to_use_remedy(
+    remedy: Remedy, finding: Finding, table: Table, options: Sequence[str] = ()
+) -> str:
+    """As `to_work_in`, with the conda packages that a remedy's name leaves out."""
+    added = [word for package in remedy.packages for word in ("--with", package)]
+    if remedy.stack.conda_packages and "--conda" not in options:
+        added.append("--conda")
+    return to_work_in(remedy.stack.name, finding, table, [*options, *added])

@@ -189,9 +189,7 @@ def _remedies(finding: Finding, table: Table, options: Sequence[str]) -> str:
     for remedy in finding.remedies:
         lines.append(layout.paragraph(findings.remedy_outcome(remedy, table), "- "))
         if remedy.works:
-            lines.append(
-                f"    {suggestions.to_work_in(remedy.stack.name, finding, table, options)}"
-            )
+            lines.append(f"    {suggestions.to_use_remedy(remedy, finding, table, options)}")
     return "\n".join(lines)
 
 

@@ -1,4 +1,4 @@
-"""Where conda-forge is for this user, and how it is reached."""
+"""Where each conda channel is for this user, and how it is reached."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from envmatrix.formats.listings.conda_details import channel_name
+from envmatrix.model.lock import CONDA_FORGE
 from envmatrix.model.secrets import redact
 from envmatrix.sources import condarc
 from envmatrix.sources.condarc import CondaSettings
@@ -15,7 +17,9 @@ from envmatrix.sources.connection import ConnectionSettings, Proxies
 from envmatrix.sources.settings import IndexSettings
 from envmatrix.sources.urls import with_scheme, without_credentials
 
-PUBLIC = "conda-forge"
+PUBLIC = CONDA_FORGE
+
+_DEFAULTS = ("pkgs/main", "pkgs/r")  # what conda means by `defaults`
 
 _NAMED_AFTER_IT = re.compile(r"conda[-_]?forge", re.I)
 _MIRROR_NAME = re.compile(r"conda[-_]?forge([-_](remote|mirror|proxy|cache|virtual|group))*", re.I)
@@ -24,15 +28,15 @@ _HOW_TO_NAME = "to use a mirror, list its address under mirrored_channels: conda
 
 @dataclass(frozen=True)
 class Channel:
-    """A channel is a place that serves conda-forge's packages."""
+    """A channel is a place that serves conda packages."""
 
-    location: str  # an address, which may hold credentials, or `PUBLIC`
+    location: str  # an address, which may hold credentials, or a name on the public server
     connection: ConnectionSettings
     notice: str | None = None  # what the user should know about this choice
 
     @property
     def url(self) -> str:
-        return _public_url() if self.location == PUBLIC else self.location
+        return self.location if "://" in self.location else _public_url(self.location)
 
 
 def conda_forge(indexes: IndexSettings) -> Channel:
@@ -42,9 +46,71 @@ def conda_forge(indexes: IndexSettings) -> Channel:
     return Channel(location, _connection(settings, indexes, location), notice)
 
 
+def named(name: str, indexes: IndexSettings, otherwise: str | None = None) -> Channel:
+    """The channel of a name. One that the settings lack is at `otherwise`, or else public."""
+    if name == PUBLIC:
+        return conda_forge(indexes)
+    settings = condarc.read()
+    location = _configured(name, settings)
+    if not location and otherwise:
+        location = _address(otherwise, settings)
+    # The public server has Anaconda's own channels too, by shorter names.
+    location = location or name.removeprefix("pkgs/")
+    return Channel(location, _connection(settings, indexes, location))
+
+
+def members(name: str) -> list[str]:
+    """The channels that a name stands for: several if it is a group, as `defaults` is."""
+    settings = condarc.read()
+    if name == "nodefaults":
+        return []
+    if name == "defaults":
+        group = settings.default_channels or list(_DEFAULTS)
+    else:
+        group = [] if name == PUBLIC else settings.custom_multichannels.get(name, [])
+    return [_name_in_pins(member, settings) for member in group or [name]]
+
+
+def usual() -> list[str]:
+    """The channels that the user's own conda looks in when it is given none."""
+    listed = condarc.read().channels
+    return [member for channel in listed for member in members(channel)]
+
+
+def is_reached_by_name(name: str, address: str) -> bool:
+    """Whether a name leads to a channel that stands for the one at an address.
+
+    Anyone can make a public channel with the name of a lab's own.
+    """
+    if name == PUBLIC or name.startswith("pkgs/") or _configured(name, condarc.read()):
+        return True
+    return _is_public(address)
+
+
+def _name_in_pins(channel: str, settings: CondaSettings) -> str:
+    """A channel's name. The user's mirror of conda-forge is conda-forge, whatever it is called."""
+    name = channel_name(channel)
+    is_mirror = name == channel_name(_choose(settings)[0])
+    return PUBLIC if is_mirror else name
+
+
+def _configured(name: str, settings: CondaSettings) -> str | None:
+    """The address that the settings give for a name, if they give one."""
+    if mirrors := _addresses(settings.mirrored_channels.get(name, []), settings):
+        return mirrors[0]
+    groups = settings.custom_multichannels.values()
+    listed = [*settings.channels, *settings.default_channels, *(c for g in groups for c in g)]
+    for channel in listed:
+        if channel != name and channel_name(channel) == name:
+            return _address(channel, settings)
+    if name.startswith("pkgs/") and name not in settings.custom_channels:
+        return None  # conda does not look for these under its alias
+    return _address(name, settings)
+
+
 def _choose(settings: CondaSettings) -> tuple[str, str | None]:
     """The channel's location, and a notice if it is a guess."""
-    listed = [*settings.channels, *settings.default_channels]
+    listed = list(dict.fromkeys([*settings.channels, *settings.default_channels]))
     declared = [
         *settings.mirrored_channels.get(PUBLIC, ()),
         *settings.custom_multichannels.get(PUBLIC, ()),
@@ -94,7 +160,9 @@ def _address(channel: str, settings: CondaSettings) -> str | None:
         return channel.rstrip("/")
     if channel.startswith(("/", "~/")):
         return _path(channel).as_uri()
-    base = settings.custom_channels.get(channel) or settings.channel_alias
+    owner = channel.partition("/")[0]  # a label is in the same place as its channel
+    custom = settings.custom_channels
+    base = custom.get(channel) or custom.get(owner) or settings.channel_alias
     if not base:
         return None
     if base.startswith("/"):
@@ -111,10 +179,10 @@ def _is_public(address: str) -> bool:
     return urlsplit(address).hostname == urlsplit(_public_url()).hostname
 
 
-def _public_url() -> str:
+def _public_url(name: str = PUBLIC) -> str:
     import rattler  # slow, and most users have no channel to compare
 
-    return rattler.Channel(PUBLIC).base_url.rstrip("/")
+    return rattler.Channel(name).base_url.rstrip("/")
 
 
 def _is_public_name(channel: str) -> bool:

@@ -13,13 +13,14 @@ from typing import TYPE_CHECKING
 from envmatrix.errors import WrongHash
 from envmatrix.model import units, versions
 from envmatrix.model.address import Address
-from envmatrix.model.lock import Cost, LockedFile, Part, Source, digest
+from envmatrix.model.lock import CondaPackage, Cost, LockedFile, Part, Source, digest
 from envmatrix.model.progress import Progress
 from envmatrix.store import atomic, checksums
 from envmatrix.store.build_cache import BuildCache
 from envmatrix.store.disk import Disk
 
 if TYPE_CHECKING:
+    from envmatrix.sources.conda_cache import CondaCache
     from envmatrix.sources.index import Index
     from envmatrix.sources.settings import IndexSettings
     from envmatrix.sources.uv import Uv
@@ -42,6 +43,7 @@ class PackageSources:
         self.disk = disk
         self.progress = progress
         self.mirror = mirror  # an unpacked bundle, in place of the network
+        self.lacks_channel = False  # a conda channel could not be reached, and was done without
 
     @cached_property
     def _indexes(self) -> IndexSettings:
@@ -61,10 +63,16 @@ class PackageSources:
 
         return index.Index(self._indexes, self.progress, self.build_cache.home)
 
+    @cached_property
+    def conda(self) -> CondaCache:
+        from envmatrix.sources import conda_cache
+
+        return conda_cache.CondaCache(self.build_cache, self.disk, self.progress, self.mirror)
+
     @property
     def is_provisional(self) -> bool:
         """Whether an index that could change an answer is down, so that none may be cached."""
-        return "index" in vars(self) and self.index.is_provisional
+        return self.lacks_channel or ("index" in vars(self) and self.index.is_provisional)
 
     def install(self, part: Part) -> Path:
         """Give the prefix of conda packages in the build cache. The caller holds their claim."""
@@ -79,7 +87,11 @@ class PackageSources:
         from envmatrix.sources import conda
 
         def fill(prefix: Path) -> None:
-            conda.install(self.build_cache.home, part, prefix, self.mirror, progress=self.progress)
+            if own := [file for file in part.files if isinstance(file, CondaPackage)]:
+                self.conda.install(own, prefix)
+            else:
+                home = self.build_cache.home
+                conda.install(home, part, prefix, self.mirror, progress=self.progress)
 
         self.disk.make_room(Cost.of(part.files).occupy, part.label)
         self.progress.status(f"Installing {part.label}")

@@ -91,6 +91,7 @@ class ListingNames:
 
     frameworks: dict[str, tuple[str, ...]]
     native: re.Pattern[str]
+    runtime: re.Pattern[str]
     tools: re.Pattern[str]
     other_platforms: re.Pattern[str]
     labels: dict[str, str]
@@ -228,6 +229,7 @@ def listing_names() -> ListingNames:
     return ListingNames(
         frameworks={name: tuple(aliases) for name, aliases in data["frameworks"].items()},
         native=any_of("native"),
+        runtime=any_of("runtime"),
         tools=any_of("tools"),
         other_platforms=any_of("other_platforms"),
         labels=data["labels"],

@@ -10,7 +10,7 @@ from envmatrix.errors import BadInput, Impossible
 from envmatrix.model import versions
 from envmatrix.model.results import Exclusion
 from envmatrix.model.stack import PREFIXES, Dependencies, Stack, StackSummary
-from envmatrix.stacks import rules
+from envmatrix.stacks import requirements, rules
 from envmatrix.stacks.matrix_file import AXES, Matrix, MatrixEntry
 from envmatrix.stacks.names import COMPONENTS
 
@@ -146,7 +146,7 @@ def _stack(entry: MatrixEntry) -> Stack:
         cudnn=values.get("cudnn"),
         driver=values.get("driver"),
         variables=tuple(sorted(entry.variables)),
-        dependencies=Dependencies(entry.packages),
+        dependencies=requirements.of_packages(entry.packages),
     )
 
 

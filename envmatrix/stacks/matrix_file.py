@@ -201,7 +201,7 @@ def _packages(node: YamlNode) -> tuple[str, ...]:
     for item in node.items("packages"):
         text = item.text("a package")
         with item.locating_errors():
-            packages.append(requirements.requirement(text))
+            packages.append(requirements.package(text))
     return tuple(packages)
 
 

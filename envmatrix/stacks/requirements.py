@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from envmatrix.errors import BadInput
 from envmatrix.model import versions
 from envmatrix.model.address import Address
+from envmatrix.model.lock import CHANNEL_NAME
 from envmatrix.model.progress import Progress
 from envmatrix.model.secrets import redact
 from envmatrix.model.stack import Dependencies
@@ -19,6 +21,32 @@ MAX_FILES = 100
 
 _OPTION = re.compile(r"(--[a-z-]+|-[a-z])[\s=]*(.*)")
 _HASH = re.compile(r"\s--hash[=\s]\S+")
+_CONDA_SPEC = re.compile(
+    rf"(?P<channel>{CHANNEL_NAME})::(?P<name>\w[\w.-]{{0,199}})"
+    r"(?P<rest>[ =<>!~][ \w.*+!=<>~,|]{1,200})?",
+    re.A,
+)
+
+
+def package(text: str) -> str:
+    """Check what `--with` or a matrix adds: a requirement, or a conda package with its channel."""
+    if "::" not in text or re.match(r"[\w.\[\], -]+@", text):
+        return requirement(text)
+    spec = _CONDA_SPEC.fullmatch(text.strip())
+    if not spec:
+        raise BadInput(
+            f"{redact(text)[:200]!r} is not a conda package",
+            "write it like conda-forge::ffmpeg or conda-forge::ffmpeg=6.1; "
+            "a channel's address belongs in .condarc",
+        )
+    return f"{spec['channel']}::{spec['name'].lower()}{spec['rest'] or ''}"
+
+
+def of_packages(packages: Iterable[str]) -> Dependencies:
+    """The dependencies in some texts that `package` has checked."""
+    texts = tuple(packages)
+    conda = tuple(text for text in texts if _CONDA_SPEC.fullmatch(text))
+    return Dependencies(tuple(text for text in texts if text not in conda), conda=conda)
 
 
 def requirement(text: str) -> str:
@@ -61,10 +89,8 @@ def gather(
     packages: Iterable[str], files: Iterable[Path], folders: Iterable[Path], progress: Progress
 ) -> Dependencies:
     """The dependencies in the packages of `--with`, the files of `-r` and the folders of `-e`."""
-    named = Dependencies(
-        requirements=tuple(requirement(package) for package in packages),
-        editables=tuple(editable(folder) for folder in folders),
-    )
+    named = of_packages(map(package, packages))
+    named = replace(named, editables=tuple(editable(folder) for folder in folders))
     reader = _RequirementsReader(progress)
     for file in files:
         reader.read(file, as_constraints=False)

@@ -161,15 +161,20 @@ class Disk:
             )
 
     def sweep(self) -> None:
-        """Remove what crashes left behind, and unpacked wheels that no environment links to."""
+        """Remove what crashes left behind, and unpacked packages that no environment needs."""
         with self._build_cache.writing():
-            built = {stored.key for stored in self._build_cache.contents()}
+            contents = self._build_cache.contents()
+            built = {stored.key for stored in contents}
             for path in self._home.built.glob("*"):
                 if path.name not in built:
                     self._build_cache.remove(path.name)
             for path in (self._home.scratch, self._home.archives):
                 shutil.rmtree(path, ignore_errors=True)
             uv_cache.prune(self._home.uv)
+            needed = {key for keys in contents.values() for key in keys}
+            for path in self._home.conda.glob("*"):
+                if path.name not in needed:
+                    shutil.rmtree(path, ignore_errors=True)
 
     def fits(self, needed: int) -> bool:
         return needed <= self.free() and self._lacking(needed) <= 0

@@ -56,6 +56,11 @@ class Home:
         return self.cache / "channels"
 
     @property
+    def conda(self) -> Path:
+        """The conda packages of locks, unpacked."""
+        return self.cache / "conda"
+
+    @property
     def archives(self) -> Path:
         """Downloaded wheels and conda packages, until the next sweep."""
         return self.cache / "archives"

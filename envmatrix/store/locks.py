@@ -12,6 +12,7 @@ from typing import Any
 
 from envmatrix.model.image import Container, mounts_key
 from envmatrix.model.lock import (
+    CondaPackage,
     CudaGroup,
     Environment,
     ExistingLock,
@@ -34,6 +35,14 @@ class _StoredFile:
     filename: str
     sha256: str
     size: int
+
+
+@dataclass(frozen=True)
+class _StoredCondaPackage:
+    file: _StoredFile
+    channel: str
+    projects: Pairs = ()
+    for_python: bool = False
 
 
 @dataclass(frozen=True)
@@ -77,10 +86,14 @@ class _StoredLock:
     installed: Pairs = ()
     pushed: Pairs = ()
     kept_variables: Pairs = ()
+    conda_packages: tuple[_StoredCondaPackage, ...] = ()
 
 
 def dump(lock: Lock) -> dict[str, Any]:
-    return asdict(_stored(lock))
+    record = asdict(_stored(lock))
+    if not lock.conda_packages:
+        del record["conda_packages"]
+    return record
 
 
 def load(record: object) -> Lock:
@@ -99,7 +112,9 @@ def load(record: object) -> Lock:
     }
     base = stored.existing
     if not base:
-        return ManagedLock(**common, interpreter=_files(stored.interpreter), pushed=stored.pushed)
+        lock = ManagedLock(**common, interpreter=_files(stored.interpreter), pushed=stored.pushed)
+        conda = [*map(_conda_package, stored.conda_packages)]
+        return lock.with_conda(conda) if conda else lock
     if base.image:
         image = ForeignImage(base.label, base.image, base.python)
         return ImageLock(**common, image=image, installed=stored.installed, pushed=stored.pushed)
@@ -124,8 +139,9 @@ def load_cuda(record: object) -> CudaGroup:
 
 
 def key_values(lock: Lock) -> tuple[object, ...]:
-    """The lock as a part of a cache key: every field but the last, `kept_variables`."""
-    return astuple(_stored(lock))[:-1]
+    """The lock as a part of a cache key: every field but `kept_variables`."""
+    *values, _, conda_packages = astuple(_stored(lock))
+    return (*values, *conda_packages)
 
 
 def existing_key_values(existing: Existing | ForeignImage) -> tuple[object, ...]:
@@ -167,6 +183,7 @@ def _stored(lock: Lock) -> _StoredLock:
         driver=lock.driver,
         variables=lock.variables,
         kept_variables=lock.kept_variables,
+        conda_packages=tuple(map(_stored_conda_package, lock.conda_packages)),
     )
     if isinstance(lock, ManagedLock):
         return replace(stored, interpreter=_stored_files(lock.interpreter), pushed=lock.pushed)
@@ -179,6 +196,21 @@ def _stored(lock: Lock) -> _StoredLock:
 def _stored_base(base: Existing | ForeignImage) -> _StoredBase:
     image = base.reference if isinstance(base, ForeignImage) else None
     return _StoredBase(base.label, base.python, image)
+
+
+def _stored_conda_package(package: CondaPackage) -> _StoredCondaPackage:
+    (file,) = _stored_files([package])
+    return _StoredCondaPackage(file, package.channel, package.projects, package.for_python)
+
+
+def _conda_package(stored: _StoredCondaPackage) -> CondaPackage:
+    (file,) = _files([stored.file])
+    return replace(
+        CondaPackage.of(file),
+        channel=stored.channel,
+        projects=stored.projects,
+        for_python=stored.for_python,
+    )
 
 
 def _stored_cuda(group: CudaGroup) -> _StoredCuda:

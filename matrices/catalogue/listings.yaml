@@ -21,6 +21,17 @@ native: ["-*", "lib*", "m2w64-*", "msys2-*", "mkl", "vs20*", "vc", "vc14-*", "uc
          "snappy", "sqlite", "tk", "tzdata", "winpty", "x264", "xz", "yaml", "zeromq", "zlib", "zstd",
          "brotli", "lz4", "cpuonly", "pytorch-cuda"]
 
+# Those of them that are there only for Python or for other packages, whose wheels have their own copies.
+# The others are programs, or libraries that a user's own code may need, and nothing stands in for them.
+runtime: ["-*", "lib*", "m2w64-*", "msys2-*", "mkl", "vs20*", "vc", "vc14-*", "ucrt", "icc-rt", "xorg-*",
+          "cuda-cudart*", "cuda-cupti", "cuda-libraries", "cuda-nvrtc", "cuda-nvtx", "cuda-runtime", "cupti",
+          "nccl", "ld-impl-linux-64", "aws-c*", "aws-sdk-cpp", "*-cpp", "*-mutex", "python-abi", "blas",
+          "openblas", "tbb", "intel-openmp", "llvm-openmp", "brotli", "brotli-bin", "bzip2", "c-ares",
+          "ca-certificates", "expat", "flatbuffers", "freetype", "giflib", "gmp", "hdf5", "icu", "jpeg",
+          "keyutils", "krb5", "lcms2", "lerc", "lz4", "lz4-c", "ncurses", "openjpeg", "openssl", "pcre",
+          "pcre2", "pthread-stubs", "re2", "readline", "snappy", "sqlite", "tk", "tzdata", "xz", "yaml",
+          "zeromq", "zlib", "zstd", "cpuonly", "pytorch-cuda"]
+
 # They serve the installer or its distribution, and not the user's code.
 tools: [pip, "conda", "conda-*", "anaconda", "anaconda-*", "navigator-updater", "mamba", "libmambapy",
         "menuinst", "pycosat", "ruamel-yaml-conda", "mkl-fft", "mkl-random", "mkl-service", "pkg-resources",

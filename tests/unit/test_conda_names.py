@@ -107,9 +107,9 @@ def test_namesakes_in_a_listing_are_two_packages(name):
     contents = read(f"{name}=2.0=h1_0\n{name}=1.0=pypi_0\n")
     assert dict(contents.summary.packages) == {f"conda::{name}": "2.0", name: "1.0"}
     assert wanted(contents) == {name: "1.0"}
-    assert contents.notes == (
-        f"Left out, as Python and the wheels bring their own libraries: {name}.",
-    )
+    left_out, _ = contents.notes
+    assert left_out.startswith("Left out, as ")
+    assert left_out.endswith(f": {name}.")
 
 
 def test_a_namesake_further_down_a_message_is_no_disagreement():

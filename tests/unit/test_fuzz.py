@@ -102,7 +102,7 @@ def test_a_backslash_on_the_last_line_continues_nothing():
     [
         (name, NAMES),
         (matrix, [MATRIX]),
-        (pin, [(FORMATS / "pin-1.lock").read_text()]),
+        (pin, [(FORMATS / name).read_text() for name in ("pin-1.lock", "pin-2-conda.lock")]),
         (listing, [text for _, text in SHAPES]),
         (listing, [POETRY]),
     ],

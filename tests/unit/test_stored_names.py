@@ -29,7 +29,7 @@ def conda(name, version):
     ("stored", "keys"),
     [
         (Marker, "folder device framework variables files sources is_complete"),
-        (SwitchPlan, "marker manifest replaceable obsolete has_cuda"),
+        (SwitchPlan, "marker manifest replaceable obsolete has_cuda has_new_conda"),
         (RunOutcome, "time baselines is_bisect good good_identity"),
     ],
 )

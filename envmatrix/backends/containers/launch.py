@@ -9,7 +9,8 @@ from pathlib import Path
 from envmatrix.backends.activation import activated
 from envmatrix.backends.containers import engines
 from envmatrix.backends.containers.base import Invocation
-from envmatrix.model.image import ENGINE_FAULT, Launch, Mount, hides_the_image
+from envmatrix.backends.prefix import scripts
+from envmatrix.model.image import CONDA_ROOT, ENGINE_FAULT, Launch, Mount, hides_the_image
 from envmatrix.model.lock import Environment
 
 
@@ -33,6 +34,8 @@ def invocation(
     by_place = {mount.place: mount for mount in (*mounts, *container.mounts)}
     passed = {name: os.environ[name] for name in container.passed if name in os.environ}
     inside = activated(environment, dict(container.paths) | passed | dict(variables))
+    if environment.is_conda:
+        arguments = [f"{CONDA_ROOT}/{scripts.RUN}", *arguments]
     launch = Launch(
         image=container.image.id,
         arguments=tuple(arguments),

@@ -11,9 +11,11 @@ from pathlib import Path
 
 from envmatrix.backends import installed, toolkit, wheels
 from envmatrix.backends.activation import activated
+from envmatrix.backends.prefix import building, scripts
 from envmatrix.formats import pins
 from envmatrix.host import processes
-from envmatrix.model.image import PIN, ROOT, Image, Layer, Recipe
+from envmatrix.model import versions
+from envmatrix.model.image import CONDA_ROOT, PIN, ROOT, Image, Layer, Recipe
 from envmatrix.model.lock import (
     Device,
     Environment,
@@ -35,6 +37,7 @@ PATHS = (
 )
 
 _REVISION = 1  # of what a layer holds: a change must not be served an older image
+_PREFIX = Path(CONDA_ROOT).name
 # pip is not among the packages, as it is not in the lock. Python's own copy of it can be run.
 _PIP = """#!/bin/sh
 exec {root}/venv/bin/python "$(echo {root}/python/lib/{python}/ensurepip/_bundled/pip-*)/pip" "$@"
@@ -60,7 +63,8 @@ def _private_variables(lock: Lock) -> tuple[str, ...]:
 class Layers:
     """The layers of one lock give the recipe of its image, and the files for that.
 
-    From the bottom up they are `cuda`, `python`, `framework`, `packages` and `lock`.
+    From the bottom up they are `cuda`, `python`, `framework`, `packages` and `lock`. A lock that
+    has conda packages has them in `conda`, in place of `python`.
     """
 
     def __init__(self, package_sources: PackageSources, lock: ManagedLock, device: Device) -> None:
@@ -92,12 +96,14 @@ class Layers:
     def environment(self) -> Environment:
         """The environment, as it is seen from inside the image."""
         cuda = f"{ROOT}/cuda" if self._cuda else None
+        is_conda = bool(self._lock.conda_packages)
         return Environment(
-            python=f"{ROOT}/venv/bin/python",
+            python=f"{CONDA_ROOT}/bin/python" if is_conda else f"{ROOT}/venv/bin/python",
             device=self._device,
             cuda_cache="",
             managed=True,
             cuda=cuda,
+            is_conda=is_conda,
         )
 
     @property
@@ -108,9 +114,11 @@ class Layers:
 
     def recipe(self, base: Image) -> Recipe:
         sources = [(source.location, source.version) for source in self._lock.sources]
+        conda = self._lock.conda_packages
         contents: dict[str, Sequence[object]] = {
             "cuda": _hashes(self._cuda),
-            "python": _hashes(self._lock.interpreter),
+            "python": [] if conda else _hashes(self._lock.interpreter),
+            "conda": _hashes(conda),
             "framework": _hashes(self._large),
             "packages": [*_hashes(self._small), *sources, bool(self._cuda)],
             "lock": [self._pin()],
@@ -127,6 +135,7 @@ class Layers:
             layers=tuple(layers),
             variables=self._variables(),
             labels=self._labels(base),
+            entrypoint=f"{CONDA_ROOT}/{scripts.RUN}" if conda else None,
         )
 
     def stage(self, layers: Sequence[Layer], context: Path) -> None:
@@ -134,6 +143,7 @@ class Layers:
         fills: dict[str, Callable[[Path], None]] = {
             "cuda": self._stage_cuda,
             "python": self._stage_python,
+            "conda": self._stage_conda,
             "framework": self._stage_framework,
             "packages": self._stage_packages,
             "lock": self._stage_lock,
@@ -186,13 +196,51 @@ class Layers:
         part = Part.python(self._lock.interpreter)
         self._package_sources.copy(part, root / "python", seen_as=f"{ROOT}/python")
 
+    def _stage_conda(self, root: Path) -> None:
+        prefix = root / _PREFIX
+        self._package_sources.conda.install(self._lock.conda_packages, prefix, seen_as=CONDA_ROOT)
+        building.add_activation(self._lock, prefix, packages_in=prefix, seen_as=CONDA_ROOT)
+        self._compile(installed.site_packages(prefix), root)
+        if unfinished := scripts.post_link_packages(prefix):
+            self._package_sources.progress.notice(
+                "Nothing runs inside an image while it is built, so the post-link scripts of "
+                f"these packages are not run: {', '.join(unfinished)}"
+            )
+
+    def _stage_on_conda(self, files: Sequence[LockedFile], root: Path, *, is_last: bool) -> None:
+        """Wheels that go on top of the conda packages. The last of them have the sources too."""
+        lock = replace(self._lock, packages=tuple(files), gpu=None)
+        site = root / _PREFIX / f"lib/python{versions.series(lock.python)}/site-packages"
+        site.mkdir(parents=True)
+        with self._package_sources.interpreter(lock.interpreter) as python:
+            building.add_wheels(
+                self._package_sources,
+                lock if is_last else replace(lock, sources=()),
+                "cpu",
+                python=python,
+                prefix=root / _PREFIX,
+                condas=self._package_sources.conda.files(
+                    lock.conda_packages, site.relative_to(root / _PREFIX)
+                ),
+                is_for_image=True,
+            )
+        self._compile(site, root)
+        if is_last and self._cuda:
+            (site / "_envmatrix_cuda.pth").write_text(f"{ROOT}/cuda/site-packages\n")
+
     def _stage_framework(self, root: Path) -> None:
+        if self._lock.conda_packages:
+            self._stage_on_conda(self._large, root, is_last=False)
+            return
         self._compile(self._install(self._large, root / "venv"), root)
         # The next layer has these too, and a copy over a link would follow it.
         for path in (*root.glob("venv/bin/python*"), root / "venv/lib64", root / "venv/pyvenv.cfg"):
             path.unlink(missing_ok=True)
 
     def _stage_packages(self, root: Path) -> None:
+        if self._lock.conda_packages:
+            self._stage_on_conda(self._small, root, is_last=True)
+            return
         venv = root / "venv"
         site = self._install(self._small, venv, with_sources=True)
         self._compile(site, root)
@@ -209,7 +257,9 @@ class Layers:
 
     def _stage_lock(self, root: Path) -> None:
         (root.parent.parent / Path(PIN).name).write_text(self._pin(), encoding="utf-8")
-        lines = (f"export {name}={shlex.quote(value)}\n" for name, value in self._variables())
+        lines = [f"export {name}={shlex.quote(value)}\n" for name, value in self._variables()]
+        if self._lock.conda_packages:
+            lines.append(f". {CONDA_ROOT}/{scripts.ACTIVATE} >&2\n")
         (root / "environment.sh").write_text("".join(lines), encoding="utf-8")
 
     def _link_from_cache(self, part: Part, prefix: Path) -> None:
@@ -228,7 +278,15 @@ class Layers:
         sources = self._lock.sources if with_sources else ()
         lock = replace(self._lock, packages=tuple(files), sources=sources, gpu=None)
         with self._package_sources.interpreter(lock.interpreter) as python:
-            wheels.install(self._package_sources, lock, "cpu", python, venv, is_for_image=True)
+            wheels.install(
+                self._package_sources,
+                lock,
+                "cpu",
+                python,
+                venv,
+                is_relocatable=True,
+                hashes_all=True,
+            )
         site = installed.site_packages(venv)
         installed.forget_origins(site, {file.name for file in files})
         return site

@@ -8,7 +8,14 @@ from pathlib import Path
 
 from envmatrix.errors import BadInput
 from envmatrix.model import versions
-from envmatrix.model.lock import Device, LockedFile, ManagedLock, Source, python_version
+from envmatrix.model.lock import (
+    CondaPackage,
+    Device,
+    LockedFile,
+    ManagedLock,
+    Source,
+    python_version,
+)
 from envmatrix.model.stack import Pairs
 from envmatrix.store import codec, records
 
@@ -39,7 +46,7 @@ class Marker:
             device=device,
             framework=lock.framework,
             variables=lock.variables,
-            files=lock.all_files(device),
+            files=tuple(map(_plain, lock.all_files(device))),
             sources=lock.sources,
         )
 
@@ -51,6 +58,10 @@ class Marker:
 
     def write(self, folder: Path) -> None:
         records.write(folder / MARKER, dataclasses.asdict(self))
+
+
+def _plain(file: LockedFile) -> LockedFile:
+    return file.file if isinstance(file, CondaPackage) else file
 
 
 def read_marker(folder: Path) -> Marker | None:

@@ -15,6 +15,8 @@ from functools import cache
 from pathlib import Path
 
 from envmatrix.backends import toolkit
+from envmatrix.backends.installed import all_site_packages
+from envmatrix.backends.prefix import records as prefix_records
 from envmatrix.backends.standalone.marker import CONDA, MARKER, WORK, Marker
 from envmatrix.stacks.names import canonical
 from envmatrix.store import checksums, records
@@ -44,13 +46,23 @@ class InstalledPackage:
 
     name: str
     files: dict[str, str]  # paths from the folder, with the hashes that the record gives
+    is_conda: bool = False
 
 
 def packages(folder: Path) -> list[InstalledPackage]:
-    return [
+    conda = [InstalledPackage(r.name, r.files, is_conda=True) for r in prefix_records.read(folder)]
+    condas = files_of(conda)
+
+    def is_condas(info: Path) -> bool:
+        place = str(info.relative_to(folder))
+        return not condas.isdisjoint([place, f"{place}/METADATA", f"{place}/PKG-INFO"])
+
+    return conda + [
         InstalledPackage(canonical(info.name.partition("-")[0]), dict(_recorded(folder, info)))
         for pattern in ("*.dist-info", "*-*.egg-info")
-        for info in sorted(folder.glob(f"lib/python3*/site-packages/{pattern}"))
+        for site in all_site_packages(folder)
+        for info in sorted(site.glob(pattern))
+        if not is_condas(info)
     ]
 
 
@@ -68,10 +80,9 @@ def files_below(folder: Path, start: Path) -> Iterator[str]:
         yield str(start.relative_to(folder))
         return
     for parent, subfolders, files in os.walk(start):
-        prefix = os.path.relpath(parent, folder)
+        prefix = f"{os.path.relpath(parent, folder)}/".removeprefix("./")
         links = [name for name in subfolders if Path(parent, name).is_symlink()]
-        for name in (*files, *links):
-            yield os.path.normpath(f"{prefix}/{name}")
+        yield from (prefix + name for name in (*files, *links))
 
 
 def fingerprint(folder: Path, name: str) -> str:

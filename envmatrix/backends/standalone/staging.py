@@ -12,6 +12,8 @@ from functools import partial
 from pathlib import Path
 
 from envmatrix.backends import installed, wheels
+from envmatrix.backends.prefix import building, scripts
+from envmatrix.backends.prefix import records as prefix_records
 from envmatrix.backends.standalone import ownership
 from envmatrix.backends.standalone.marker import CONDA, Marker
 from envmatrix.backends.standalone.ownership import InstalledPackage, Manifest
@@ -23,6 +25,7 @@ from envmatrix.model.lock import Cost, LockedFile, ManagedLock, Part, Source
 from envmatrix.sources.package_sources import PackageSources
 
 _HOOK = Path(__file__).parents[2] / "probe" / "standalone.py"
+_HISTORY = "conda-meta/history"  # conda takes no folder without one for an environment
 _CUSTOMARY_TO_EDIT = re.compile(r"bin/activate[^/]*")
 
 
@@ -30,8 +33,14 @@ _CUSTOMARY_TO_EDIT = re.compile(r"bin/activate[^/]*")
 class _Reusable:
     """The folder already has these as the lock wants them, so they are not staged."""
 
-    parts: Sequence[Part] = ()  # none, or the Python and then any CUDA
+    parts: Sequence[
+        Part
+    ] = ()  # none, or the Python, unless the lock has conda packages, and any CUDA
     packages: Sequence[InstalledPackage] = ()
+
+    @property
+    def has_conda(self) -> bool:
+        return any(package.is_conda for package in self.packages)
 
 
 def stage(
@@ -47,8 +56,11 @@ def stage(
     present = ownership.packages(folder)
     manifest = ownership.read_manifest(folder, found)
     kept = _reusable(lock, found=found, wanted=wanted, present=present, again=again)
-    _install(package_sources, lock, wanted=wanted, kept=kept, again=again)
-    _relocate_scripts(folder, wanted)
+    if lock.conda_packages:
+        _install_prefix(package_sources, lock, wanted=wanted, kept=kept, again=again)
+    else:
+        _install(package_sources, lock, wanted=wanted, kept=kept, again=again)
+        _relocate_scripts(folder, wanted)
     has_cuda = lock.has_cuda_files(wanted.device)
     if lock.variables or has_cuda:
         _add_hook(folder / STAGE / wanted.site_packages)
@@ -64,6 +76,7 @@ def stage(
         replaceable=tuple(ours & staged),
         obsolete=tuple(ours - needed),
         has_cuda=has_cuda,
+        has_new_conda=bool(lock.conda_packages) and not kept.has_conda,
     )
 
 
@@ -75,19 +88,28 @@ def _reusable(
     present: Sequence[InstalledPackage],
     again: Collection[str],
 ) -> _Reusable:
-    python, *cuda = lock.parts(wanted.device)
-    has_python = set(python.files) <= set(found.files) and "python" not in again
-    if not (found.is_complete and found.folder == wanted.folder and has_python):
-        return _Reusable()
-    if not (Path(found.folder) / CONDA / python.key).is_dir():
+    is_in_place = found.is_complete and found.folder == wanted.folder
+    if not (is_in_place and "python" not in again and _has_python(lock, found)):
         return _Reusable()
     had: set[LockedFile | Source] = {*found.files, *found.sources}
     locked: list[LockedFile | Source] = [*lock.pip_files(wanted.device), *lock.sources]
     unchanged = {package.name for package in locked if package in had}
-    if "pip" not in lock.versions:
+    if "pip" not in lock.versions and not lock.conda_packages:
         unchanged.add("pip")
-    kept_cuda = [part for part in cuda if set(part.files) <= had]
-    return _Reusable([python, *kept_cuda], _intact_packages(present, unchanged.difference(again)))
+    parts = [part for part in lock.parts(wanted.device) if set(part.files) <= had]
+    conda = [package for package in present if package.is_conda]
+    wheels = [package for package in present if not package.is_conda]
+    return _Reusable(parts, conda + _intact_packages(wheels, unchanged.difference(again)))
+
+
+def _has_python(lock: ManagedLock, found: Marker) -> bool:
+    """Whether a folder has the lock's Python. Conda packages are replaced all at once."""
+    folder = Path(found.folder)
+    installed_now = {record.sha256 for record in prefix_records.read(folder)}
+    if lock.conda_packages or installed_now:
+        return installed_now == {package.sha256 for package in lock.conda_packages}
+    python = Part.python(lock.interpreter)
+    return set(python.files) <= set(found.files) and (folder / CONDA / python.key).is_dir()
 
 
 def _intact_packages(
@@ -158,6 +180,52 @@ def _install(
     _point_at(folder / STAGE, folder / CONDA / Part.python(lock.interpreter).key)
 
 
+def _install_prefix(
+    package_sources: PackageSources,
+    lock: ManagedLock,
+    *,
+    wanted: Marker,
+    kept: _Reusable,
+    again: Collection[str],
+) -> None:
+    folder = Path(wanted.folder)
+    stage = folder / STAGE
+    have = {package.name for package in kept.packages if not package.is_conda}
+    files = [file for file in lock.pip_files(wanted.device) if file.name not in have]
+    sources = [source for source in lock.sources if source.name not in have]
+    parts = [part for part in lock.parts(wanted.device) if part not in kept.parts]
+    _check_name(folder)
+    _check_room(folder, [*files, *(file for part in parts for file in part.files)])
+
+    stage.mkdir()
+    packages_in = folder if kept.has_conda else stage
+    if not kept.has_conda:
+        package_sources.conda.install(lock.conda_packages, stage, seen_as=str(folder))
+    package_sources.progress.status(f"Installing into {folder}")
+    condas = prefix_records.files_of(prefix_records.read(packages_in))
+    if not kept.has_conda:
+        building.unshare_sources(stage, condas)
+    for part in parts:
+        seen_as = str(folder / CONDA / part.key)
+        package_sources.copy(part, stage / CONDA / part.key, seen_as=seen_as)
+    building.add_wheels(
+        package_sources,
+        replace(lock, packages=tuple(files), sources=tuple(sources), gpu=None),
+        "cpu",
+        python=packages_in / "bin" / "python",
+        prefix=stage,
+        condas=condas,
+        link_mode="copy",
+        again=again,
+    )
+    building.add_activation(lock, stage, packages_in=packages_in, seen_as=str(folder))
+    if "bin/activate" not in condas:  # conda's own, in its base environment
+        scripts.write_for_users(stage, str(folder), dict(lock.variables))
+    (stage / "CACHEDIR.TAG").unlink(missing_ok=True)  # backups would pass over the user's files
+    (stage / "conda-meta").mkdir(exist_ok=True)
+    (stage / _HISTORY).touch()
+
+
 def _bundled_pip(prefix: Path) -> list[Path]:
     """The wheel of pip that a Python brings, if it has one."""
     return sorted(prefix.glob("lib/python3.*/ensurepip/_bundled/pip-*.whl"))[-1:]
@@ -220,6 +288,7 @@ def _record_fields(content: bytes) -> bytes:
 
 def _add_hook(site: Path) -> None:
     """Have Python set the lock's variables and find its CUDA, even without activation."""
+    site.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(_HOOK, site / "_envmatrix.py")
     (site / "_envmatrix.pth").write_text("import _envmatrix; _envmatrix.activate()\n")
 
@@ -232,8 +301,8 @@ def _new_manifest(stage: Path, staged: set[str], old: Manifest, kept: _Reusable)
 
 
 def _spare_edits(folder: Path, old: Manifest, new: Manifest) -> None:
-    """The user's .gitignore stays, and so does an edited activation script that is not outdated."""
+    """The user's .gitignore and history stay, and an edited activation script if not outdated."""
     for name in new:
         is_current = _CUSTOMARY_TO_EDIT.fullmatch(name) and old.get(name) == new[name]
-        if (is_current or name == ".gitignore") and (folder / name).exists():
+        if (is_current or name in (".gitignore", _HISTORY)) and (folder / name).exists():
             (folder / STAGE / name).unlink()

@@ -16,7 +16,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from envmatrix.backends import toolkit
+from envmatrix.backends import installed, toolkit
+from envmatrix.backends.prefix import scripts
 from envmatrix.backends.standalone import ownership
 from envmatrix.backends.standalone.marker import CONDA, MARKER, WORK, Marker
 from envmatrix.model.lock import Part
@@ -35,6 +36,7 @@ class SwitchPlan:
     replaceable: tuple[str, ...]  # files that are not the user's, and that staged ones replace
     obsolete: tuple[str, ...]  # files that are not the user's, and that go
     has_cuda: bool
+    has_new_conda: bool = False  # conda packages are staged, whose scripts must run in place
 
 
 def is_unfinished(folder: Path) -> bool:
@@ -49,11 +51,13 @@ def finish(folder: Path) -> list[str]:
     """Carry out the plan if there is one, and drop the stage. Gives notes for the user."""
     notes: list[str] = []
     if plan := codec.restore(SwitchPlan, records.read(folder / _PLAN)):
-        notes += merge(folder / STAGE, folder, set(plan.replaceable), plan.obsolete)
+        notes += merge(folder / STAGE, folder, set(plan.replaceable), set(plan.obsolete))
         remove(folder, plan.obsolete)
         notes += _set_aside_remains(folder, plan.obsolete)
         _link_cuda(folder, plan)
         notes += _leave_old_sites(folder, plan.marker)
+        if plan.has_new_conda:
+            notes += scripts.run_post_link(folder)
         ownership.write_manifest(folder, plan.manifest)
         plan.marker.write(folder)
     (folder / _PLAN).unlink(missing_ok=True)
@@ -88,6 +92,7 @@ def merge(
             new.replace(old)  # `shutil.move` would follow a link to a folder
         else:
             shutil.move(new, old)
+        new.unlink(missing_ok=True)  # a rename leaves both names if they are links to one file
 
     # bin/python and pyvenv.cfg come last, so that they lead to a Python that has its packages.
     for path in sorted(source.glob("*"), key=lambda path: path.name in ("bin", "pyvenv.cfg")):
@@ -146,7 +151,7 @@ def _link_cuda(folder: Path, plan: SwitchPlan) -> None:
 
 def _leave_old_sites(folder: Path, marker: Marker) -> Iterator[str]:
     """Drop an earlier Python's site-packages, or give a note if the user has files in it."""
-    for site in sorted(folder.glob("lib/python3*/site-packages")):
+    for site in installed.all_site_packages(folder):
         if site == folder / marker.site_packages:
             continue
         if any(ownership.files_below(folder, site)):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from envmatrix.stacks.names import canonical
 
 # Only the top of site-packages counts: packages vendor others, with their metadata.
 _IN_SITE_PACKAGES = re.compile(r"(?:lib/(?:python[^/]*/)?)?site-packages/([^/]+)", re.I)
-_METADATA = re.compile(r"([^-]+)(?:-.*)?\.(?:dist|egg)-info")
+_METADATA = re.compile(r"([^-]+)(?:-(\d[^-]*))?(?:-.*)?\.(?:dist|egg)-info")
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class CondaRecord:
     entry: Entry
     projects: tuple[str, ...]  # those whose dist-info or egg-info it installed
     has_python_files: bool | None  # None if the record does not list its files
+    releases: tuple[tuple[str, str], ...] = ()  # those projects, with the versions in their names
 
 
 def records(folder: Path) -> Iterator[CondaRecord]:
@@ -42,8 +43,16 @@ def _read(details: CondaDetails, path: Path) -> CondaRecord:
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return CondaRecord(entries.from_conda(details), projects=(), has_python_files=None)
     installed = {match[1] for match in matches if match}
-    metadata = filter(None, map(_METADATA.fullmatch, installed))
-    projects = sorted({canonical(match[1]) for match in metadata})
+    releases = releases_among(installed)
     return CondaRecord(
-        entries.from_conda(details), tuple(projects), has_python_files=bool(installed)
+        entries.from_conda(details),
+        projects=tuple(sorted(releases)),
+        has_python_files=bool(installed),
+        releases=tuple(releases.items()),
     )
+
+
+def releases_among(in_site_packages: Iterable[str]) -> dict[str, str]:
+    """The projects whose metadata has one of these names, each with its version if that says."""
+    metadata = filter(None, map(_METADATA.fullmatch, sorted(in_site_packages)))
+    return {canonical(match[1]): match[2] or "" for match in metadata}

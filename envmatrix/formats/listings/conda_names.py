@@ -5,11 +5,12 @@ Anyone may register a name on PyPI, so a project with a conda package's name may
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cache
 
 from envmatrix.formats.listings.entries import is_python_build
-from envmatrix.model.listing import Entry
-from envmatrix.model.stack import PREFIXES
+from envmatrix.model.listing import CondaDetails, Entry
+from envmatrix.model.stack import PREFIXES, CondaBuild
 from envmatrix.stacks import catalogue
 
 
@@ -59,3 +60,19 @@ def is_library(entry: Entry) -> bool:
     return entry.build.startswith("h") or bool(
         catalogue.listing_names().native.fullmatch(entry.name)
     )
+
+
+def is_runtime_library(entry: Entry) -> bool:
+    """Whether a conda package is there only for others, whose wheels have a copy of their own."""
+    return bool(catalogue.listing_names().runtime.fullmatch(entry.name))
+
+
+def is_very_build(details: CondaDetails) -> bool:
+    """Whether a listing names one build of a package, and does not leave a choice."""
+    return bool(details.version and details.build) and "*" not in details.version + details.build
+
+
+def conda_builds(entries: Iterable[Entry]) -> tuple[CondaBuild, ...]:
+    """The conda packages among some entries, as they are written."""
+    listed = (entry.conda for entry in entries if entry.conda)
+    return tuple(sorted(CondaBuild(each.name, each.version, each.build) for each in listed))

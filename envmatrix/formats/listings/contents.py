@@ -7,7 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from envmatrix.formats.listings.conda_names import framework_of, is_library, project_of
+from envmatrix.formats.listings.conda_names import (
+    framework_of,
+    is_library,
+    is_runtime_library,
+    project_of,
+)
 from envmatrix.formats.listings.markers import holds
 from envmatrix.formats.listings.notes import Notes
 from envmatrix.formats.listings.ranges import admits
@@ -62,6 +67,8 @@ def interpret(listing: Listing, label: str, python: str | None = None) -> Conten
         components.update(entry.name for entry in applying if framework_of(entry.name) == name)
     others = [entry for entry in applying if entry.name not in components]
     packages = _one_each(_on_pypi(others, notes), notes)
+    if not listing.keeps_conda and any(entry.is_conda for entry in listing.entries):
+        notes.add("To keep conda's own packages and builds, add --conda.")
     return Contents(
         summary=summary,
         framework=framework,
@@ -69,6 +76,11 @@ def interpret(listing: Listing, label: str, python: str | None = None) -> Conten
         pythons=tuple(pythons),
         notes=notes.lines(),
     )
+
+
+def entries_for(listing: Listing, python: str) -> list[Entry]:
+    """The entries of a listing whose conditions hold on Linux with a Python."""
+    return _applying(listing.entries, python, Notes())
 
 
 def release_of(name: str, entry: Entry) -> Release | None:
@@ -211,8 +223,10 @@ def _on_pypi(entries: Iterable[Entry], notes: Notes) -> list[Entry]:
         if project_of(replace(entry, project=None)) in kept:
             continue  # an empty package that pulls in the real one, as matplotlib does
         name = re.sub("^-", "_", entry.name)  # as conda spells `_openmp_mutex`
-        if is_library(entry):
+        if is_library(entry) and is_runtime_library(entry):
             notes.add("Left out, as Python and the wheels bring their own libraries", name)
+        elif is_library(entry):
+            notes.add("Left out, as they are programs or libraries that only conda has", name)
         else:
             notes.add(_UNMAPPED, replace(entry, name=name))
     return found

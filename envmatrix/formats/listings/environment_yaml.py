@@ -52,17 +52,25 @@ def find(text: str, label: str) -> Listing | None:
         notes.append(
             "Its variables are not carried over. Add those you trust, as in FILE,MY_NAME=1."
         )
-    return Listing("conda-yaml", tuple(found), notes=tuple(notes), channels=_channels(text))
+    channels = _channels(text)
+    return Listing(
+        "conda-yaml",
+        tuple(found),
+        notes=tuple(notes),
+        channels=tuple(channels),
+        channel_addresses=tuple(pair for pair in channels.items() if pair[0] != pair[1]),
+    )
 
 
-def _channels(text: str) -> tuple[str, ...]:
-    """The names under `channels:`, with `nodefaults` if it is among them."""
+def _channels(text: str) -> dict[str, str]:
+    """Each name under `channels:`, with how it is written. `nodefaults` may be among them."""
     found = _CHANNELS.search(text)
     if not found:
-        return ()
+        return {}
     listed = re.sub(r"#.*", "", found["flow"] or found["block"] or "")
     words = re.findall(r"""[^\s,'"*-][^\s,'"]*""", listed)
-    return tuple(dict.fromkeys(filter(None, map(conda_details.channel_name, words))))
+    places = (conda_details.without_credentials(word).rstrip("/") for word in words)
+    return {name: place for place in places if (name := conda_details.channel_name(place))}
 
 
 def _items(text: str, label: str) -> Iterator[_Item]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from envmatrix.formats.listings import conda_details, data_files, entries
 from envmatrix.formats.listings.data_files import Table
 from envmatrix.model.listing import CondaDetails, Entry, Listing
@@ -15,11 +17,13 @@ _PIP_KEYS = {
     "latest_version",
     "latest_filetype",
 }
+_MAMBA = re.compile(r'"packages": *\[\s*\{\s*"base_url":')
 
 
 def find(text: str, label: str) -> Listing | None:
     with data_files.reporting_damage(label):
-        rows = data_files.json_rows(text)
+        # micromamba puts its rows inside an object.
+        rows = data_files.json_rows(text) or data_files.json_object(text, _MAMBA).get("packages")
         if not rows:
             return None
         if "build_string" in rows[0]:

@@ -8,6 +8,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from envmatrix.formats.listings.markers import all_of, any_of
 from envmatrix.model import versions
+from envmatrix.model.listing import Entry
 
 _BOUND = re.compile(r"(\^|~=?|[<>]=?|[!=]=|=)?\s{0,9}(\d[\w.*+!]*)")
 
@@ -52,3 +53,10 @@ def _specifier(operator: str, version: str) -> str:
     if operator in ("==", "!="):
         return operator + version
     return operator + version.removesuffix(".*")
+
+
+def is_met(entry: Entry, version: str) -> bool:
+    """Whether a version is what an entry asks for."""
+    if entry.version == version or not (entry.version or entry.bounds):
+        return True
+    return admits(entry.bounds or f"=={entry.version}", version)

@@ -15,6 +15,8 @@ from envmatrix.formats.listings.notes import Notes
 from envmatrix.formats.listings.ranges import admits
 from envmatrix.locking.compile import CompileRequest, pip_compile
 from envmatrix.locking.components import ComponentResolver
+from envmatrix.locking.conda import contents as conda_contents
+from envmatrix.locking.conda.listed import CondaRecovery
 from envmatrix.locking.recovery import dating
 from envmatrix.locking.recovery.candidates import Candidates, is_on_an_index, look_up
 from envmatrix.locking.recovery.cuda import choose_cuda
@@ -25,14 +27,24 @@ from envmatrix.locking.resolution import Resolution
 from envmatrix.model import versions
 from envmatrix.model.address import Address
 from envmatrix.model.listing import Entry, Listing
-from envmatrix.model.lock import LockedFile, ManagedLock, Source, python_version
+from envmatrix.model.lock import (
+    CondaPackage,
+    CudaGroup,
+    LockedFile,
+    ManagedLock,
+    Source,
+    python_version,
+)
 from envmatrix.model.stack import Release, Stack
 from envmatrix.sources.package_sources import PackageSources
 from envmatrix.stacks import catalogue, rules
 
 
 class Recovery:
-    """One listing on its way to a lock: the framework, then Python, CUDA and the packages."""
+    """One listing on its way to a lock: the framework, then Python, CUDA and the packages.
+
+    If conda's packages are kept, they come before all that, and the rest goes on top of them.
+    """
 
     def __init__(
         self,
@@ -47,11 +59,14 @@ class Recovery:
         self._stack = stack
         self._listing = listing
         self._notes = Notes()
+        self._conda: tuple[CondaPackage, ...] = ()
 
     def resolve(self) -> Resolution[ManagedLock]:
         stack = self._stack
-        listing = self._listing
         self._package_sources.progress.status(f"Looking up the packages of {stack.name}")
+        if self._listing.keeps_conda and any(entry.conda for entry in self._listing.entries):
+            self._take_conda_packages()
+        listing = self._listing
         contents = interpret(listing, stack.name, stack.python)
         release = self._release(contents)
         interpreter = self._interpreter(contents, release)
@@ -61,9 +76,15 @@ class Recovery:
         # Which entries apply depends on the Python, which is only now known.
         contents = interpret(listing, stack.name, python)
         release = self._release(contents)
-        gpu = choose_cuda(
-            self._components, stack, contents, release, python=python, notes=self._notes
+        bare = ManagedLock(
+            name=stack.name,
+            framework=contents.summary.framework,
+            version=release.version if release else None,
+            python=python,
+            interpreter=interpreter,
+            conda_packages=self._conda,
         )
+        gpu = self._cuda(bare, contents, release)
         cuda_wheels = {file.name for file in gpu.files if not file.is_conda} if gpu else set()
         listed = look_up(self._package_sources.index, contents.packages)
         with self._package_sources.interpreter(interpreter) as program:
@@ -71,27 +92,47 @@ class Recovery:
             chosen = [entry for entry in entries if entry]
             date = stack.date or listing.date or _date(listed, release)
             template = CompileRequest(
-                what=stack.name, python=python, interpreter=program, date=date
+                what=stack.name,
+                python=python,
+                interpreter=program,
+                date=date,
+                provided=bare.provided,
             )
             dated, chosen = self._packages(template, release, chosen, cuda_wheels)
         self._note_packages(dated, chosen, release)
-        lock = ManagedLock(
-            name=stack.name,
-            framework=contents.summary.framework,
-            version=release.version if release else None,
-            python=python,
-            interpreter=interpreter,
-            packages=dated.result.files,
-            sources=tuple(sorted(self._sources(contents))),
-            gpu=gpu,
-        )
+        sources = tuple(sorted(self._sources(contents)))
+        lock = replace(bare, packages=dated.result.files, sources=sources, gpu=gpu)
+        if self._conda:
+            lock = conda_contents.as_installed(lock)
+        if lock.has_conda_framework and not lock.gpu:
+            self._notes.add(f"Its {lock.framework} is a build that has no CUDA.")
         return Resolution(lock, (*contents.notes, *self._notes.lines()))
+
+    def _take_conda_packages(self) -> None:
+        recovery = CondaRecovery(self._package_sources, self._stack, self._listing, self._notes)
+        choice = recovery.choose()
+        self._conda = choice.packages
+        self._listing = choice.rest
 
     def _release(self, contents: Contents) -> Release | None:
         date = self._stack.date or self._listing.date
         return choose_release(self._package_sources, contents, date=date, notes=self._notes)
 
+    def _cuda(
+        self, lock: ManagedLock, contents: Contents, release: Release | None
+    ) -> CudaGroup | None:
+        """The CUDA that envmatrix adds, unless the conda packages decide it."""
+        if self._conda and not release:
+            lock = conda_contents.as_installed(lock)
+        if conda_contents.decides_cuda(lock):
+            return None
+        return choose_cuda(
+            self._components, self._stack, contents, release, python=lock.python, notes=self._notes
+        )
+
     def _interpreter(self, contents: Contents, release: Release | None) -> tuple[LockedFile, ...]:
+        if self._conda:
+            return tuple(package for package in self._conda if package.for_python)
         if self._stack.python:
             settled = rules.settle(Stack(python=self._stack.python), release)
             return self._components.interpreter(settled.python)
@@ -138,11 +179,21 @@ class Recovery:
 
     def _compile(self, request: CompileRequest, release: Release | None) -> dating.DatedResult:
         listing = self._listing
-        if listing.is_installed and not any(entry.is_conda for entry in listing.entries):
+        is_of_today = listing.is_installed and not listing.date
+        if is_of_today and not any(entry.is_conda for entry in listing.entries):
             whole = replace(request, date=None, flags=["--no-deps"])  # it has no gaps
             return dating.DatedResult(pip_compile(self._package_sources, whole))
         known_good = catalogue.ceilings(release) if release else {}
-        return dating.resolve(self._package_sources, request, known_good)
+        try:
+            return dating.resolve(self._package_sources, request, known_good)
+        except Impossible:
+            if not request.provided:
+                raise
+        # As between wheels, what is listed wins over what packages require.
+        regardless = replace(request, excludes=[*request.excludes, *request.provided])
+        dated = dating.resolve(self._package_sources, regardless, known_good)
+        self._notes.add("Some of pip's packages ask for other versions than conda's, which stay.")
+        return dated
 
     def _note_packages(
         self, dated: dating.DatedResult, chosen: Sequence[Entry], release: Release | None
@@ -160,7 +211,10 @@ class Recovery:
                 if file.name in dated.newer:
                     how = "Filled in with later releases, for the sake of those"
                 self._notes.add(how, f"{file.name} {file.version}")
-        if any(entry.is_conda for entry in chosen):
+        wheels = [entry for entry in chosen if entry.is_conda]
+        if wheels and self._conda:
+            self._notes.add("Replaced by PyPI's wheels", *wheels)
+        elif wheels:
             self._notes.add("conda's builds are replaced by PyPI's wheels of the same versions.")
 
     def _sources(self, contents: Contents) -> Iterator[Source]:

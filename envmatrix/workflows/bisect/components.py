@@ -26,8 +26,11 @@ class ComponentSearch:
         folders = [builder.packages(lock) for lock in locks]
         self._pool = session.pool
         self._upgrade = upgrade
-        self._differences = Differences(locks, folders, builder.device)
-        self._hybrids = Hybrids(session.testbed.resolver.components, self._differences)
+        components = session.testbed.resolver.components
+        self._differences = Differences(
+            locks, folders, builder.device, components.conda_ends(locks)
+        )
+        self._hybrids = Hybrids(components, self._differences)
         self._symptom = Symptom(session, criteria, upgrade)
         self._numbers: dict[tuple[Swaps, _Release | None], int] = {}  # of the hybrids, in the pool
 

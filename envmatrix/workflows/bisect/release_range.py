@@ -31,6 +31,7 @@ class _RangeEnd:
     framework: str | None
     version: str | None
     python: str | None
+    is_condas: bool = False  # its framework is conda's build
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,8 @@ def _releases(resolver: Resolver, start: _RangeEnd, stop: _RangeEnd) -> list[Rel
     framework = start.framework
     if not (framework and start.version and stop.version) or framework != stop.framework:
         return []
-    if start.version == stop.version:
+    # PyPI's builds would differ from two of conda's in more than their release.
+    if start.version == stop.version or (start.is_condas and stop.is_condas):
         return []
     low = Version(start.version)
     high = Version(stop.version)
@@ -208,6 +210,7 @@ def _end(resolver: Resolver, stack: Stack) -> _RangeEnd:
             framework=lock.framework,
             version=_public(lock.version),
             python=lock.python,
+            is_condas=lock.has_conda_framework,
         )
     release = resolver.components.release(stack)
     return _RangeEnd(

@@ -8,12 +8,13 @@ from typing import Any
 
 from envmatrix.analysis import remedies
 from envmatrix.analysis.judge import Criteria
+from envmatrix.locking.conda.between import component_of
 from envmatrix.locking.resolver import Resolver
 from envmatrix.measure.session import Session
 from envmatrix.model import versions
 from envmatrix.model.lock import CHEAP_BYTES, Lock
 from envmatrix.model.results import Finding, Remedy
-from envmatrix.model.stack import Stack, variable_key
+from envmatrix.model.stack import Dependencies, Stack, variable_key
 from envmatrix.stacks import catalogue
 
 _STACK_FIELDS = ("python", "cuda", "cudnn")  # the components that are not packages
@@ -28,6 +29,7 @@ class _Candidate:
     precision: str
     edit: str | None = None  # what it takes in the user's code
     is_new_release: bool = False  # of the framework
+    packages: tuple[str, ...] = ()  # conda's builds, which a stack's name cannot hold
 
     @property
     def name(self) -> str:
@@ -92,6 +94,7 @@ class RemedyTrials:
                 step_time=outcome.step_time,
                 failure=outcome.failure,
                 edit=candidate.edit,
+                packages=candidate.packages,
             )
             tried.append(remedy)
         return tuple(sorted(tried, key=lambda remedy: not remedy.works))
@@ -104,8 +107,12 @@ def _candidates(session: Session, finding: Finding) -> Iterator[_Candidate]:
     bad = pool.locks[upgrade.after]
     stack = pool.in_full(upgrade.after)
     precision = upgrade.case.precision
-    if held := _held_back(finding, stack, good, bad):
-        causes = ", ".join(cause.component for cause in finding.causes)
+    causes = ", ".join(cause.component for cause in finding.causes)
+    if _blames_conda(finding, good, bad):
+        if specs := _condas_as_they_were(finding, good):
+            added = replace(stack, dependencies=stack.dependencies + Dependencies(conda=specs))
+            yield _Candidate(f"Holding back {causes}", added, precision, packages=specs)
+    elif held := _held_back(finding, stack, good, bad):
         yield _Candidate(f"Holding back {causes}", held, precision)
     if finding.recovered is not None:
         yield _Candidate("A later release", pool.in_full(finding.recovered), precision)
@@ -129,6 +136,19 @@ def _candidates(session: Session, finding: Finding) -> Iterator[_Candidate]:
         is_keras = bad.framework == "tensorflow"
         edit = "set the policy to mixed_bfloat16" if is_keras else "compute in bfloat16"
         yield _Candidate("bf16", stack, "bf16", edit)
+
+
+def _blames_conda(finding: Finding, good: Lock, bad: Lock) -> bool:
+    components = {component_of(package) for package in good.conda_packages + bad.conda_packages}
+    return any(cause.component in components for cause in finding.causes)
+
+
+def _condas_as_they_were(finding: Finding, good: Lock) -> tuple[str, ...]:
+    """Specs for the good stack's builds of the causes, unless one of those is not conda's there."""
+    packages = [good.conda_package_of(cause.component) for cause in finding.causes]
+    if not all(packages):
+        return ()
+    return tuple(f"{package.channel}::{package.requirement}" for package in packages if package)
 
 
 def _held_back(finding: Finding, stack: Stack, good: Lock, bad: Lock) -> Stack | None:
@@ -160,7 +180,7 @@ def _later(
                 framework.name, newest, variables=stack.variables, dependencies=stack.dependencies
             )
             yield _Candidate("The newest release", later, precision, is_new_release=True)
-    elif blamed in bad.versions:
+    elif blamed in bad.versions and blamed not in bad.provided:
         installed = versions.numbers(bad.versions[blamed])
         newer = [v for v in resolver.components.versions(blamed) if versions.numbers(v) > installed]
         for version in dict.fromkeys(newer[:1] + newer[-1:]):

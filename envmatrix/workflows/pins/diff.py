@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from envmatrix.analysis.changes import changes
 from envmatrix.formats import saved
-from envmatrix.formats.listings.conda_names import project_of
+from envmatrix.formats.listings.conda_names import conda_builds, project_of
 from envmatrix.locking.resolver import Resolver
 from envmatrix.model.address import Address
 from envmatrix.model.listing import Entry, Listing
 from envmatrix.model.lock import (
+    CondaPackage,
     Device,
     ExistingLock,
     ImageLock,
@@ -23,7 +24,7 @@ from envmatrix.model.lock import (
 from envmatrix.model.pin import Comparison, Pin
 from envmatrix.model.progress import Progress
 from envmatrix.model.secrets import shown_value
-from envmatrix.model.stack import Stack, StackSummary, variable_key
+from envmatrix.model.stack import CondaBuild, Stack, StackSummary, variable_key
 from envmatrix.options import StackOptions
 from envmatrix.stacks import catalogue, rules
 from envmatrix.workflows.setup.stacks import StackReader
@@ -46,6 +47,7 @@ class _Side:
     from_host: tuple[str, ...] = ()
     origins: dict[str, str] = field(default_factory=dict)  # of each package, where that is known
     builds: dict[str, str] = field(default_factory=dict)  # conda's builds, and listed ranges
+    conda: dict[str, str] = field(default_factory=dict)  # each conda package's version and build
 
 
 def diff(first: str, second: str, progress: Progress) -> Comparison:
@@ -74,25 +76,37 @@ def _of_stack(resolver: Resolver, stack: Stack) -> _Side:
         replace(contents.summary, packages=packages),
         origins=_origins(found.entries),
         builds=_builds(found.entries),
+        conda=_conda(conda_builds(found.entries)),
     )
 
 
 def _of_lock(lock: Lock, from_host: tuple[str, ...]) -> _Side:
     entries: tuple[Entry, ...] = ()
+    conda = lock.summary.conda_packages
+    if isinstance(lock, ManagedLock) and not conda:
+        of_python = map(CondaPackage.of, lock.interpreter)
+        conda = tuple(CondaBuild(each.name, each.version, each.build) for each in of_python)
     if isinstance(lock, ExistingLock):
         from envmatrix.locking import capture
 
         entries = capture.listing(lock).entries
+        conda = conda_builds(capture.listing(lock, keeps_conda=True).entries)
     usual = {} if isinstance(lock, ImageLock) else dict.fromkeys(lock.versions, _FROM_INDEX)
     commits = {source.name: source.location for source in lock.sources if not source.version}
-    summary = replace(lock.summary, packages=tuple(sorted((lock.versions | commits).items())))
+    packages = dict(lock.summary.packages) | commits
+    summary = replace(lock.summary, packages=tuple(sorted(packages.items())))
     return _Side(
         summary,
         lock=lock,
         from_host=from_host,
         origins=usual | _origins(entries or lock.sources),
         builds=_builds(entries),
+        conda=_conda(conda),
     )
+
+
+def _conda(packages: Iterable[CondaBuild]) -> dict[str, str]:
+    return {package.name: f"{package.version} {package.build}".strip() for package in packages}
 
 
 def _origins(packages: Iterable[Entry | Source]) -> dict[str, str]:
@@ -121,8 +135,8 @@ def _builds(entries: Iterable[Entry]) -> dict[str, str]:
 
 
 def _compare(first: _Side, second: _Side) -> Comparison:
-    before = _components(first.summary)
-    after = _components(second.summary)
+    before = _components(first)
+    after = _components(second)
     # CUDA's wheels are noise against a side that takes its CUDA from elsewhere.
     if _cuda_wheels(first) and _cuda_wheels(second):
         before |= _cuda_wheels(first)
@@ -138,7 +152,22 @@ def _compare(first: _Side, second: _Side) -> Comparison:
         if old.get(name) == new.get(name):  # a difference in versions says enough
             old[name] = was
             new[name] = now
+    if locked := [p for side in (first, second) if side.lock for p in side.lock.conda_packages]:
+        for name, was, now in _conda_packages(first, second, locked):
+            is_same_build = was is not None and was == now
+            if is_same_build or old.get(name) == new.get(name):
+                old[name] = was or (f"{old[name]} from PyPI" if old.get(name) else None)
+                new[name] = now or (f"{new[name]} from PyPI" if new.get(name) else None)
     return Comparison(first.summary, second.summary, changes(old, new))
+
+
+def _conda_packages(first: _Side, second: _Side, locked: Sequence[CondaPackage]) -> Iterator[_Row]:
+    """A row for each conda package, under the name of each project that a lock says it has."""
+    projects = {package.name: [name for name, _ in package.projects] for package in locked}
+    for name in sorted(first.conda.keys() | second.conda):
+        usual = name if name in ("python", "cudnn") else f"conda::{name}"
+        for component in projects.get(name) or [usual]:
+            yield component, first.conda.get(name), second.conda.get(name)
 
 
 def _cuda_wheels(side: _Side) -> dict[str, str]:
@@ -152,9 +181,13 @@ def _has_own_row(name: str) -> bool:
     return bool(rules.RUNTIME_WHEEL.fullmatch(name) or rules.CUDNN_WHEEL.fullmatch(name))
 
 
-def _components(stack: StackSummary) -> dict[str, str]:
+def _components(side: _Side) -> dict[str, str]:
+    stack = side.summary
+    packages = dict(stack.packages) | (side.lock.provided if side.lock else {})
     aliases = catalogue.framework(stack.framework).aliases if stack.framework else ()
-    found = {n: v for n, v in stack.packages if n not in (*aliases, "pip") and not _has_own_row(n)}
+    found = {
+        n: v for n, v in packages.items() if n not in (*aliases, "pip") and not _has_own_row(n)
+    }
     found |= {"python": stack.python or "", "cuda": stack.cuda or "", "cudnn": stack.cudnn or ""}
     if stack.driver:
         found["driver"] = stack.driver
@@ -213,6 +246,8 @@ def _other_files(first: Lock, second: Lock) -> Iterator[_Row]:
         return
     # With another release or another CUDA, the files that come and go are no news.
     is_same_release = _release(first) == _release(second)
+    has_conda = first.conda_packages or second.conda_packages
+    provided = first.provided | second.provided
     for device in _DEVICES:
         before, after = (
             {file.qualified_name: file for file in lock.all_files(device)}
@@ -222,8 +257,11 @@ def _other_files(first: Lock, second: Lock) -> Iterator[_Row]:
             was = before.get(name)
             now = after.get(name)
             if was and now and was.version == now.version:
-                if was.sha256 != now.sha256:
+                is_told = has_conda and was.is_conda and was.requirement != now.requirement
+                if was.sha256 != now.sha256 and not is_told:
                     yield name, _with_hash(was), _with_hash(now)
+            elif has_conda and ("::" in name or name in provided):
+                continue  # conda packages have rows of their own
             elif is_same_release:
                 yield name, was.version if was else None, now.version if now else None
 

@@ -234,6 +234,7 @@ class _Exporter:
             managed=True,
             cuda=str(folder / "cuda") if lock.has_cuda_files(device) else None,
             variables=lock.variables,
+            is_conda=bool(lock.conda_packages),
         )
 
     def _in_cache(self, lock: ManagedLock) -> Environment:

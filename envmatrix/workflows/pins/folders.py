@@ -7,6 +7,7 @@ from pathlib import Path
 
 from envmatrix.backends import drift, standalone
 from envmatrix.backends.builder import Builder
+from envmatrix.backends.prefix.records import shown_name
 from envmatrix.model.lock import Lock, ManagedLock, digest
 from envmatrix.model.pin import Drift
 from envmatrix.model.stack import Existing, Saved
@@ -60,7 +61,11 @@ def sync_into(
 
 def _to_reinstall(lock: Lock, found: tuple[Drift, ...]) -> list[str]:
     packages = {"python", "pip", *lock.versions, *(file.name for file in lock.files("gpu"))}
-    return [item.name for item in found if item.name in packages]
+    names = [item.name for item in found]
+    of_conda = {shown_name(lock, package.name) for package in lock.conda_packages}
+    # Conda packages are installed all at once, with their Python.
+    python = [] if of_conda.isdisjoint(names) else ["python"]
+    return [name for name in names if name in packages and name not in of_conda] + python
 
 
 def _record(home: Home, pin: Saved) -> Path:

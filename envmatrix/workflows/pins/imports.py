@@ -6,11 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from envmatrix.errors import BadInput
-from envmatrix.formats import saved
 from envmatrix.formats.listings import history
+from envmatrix.formats.listings.conda_names import conda_builds
 from envmatrix.formats.listings.contents import Contents, interpret, release_of
+from envmatrix.locking import origins
 from envmatrix.model.listing import History, Imported, Listing
-from envmatrix.model.pin import Pin
+from envmatrix.model.pin import DEFAULT_PIN, Pin
 from envmatrix.model.progress import Progress
 from envmatrix.model.stack import Existing, Stack
 from envmatrix.options import ImportOptions
@@ -25,13 +26,19 @@ def import_listing(options: ImportOptions, progress: Progress) -> Imported:
     name = "/dev/stdin" if options.file == "-" else options.file
     stack = StackReader(options, progress).named(name)
     imported = _described(stack)
-    if not options.output:
+    if not (options.output or options.strict):
         return imported
+    from envmatrix.workflows.pins import strict
     from envmatrix.workflows.pins.pin import pin_stack
     from envmatrix.workflows.setup.toolchain import Toolchain
 
-    pinned = pin_stack(Toolchain.of(options, progress), stack, options.output)
-    return replace(imported, pinned=pinned)
+    toolchain = Toolchain.of(options, progress)
+    if options.strict:
+        file = options.output or Path(DEFAULT_PIN)
+        strict.check_all_kept(toolchain.resolver, stack, file, progress)
+    if not options.output:
+        return imported
+    return replace(imported, pinned=pin_stack(toolchain, stack, options.output))
 
 
 def _described(stack: Stack) -> Imported:
@@ -48,9 +55,16 @@ def _described(stack: Stack) -> Imported:
         )
     contents = interpret(found, stack.name, stack.python)
     written = contents.summary
+    notes = contents.notes
+    if found.keeps_conda:  # what would become of them as wheels is then beside the point
+        written = replace(written, conda_packages=conda_builds(found.entries))
+        wheels = tuple(entry for entry in found.entries if not entry.is_conda)
+        notes = interpret(replace(found, entries=wheels), stack.name, stack.python).notes
     release = None
     if written.framework and contents.framework:
         release = release_of(written.framework, contents.framework)
+    if release and found.keeps_conda and contents.framework and contents.framework.is_conda:
+        release = replace(release, cuda=None, cudnn=None)  # those are of PyPI's build
     likely = replace(
         written,
         version=written.version or (release.version if release else None),
@@ -64,7 +78,7 @@ def _described(stack: Stack) -> Imported:
         entries=len(found.entries),
         likely=likely,
         date=found.date or catalogue.dependency_date(release),
-        notes=(*contents.notes, *_addresses(found, contents)),
+        notes=(*notes, *_addresses(found, contents)),
     )
 
 
@@ -82,16 +96,12 @@ def revisions(place: str) -> History:
 
 
 def _read(stack: Stack) -> Pin | Listing:
-    if stack.saved:
-        return saved.read(stack.saved)
-    if not isinstance(stack.existing, Existing):
+    if not (stack.saved or isinstance(stack.existing, Existing)):
         raise BadInput(
             f"{stack.name} is not a file or a folder",
             f"to pin it, use `envmatrix pin {stack.name}`",
         )
-    from envmatrix.locking import capture, existing
-
-    return capture.listing(existing.inspect(stack.existing))
+    return origins.described(stack)
 
 
 def _addresses(listing: Listing, contents: Contents) -> list[str]:

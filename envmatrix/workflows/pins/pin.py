@@ -14,7 +14,7 @@ from envmatrix.model.progress import Progress
 from envmatrix.model.stack import Stack
 from envmatrix.options import PinOptions
 from envmatrix.store.home import Home
-from envmatrix.workflows.pins import diff, files
+from envmatrix.workflows.pins import diff, files, strict
 from envmatrix.workflows.pins.portable import PinMaker
 from envmatrix.workflows.setup.stacks import StackReader, pin_named
 from envmatrix.workflows.setup.toolchain import Toolchain
@@ -41,6 +41,8 @@ def pin(options: PinOptions, progress: Progress) -> Pinned:
         if not (options.output or stack.saved.is_pulled):
             file = Path(stack.saved.path)
     toolchain = Toolchain.of(options, progress)
+    if options.strict:
+        strict.check_all_kept(toolchain.resolver, stack, file, progress)
     return pin_stack(
         toolchain,
         stack,

@@ -44,6 +44,9 @@ class PinMaker:
         lock = self._without(resolution.lock, stack, without) if without else resolution.lock
         lock = self._with_kept_variables(lock)
         evidence = baselines.measured(self._home, lock)
+        if stack.existing and lock.conda_packages and not (stack.overrides or stack.dependencies):
+            in_place = self._resolver.resolution(replace(stack, keeps_conda=False)).lock
+            evidence += baselines.measured(self._home, in_place)
         found = saved.read(stack.saved) if stack.saved else None
         if not (stack.saved and isinstance(found, Pin)):
             return self._pin(lock, evidence)

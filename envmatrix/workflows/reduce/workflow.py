@@ -57,7 +57,7 @@ def reduce(options: ReduceOptions, progress: Progress, consent: Consent | None =
             bad=_side(subject.bad, causes, builder, search.commits[1]),
             calls=search.calls,
             replays=search.replays,
-            notes=(*_of_other_host(subject.setting.host, host), *search.notes),
+            notes=(*_of_other_host(subject.setting.host, host), *_of_conda(subject), *search.notes),
         )
         own = {} if found else folder.workload_files(subject.change.workload, _start(subject))
         if found:
@@ -138,6 +138,15 @@ def _sites(
 def _side(lock: Lock, causes: list[str], builder: Builder, commit: str | None) -> ReportedSide:
     needed = packages.needed(lock, builder.device, builder.packages(lock), also=causes)
     return ReportedSide(lock=lock, packages=needed, commit=commit)
+
+
+def _of_conda(subject: ReductionSubject) -> Iterator[str]:
+    for lock in (subject.good, subject.bad):
+        if lock.conda_packages:
+            yield (
+                f"{lock.name} has conda's builds, and pip would install wheels of those versions. "
+                "For the very builds, send the output of `export --format conda` too."
+            )
 
 
 def _of_other_host(then: Host, now: Host) -> Iterator[str]:

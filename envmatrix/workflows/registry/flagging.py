@@ -79,7 +79,8 @@ def _blamed(finding: Finding, table: Table) -> str | None:
     last = RecordedStack.of(list(table.stacks.values())[-1])
     blamed = [(cause.component, cause.before, cause.after) for cause in finding.causes]
     for component, good, bad in blamed or [(str(after.framework), before.version, after.version)]:
-        if not bad or bad == good or component in after.env:
+        # A version with a build after it blames that build, and not the release.
+        if not bad or bad == good or component in after.env or " " in bad:
             continue
         series = versions.series(bad)
         latest = last.components.get(component, bad)

@@ -18,7 +18,8 @@ def chosen(asked: DeviceChoice, preferred: Device | None = None) -> Device:
 
 def for_lock(lock: Lock, asked: DeviceChoice, preferred: Device | None = None) -> Device:
     """As `chosen`, but a framework that was built without CUDA has no use for a GPU."""
-    return chosen(asked, "cpu" if builds.lacks_cuda(lock.version) else preferred)
+    lacks_cuda = builds.lacks_cuda(lock.version) or (lock.has_conda_framework and not lock.gpu)
+    return chosen(asked, "cpu" if lacks_cuda else preferred)
 
 
 def local_gpu(device: Device) -> Gpu | None:

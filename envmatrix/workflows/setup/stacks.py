@@ -29,6 +29,7 @@ class StackReader:
 
     def __init__(self, options: StackOptions, progress: Progress) -> None:
         self._progress = progress
+        self._keeps_conda = options.conda
         self.dependencies = requirements.gather(
             options.packages, options.requirements, options.editable, progress
         )
@@ -46,7 +47,7 @@ class StackReader:
             raise
         if stack.saved and stack.saved.is_pulled:
             stack = replace(stack, saved=pin_named(stack.saved.label, self._progress))
-        return replace(stack, dependencies=self.dependencies)
+        return replace(stack, dependencies=self.dependencies, keeps_conda=self._keeps_conda)
 
     def of_matrix(self, file: str) -> Expansion:
         # These are imported here, so that `exec` does not pay for them.

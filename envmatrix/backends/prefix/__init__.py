@@ -1,0 +1,1 @@
+"""A lock that has conda packages, as a conda prefix with its wheels on top."""

@@ -1,0 +1,80 @@
+"""The jobs that read, unpack and install the files of packages."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import re
+from pathlib import Path
+
+import rattler
+from rattler.package_streaming import PackageArchive, download_and_extract, extract
+
+from envmatrix.sources.rattler_job.channels import ChannelClient, for_each
+from envmatrix.sources.rattler_job.messages import InstallJob, LinkJob, ListJob, UnpackJob
+
+_IN_SITE_PACKAGES = re.compile(r"(?:lib/python[^/]+/)?site-packages/([^/]+)")
+
+
+async def list_modules(job: ListJob, channels: ChannelClient) -> list[list[str]]:
+    """Only the list of files is downloaded, if the server can send a part of an archive."""
+
+    async def one(filename: str) -> list[str]:
+        if path := channels.local_path(filename):
+            archive = await PackageArchive.from_path(path)
+        else:
+            archive = await PackageArchive.from_url(channels.client, channels.url(filename))
+        if listed := await archive.read_file("info/paths.json"):
+            paths = [entry["_path"] for entry in json.loads(listed)["paths"]]
+        else:
+            paths = (await archive.read_file("info/files") or b"").decode().splitlines()
+        return sorted({found[1] for found in map(_IN_SITE_PACKAGES.match, paths) if found})
+
+    return await for_each(one, job["filenames"])
+
+
+async def unpack(job: UnpackJob, channels: ChannelClient) -> list[list[str]]:
+    async def one(filename: str) -> list[str]:
+        folder = Path(job["folders"][filename])
+        if path := channels.local_path(filename):
+            hashes = await asyncio.to_thread(extract, path, folder)
+        else:
+            hashes = await download_and_extract(channels.client, channels.url(filename), folder)
+        return [checksum.hex() for checksum in hashes]
+
+    return await for_each(one, job["folders"])
+
+
+async def link(job: LinkJob, channels: ChannelClient) -> dict[str, str]:
+    """rattler takes a folder of its cache as it is, when the record has no hash to hold it to."""
+    packages = Path(job["packages"])
+    records = []
+    for folder in sorted(packages.iterdir()):
+        package = rattler.PackageRecord.from_index_json(folder / "info" / "index.json")
+        file_name = f"{folder.name}.conda"
+        url = (packages / file_name).as_uri()
+        records.append(rattler.RepoDataRecord(package, file_name, url, packages.as_uri()))
+    await _install(records, job, packages, channels)
+    return channels.addresses()
+
+
+async def install(job: InstallJob, channels: ChannelClient) -> None:
+    records = [channels.record_of(build) for build in job["packages"]]
+    await _install(records, job, Path(job["cache"]), channels)
+
+
+async def _install(
+    records: list[rattler.RepoDataRecord],
+    job: InstallJob | LinkJob,
+    cache: Path,
+    channels: ChannelClient,
+) -> None:
+    await rattler.install(
+        records,
+        job["prefix"],
+        cache_dir=cache,
+        show_progress=False,
+        alternative_target_prefix=job["seen_as"],
+        config=rattler.Config.from_toml(f"allow-hard-links = {json.dumps(job['link'])}"),
+        client=channels.client,
+    )
