@@ -11,7 +11,8 @@ from envmatrix.analysis.reducing import fragments
 from envmatrix.formats.reproducers import scripts
 from envmatrix.formats.reproducers.layout import Preamble
 from envmatrix.model.lock import Environment
-from envmatrix.model.measurement import Case, RoundPlan, WorkerSpec, Workload
+from envmatrix.model.measurement import Case, Command, RoundPlan, Script, WorkerSpec, Workload
+from envmatrix.model.recording import Fragment
 from envmatrix.rounds import reducing
 
 OF_KERAS = {
@@ -25,6 +26,35 @@ OF_TORCH = {
     *("Embedding", "GRU", "MultiheadAttention", "LayerNorm", "CrossEntropyLoss", "SGD"),
     *("interpolate", "cat", "einsum", "linear", "add"),
 }
+
+KERAS_MODEL = """
+import tensorflow as tf
+from tensorflow import keras
+net = keras.Sequential([keras.layers.Dense(4), keras.layers.ReLU(), keras.layers.Dense(2)])
+x = tf.ones((8, 2))
+"""
+TAPE = """
+optimizer = keras.optimizers.SGD()
+def step():
+    with tf.GradientTape() as tape:
+        loss = tf.reduce_sum(net(x))
+    weights = net.trainable_weights
+    optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights))
+"""
+TORCH_MODEL = """
+import torch
+net = torch.nn.Sequential(torch.nn.Linear(2, 4), torch.nn.ReLU(), torch.nn.Linear(4, 2))
+x = torch.ones(8, 2)
+"""
+SCHEDULED = """
+optimizer = torch.optim.Adam(net.parameters())
+schedule = torch.optim.lr_scheduler.StepLR(optimizer, 5)
+for _ in range(99):
+    net(x).sum().backward()
+    optimizer.step()
+    schedule.step()
+"""
+FIT = "net.compile('adam', 'mse', steps_per_execution=3)\nnet.fit(x, x, batch_size=1, epochs=99)"
 
 
 def environment_of(real, stack, **variables):
@@ -91,10 +121,12 @@ def check_all_run(texts, environment, framework, folder):
     ("stack", "variables"),
     [
         ("tf2.15", {}),
+        full("tf2.3", {}),
         full("tf2.10", {}),
         full("tf2.16", {}),
         full("tf2.16,tf-keras=2.16", {"ZOO_TF_KERAS": "1"}),
         full(NEWEST, {}),
+        full("torch1.13", {}),
         full("torch2.3", {}),
         full(NEWEST_TORCH, {}),
     ],
@@ -148,3 +180,47 @@ def test_a_built_in_workload_is_recorded_in_its_precision(real, stack, name, cul
 
     assert any("bfloat16" in texts[part] for part in texts if part.culprit == culprit)
     check_all_run(texts.values(), environment, framework, real.folder)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("stack", "loop", "mode", "updates"),
+    [
+        ("tf2.15", FIT, "graph", 1),
+        ("tf2.16", FIT, "graph", 1),
+        ("tf2.16", f"{TAPE}for _ in range(99): step()", "eager", 1),
+        (
+            "tf2.15",
+            f"{TAPE}step = tf.function(step, jit_compile=True)\nwhile True: step()",
+            "compiled",
+            1,
+        ),
+        ("tf2.16", "net.predict(tf.ones((999, 2)), batch_size=8)", "graph", 0),
+        ("torch2.3", SCHEDULED, "eager", 1),
+        ("torch2.3", f"net = torch.compile(net, backend='eager'){SCHEDULED}", "compiled", 1),
+        ("torch2.3", "while True: net(x).sum().backward()", "eager", 0),
+        ("torch2.3", "while True: net(x)", "eager", 0),
+    ],
+    ids=lambda value: str(value).split()[-1],
+)
+def test_one_step_of_a_script_is_recorded_whatever_its_loop(real, stack, loop, mode, updates):
+    is_torch = stack.startswith("torch")
+    framework = "torch" if is_torch else "tensorflow"
+    path = real.write("train.py", (TORCH_MODEL if is_torch else KERAS_MODEL) + loop)
+    script = Script(predicts=not updates and "backward" not in loop)
+    workload = Workload(path.name, str(path), Command(("python", str(path)), "steps"), script)
+    environment = environment_of(real, stack)
+    recording = recorded(environment, framework, workload, "as is", real.folder)
+    pairs = fragments.chains(recording, mode, 2)
+    (relu,) = [one for one in scripts_of(recording) if one.culprit == "ReLU"]
+
+    assert recording.mode == mode
+    assert fragments.chains(recording, mode, 1)[relu] == 1
+    assert relu.has_gradient == (not script.predicts)
+    assert sum(fragments.updates(recording, mode).values()) == updates
+    parts = [next(one for one in pairs if one.culprit.endswith("+ ReLU"))]
+    if recording.fit_batches:
+        parts += [Fragment(mode="fit"), *fragments.chains(recording, "keras-default", 1)]
+    preamble = Preamble(framework=framework, device="cpu", threads=1)
+    texts = [scripts.of_fragment(part, preamble) for part in parts]
+    check_all_run(texts, environment, framework, real.folder)

@@ -1,13 +1,20 @@
 """From a real bisect to a verified script, for changes that are known and for planted ones."""
 
 import json
+import os
 import re
+import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
-from support.frameworks import CPU, full
+from support import reductions
+from support.frameworks import CPU
 from support.paths import BURIED
+
+from envmatrix.formats import pins
+from envmatrix.model.measurement import Failure, Workload
 
 KERAS_3_6 = ("tf2.16.2,keras=3.5.0", "tf2.16.2,keras=3.6.0")
 PLANTED = ("torch2.3,MY_STACK=good", "torch2.3,MY_STACK=bad")
@@ -38,14 +45,44 @@ def texts(folder):
     return {path.name: path.read_text() for path in folder.rglob("*") if path.is_file()}
 
 
+def test_a_stored_failure_becomes_a_script_that_raises_it(real, request):
+    """The finding is made up here, to save the time of a bisect."""
+    locks = []
+    for stack in KERAS_3_6:
+        pin = real.folder / real.json("pin", stack, "-o", f"{len(locks)}.lock")["file"]
+        locks.append(pins.loads(pin.read_text(), pin.name, real.folder).lock)
+    found = reductions.subject(
+        real.folder,
+        kind="fails",
+        workload=Workload("upsample"),
+        precision="bf16",
+        ratio=None,
+        failure=Failure("error", "ValueError: data type <class 'ml_dtypes.bfloat16'> not inexact"),
+    )
+    subject = replace(found, before=locks[0], after=locks[1])
+    run = reductions.store_run(real, f"made-up-{os.getpid()}", [subject])
+    request.addfinalizer(lambda: shutil.rmtree(run))
+    reduced = real.json("reduce", run.name, "-o", "bug")
+    files = texts(real.folder / "bug")
+
+    assert reduced["culprit"] == "UpSampling2D"
+    assert reduced["verified"]
+    assert 'interpolation="bilinear"' in files["repro.py"]
+    assert 'File "repro.py"' in files["report.md"]
+    assert "\nkeras==3.5.0\n" in files["good.txt"]
+    assert "\nkeras==3.6.0\n" in files["bad.txt"]
+    assert str(real.home) not in "".join(files.values())
+
+
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("name", "stacks", "options", "culprit"),
     [
         ("segmenter", KERAS_3_6, "--precision bf16", "UpSampling2D"),
-        full("recommender", ("tf2.10", "tf2.11"), "", "Embedding"),
-        full("mixer", ("tf2.15", "tf2.16"), "--find fix", "Dense"),
-        full("classifier", ("tf2.15", "tf2.16"), "--precision bf16", "BatchNormalization"),
-        full("painter", ("torch2.2", "torch2.3"), "--find fix", "Upsample"),
+        ("recommender", ("tf2.10", "tf2.11"), "", "Embedding"),
+        ("mixer", ("tf2.15", "tf2.16"), "--find fix", "Dense"),
+        ("classifier", ("tf2.15", "tf2.16"), "--precision bf16", "BatchNormalization"),
+        ("painter", ("torch2.2", "torch2.3"), "--find fix", "Upsample"),
     ],
 )
 def test_a_known_change_in_a_deep_model_is_reduced_to_its_layer(
@@ -125,3 +162,26 @@ def test_the_users_code_goes_into_the_folder_only_with_their_consent(real, fault
     given = real.json("reduce", run, "-o", "bug", "--whole-workload")
     assert given["verified"]
     assert given["files"][-2:] == ["workload/acme.py", "workload/acme_sizes.py"]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("stack", "name", "kernel", "culprit"),
+    [
+        ("tf2.15", "segmenter", "ResizeBilinear", "UpSampling2D"),
+        ("torch2.3", "painter", "max_pool", "MaxPool2d"),
+    ],
+)
+def test_a_slow_kernel_on_a_gpu_is_reduced_to_its_layer(
+    real, on_null_gpu, stack, name, kernel, culprit
+):
+    (folder,) = on_null_gpu(stack)
+    ends = ("--from", folder, "--to", f"{folder},STANDIN_COSTS={kernel}=50000")
+    work = ("--workload", BURIED / f"{name}.py", "--precision", "fp32")
+    run = real.json("bisect", *ends, *work, "--no-causes")["run"]
+    found = real.json("reduce", run, "-o", "bug")
+    report = (real.folder / "bug" / "report.md").read_text()
+
+    assert found["culprit"] == culprit
+    assert "GPU: Stand-in A100" in report
+    assert folder not in report
