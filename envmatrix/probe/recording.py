@@ -25,7 +25,7 @@ _LONGEST_LIST = 8
 # A small tensor of integers is data, unless it is passed under one of these names.
 _GEOMETRY = re.compile(
     r"axis|axes|dims?|(\w+_)?(shape|sizes?|dim)|newshape|perm|begin|end|strides|paddings|multiples"
-    r"|crops|size_splits|num_segments|reduction_indices|depth|k|repeats"
+    r"|crops|size_splits|num_segments|depth|k|repeats"
 )
 _HOLDS_FRACTIONS = re.compile(r"betas|(\w+_)?factor|(\w+_)?ratio")
 _EQUATION = re.compile(r"[a-zA-Z,. ]+->[a-zA-Z. ]*")

@@ -49,11 +49,16 @@ def settings(recorder: Recorder, keras: Any, made: Any) -> list[dict[str, Any]]:
 
 
 def _as_given(made: Any, name: str, value: Any) -> Any:
-    """Once it is built, a normalization of Keras 2 has [3] for -1, which Keras 3 refuses."""
+    """Keras 2 keeps some numbers as arrays, and a built layer's axis as a list."""
+    if hasattr(value, "dtype"):
+        if tuple(value.shape):  # it is data
+            raise Unwritable
+        return float(value) if "float" in str(value.dtype) else int(value)
     if not isinstance(value, (list, tuple)):
         return value
     if name != "axis" or len(value) != 1:
         return tuple(value)
+    # It has [3] for -1, which Keras 3 refuses.
     input_shape = getattr(made, "_build_input_shape", None)
     return -1 if input_shape is not None and value[0] == len(input_shape) - 1 else value[0]
 

@@ -311,11 +311,12 @@ class TensorFlowRecorder(Recorder):
         values = dict(zip(attributes[::2], attributes[1::2]))
         remaining = list(inputs)
         named = {}
-        for argument in definition.input_arg:
+        # The inputs come first among the parameters, where some have other names.
+        for name, argument in zip(parameters(function), definition.input_arg):
             if argument.type_list_attr:
                 raise Unwritable
             count = values[argument.number_attr] if argument.number_attr else 1
-            named[argument.name] = remaining[:count] if argument.number_attr else remaining[0]
+            named[name] = remaining[:count] if argument.number_attr else remaining[0]
             del remaining[:count]
         for attribute in definition.attr:
             value = values.get(attribute.name)

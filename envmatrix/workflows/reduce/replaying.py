@@ -15,6 +15,8 @@ from envmatrix.model.progress import Progress
 from envmatrix.model.recording import Fragment
 from envmatrix.rounds.reducing import ReplayWorker, ScriptSite
 
+REPLAYING = "Replaying"
+
 _PASSES = 3
 _CAREFUL_PASSES = 9
 _SECONDS_PER_PASS = 0.5  # that the passes may take on average: long steps get fewer
@@ -34,7 +36,8 @@ class WorkerPair:
     ) -> None:
         self.good = ReplayWorker(good)
         self.bad = ReplayWorker(bad)
-        self.doing = "Replaying"
+        self.doing = REPLAYING
+        self.unusable: set[str] = set()  # the types that could not be timed by themselves
         self._folder = good.folder
         self._preamble = preamble
         self._budget = budget
@@ -53,6 +56,8 @@ class WorkerPair:
     def times(self, fragment: Fragment, *, carefully: bool = False) -> StepTimes | None:
         script = self._written(fragment)
         if not script or self.good.load(script) or self.bad.load(script):
+            if self.doing == REPLAYING:  # a shrunk one may well have shapes that do not fit
+                self.unusable.add(fragment.culprit)
             return None
         passes = _CAREFUL_PASSES if carefully else _PASSES
         deadline = time.monotonic() + passes * _SECONDS_PER_PASS

@@ -20,7 +20,7 @@ from envmatrix.report import layout
 from envmatrix.rounds import protocol, reducing
 from envmatrix.rounds.reducing import ReplayWorker, ScriptSite
 from envmatrix.rounds.worker import WorkerFailure
-from envmatrix.workflows.reduce.replaying import WorkerPair
+from envmatrix.workflows.reduce.replaying import REPLAYING, WorkerPair
 from envmatrix.workflows.reduce.verifying import SCRIPT, Verifier
 
 _MOST_SUSPECTS = 3  # that are verified
@@ -139,7 +139,7 @@ class ReproducerSearch:
             self._progress.notice(f"{suspect.fragment.culprit} shows the change; shrinking it")
             pair.doing = "Shrinking"
             shrunk = self._shrunk(suspect, pair)
-            pair.doing = "Replaying"
+            pair.doing = REPLAYING
             pair.close()  # a plain script expects the whole GPU
             for version in dict.fromkeys((shrunk, suspect)):
                 if found := self._verified(version):
@@ -149,6 +149,8 @@ class ReproducerSearch:
             )
             if pair.spent > 1:
                 break
+        if singles := sorted(name for name in pair.unusable if " + " not in name):
+            self.notes.append(f"These did not run by themselves: {layout.listed(singles)}.")
         if pair.spent > suspects.SEARCH_SHARE:
             budget = units.duration(self._budget)
             self.notes.append(f"The budget of {budget} ended the search; --budget gives it more.")

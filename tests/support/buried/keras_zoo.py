@@ -35,7 +35,7 @@ def make_step(precision):
     x = layers.Normalization(mean=[0.1234] * 3, variance=[1234.0] * 3)(image)
     start = keras.initializers.Constant(0.1234)
     x = layers.Conv2D(3, 3, padding="same", kernel_initializer=start, name="acme_conv")(x)
-    x = layers.MaxPooling2D()(layers.BatchNormalization()(x))
+    x = layers.MaxPooling2D()(layers.ReLU(6.0)(layers.BatchNormalization()(x)))
     text = layers.Embedding(100, 8, name="acme_vocabulary")(words)
     text = layers.Bidirectional(layers.GRU(4, return_sequences=True, name="acme_gru"))(text)
     x = AcmeLayer()(x, text)
