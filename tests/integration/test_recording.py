@@ -121,7 +121,6 @@ def check_all_run(texts, environment, framework, folder):
     ("stack", "variables"),
     [
         ("tf2.15", {}),
-        full("tf2.3", {}),
         full("tf2.10", {}),
         full("tf2.16", {}),
         full("tf2.16,tf-keras=2.16", {"ZOO_TF_KERAS": "1"}),
@@ -188,6 +187,7 @@ def test_a_built_in_workload_is_recorded_in_its_precision(real, stack, name, cul
     [
         ("tf2.15", FIT, "graph", 1),
         ("tf2.16", FIT, "graph", 1),
+        ("tf2.3", f"{TAPE}step = tf.function(step)\nwhile True: step()", "graph", 1),
         ("tf2.16", f"{TAPE}for _ in range(99): step()", "eager", 1),
         (
             "tf2.15",

@@ -53,6 +53,10 @@ class TorchRecorder(Recorder):
         if hasattr(hooks, "register_optimizer_step_pre_hook"):  # since 2.0
             self.patches.enter_context(hooks.register_optimizer_step_pre_hook(self._before_update))
             self.patches.enter_context(hooks.register_optimizer_step_post_hook(self._after_update))
+        else:
+            for kind in vars(torch.optim).values():
+                if inspect.isclass(kind) and "step" in vars(kind):
+                    self.patch(kind, "step", self._on_step)
         functions = _Functions(self._on_function)
         functions.__enter__()
         self.patches.callback(_leave, functions)
@@ -210,6 +214,13 @@ class TorchRecorder(Recorder):
         return str(dtype).rpartition(".")[2]
 
     # The optimizer. One of the user's own is recorded by its ops.
+
+    def _on_step(self, step: Callable[..., Any], optimizer: Any, *given: Any, **named: Any) -> Any:
+        self._before_update(optimizer)
+        try:
+            return step(optimizer, *given, **named)
+        finally:
+            self._after_update()
 
     def _before_update(self, optimizer: Any, *arguments: Any) -> None:
         update = self.described(lambda: self._update(optimizer))
