@@ -53,6 +53,8 @@ def _beyond_pip(side: ReportedSide, device: Device) -> Iterator[str]:
         yield f"The GPU also needs these from conda-forge: {' '.join(from_conda)}"
     if cuda:
         yield "The CUDA libraries must be on LD_LIBRARY_PATH."
+    if lock.conda_packages:
+        yield "It was measured with conda's builds. These are the wheels of the same versions."
     if builds.local(lock.version):
         yield f"The build {lock.version} is on the framework's own index, which pip must be given."
     for source in lock.sources:
@@ -213,6 +215,8 @@ def _versions(result: Reduction) -> Iterator[str]:
             rows.append([name, *(side.packages.get(name, "absent") for side in sides)])
     yield "## Versions"
     yield _table(["", "good.txt", "bad.txt"], *rows)
+    if any(side.lock.conda_packages for side in sides):
+        yield "It was measured with conda's builds, and the files name wheels of those versions."
     tabled = (*shown, *framework.aliases)
     others = [name for name in reduction.differing(result) if name not in tabled]
     if others:

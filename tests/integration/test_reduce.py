@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 from dataclasses import replace
 
 import pytest
@@ -108,11 +107,12 @@ def test_a_stranger_sees_the_error_with_pip_alone(real):
     real("reduce", bisected(real, KERAS_3_6, *work), "-o", ".")
     python = real.python("py3.10", "import sys; print(sys.executable)")
     for command in (
-        [python, "-m", "venv", "--without-pip", "bad"],
-        [sys.executable, "-m", "pip", "--python", "bad/bin/python", "install", "-r", "bad.txt"],
+        [python, "-m", "venv", "bad"],
+        ["bad/bin/pip", "install", "--no-cache-dir", "--no-compile", "-r", "bad.txt"],
     ):
         subprocess.run(command, cwd=real.folder, check=True, capture_output=True)
     done = subprocess.run(["bad/bin/python", "repro.py"], cwd=real.folder, capture_output=True)
+    shutil.rmtree(real.folder / "bad")
     assert b"not inexact" in done.stderr
 
 
