@@ -48,9 +48,11 @@ def test_each_report_gives_its_versions_and_nothing_else(text, components, expec
             {"jax": "0.4.14", "jaxlib": "0.4.13"},
         ),
         ("# tensorflow version: 2.4.1\nsix==1.16.0", {"six": "1.16.0"}),
+        ("### TensorFlow version\n\ntag: tf.2.11.0", {"tensorflow": "2.11.0"}),
+        ("Mine:\n```shell\nsix==1.16.0\n```", {"six": "1.16.0"}),
         ("torch: 2.2.2\nDocker version: 24.0.5", {"torch": "2.2.2"}),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_versions_are_found_as_people_write_them(text, expected):
     assert {n: v for n, v in packages(text).items() if n != "python"} == expected
@@ -62,6 +64,11 @@ def test_versions_are_found_as_people_write_them(text, expected):
 def test_cuda_and_cudnn_share_one_answer(answer):
     summary = read(f"TensorFlow version: 2.13.0\nCUDA/cuDNN version: {answer}").summary
     assert (summary.cuda, summary.cudnn) == ("11.8", "8.6")
+
+
+def test_a_report_with_two_frameworks_says_how_to_choose():
+    contents = read("PyTorch version: 2.0.1\nTensorflow version: 2.12.0")
+    assert contents.notes[-1].endswith("FILE,ENVMATRIX_FRAMEWORK=torch.")
 
 
 def test_a_series_means_its_newest_release():

@@ -94,6 +94,7 @@ def test_every_entry_is_kept_or_named_in_a_note(file):
             "tensorflow=2.10.0=pypi_0 cuda-nvcc=12.1.105=0 cudatoolkit=11.2.2=h1",
             ("2.10.0", "11.2.2"),
         ),
+        ("torch==2.1.0+cu118 nvidia-cuda-runtime-cu11==11.8.89", ("2.1.0+cu118", "11.8.89")),
         ("tensorflow=2.4.1=py38_0 tensorflow=2.9.1=pypi_0", ("2.9.1", None)),
         (
             "tensorflow==2.14.0 torch==2.1.0 nvidia-cuda-runtime-cu12==12.1.105 "

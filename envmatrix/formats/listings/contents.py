@@ -51,15 +51,18 @@ def interpret(listing: Listing, label: str, python: str | None = None) -> Conten
     applying = _applying(listing.entries, python or pythons[0], notes)
     name, framework = _framework(applying, notes)
     release = release_of(name, framework) if name and framework else None
+    if release and framework:
+        release = builds.of_release(release, builds.local(framework.version))
     stated = dict(listing.components)
+    cuda = _component("cuda", applying, release.cuda if release else None)
+    cudnn = _component("cudnn", applying, release.cudnn if release else None)
     summary = StackSummary(
         name=label,
         framework=name,
         version=framework.version if framework else None,
         python=python_entry.version,
-        cuda=_component("cuda", applying, release.cuda if release else None) or stated.get("cuda"),
-        cudnn=_component("cudnn", applying, release.cudnn if release else None)
-        or stated.get("cudnn"),
+        cuda=cuda or stated.get("cuda"),
+        cudnn=cudnn or stated.get("cudnn"),
         packages=_as_written(listing.entries, applying),
     )
     components = {"python", *_CONDA_NAMES["cuda"], *_CONDA_NAMES["cudnn"]}

@@ -12,6 +12,7 @@ from envmatrix.formats.listings.conda_names import framework_of, project_of
 from envmatrix.formats.listings.notes import Notes
 from envmatrix.model import versions
 from envmatrix.model.listing import Entry, Listing
+from envmatrix.model.stack import PREFIXES
 
 _DATA_SUFFIXES = (".cfg", ".ini", ".json", ".toml", ".xml", ".yaml", ".yml")
 _WHOLE = 10  # a shorter list in a report may be an example, or of what was tried
@@ -63,6 +64,12 @@ def _joined(parts: Sequence[Listing], remarks: Sequence[str]) -> Listing:
                 notes.add("Given twice", f"{earlier[0]} is taken and not {found[0].version}")
             elif max(map(_exactness, agreeing)) > _exactness(earlier[0]):
                 taken[name] = agreeing
+    first, *others = [name for name in PREFIXES if name in taken] or [""]
+    if others:
+        notes.add(
+            f"It has {first} and {' and '.join(others)}, of which {first} is measured. "
+            f"To measure another, use FILE,ENVMATRIX_FRAMEWORK={others[0]}."
+        )
     components = {name: version for part in reversed(parts) for name, version in part.components}
     return replace(
         max(reversed(parts), key=lambda part: len(part.entries)),

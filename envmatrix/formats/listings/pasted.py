@@ -20,6 +20,7 @@ _MIN_LINES = 3  # a shorter block of another shape may be a sentence that happen
 _MAX_SHOWN = 20  # places in one note
 _HEADER = re.compile(r"(?:package|name) version\b.*|@explicit", re.I)
 _SEPARATOR = re.compile(r"[-─=.…_ :]*")
+_FENCE = re.compile(r"```+ ?[A-Za-z-]+")
 _OPTION = re.compile(r"(?:--(?!editable)[a-z][a-z-]+|-[cfir])(?:[ =].*)?", re.I)
 _CONDA_FILE = re.compile(r"\S+\.(?:conda|tar\.bz2)(?:#\S*)?")
 _CONDA_BANNER = re.compile(r"^ *# \$ conda create .*--file", re.M | re.I)
@@ -73,6 +74,8 @@ def find(text: str, label: str) -> Listing | None:
     notes = []
     for number, raw in logical_lines(text):
         words = _plain(raw)
+        if _FENCE.fullmatch(raw):
+            words = "```"  # the language after it is no package
         if _SEPARATOR.fullmatch(words):
             continue
         if _OPTION.fullmatch(words):
@@ -220,8 +223,9 @@ def _listing_lines(
     main_shape = main.shape
     main_versions = main.versions
     is_columns = _family(main_shape) == "columns"
-    could_be_prose = main_shape == _BARE or (is_columns and len(main.lines) < 2)
-    if could_be_prose and has_prose:
+    rows = [line for line in main.lines if line.shape != _BARE]
+    is_lone_row = is_columns and len(rows) < 2
+    if (has_prose and (is_lone_row or not rows)) or (is_lone_row and len(main.lines) > 2):
         return []
     kept = []
     for block in blocks:

@@ -41,7 +41,7 @@ def read(file: ProjectFile) -> Listing | None:
             return Listing("pixi-lock", ())
         subdir = conda_lock.choose_platform(platforms)
         records = {_place(record): record for record in lock.get("packages") or ()}
-        listed = environment["packages"][platforms[subdir]]
+        listed = {repr(item): item for item in environment["packages"][platforms[subdir]]}.values()
         return Listing(
             "pixi-lock",
             tuple(_entry(item, records.get(_place(item), {})) for item in listed),

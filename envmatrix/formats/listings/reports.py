@@ -31,10 +31,10 @@ _PHRASE = re.compile(
 )
 _VERSION_WORDS = re.compile(r"^what | are you using$|\.__version__$|^version of |[ _]versions?\b")
 _VERSION = re.compile(
-    r"(?<![\d.])\d{1,4}(?:\.\d{1,9}){1,3}(?:[.-]?(?:(?:a|b|rc|post)\d+|dev\d*))*(?:\+[a-z\d.]*\w)?"
+    r"(?<!\d)(?<!\d\.)\d{1,4}(?:\.\d{1,9}){1,3}(?:[.-]?(?:(?:a|b|rc|post)\d+|dev\d*))*(?:\+[a-z\d.]*\w)?"
 )
 # TensorFlow's template asks for `git describe` and then the version.
-_DESCRIBED = re.compile(r"v\d[\w.-]{1,30}-g[0-9a-f]{7,40}(?=\W+\d+\.\d)")
+_DESCRIBED = re.compile(r"v?\d[\w.-]{1,30}-g[0-9a-f]{7,40}(?=\W+\d+\.\d)")
 _BUILT_WITH = "cuda used to build pytorch"
 
 
@@ -138,8 +138,12 @@ def _fields_at(here: tuple[int, str], below: tuple[int, str]) -> Iterator[Field]
         yield Field("cuda", value, (number,), says_version=False)
     elif value:
         yield from _named(label, value, (number,))
-    elif _VERSION_WORDS.search(label) and not _HAS_LABEL.match(below[1]):  # then it is a heading
-        yield from _named(label, below[1], (number, below[0]))
+    elif _VERSION_WORDS.search(label):  # its answer may be below it
+        answered = _named(label, below[1], (number, below[0]))
+        if not _HAS_LABEL.match(below[1]):
+            yield from answered
+        elif value is None:  # a heading, under which `cuDNN: 8.1` is still the answer
+            yield from (f for f in answered if f.name in _COMPONENTS or framework_of(f.name))
 
 
 def _phrases(line: str) -> list[Field]:
