@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
-from envmatrix.errors import Impossible
+import sys
+
+from packaging.version import Version
+
+from envmatrix.errors import BuildFailed, Impossible
+from envmatrix.locking.compile import CompileRequest, pip_compile
 from envmatrix.locking.conda.contents import ANY_CUDA
 from envmatrix.locking.recovery.candidates import Candidates
 from envmatrix.model import versions
@@ -34,12 +39,30 @@ def latest_version(package_sources: PackageSources, stack: Stack, package: str, 
             f"no release of {package} can be installed on Python {series}",
             "name another Python in the stack, as in python=3.12",
         )
+    if not all(file.requires_python for file in index.files(package) if file.version == latest):
+        latest = _by_metadata(package_sources, package, latest, python)
     if latest != released[-1]:
         package_sources.progress.notice(
             f"{package} {released[-1]} cannot be installed on Python {series}, "
             f"so its latest is {latest}"
         )
     return versions.exact(str(latest))
+
+
+def _by_metadata(
+    package_sources: PackageSources, package: str, newest: Version, python: str
+) -> Version:
+    """Where an index does not say which Pythons a file is for, uv reads that in the file."""
+    request = CompileRequest(
+        what=f"the latest {package}",
+        python=python,
+        interpreter=sys.executable,
+        requirements=[f"{package}<={newest.public}"],
+    )
+    try:
+        return Version(pip_compile(package_sources, request).versions[package])
+    except (Impossible, BuildFailed):
+        return newest  # resolving the whole stack will say what is wrong
 
 
 def latest_build(

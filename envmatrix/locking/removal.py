@@ -44,6 +44,8 @@ def without(
             )
     sources = tuple(source for source in lock.sources if source.name not in names)
     held = {file.name for file in lock.packages}
+    if lock.framework:  # PyTorch does not ask for NumPy, though nearly all its users' code does
+        keep = [*keep, *catalogue.framework(lock.framework).needs]
     brought = _reached(graph, names)
     orphans = (brought & held) - _reached(graph, {*(held - brought), *keep, *aliases}) - {*names}
     if orphans and sources:

@@ -33,6 +33,15 @@ def test_a_package_goes_with_what_only_it_needed(cli, index, pinned):
     assert "nothing else needs them: fonts." in notes[-1]
 
 
+def test_numpy_stays_beside_pytorch(cli, index):
+    for name, version in (("torch", "2.1.0"), ("numpy", "1.26.0"), ("setuptools", "68.0")):
+        index.add(name, version)
+    index.add("plot", "1.0", requires=["numpy"])
+    cli("pin", "torch2.1.0", "--with", "plot")
+    cli("pin", "--update", "--without", "plot")
+    assert packages(cli.folder / "envmatrix.lock").keys() == {"torch", "numpy", "setuptools"}
+
+
 def test_what_is_named_beside_a_removal_stays(cli, index, pinned):
     cli("pin", "--update", "--without", "app", "--with", "lib==2.0")
     assert packages(pinned) == {"lib": "2.0"}
@@ -70,6 +79,8 @@ def test_nothing_else_goes_that_the_users_own_project_may_need(cli, index, pinne
 def test_latest_is_todays_newest_release_for_the_stacks_python(cli, index, pinned):
     index.add("lib", "3.0rc1", "2023-01-01")
     index.add("lib", "4.0", "2023-02-01", tag="cp313-cp313-manylinux1_x86_64")
+    metadata = b"Metadata-Version: 2.1\nName: lib\nVersion: 3.5\nRequires-Python: >=3.12\n"
+    index.add("lib", "3.5", "2023-01-15", files={"lib-3.5.dist-info/METADATA": metadata})
     done = cli("pin", "py3.10,lib=latest")
     assert packages(pinned) == {"lib": "2.0"}
     assert "lib 4.0 cannot be installed on Python 3.10" in done.stderr
