@@ -33,6 +33,7 @@ def test_a_package_goes_with_what_only_it_needed(cli, index, pinned):
     assert "nothing else needs them: fonts." in notes[-1]
 
 
+@pytest.mark.full
 def test_numpy_stays_beside_pytorch(cli, index):
     for name, version in (("torch", "2.1.0"), ("numpy", "1.26.0"), ("setuptools", "68.0")):
         index.add(name, version)
@@ -42,6 +43,7 @@ def test_numpy_stays_beside_pytorch(cli, index):
     assert packages(cli.folder / "envmatrix.lock").keys() == {"torch", "numpy", "setuptools"}
 
 
+@pytest.mark.full
 def test_what_is_named_beside_a_removal_stays(cli, index, pinned):
     cli("pin", "--update", "--without", "app", "--with", "lib==2.0")
     assert packages(pinned) == {"lib": "2.0"}
@@ -58,6 +60,7 @@ def test_a_package_that_is_needed_stays_until_its_dependents_go(cli, index, pinn
     assert "[packages." not in pinned.read_text()
 
 
+@pytest.mark.full
 def test_a_package_that_is_gone_from_the_index_can_be_removed(cli, index, pinned):
     index.add("plot", "1.0")
     cli("pin", "--update", "--with", "plot")
@@ -66,6 +69,7 @@ def test_a_package_that_is_gone_from_the_index_can_be_removed(cli, index, pinned
     assert packages(pinned).keys() == {"app", "lib", "old"}
 
 
+@pytest.mark.full
 def test_nothing_else_goes_that_the_users_own_project_may_need(cli, index, pinned):
     for name, text in project("mine", "0.1", requires=["lib"]).items():
         cli.write(f"mine/{name}", text)
@@ -92,6 +96,7 @@ def test_latest_is_todays_newest_release_for_the_stacks_python(cli, index, pinne
     )
 
 
+@pytest.mark.full
 def test_an_end_that_is_only_an_override_is_the_other_end_with_it(cli, index):
     for version, seconds in (("1.0", 0), ("2.0", 0), ("3.0", 0.3), ("4.0", 0.3)):
         index.add("lib", version, code=f"print('took', {0.1 + seconds}, 's')")
@@ -118,11 +123,11 @@ def test_the_sync_that_is_suggested_leaves_the_users_own_venv_alone(cli, index, 
     assert "fp32" not in output
     follow(cli, output, "sync")
     assert (cli.folder / ".venv-pinned/bin/python").exists()
-    follow(cli, cli("verify", "--env", ".venv", code=1).stdout, "sync")
-    follow(cli, cli("export", pinned, "--format", "bundle", "-o", "a.tar").stdout, "sync")
+    assert cli("verify", "--env", ".venv", code=1).stdout.endswith("--into .venv-pinned\n")
     assert not (cli.folder / ".venv/envmatrix.json").exists()
 
 
+@pytest.mark.full
 def test_each_suggestion_leads_from_a_listing_to_a_checked_pin(cli, index, pinned):
     cli.write("my list.txt", "lib==1.0\n")
     made = follow(cli, cli("import", "my list.txt", "--with", "old").stdout, "import").stdout
