@@ -101,6 +101,10 @@ class Recorder:
         finally:
             self._depth.muted -= 1
 
+    def unrecorded(self, original: Callable[..., Any], *given: Any, **named: Any) -> Any:
+        with self.muted():
+            return original(*given, **named)
+
     def around(self, describe: Callable[[], dict[str, Any]], run: Callable[[], Any]) -> Any:
         """Make a call, and note it. If it cannot be described, the calls inside it are noted."""
         call = self.described(describe)

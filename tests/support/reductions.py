@@ -60,7 +60,7 @@ class Simulated:
 def lock(framework="tensorflow", version="2.16.2", **packages):
     files = {framework: version, **packages} if framework else packages
     return ManagedLock(
-        name="/home/ada/acme-env",
+        name="acme-env",
         framework=framework,
         version=version if framework else None,
         python="3.10.19",

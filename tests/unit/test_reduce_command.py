@@ -1,19 +1,24 @@
 """Which finding `reduce` takes, what it refuses, and how it treats the user's folder."""
 
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from support import results
+from support.paths import FORMATS
 from support.reductions import store_run, subject
 from support.sessions import Notices
 
 import envmatrix
 from envmatrix.cli import completion
+from envmatrix.locking import existing
 from envmatrix.model.measurement import Command, Failure, Script, Workload
 from envmatrix.model.results import Estimate
+from envmatrix.model.stack import Existing
 from envmatrix.report import verdict
 from envmatrix.report.bug_report import SIGNATURE
+from envmatrix.store import subjects
 from envmatrix.store.home import Home
 from envmatrix.workflows.reduce import choosing, folder
 
@@ -59,6 +64,21 @@ def test_damaged_findings_are_bad_input(cli):
     path = store_run(cli, "first", []) / "subjects.json"
     path.write_text('{"format": 1, "subjects": [{}]}')
     assert "damaged" in refusal().message
+
+
+def test_the_findings_that_the_first_format_holds_still_open(tmp_path):
+    shutil.copy(FORMATS / "subjects-1.json", tmp_path / "subjects.json")
+    assert subjects.load(tmp_path) == [subject("/project")]
+
+
+def test_an_environment_that_has_changed_since_the_run_is_refused(cli, plain):
+    then = replace(
+        existing.inspect(Existing(label="current", python=f"{plain}/bin/python")),
+        framework="tensorflow",
+        installed=(("tensorflow", "2.16.2"),),
+    )
+    store_run(cli, "first", [replace(subject(cli.folder), after=then)])
+    assert "no longer has tensorflow 2.16.2" in refusal().message
 
 
 def test_with_no_run_the_command_says_what_to_type(cli):

@@ -19,13 +19,12 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.framework import op_callbacks, op_def_registry
 
-from ..keras.settings import public_name, settings
 from ..recording import Recorder, Unwritable, parameters
 from ..scripts.hooks import harmless
+from .keras_recording import KerasHooks, interfaces
 from .op_types import is_work
 
 _MODULES = ("nn", "math", "linalg", "image", "signal")
-_KERAS_MODULES = ("ops", "ops.image")
 # These ask about a tensor, hand it on, or log it.
 _NO_WORK = re.compile(
     r"_.*|is_\w+|(shape|size|rank|ndim)(_n)?|constant|convert_to\w+|get_static_value|identity"
@@ -53,18 +52,19 @@ class TensorFlowRecorder(Recorder):
         self._mode = "eager"
         self._modes: Counter[str] = Counter()
         self._tapes = 0
-        self._is_training = False
-        self._is_compiled_model = False
-        self._fit_batches = 0
-        self._imports: Counter[str] = Counter()
+        self._keras_hooks: list[KerasHooks] = []
 
     def install(self) -> None:
         self.patch(type(tf.function(lambda: None)), "__call__", self._on_function)
         self.patch(tf.GradientTape, "__enter__", functools.partial(self._on_tape, 1))
         self.patch(tf.GradientTape, "__exit__", functools.partial(self._on_tape, -1))
-        self.patch(tf.GradientTape, "gradient", self._unrecorded)
-        for statement, keras in _interfaces().items():
-            self._hook_keras(statement, keras)
+        self.patch(tf.GradientTape, "gradient", self.unrecorded)
+        for statement, keras in interfaces().items():
+            self._keras_hooks.append(KerasHooks(self, statement, keras))
+            self._keras_hooks[-1].install()
+            if hasattr(keras, "ops"):
+                self._hook_functions("keras.ops", keras.ops)
+                self._hook_functions("keras.ops.image", keras.ops.image)
         self._hook_functions("tf", tf)
         for name in _MODULES:
             self._hook_functions(f"tf.{name}", getattr(tf, name))
@@ -73,14 +73,15 @@ class TensorFlowRecorder(Recorder):
         self.patches.callback(op_callbacks.remove_op_callback, on_op)
 
     def reply(self) -> dict[str, Any]:
+        keras = max(self._keras_hooks, key=lambda hooks: hooks.calls)
         return {
             **super().reply(),
             "framework": "tensorflow",
-            "mode": _commonest(self._modes) or "eager",
+            "mode": self._modes.most_common(1)[0][0] if self._modes else "eager",
             "switches": list(_switches()),
-            "keras": _commonest(self._imports),
-            "is_compiled_model": self._is_compiled_model,
-            "fit_batches": self._fit_batches,
+            "keras": keras.statement,
+            "is_compiled_model": keras.is_compiled_model,
+            "fit_batches": keras.fit_batches,
         }
 
     # Tensors and values.
@@ -124,114 +125,7 @@ class TensorFlowRecorder(Recorder):
                 spec = self.tensors[output["tensor"]]
                 spec["needs_gradient"] = "float" in spec["dtype"]
 
-    # Keras.
-
-    def _hook_keras(self, statement: str, keras: Any) -> None:
-        on_layer = functools.partial(self._on_layer, statement, keras)
-        self.patch(keras.layers.Layer, "__call__", on_layer)
-        self.patch(keras.losses.Loss, "__call__", on_layer)
-        self.patch(keras.callbacks.CallbackList, "on_train_batch_begin", self._on_fit_batch)
-        on_update = functools.partial(self._on_update, statement, keras)
-        for kind in _optimizer_classes(keras):
-            for name in vars(kind).keys() & {"apply", "apply_gradients"}:
-                self.patch(kind, name, on_update)
-        for path in _KERAS_MODULES if hasattr(keras, "ops") else ():
-            self._hook_functions(f"keras.{path}", functools.reduce(getattr, path.split("."), keras))
-
-    def _on_layer(
-        self,
-        statement: str,
-        keras: Any,
-        call: Callable[..., Any],
-        layer: Any,
-        *given: Any,
-        **named: Any,
-    ) -> Any:
-        was_training = self._is_training
-        if isinstance(named.get("training"), bool):  # Keras hands it down to the layers within
-            self._is_training = named["training"]
-        if isinstance(layer, keras.Model) and getattr(layer, "optimizer", None) is not None:
-            self._is_compiled_model = True
-        self._imports[statement] += 1
-        try:
-            return self.around(
-                lambda: self._layer_call(keras, layer, given, named),
-                lambda: call(layer, *given, **named),
-            )
-        finally:
-            self._is_training = was_training
-
-    def _layer_call(
-        self, keras: Any, layer: Any, given: tuple[Any, ...], named: dict[str, Any]
-    ) -> dict[str, Any]:
-        function = public_name(keras, layer)
-        own = settings(self, keras, layer)
-        named = {name: value for name, value in named.items() if not _is_absent(value)}
-        named.pop("training", None)
-        arguments = self.arguments(layer.call, given, named)
-        if self._is_training and "training" in list(parameters(layer.call))[len(given) :]:
-            arguments.append({"name": "training", "code": "True", "is_optional": True})
-        self.limit_indices([*given, *named.values()], getattr(layer, "weights", ()))
-        if getattr(layer, "weights", None) and not layer.trainable:
-            own.append({"name": "trainable", "code": "False", "is_optional": True})
-        is_loss = isinstance(layer, keras.losses.Loss)
-        policy = None if is_loss else getattr(layer, "dtype_policy", None) or layer._dtype_policy
-        return {
-            "function": function,
-            "is_layer": True,
-            "settings": own,
-            "arguments": arguments,
-            "weights": [self.number(one) for one in getattr(layer, "trainable_weights", ())],
-            "precision": policy.name if policy else None,
-        }
-
-    def _on_fit_batch(self, original: Callable[..., Any], *given: Any, **named: Any) -> Any:
-        self._fit_batches += 1
-        return original(*given, **named)
-
-    def _on_update(
-        self,
-        statement: str,
-        keras: Any,
-        apply: Callable[..., Any],
-        optimizer: Any,
-        gradients: Any = None,
-        *given: Any,
-        **named: Any,
-    ) -> Any:
-        if gradients is None:
-            gradients = named.pop("grads_and_vars" if "grads_and_vars" in named else "grads")
-        gradients = list(gradients)  # it may be a zip, which can be read only once
-        pairs = gradients
-        if apply.__name__ == "apply":
-            weights = given[0] if given else named.get("trainable_variables")
-            pairs = list(zip(gradients, weights or getattr(optimizer, "_trainable_variables", ())))
-        update = self.described(lambda: self._update(keras, optimizer, pairs))
-        if update:
-            self.updates.append(update)
-            self._imports[statement] += 1
-            self._modes[self._mode] += 1
-        return self._unrecorded(apply, optimizer, gradients, *given, **named)
-
-    def _update(self, keras: Any, optimizer: Any, pairs: list[Any]) -> dict[str, Any]:
-        inner = getattr(optimizer, "inner_optimizer", optimizer)
-        weights: dict[str, list[int]] = {"dense": [], "sparse": []}
-        for gradient, weight in pairs:
-            if gradient is not None:
-                kind = "sparse" if isinstance(gradient, tf.IndexedSlices) else "dense"
-                weights[kind].append(self.number(weight))
-        function = public_name(keras, inner)
-        own = settings(self, keras, inner)
-        if not tf.config.get_visible_devices("GPU"):  # Keras 2 has then turned this off itself
-            own = [one for one in own if one["name"] != "jit_compile"]
-        return {
-            "function": function,
-            "settings": own,
-            "is_scaled": inner is not optimizer,
-            **weights,
-        }
-
-    # TensorFlow itself.
+    # Hooks.
 
     def _on_function(
         self, call: Callable[..., Any], function: Any, *given: Any, **named: Any
@@ -247,10 +141,6 @@ class TensorFlowRecorder(Recorder):
     def _on_tape(self, change: int, original: Callable[..., Any], *given: Any) -> Any:
         self._tapes += change
         return original(*given)
-
-    def _unrecorded(self, original: Callable[..., Any], *given: Any, **named: Any) -> Any:
-        with self.muted():
-            return original(*given, **named)
 
     def _hook_functions(self, prefix: str, module: Any) -> None:
         for name, value in list(vars(module).items()):
@@ -327,30 +217,6 @@ class TensorFlowRecorder(Recorder):
         return self._op_call(f"tf.raw_ops.{op_type}", function, (), named)
 
 
-def _interfaces() -> dict[str, Any]:
-    """Each distinct Keras that is loaded, by the statement that imports it."""
-    found = {"from tensorflow import keras": tf.keras}
-    for statement, name in (("import keras", "keras"), ("import tf_keras as keras", "tf_keras")):
-        keras = sys.modules.get(name)
-        base = getattr(getattr(keras, "layers", None), "Layer", None)
-        if base and all(base is not other.layers.Layer for other in found.values()):
-            found[statement] = keras
-    return found
-
-
-def _optimizer_classes(keras: Any) -> set[type]:
-    families = [getattr(keras.optimizers, name, None) for name in ("legacy", "experimental")]
-    bases = [getattr(family, "Optimizer", None) for family in (keras.optimizers, *families)]
-    waiting = [kind for base in filter(None, bases) for kind in base.__mro__]
-    waiting = [kind for kind in waiting if "Optimizer" in kind.__name__]
-    found = set()
-    while waiting:
-        kind = waiting.pop()
-        found.add(kind)
-        waiting += type.__subclasses__(kind)
-    return found
-
-
 def _switches() -> Iterator[str]:
     config = tf.config.experimental
     if tf.config.optimizer.get_jit():
@@ -373,12 +239,3 @@ def _has_one_output(op_type: str) -> bool:
 def _is_variable(value: Any) -> bool:
     """Keras 3 has a class of its own."""
     return hasattr(type(value), "assign") and hasattr(value, "trainable")
-
-
-def _is_absent(value: Any) -> bool:
-    """A layer with two inputs gets [None, None] for a mask."""
-    return all(part is None for part in tf.nest.flatten(value))
-
-
-def _commonest(counts: Counter[str]) -> str | None:
-    return counts.most_common(1)[0][0] if counts else None

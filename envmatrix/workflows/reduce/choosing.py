@@ -9,8 +9,9 @@ from pathlib import Path
 
 from envmatrix.analysis.reducing import scope
 from envmatrix.errors import BadInput
+from envmatrix.locking import existing
 from envmatrix.measure import scripts
-from envmatrix.model.lock import Lock
+from envmatrix.model.lock import ExistingLock, Lock
 from envmatrix.model.progress import Progress
 from envmatrix.model.reduction import ReductionSubject
 from envmatrix.model.results import PastRun
@@ -51,6 +52,8 @@ def subject(past: PastRun, number: int | None, progress: Progress) -> ReductionS
             f"{chosen.change.workload.name} at {chosen.after.name}; --finding N takes another"
         )
     _check_is_there(chosen)
+    for lock in (chosen.before, chosen.after):
+        _check_is_unchanged(lock)
     return replace(
         _as_script(chosen), before=_unmasked(chosen.before), after=_unmasked(chosen.after)
     )
@@ -97,6 +100,19 @@ def _check_is_there(subject: ReductionSubject) -> None:
             "the run's command had a secret, which was not stored",
             "pass it in a variable, and bisect again",
         )
+
+
+def _check_is_unchanged(lock: Lock) -> None:
+    """An environment of the user's own is used in place, and the report must name what it has."""
+    if not isinstance(lock, ExistingLock):
+        return
+    installed = dict(existing.inspect(lock.existing).installed)
+    for name, version in lock.installed:
+        if installed.get(name) != version:
+            raise BadInput(
+                f"{lock.name} has changed since the run: it no longer has {name} {version}",
+                "put that back, or bisect again",
+            )
 
 
 def _as_script(subject: ReductionSubject) -> ReductionSubject:
