@@ -97,6 +97,7 @@ class Recording:
     tensors: tuple[TensorSpec, ...] = ()
     updates: tuple[RecordedUpdate, ...] = ()
     steps: int = 1  # that it covers, where the workload takes several at once
+    seconds: float | None = None  # that a step took just afterwards
     mode: Mode = "eager"
     switches: tuple[str, ...] = ()  # statements that set the framework up as the workload has it
     keras: str | None = None  # the statement that imports the workload's Keras

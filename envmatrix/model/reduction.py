@@ -44,6 +44,15 @@ class ObservedChange:
     def is_fix(self) -> bool:
         return self.kind in ("faster", "fixed")
 
+    def lost_seconds(self, good_step: float | None) -> float | None:
+        """What a step loses in the bad stack, if it takes so long in the good one today.
+
+        The run's own seconds are only a stand-in, as the machine may have been far busier then.
+        """
+        if not (good_step and self.ratio):
+            return self.seconds
+        return good_step * (max(self.ratio.value, 1 / self.ratio.value) - 1)
+
 
 @dataclass(frozen=True, kw_only=True)
 class ReductionSubject:

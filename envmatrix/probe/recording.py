@@ -50,6 +50,7 @@ class Recorder:
         self.tensors: list[dict[str, Any]] = []
         self.updates: list[dict[str, Any]] = []
         self.patches = ExitStack()
+        self.has_changed_steps = False  # for good, so that later ones are not worth timing
         self._known: dict[int, tuple[weakref.ref[Any], int]] = {}
         self._depth = _Depth()
 

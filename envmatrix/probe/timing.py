@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from contextlib import AbstractContextManager
+import statistics
+from contextlib import AbstractContextManager, suppress
 from typing import Any, NamedTuple, TypeVar
 
 from .framework import FrameworkAdapter, Usage
@@ -12,6 +13,7 @@ from .trace import Memory, TraceRecorder, host_memory
 T = TypeVar("T")
 
 _FIRST_STEPS = 16
+_MOST_STEPS = 50  # of a burst after a recording
 _WARM_SECONDS = 0.15
 _OVERRUN = 4  # a burst is ended when it has lasted so many times longer than planned
 
@@ -125,11 +127,17 @@ class TimedCase:
         return reply
 
     def record(self) -> dict[str, Any]:
-        """Take one more step, and tell of the layers and ops that it called."""
+        """Take one more step, and tell of the layers and ops that it called. Then time a few."""
         self.set_precision()
         with self.around_steps(self._framework.recording()) as recorder:
             taken = self.take_steps(1, math.inf)
-        return {**recorder.reply(), "steps": taken.number}
+        reply = {**recorder.reply(), "steps": taken.number}
+        if not recorder.has_changed_steps:
+            with suppress(OutOfSteps):
+                self.take_steps(2, math.inf)  # the second call of a function may trace again
+                bursts = [self.take_steps(_MOST_STEPS, _WARM_SECONDS) for _ in range(3)]
+                reply["seconds"] = statistics.median(one.seconds / one.number for one in bursts)
+        return reply
 
     def time(self, steps: int, at_most: float = math.inf) -> float:
         """Seconds per step, over so many steps or `at_most` so many seconds."""

@@ -215,6 +215,7 @@ def test_one_step_of_a_script_is_recorded_whatever_its_loop(real, stack, loop, m
     (relu,) = [one for one in scripts_of(recording) if one.culprit == "ReLU"]
 
     assert recording.mode == mode
+    assert (recording.seconds is None) == ("torch.compile" in loop)
     assert fragments.chains(recording, mode, 1)[relu] == 1
     assert relu.has_gradient == (not script.predicts)
     assert sum(fragments.updates(recording, mode).values()) == updates

@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 import pytest
-from support.reductions import Simulated, chain_of
+from support.reductions import Simulated, chain_of, subject
 
 from envmatrix.analysis.reducing import fragments, shrinking, suspects
 from envmatrix.model.measurement import Failure
 from envmatrix.model.recording import Argument, RecordedUpdate
+from envmatrix.model.results import Estimate
 
 BLOCKS = ("Dense", "Norm", "ReLU") * 8
 INEXACT = Failure("error", "ValueError: data type bfloat16 of acme_up_3 is not inexact")
@@ -42,6 +43,13 @@ def test_many_small_losses_outweigh_one_large_ratio():
     assert first.fragment.culprit == "Norm"
     assert first.occurrences == 8
     assert first.share == pytest.approx(0.8)
+
+
+@pytest.mark.parametrize(("kind", "ratio"), [("slower", 3), ("faster", 1 / 3)])
+def test_a_change_is_weighed_at_the_machines_speed_of_today(kind, ratio):
+    change = subject(".", kind=kind, ratio=Estimate(ratio, None, 2), seconds=0.5).change
+    assert change.lost_seconds(0.1) == pytest.approx(0.2)
+    assert change.lost_seconds(None) == 0.5
 
 
 def test_a_part_that_carries_little_of_the_change_is_not_blamed():

@@ -24,7 +24,7 @@ def public_name(keras: Any, value: Any) -> str:
         module = keras
         for part in family.split("."):
             module = getattr(module, part, None)
-        if vars(module or keras).get(kind.__name__) is kind and kind.__name__ != "Lambda":
+        if module and vars(module).get(kind.__name__) is kind and kind.__name__ != "Lambda":
             return f"keras.{family}.{kind.__name__}"
     raise Unwritable
 

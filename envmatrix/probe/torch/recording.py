@@ -75,6 +75,7 @@ class TorchRecorder(Recorder):
         compiler = sys.modules.get("torch._dynamo")
         if compiler and compiler.utils.counters["stats"]["unique_graphs"]:
             self._is_compiled = True
+            self.has_changed_steps = True
             compiler.reset()
             compiler.config.disable = True
 

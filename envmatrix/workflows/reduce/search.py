@@ -160,10 +160,10 @@ class ReproducerSearch:
         change = self._subject.change
         if change.failure:
             return suspects.of_failure(recording, change.failure, pair)
-        if not change.seconds:
+        seconds = change.lost_seconds(recording.seconds)
+        if not seconds:
             return iter(())
-        threshold = self._subject.setting.threshold
-        return suspects.of_slowdown(recording, change.seconds, threshold, pair)
+        return suspects.of_slowdown(recording, seconds, self._subject.setting.threshold, pair)
 
     def _shrunk(self, suspect: Suspect, pair: WorkerPair) -> Suspect:
         if suspect.error:
