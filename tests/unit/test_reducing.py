@@ -74,6 +74,12 @@ def test_a_loss_that_takes_two_layers_together_gives_the_pair():
     assert slower(chain_of(*BLOCKS), unfused, 0.008)[0].fragment.culprit == "Norm + ReLU"
 
 
+def test_a_call_that_adds_little_to_a_chain_is_not_blamed_with_it():
+    first = slower(chain_of(*BLOCKS), losing(Norm=0.0045, ReLU=0.001), 0.08)[0]
+    assert first.fragment.culprit == "Norm"
+    assert first.share == pytest.approx(0.45)
+
+
 @pytest.mark.parametrize(("gradients", "culprit"), [("sparse", "Dense"), ("dense", "SGD")])
 def test_an_update_is_blamed_with_its_layer_only_if_the_gradient_is_sparse(gradients, culprit):
     recording = chain_of(*BLOCKS)

@@ -19,6 +19,7 @@ SEARCH_SHARE = 0.6
 
 _MOST = 0.5  # a fragment that carries this share of a change ends the search
 _LEAST = 0.2  # one that carries less is not blamed, even if no other carries more
+_ENOUGH = 0.6  # of the loss of a chain, for a shorter one to take its place
 _NOISE = 1.1  # two processes of one stack may differ by this ratio
 _LONGEST_CHAIN = 3
 _ALIKE = 0.7  # two messages with this much in common tell of the same error
@@ -59,10 +60,30 @@ def of_slowdown(
             for suspect in scales.suspects(stage):
                 assert suspect.share
                 if suspect.share >= _MOST:
-                    yield suspect
+                    yield _without_bystanders(suspect, replayer)
                 elif len(suspect.fragment.calls) <= 1:
                     lesser.append(suspect)
     yield from sorted(lesser, key=lambda suspect: -(suspect.share or 0))
+
+
+def _without_bystanders(suspect: Suspect, replayer: Replayer) -> Suspect:
+    """A chain may only have had more luck than the one call in it that is to blame."""
+    chain = suspect.fragment
+    whole = replayer.times(chain, carefully=True) if len(chain.calls) > 1 else None
+    if not (whole and suspect.share and whole.loss > 0):
+        return suspect
+    losses = {}
+    for calls in (chain.calls[:-1], chain.calls[1:]):
+        shorter = replace(chain, calls=calls)
+        times = replayer.times(shorter, carefully=True)
+        losses[shorter] = times.loss if times else 0.0
+    best = max(losses, key=lambda shorter: losses[shorter])
+    kept = min(losses[best] / whole.loss, 1.0)
+    if kept < _ENOUGH:
+        return suspect
+    return _without_bystanders(
+        replace(suspect, fragment=best, share=suspect.share * kept), replayer
+    )
 
 
 def _modes(recording: Recording) -> list[Mode]:
