@@ -18,6 +18,7 @@ from envmatrix.model.lock import Device, Lock, LockedFile, ManagedLock, Source
 from envmatrix.sources.package_sources import PackageSources
 from envmatrix.store import checksums
 
+_SMALL = 20_000_000  # bytes
 _INSTALLERS_OWN = ("INSTALLER", "REQUESTED", "direct_url.json", "uv_cache.json", "uv_build.json")
 
 
@@ -50,11 +51,16 @@ def gather(
     device: Device,
     without: Collection[LockedFile] = (),
 ) -> Iterator[BundledFile]:
-    """The files of a lock's bundle. A download stays only until the next is asked for."""
+    """The files of a lock's bundle. A large download stays only until the next is asked for."""
     with (
         package_sources.build_cache.writing(),
         package_sources.interpreter(lock.interpreter) as python,
     ):
+        # A process for each of some hundred small files would take far longer than they do.
+        files = [file for file in lock.all_files(device) if file not in without]
+        small = [file for file in files if file.is_conda and file.size < _SMALL]
+        package_sources.disk.make_room(sum(file.size for file in small), lock.name)
+        package_sources.fetch_archives(small)
         for file in lock.all_files(device):
             package_sources.progress.status(f"Adding {file.name} {file.version}")
             if file.kind == "sdist":

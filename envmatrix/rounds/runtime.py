@@ -92,12 +92,13 @@ def with_libraries(runtime: Runtime, worker: Worker, timeout: float) -> Runtime:
 
 def _foreign(libraries: tuple[str, ...], environment: Environment) -> tuple[str, ...]:
     """The libraries that are neither the driver's, nor from the CUDA that the environment has."""
-    if not environment.cuda:
+    if not (environment.cuda or environment.is_conda):
         return ()
     if environment.container:
         ours = {path for path in libraries if path.startswith(f"{ROOT}/")}
     else:
-        ours = {str(link.resolve()) for link in Path(environment.cuda).glob("lib/*")}
+        links = Path(environment.cuda).glob("lib/*") if environment.cuda else ()
+        ours = {str(link.resolve()) for link in links}
         # A package may bring copies of its own, as Triton does.
         root = Path(environment.python).parents[1].resolve()
         ours |= {path for path in libraries if Path(path).is_relative_to(root)}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from envmatrix.model.lock import CondaPackage, LockedFile, Part
@@ -23,11 +23,13 @@ def solve(
     return tuple(package.file for package in CondaChannels(home, progress).solve(request).packages)
 
 
-def download(home: Home, file: LockedFile, path: Path, progress: Progress) -> None:
-    """Save a package's archive. rattler does it, since it may know a login that we do not."""
-    job: DownloadJob = {"task": "download", "filename": file.filename, "path": str(path)}
-    rattler = RattlerProcess.on(home, progress, CondaPackage.of(file).channel)
-    rattler.run(f"download {file.filename}", job, reads=[file.filename])
+def download(home: Home, paths: Mapping[LockedFile, Path], progress: Progress) -> None:
+    """Save packages' archives. rattler does it, since it may know a login that we do not."""
+    places = {CondaPackage.of(file): str(path) for file, path in paths.items()}
+    for name, packages in conda_channels.by_channel([*places]).items():
+        job: DownloadJob = {"task": "download", "paths": {p.filename: places[p] for p in packages}}
+        doing = f"download from the conda channel {name}"
+        RattlerProcess.on(home, progress, name).run(doing, job, reads=[*job["paths"]])
 
 
 def install(

@@ -23,6 +23,7 @@ from envmatrix.sources.rattler_job.messages import (
 from envmatrix.sources.rattler_process import PACKAGE_LISTS, RattlerProcess
 from envmatrix.sources.settings import IndexSettings
 from envmatrix.sources.user_settings import package_indexes
+from envmatrix.stacks import catalogue
 from envmatrix.store.home import Home
 
 
@@ -37,6 +38,9 @@ class SolveRequest:
     fixed: Sequence[CondaPackage] = ()  # they stay, even if they are at odds with each other
     preferred: Sequence[CondaPackage] = ()  # builds to keep, where they are needed and fit
     date: datetime.date | None = None
+    dated_by: Sequence[
+        str
+    ] = ()  # with no date, it is soon after the builds of these, if that works
     cuda: str | None = None  # the newest that builds may need; with none, they are for a CPU
 
 
@@ -44,6 +48,7 @@ class SolveRequest:
 class SolveResult:
     packages: tuple[CondaPackage, ...]
     unmet: tuple[str, ...]  # of the optional specs
+    date: str | None = None  # that it is as of
 
 
 class CondaChannels:
@@ -68,6 +73,8 @@ class CondaChannels:
             "fixed": [*map(record_of, request.fixed)],
             "preferred": [*map(record_of, request.preferred)],
             "date": str(request.date) if request.date else None,
+            "dated_by": list(request.dated_by),
+            "delay": catalogue.DEPENDENCY_DELAY.days,
             "cuda": request.cuda,
             "cache": str(self._home.channels),
         }
@@ -75,7 +82,7 @@ class CondaChannels:
         solution: Solution = self._rattler(*request.channels).run(doing, job, PACKAGE_LISTS)
         known = {package.sha256: package for package in (*request.preferred, *request.fixed)}
         packages = (known.get(build["sha256"]) or _package(build) for build in solution["builds"])
-        return SolveResult(tuple(sorted(packages)), tuple(solution["unmet"]))
+        return SolveResult(tuple(sorted(packages)), tuple(solution["unmet"]), solution["date"])
 
     def find(self, name: str, wanted: Sequence[CondaDetails]) -> list[CondaPackage | None]:
         """Each of these very builds, or None if the channel has no such file with its hash."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -135,19 +135,31 @@ class PackageSources:
         Environments need only the unpacked files, which uv keeps. An archive is fetched when
         something asks for it, and dropped by the next sweep.
         """
+        self.fetch_archives([file])
+        return self._archive_path(file)
+
+    def fetch_archives(self, files: Sequence[LockedFile]) -> None:
+        """Download those of some archives that are not here, and conda's all at once."""
         from envmatrix.sources import conda, faults
 
-        path = self.build_cache.home.archives / file.sha256 / Path(file.filename).name
-        if path.exists():
-            return path
-        with self.build_cache.writing(), atomic.replacing(path) as draft:
-            if file.is_conda:
-                conda.download(self.build_cache.home, file, draft, self.progress)
-            else:
-                self.index.client.download(self.index.locate(file).url, draft)
-            if checksums.sha256(draft) != file.sha256:
-                raise faults.wrong_hash(file.filename, "as downloaded")
-        return path
+        missing = [file for file in files if not self._archive_path(file).exists()]
+        if not missing:
+            return
+        with self.build_cache.writing(), ExitStack() as saving:
+            drafts = {
+                file: saving.enter_context(atomic.replacing(self._archive_path(file)))
+                for file in missing
+            }
+            of_conda = {file: draft for file, draft in drafts.items() if file.is_conda}
+            conda.download(self.build_cache.home, of_conda, self.progress)
+            for file, draft in drafts.items():
+                if not file.is_conda:
+                    self.index.client.download(self.index.locate(file).url, draft)
+                if checksums.sha256(draft) != file.sha256:
+                    raise faults.wrong_hash(file.filename, "as downloaded")
+
+    def _archive_path(self, file: LockedFile) -> Path:
+        return self.build_cache.home.archives / file.sha256 / Path(file.filename).name
 
     def with_sha256(self, file: LockedFile, url: str, hashes: Mapping[str, str]) -> LockedFile:
         """A file with its SHA-256 and size, where its index gives other `hashes` or none."""

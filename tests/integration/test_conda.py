@@ -180,6 +180,14 @@ def test_an_environment_file_is_solved_as_of_its_date(cli, channel):
     assert any("Taken past 2021-12-01" in note and "py-lib>=2" in note for note in found["notes"])
 
 
+def test_a_file_with_no_date_is_as_old_as_its_framework(cli, channel):
+    files = module("jax", "0.4.30")
+    channel.add("jax", "0.4.30", "py_0", files=files, depends=["libspeed"], date="2021-06-01")
+    found = cli.json("pin", cli.write("a.yml", "dependencies: [jax=0.4]"), "--conda")
+    assert (found["stack"]["framework"], found["stack"]["version"]) == ("jax", "0.4.30")
+    assert builds(found)["libspeed"] == "1.0 slow_1"
+
+
 def test_an_address_that_the_settings_lack_is_never_asked(cli, index, channel):
     address = f"{index.root}/others"
     cli.write("a.yml", f"channels: [{address}]\ndependencies: [python, others::mpi]")

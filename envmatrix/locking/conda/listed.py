@@ -116,9 +116,16 @@ class CondaRecovery:
             channels=channels,
             fixed=fixed,
             date=stack.date or self._listing.date,
+            dated_by=[d.name for d in self._specs if d.version and framework_of(d.name)],
             cuda=contents.ANY_CUDA if stack.cuda or contents.asks_for_cuda(words) else None,
         )
-        return self._as_of_date(request, specs)
+        solved = self._as_of_date(request, specs)
+        if solved.date and not request.date:
+            self._notes.add(
+                f"It is solved as of {solved.date}, soon after its framework was built. "
+                "To name another day, use FILE@DATE."
+            )
+        return solved
 
     def _as_of_date(self, request: SolveRequest, specs: Sequence[str]) -> SolveResult:
         """Only what cannot be met by the date passes it, and only what needs CUDA gets it."""
@@ -130,7 +137,9 @@ class CondaRecovery:
         unmet = set(first.unmet).intersection(specs)
         if first.packages and not unmet:
             return first
-        freer = replace(request, date=None, cuda=contents.ANY_CUDA, preferred=first.packages)
+        freer = replace(
+            request, date=None, dated_by=(), cuda=contents.ANY_CUDA, preferred=first.packages
+        )
         second = source.solve(freer)
         if first.packages and not set(second.unmet).intersection(specs) < unmet:
             return first

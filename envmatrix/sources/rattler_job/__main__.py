@@ -9,7 +9,6 @@ import sys
 import threading
 import time
 from collections import deque
-from pathlib import Path
 from typing import NoReturn
 
 from envmatrix.sources.rattler_job import choosing, installing
@@ -55,7 +54,7 @@ async def _do(job: Job, channels: ChannelClient) -> object:
     elif job["task"] == "install":
         await installing.install(job, channels)
     else:
-        await channels.download(job["filename"], Path(job["path"]))
+        await installing.download(job, channels)
     return answer
 
 

@@ -6,10 +6,11 @@ import datetime
 import re
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from itertools import product
 
 import rattler
-from rattler.exceptions import SolverError
+from rattler.exceptions import InvalidMatchSpecError, SolverError
 
 from envmatrix.sources.rattler_job.channels import ChannelClient, for_each
 from envmatrix.sources.rattler_job.messages import (
@@ -40,9 +41,9 @@ async def solve(job: SolveJob, channels: ChannelClient) -> Solution:
     fixed = {build["name"] for build in job["fixed"]}
     pinned = [channels.record_of(_at_peace(build, fixed)) for build in job["fixed"]]
     preferred = [channels.record_of(build) for build in job["preferred"]]
-    last_moment = f"{job['date']}T23:59:59+00:00"
+    date = job["date"]
 
-    async def attempt(optional: Sequence[str]) -> _Records:
+    async def attempt(optional: Sequence[str], day: str | None = date) -> _Records:
         return await rattler.solve(
             list(channels.urls.values()),
             [*sorted(fixed), *(_spec(text, channels) for text in (*job["specs"], *optional))],
@@ -57,7 +58,7 @@ async def solve(job: SolveJob, channels: ChannelClient) -> Solution:
                 for name, (version, build) in host.items()
             ],
             channel_priority=rattler.ChannelPriority.Flexible,
-            exclude_newer=datetime.datetime.fromisoformat(last_moment) if job["date"] else None,
+            exclude_newer=datetime.datetime.fromisoformat(f"{day}T23:59:59+00:00") if day else None,
             timestamp_policy="allow-missing",
             channel_relations="disabled",  # a pin could not name a channel that comes in unasked
         )
@@ -65,6 +66,10 @@ async def solve(job: SolveJob, channels: ChannelClient) -> Solution:
     met, records = await _most(attempt, [], job["optional"])
     if records is None:
         records = await attempt([])
+    if not date and (day := _day_of(records, job)):
+        with suppress(SolverError):
+            records = await attempt(met, day)
+            date = day
     known = {build["sha256"]: build for build in (*job["preferred"], *job["fixed"])}
 
     async def described(record: rattler.RepoDataRecord) -> BuildRecord:
@@ -74,7 +79,13 @@ async def solve(job: SolveJob, channels: ChannelClient) -> Solution:
     return {
         "builds": await for_each(described, records),
         "unmet": [spec for spec in job["optional"] if spec not in met],
+        "date": date,
     }
+
+
+def _day_of(records: _Records, job: SolveJob) -> str | None:
+    times = [r.timestamp for r in records if r.timestamp and r.name.normalized in job["dated_by"]]
+    return str(max(times).date() + datetime.timedelta(days=job["delay"])) if times else None
 
 
 def _at_peace(build: BuildRecord, fixed: set[str]) -> BuildRecord:
@@ -104,7 +115,7 @@ async def _most(
         return met, None
     try:
         return [*met, *more], await attempt([*met, *more])
-    except (SolverError, rattler.exceptions.InvalidMatchSpecError):
+    except (SolverError, InvalidMatchSpecError):
         if len(more) == 1:
             return met, None
     middle = len(more) // 2

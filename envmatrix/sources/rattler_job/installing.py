@@ -1,4 +1,4 @@
-"""The jobs that read, unpack and install the files of packages."""
+"""The jobs that read, download, unpack and install the files of packages."""
 
 from __future__ import annotations
 
@@ -11,7 +11,13 @@ import rattler
 from rattler.package_streaming import PackageArchive, download_and_extract, extract
 
 from envmatrix.sources.rattler_job.channels import ChannelClient, for_each
-from envmatrix.sources.rattler_job.messages import InstallJob, LinkJob, ListJob, UnpackJob
+from envmatrix.sources.rattler_job.messages import (
+    DownloadJob,
+    InstallJob,
+    LinkJob,
+    ListJob,
+    UnpackJob,
+)
 
 _IN_SITE_PACKAGES = re.compile(r"(?:lib/python[^/]+/)?site-packages/([^/]+)")
 
@@ -31,6 +37,10 @@ async def list_modules(job: ListJob, channels: ChannelClient) -> list[list[str]]
         return sorted({found[1] for found in map(_IN_SITE_PACKAGES.match, paths) if found})
 
     return await for_each(one, job["filenames"])
+
+
+async def download(job: DownloadJob, channels: ChannelClient) -> None:
+    await for_each(lambda name: channels.download(name, Path(job["paths"][name])), job["paths"])
 
 
 async def unpack(job: UnpackJob, channels: ChannelClient) -> list[list[str]]:

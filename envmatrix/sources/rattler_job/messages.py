@@ -47,6 +47,8 @@ class SolveJob(TypedDict):
     fixed: list[BuildRecord]
     preferred: list[BuildRecord]
     date: str | None
+    dated_by: list[str]  # with no date, the builds of these packages give one
+    delay: int  # the days from those builds to that date
     cuda: str | None  # the newest that the driver is taken to run
     cache: str
 
@@ -54,6 +56,7 @@ class SolveJob(TypedDict):
 class Solution(TypedDict):
     builds: list[BuildRecord]
     unmet: list[str]  # of the optional specs
+    date: str | None  # that it is as of
 
 
 class FindJob(TypedDict):
@@ -99,8 +102,7 @@ class InstallJob(TypedDict):
 
 class DownloadJob(TypedDict):
     task: Literal["download"]
-    filename: str
-    path: str
+    paths: dict[str, str]  # for each file's name
 
 
 Job = SolveJob | FindJob | ListJob | UnpackJob | LinkJob | InstallJob | DownloadJob
