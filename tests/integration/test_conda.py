@@ -181,7 +181,7 @@ def test_an_environment_file_is_solved_as_of_its_date(cli, channel):
 
 
 def test_a_file_with_no_date_is_as_old_as_its_framework(cli, channel):
-    files = module("jax", "0.4.30")
+    files = module("jax", "0.4.30.post103")
     channel.add("jax", "0.4.30", "py_0", files=files, depends=["libspeed"], date="2021-06-01")
     found = cli.json("pin", cli.write("a.yml", "dependencies: [jax=0.4]"), "--conda")
     assert (found["stack"]["framework"], found["stack"]["version"]) == ("jax", "0.4.30")

@@ -152,7 +152,9 @@ class CondaChange:
     def _notices(self, lock: ManagedLock) -> Iterator[str]:
         provided = lock.provided
         replaced = [
-            f"{file.name} {file.version} by {provided[file.name]}"
+            file.name
+            if provided[file.name] == file.version
+            else f"{file.name} {file.version} by {provided[file.name]}"
             for file in self._base.packages
             if file.name in provided
         ]

@@ -65,11 +65,18 @@ def _has_python(package: CondaPackage) -> bool:
 def _projects(package: CondaPackage, in_site_packages: Collection[str]) -> Pairs:
     """Python code that comes with no metadata is taken to be the project of its package's name."""
     releases = conda_meta.releases_among(in_site_packages)
-    found = {name: version or package.version for name, version in releases.items()}
+    found = {name: _release(version, package) for name, version in releases.items()}
     if in_site_packages and not found:
         name = canonical(package.name)
         found = {catalogue.conda_projects().get(name, name): package.version}
     return tuple(sorted(found.items()))
+
+
+def _release(declared: str, package: CondaPackage) -> str:
+    """conda-forge's PyTorch 2.1.0 calls itself 2.1.0.post103, and other builds 2.1.0a0+git."""
+    is_plain = versions.is_dotted(package.version)
+    is_same = is_plain and versions.numbers(declared) == versions.numbers(package.version)
+    return package.version if is_same or not declared else declared
 
 
 def _needed_by_python(packages: Sequence[CondaPackage]) -> set[str]:

@@ -150,8 +150,7 @@ class CondaRecovery:
 
     def _asked(self, channels: Sequence[str]) -> Iterator[str]:
         """The listing's specs. Where they conflict, Python and the framework are met first."""
-        if self._stack.cuda and any(framework_of(details.name) for details in self._specs):
-            yield contents.cuda_spec(self._stack.cuda)
+        frameworks = [details.name for details in self._specs if framework_of(details.name)]
         ranked = sorted(self._specs, key=lambda d: (d.name != "python", not framework_of(d.name)))
         for details in ranked:
             spec = details.spec or f"{details.name}={details.version or '*'}"
@@ -161,6 +160,10 @@ class CondaRecovery:
                 yield spec
             elif usable := [name for name in channel.members(details.channel) if name in channels]:
                 yield f"{usable[0]}::{spec}"
+        if self._stack.cuda and frameworks:
+            yield contents.cuda_spec(self._stack.cuda)
+            # JAX's builds are all alike, and its library's tell.
+            yield from (f"{'jaxlib' if name == 'jax' else name} * *cuda*" for name in frameworks)
 
     def _python_series(self) -> list[str]:
         """A build is for one series of Python, which is therefore never given up."""
