@@ -1,4 +1,4 @@
-"""A warm `sync --into` of about 150 conda packages, against micromamba on the same explicit list.
+"""A warm `sync --into` of some 180 conda packages, against micromamba on the same explicit list.
 
 python benchmarks/conda_sync.py [SPEC...]      micromamba must be on PATH
 """
