@@ -143,6 +143,7 @@ def test_a_build_that_is_gone_is_replaced_and_strict_refuses_that(cli, channel, 
     assert TOKEN not in json.dumps(found) + refused.stderr
 
 
+@pytest.mark.full
 def test_an_update_moves_a_conda_package_only_when_it_is_named_as_one(cli, pin):
     before = builds(cli.json("import", pin))
     assert builds(cli.json("pin", "--update", "--with", "app")) == before
@@ -197,6 +198,7 @@ def test_an_address_that_the_settings_lack_is_never_asked(cli, index, channel):
     assert [path for _, path in index.requests if "others" in path or "mpi" in path] == []
 
 
+@pytest.mark.full
 def test_a_file_with_another_hash_is_refused(cli, channel, pin):
     channel.add("tool", "1.0", files={"bin/tool": "other"})
     refused = cli("sync", "--into", "env", code=2)
@@ -267,6 +269,7 @@ def test_the_registry_keeps_the_files(cli, index, pin):
     assert in_folder(cli.folder / "env", "tool && app") == WORKS
 
 
+@pytest.mark.full
 def test_a_build_between_two_revisions_is_found_to_be_the_cause(cli, channel, pin, workload):
     first = tomli.loads(pin.read_text())["conda_packages"].values()
     cli("pin", "--update", "--with", "lab::libspeed=1.0=slow_1", "--with", "lab::tool")
