@@ -74,8 +74,15 @@ def test_a_loss_that_takes_two_layers_together_gives_the_pair():
     assert slower(chain_of(*BLOCKS), unfused, 0.008)[0].fragment.culprit == "Norm + ReLU"
 
 
+def test_a_part_with_no_rival_ends_the_search_though_the_step_was_timed_in_a_slow_spell():
+    replayer = Simulated(losing(Norm=0.001))
+    first = next(suspects.of_slowdown(chain_of(*BLOCKS), 0.02, 0.2, replayer))
+    assert first.fragment.culprit == "Norm"
+    assert max(len(fragment.calls) for fragment in replayer.tried) == 1
+
+
 def test_a_call_that_adds_little_to_a_chain_is_not_blamed_with_it():
-    first = slower(chain_of(*BLOCKS), losing(Norm=0.0045, ReLU=0.001), 0.08)[0]
+    first = slower(chain_of(*BLOCKS), losing(Norm=0.0045, ReLU=0.002), 0.08)[0]
     assert first.fragment.culprit == "Norm"
     assert first.share == pytest.approx(0.45)
 

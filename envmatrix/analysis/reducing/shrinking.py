@@ -36,7 +36,7 @@ def while_slower(fragment: Fragment, threshold: float, replayer: Replayer) -> Fr
         times = replayer.times(smaller)
         return times is not None and times.ratio >= least_ratio and times.bad >= least_seconds
 
-    return _shrunk(fragment, holds, replayer, (_without_gradient,))
+    return _shrunk(fragment, holds, replayer, (_without_gradient, _as_plain_graph))
 
 
 def while_failing(fragment: Fragment, failure: Failure, replayer: Replayer) -> Fragment:
@@ -76,6 +76,10 @@ def _shrunk(
 
 def _without_gradient(fragment: Fragment) -> Fragment:
     return fragment if fragment.update else replace(fragment, has_gradient=False)
+
+
+def _as_plain_graph(fragment: Fragment) -> Fragment:
+    return replace(fragment, mode="graph") if fragment.mode == "keras-default" else fragment
 
 
 def _eager(fragment: Fragment) -> Fragment:

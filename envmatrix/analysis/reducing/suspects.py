@@ -18,6 +18,10 @@ SEARCH_SHARE = 0.6
 """The search may take this share of the budget. Shrinking and verifying take the rest."""
 
 _MOST = 0.5  # a fragment that carries this share of a change ends the search
+# A machine's speed drifts between the timing of the step and the replays. So this share will do
+# for a fragment that has the second share of all the loss that the replays show.
+_NEARLY_MOST = 1 / 3
+_UNRIVALLED = 0.75
 _LEAST = 0.2  # one that carries less is not blamed, even if no other carries more
 _ENOUGH = 0.6  # of the loss of a chain, for a shorter one to take its place
 _NOISE = 1.1  # two processes of one stack may differ by this ratio
@@ -59,7 +63,8 @@ def of_slowdown(
         for stage in _stages(recording, mode):
             for suspect in scales.suspects(stage):
                 assert suspect.share
-                if suspect.share >= _MOST:
+                has_no_rival = suspect.share >= _UNRIVALLED * scales.explained
+                if suspect.share >= (_NEARLY_MOST if has_no_rival else _MOST):
                     yield _without_bystanders(suspect, replayer)
                 elif len(suspect.fragment.calls) <= 1:
                     lesser.append(suspect)
@@ -118,6 +123,7 @@ class _Scales:
     """The scales weigh each type of layer or op against a step's whole change."""
 
     def __init__(self, replayer: Replayer, mode: Mode, seconds: float, threshold: float) -> None:
+        self.explained = 0.0  # the share that all the fragments of the last stage carry
         self._replayer = replayer
         self._mode = mode
         self._seconds = seconds
@@ -134,6 +140,8 @@ class _Scales:
                 groups[fragment.culprit, bool(fragment.update)].append(weight)
         ranked = sorted(groups.values(), key=self._share, reverse=True)
         confirmed = [self._again(group) for group in ranked if self._share(group) >= _LEAST]
+        others = ranked[len(confirmed) :]
+        self.explained = sum(map(self._share, (*confirmed, *others)))
         for group in sorted(confirmed, key=self._share, reverse=True):
             clear = [weight for weight in group if weight.times.ratio > 1 + self._threshold]
             if clear and self._share(group) >= _LEAST:
