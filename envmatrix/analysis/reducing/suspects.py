@@ -77,14 +77,15 @@ def _without_bystanders(suspect: Suspect, replayer: Replayer) -> Suspect:
     whole = replayer.times(chain, carefully=True) if len(chain.calls) > 1 else None
     if not (whole and suspect.share and whole.loss > 0):
         return suspect
-    losses = {}
-    for calls in (chain.calls[:-1], chain.calls[1:]):
-        shorter = replace(chain, calls=calls)
-        times = replayer.times(shorter, carefully=True)
-        losses[shorter] = times.loss if times else 0.0
-    best = max(losses, key=lambda shorter: losses[shorter])
-    kept = min(losses[best] / whole.loss, 1.0)
-    if kept < _ENOUGH:
+    shorter = (replace(chain, calls=calls) for calls in (chain.calls[:-1], chain.calls[1:]))
+    timed = {one: times for one in shorter if (times := replayer.times(one, carefully=True))}
+    if not timed:
+        return suspect
+    best = max(timed, key=lambda one: timed[one].loss)
+    kept = min(timed[best].loss / whole.loss, 1.0)
+    # Unlike the seconds, the ratio does not move with the machine's speed between two replays.
+    is_as_slow = timed[best].ratio * _NOISE >= whole.ratio
+    if kept < (_LEAST if is_as_slow else _ENOUGH):
         return suspect
     return _without_bystanders(
         replace(suspect, fragment=best, share=suspect.share * kept), replayer
