@@ -304,3 +304,11 @@ def test_condas_build_against_the_wheel_of_one_release(cli, pin, workload):
         "1.0 py_0",
         "1.0 from PyPI",
     )
+
+
+@pytest.mark.full
+@ON_CONDA_FORGE
+def test_an_archive_with_spare_zip64_fields_is_read(cli, channel):
+    """rattler cannot read a part of this build, as it can of most."""
+    stack = ("py3.11", "--with", "conda-forge::tomli=2.4.1=pyhcf101f3_0")
+    assert cli.python(stack[0], "import tomli; print(tomli.__version__)", *stack[1:]) == "2.4.1"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import json
 import re
+import tempfile
 from pathlib import Path
 
 import rattler
@@ -26,17 +27,29 @@ async def list_modules(job: ListJob, channels: ChannelClient) -> list[list[str]]
     """Only the list of files is downloaded, if the server can send a part of an archive."""
 
     async def one(filename: str) -> list[str]:
-        if path := channels.local_path(filename):
-            archive = await PackageArchive.from_path(path)
-        else:
-            archive = await PackageArchive.from_url(channels.client, channels.url(filename))
-        if listed := await archive.read_file("info/paths.json"):
-            paths = [entry["_path"] for entry in json.loads(listed)["paths"]]
-        else:
-            paths = (await archive.read_file("info/files") or b"").decode().splitlines()
+        try:
+            paths = await _paths_in_part(filename, channels)
+        except OSError:  # that reader refuses the zip64 fields which some archives have to spare
+            paths = await _paths_in_whole(filename, channels)
         return sorted({found[1] for found in map(_IN_SITE_PACKAGES.match, paths) if found})
 
     return await for_each(one, job["filenames"])
+
+
+async def _paths_in_part(filename: str, channels: ChannelClient) -> list[str]:
+    if path := channels.local_path(filename):
+        archive = await PackageArchive.from_path(path)
+    else:
+        archive = await PackageArchive.from_url(channels.client, channels.url(filename))
+    if listed := await archive.read_file("info/paths.json"):
+        return [entry["_path"] for entry in json.loads(listed)["paths"]]
+    return (await archive.read_file("info/files") or b"").decode().splitlines()
+
+
+async def _paths_in_whole(filename: str, channels: ChannelClient) -> list[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        await _unpack(filename, Path(folder), channels)
+        return [str(path.relative_to(folder)) for path in Path(folder).rglob("*")]
 
 
 async def download(job: DownloadJob, channels: ChannelClient) -> None:
@@ -44,15 +57,17 @@ async def download(job: DownloadJob, channels: ChannelClient) -> None:
 
 
 async def unpack(job: UnpackJob, channels: ChannelClient) -> list[list[str]]:
-    async def one(filename: str) -> list[str]:
-        folder = Path(job["folders"][filename])
-        if path := channels.local_path(filename):
-            hashes = await asyncio.to_thread(extract, path, folder)
-        else:
-            hashes = await download_and_extract(channels.client, channels.url(filename), folder)
-        return [checksum.hex() for checksum in hashes]
+    folders = job["folders"]
+    return await for_each(lambda name: _unpack(name, Path(folders[name]), channels), folders)
 
-    return await for_each(one, job["folders"])
+
+async def _unpack(filename: str, folder: Path, channels: ChannelClient) -> list[str]:
+    """The archive's hashes are returned."""
+    if path := channels.local_path(filename):
+        hashes = await asyncio.to_thread(extract, path, folder)
+    else:
+        hashes = await download_and_extract(channels.client, channels.url(filename), folder)
+    return [checksum.hex() for checksum in hashes]
 
 
 async def link(job: LinkJob, channels: ChannelClient) -> dict[str, str]:
