@@ -312,3 +312,12 @@ def test_an_archive_with_spare_zip64_fields_is_read(cli, channel):
     """rattler cannot read a part of this build, as it can of most."""
     stack = ("py3.11", "--with", "conda-forge::tomli=2.4.1=pyhcf101f3_0")
     assert cli.python(stack[0], "import tomli; print(tomli.__version__)", *stack[1:]) == "2.4.1"
+
+
+@pytest.mark.full
+def test_wheels_stand_in_for_builds_that_only_conda_let_go_together(real):
+    """On PyPI, torchdata 0.6.1 requires torch 2.0.1."""
+    builds = ("pytorch=2.0.0=gone_0", "torchdata=0.6.1=gone_0", "python=3.10", "zlib", "bzip2")
+    real.write("a.yml", yaml.safe_dump({"channels": ["conda-forge"], "dependencies": [*builds]}))
+    packages = real.json("pin", "a.yml", "--conda")["stack"]["packages"]
+    assert (packages["torch"], packages["torchdata"]) == ("2.0.0", "0.6.1")

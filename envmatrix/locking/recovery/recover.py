@@ -191,6 +191,9 @@ class Recovery:
                 raise
         # As between wheels, what is listed wins over what packages require.
         regardless = replace(request, excludes=[*request.excludes, *request.provided])
+        if release:  # its wheel may stand in for a build that conda's packages accepted
+            framework = f"{release.distribution}=={release.version}"
+            regardless = replace(regardless, overrides=[*request.overrides, framework])
         dated = dating.resolve(self._package_sources, regardless, known_good)
         self._notes.add("Some of pip's packages ask for other versions than conda's, which stay.")
         return dated
