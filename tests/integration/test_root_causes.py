@@ -46,7 +46,8 @@ def test_the_cause_is_narrowed_to_its_first_bad_release_and_the_remedies_work(
     assert (held["works"], held["stack"]["packages"]["extra"]) == (True, "2.0")
     assert (later["works"], later["stack"]["packages"]["maths"]) == (True, "1.5")
     cli.write("train.py", "import maths; print(maths.COST)")
-    assert cli(*shlex.split(held["command"])[1:]).stdout == "0\n"
+    in_shell = cli(*shlex.split(held["command"])[1:], stdin="python train.py\n", SHELL="/bin/sh")
+    assert in_shell.stdout == "0\n"
     for remedy in (held, later):
         (gain,) = cli.json("pin", remedy["stack"]["name"])["evidence"]["results"]
         assert (gain["workload"], gain["speedup"]) == ("work.py", pytest.approx(1, rel=0.05))

@@ -92,10 +92,10 @@ def test_a_suggested_command_takes_a_secret_from_the_shell(cli, stacks, workload
     work = workload("if STACK == 'b': spend(0.02)")
     good, bad = (f"{stack},HF_TOKEN={TOKEN}" for stack in stacks[:2])
     said = cli("bisect", "--from", good, "--to", bad, *work).stdout
-    suggested = re.findall(r"^ +envmatrix (exec .*)", said, re.M)[-1]
+    suggested = re.findall(r"^ +envmatrix (shell .*)", said, re.M)[-1]
     echo = ["sh", "-c", f"echo {suggested}"]
     typed = subprocess.check_output(echo, env={"HF_TOKEN": TOKEN}, text=True)
-    assert f",HF_TOKEN={TOKEN},MY_STACK=a " in typed
+    assert typed.endswith(f",HF_TOKEN={TOKEN},MY_STACK=a\n")
     assert subprocess.run(echo, env={}, capture_output=True).returncode != 0
     pasted = cli("exec", f"{stacks[0]},HF_TOKEN=****", "--", "true", code=2)
     assert '"$HF_TOKEN"' in pasted.stderr
