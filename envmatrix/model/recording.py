@@ -12,6 +12,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 TENSOR = re.compile(r"\$(\d+)")
+
+_REARRANGING = re.compile(
+    r"reshape|view|transpose|permute|(un)?flatten|(un)?squeeze|expand_?dims|unbind", re.I
+)
 """In an argument's code, `$3` stands for the tensor with that number."""
 
 Mode = Literal["eager", "graph", "compiled", "keras-default", "fit", "import"]
@@ -134,3 +138,9 @@ class Fragment:
         if self.update:
             return self.update.name
         return self.mode if self.mode in ("fit", "import") else "function"
+
+    @property
+    def blamed(self) -> str:
+        """The `culprit`, less the calls of a chain that only give the others their layout."""
+        computing = [call.name for call in self.calls if not _REARRANGING.fullmatch(call.name)]
+        return " + ".join(computing) or self.culprit

@@ -69,7 +69,7 @@ def subject(fragment: Fragment) -> str:
     if fragment.update:
         return f"the update of {fragment.culprit}"
     if fragment.calls:
-        return fragment.culprit
+        return fragment.blamed
     return _WITHOUT_CALLS.get(fragment.mode, "the call of a function that does nothing")
 
 
@@ -148,7 +148,7 @@ def document(result: Reduction) -> results.Reduced:
         "folder": result.folder,
         "files": list(result.files),
         "verified": result.is_verified,
-        "culprit": suspect.fragment.culprit if suspect else None,
+        "culprit": suspect.fragment.blamed if suspect else None,
         "optimizer": update.name if update else None,
         "share": suspect.share if suspect else None,
         "kind": result.change.kind,

@@ -7,6 +7,7 @@ import pytest
 from support import scripts
 from support.clock import notes
 from support.frameworks import full
+from support.waiting import wait_for
 
 ONCE = ("--rounds", 1)
 ENDLESS = "while True:\n    toy.update()"
@@ -34,7 +35,8 @@ if __name__ == "__main__":
     assert finding["ratio"] == pytest.approx(3, rel=0.02)
     assert finding["causes"][0]["component"] == "MY_STACK"
     assert found["precision"] is None
-    assert not any(psutil.pid_exists(int(pid)) for (pid,) in notes(cli))
+    # A script that was killed keeps its number until init has collected it.
+    wait_for(lambda: not any(psutil.pid_exists(int(pid)) for (pid,) in notes(cli)), 30)
 
 
 def test_mixed_precision_is_imposed_only_when_it_is_asked_for(cli, plain):

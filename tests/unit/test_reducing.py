@@ -67,6 +67,15 @@ def test_the_cost_of_calling_a_function_is_not_blamed_on_every_layer():
     assert slower(chain_of(*BLOCKS, shape=(2, 2)), lambda fragment: 0.001, 0.01) == []
 
 
+def test_a_call_that_only_gives_another_its_layout_is_kept_but_not_blamed():
+    def strided(fragment):
+        return 0.004 * ("Norm + Permute" in fragment.culprit)
+
+    fragment = slower(chain_of("Dense", "Norm", "Permute"), strided, 0.004)[0].fragment
+    assert len(fragment.calls) == 2
+    assert fragment.blamed == "Norm"
+
+
 def test_a_loss_that_takes_two_layers_together_gives_the_pair():
     def unfused(fragment):
         return 0.001 * ("Norm + ReLU" in fragment.culprit)
