@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -80,7 +79,7 @@ def _coverage(measured: Bisection) -> str:
     compared = dict.fromkeys(case.workload for case in cases if case.precision == table.precision)
     if not (compared and measured.verdict.ruled_out):
         return "Whatever ran before still runs, but no times were compared."
-    percent = max(math.ceil((measured.verdict.ruled_out - 1) * 100), 1)
+    percent = verdict_text.percent_ruled_out(measured.verdict.ruled_out)
     return (
         f"That makes {layout.listed(list(compared))} at most {percent}% "
         f"{words_of(table).worse}{layout.in_precision(table.precision)}."

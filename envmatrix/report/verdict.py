@@ -105,13 +105,18 @@ def answer_without_findings(result: Bisection) -> str:
     if not compared or verdict.ruled_out is None:
         return f"No {result.find} {span}: only one stack runs, so no times were compared."
     workloads = layout.listed(list(dict.fromkeys(compared)), "or")
-    percent = max(math.ceil((verdict.ruled_out - 1) * 100), 1)
+    percent = percent_ruled_out(verdict.ruled_out)
     words = words_of(table)
     direction = words.better if result.find == "fix" else words.worse
     return (
         f"No {result.find} {span}: "
         f"no upgrade makes {workloads} more than {percent}% {direction}{in_precision}."
     )
+
+
+def percent_ruled_out(ratio: float) -> int:
+    """The change that an all-clear rules out. It is rounded up, and never said to be none."""
+    return max(math.ceil((ratio - 1) * 100), 1)
 
 
 def notes(result: Bisection) -> list[str]:

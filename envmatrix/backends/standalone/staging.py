@@ -33,9 +33,7 @@ _CUSTOMARY_TO_EDIT = re.compile(r"bin/activate[^/]*")
 class _Reusable:
     """The folder already has these as the lock wants them, so they are not staged."""
 
-    parts: Sequence[
-        Part
-    ] = ()  # none, or the Python, unless the lock has conda packages, and any CUDA
+    parts: Sequence[Part] = ()  # any CUDA, and the Python unless the lock has conda packages
     packages: Sequence[InstalledPackage] = ()
 
     @property
