@@ -1,124 +1,141 @@
-"""A run's times and speed-ups as SVG, with its text left as text."""
+"""Charts of points with intervals, one row for each stack or version.
+
+`chart.html.j2` draws them. Their words are the page's own text and their positions are in percent,
+so they fit any width at the same size of type, and take the page's colours.
+"""
 
 from __future__ import annotations
 
-import io
-import textwrap
-import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal
 
-import matplotlib
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
-
-from envmatrix.model.measurement import AS_IS, CONTROL
-from envmatrix.model.results import Estimate, Table, Timing
 from envmatrix.report import intervals
-from envmatrix.report.metrics import words_of
+from envmatrix.report.axes import Axis
 
-_MOST_STACKS = 40  # beyond these, the heat map is the picture
-_MOST_WORKLOADS = 16
-_GREY = "#8a94a6"  # fp32
-_BLUE = "#2563c9"  # the lower precision
-_INK = "#3b4454"
-
-matplotlib.rcParams.update(
-    {
-        "svg.fonttype": "none",
-        "svg.hashsalt": "envmatrix",
-        "text.parse_math": False,
-        "font.size": 9,
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "axes.edgecolor": "#c9cfda",
-        **dict.fromkeys(("text.color", "xtick.color", "ytick.color", "axes.labelcolor"), _INK),
-    }
-)
-# The browser draws the text, so a glyph that matplotlib's own font lacks does no harm.
-warnings.filterwarnings("ignore", "Glyph .* missing", module="envmatrix.report.charts")
-
-_Point = tuple[int, Estimate]
-"""A row of the chart, and what is drawn in it."""
+Tone = Literal["plain", "muted", "bad", "good", "open"]
 
 
-def charts(table: Table) -> list[str]:
-    """One for each workload. Stacks run downwards, so that a long name stays readable."""
-    if len(table.tried) > _MOST_STACKS:
-        return []
-    timed = list(dict.fromkeys(timing.case.workload for timing in table.timings if timing.amount))
-    return [_chart(table, workload) for workload in timed[:_MOST_WORKLOADS]]
+@dataclass(frozen=True)
+class Point:
+    """A point with no interval is drawn hollow, unless it is only there for context."""
+
+    value: float
+    interval: intervals.Interval | None = None
+    _: KW_ONLY
+    tone: Tone = "plain"
+    series: str | None = None  # its name in the legend
+    is_context: bool = False  # drawn small, behind the others
+
+    @property
+    def is_vague(self) -> bool:
+        """Whether its interval is too wide for a table to print both ends."""
+        return self.interval is not None and not intervals.is_telling(self.interval)
 
 
-def _chart(table: Table, workload: str) -> str:
-    timings = [timing for timing in table.timings if timing.case.workload == workload]
-    gains = [(table.tried.index(t.stack), t.speedup) for t in timings if t.speedup]
-    figure = Figure((9, 0.95 + 0.27 * len(table.tried)), layout="constrained")
-    figure.get_layout_engine().set(wspace=0.06, h_pad=0.08)  # type: ignore[union-attr, call-arg]
-    panels = figure.subplots(1, 2 if gains else 1, sharey=True, squeeze=False)[0]
-    _draw_amounts(panels[0], table, timings)
-    if gains:
-        panels[1].axvline(1, color=_GREY, linewidth=1, linestyle="--")
-        _draw_points(panels[1], gains, colour=_BLUE)
-        title = f"{CONTROL} over {table.precision} (above 1 is a gain)"
-        panels[1].set_title(title, loc="left", fontsize=9)
-    for panel in panels:
-        if not words_of(table).verb:  # an amount that may be zero or less has no log
-            _draw_log_scale(panel)
-        panel.tick_params(which="both", length=0)
-        panel.grid(color="#e8ebf1")
-    buffer = io.StringIO()
-    no_metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
-    figure.savefig(buffer, format="svg", metadata=no_metadata)
-    svg = buffer.getvalue()
-    return svg[svg.index("<svg") :]
+@dataclass(frozen=True)
+class Row:
+    """A row has its label and its figure beside its points. It may have no points."""
+
+    label: str
+    points: Sequence[Point]
+    _: KW_ONLY
+    detail: str | None = None  # after the label, in smaller type
+    text: str | None = None  # the figure
+    remark: str | None = None  # such as an interval; it follows the figure in brackets
+    link: str | None = None
+    tag: str | None = None
+    tone: Tone = "plain"  # of the tag, and of the row's background
 
 
-def _draw_amounts(axes: Axes, table: Table, timings: Sequence[Timing]) -> None:
-    """`timings` are those of one workload."""
-    words = words_of(table)
-    for precision in dict.fromkeys(timing.case.precision for timing in timings):
-        points = [
-            (table.tried.index(timing.stack), timing.amount)
-            for timing in timings
-            if timing.case.precision == precision and timing.amount
-        ]
-        colour = _GREY if precision == CONTROL else _BLUE
-        _draw_points(axes, points, colour=colour, scale=words.scale, label=precision)
-    title = f"{timings[0].case.workload}: {words.axis}"
-    axes.set_title(title, loc="left", fontsize=9, fontweight="bold")
-    names = [textwrap.fill(table.stacks[stack].name[:72], 36) for stack in table.tried]
-    axes.set_yticks(range(len(names)), names)
-    axes.set_ylim(len(names) - 0.5, -0.5)
-    if table.precision != AS_IS:
-        axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, borderpad=0)
+@dataclass(frozen=True)
+class Guide:
+    """A guide is a line through all rows. A limit also shades the side that is `beyond` it."""
+
+    value: float
+    label: str | None = None
+    beyond: Literal["above", "below"] | None = None
 
 
-def _draw_points(
-    axes: Axes, points: Sequence[_Point], *, colour: str, scale: float = 1, label: str | None = None
-) -> None:
-    rows = [row for row, _ in points]
-    values = [estimate.value * scale for _, estimate in points]
-    axes.plot(values, rows, "o", color=colour, markersize=4.5, label=label)
-    for row, estimate in points:
-        if estimate.interval and intervals.is_telling(estimate.interval):
-            low, high = estimate.interval
-            axes.plot([low * scale, high * scale], [row, row], color=colour, linewidth=1.5)
-        else:  # a hollow point, which must not pass for an exact one
-            axes.plot([estimate.value * scale], [row], "o", color="white", markersize=2.5)
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    rows: Sequence[Row]
+    guides: Sequence[Guide]
+    axis: Axis
+
+    @property
+    def legend(self) -> list[Point]:
+        """A point of each series."""
+        return list({point.series: point for point in self._points if point.series}.values())
+
+    @property
+    def keys(self) -> list[str]:
+        """What the chart's less usual marks mean."""
+        keys = []
+        if any(not (point.interval or point.is_context) for point in self._points):
+            keys.append("A hollow point has no interval.")
+        if any(point.is_vague for point in self._points):
+            keys.append("A dashed interval is too wide to tell much.")
+        if any(self.cut_ends(point) for point in self._points):
+            keys.append("An arrow marks an interval that goes on beyond the chart.")
+        return keys
+
+    @property
+    def letters(self) -> int:
+        """How many the words beside the longest row have."""
+        return max(
+            (
+                sum(len(part) + 2 for part in (r.label, r.detail, r.tag, r.text, r.remark) if part)
+                for r in self.rows
+            ),
+            default=0,
+        )
+
+    def cut_ends(self, point: Point) -> list[str]:
+        """The ends of a point's interval that lie beyond the axis."""
+        ends = []
+        if point.interval and point.interval[0] < self.axis.low:
+            ends.append("low")
+        if point.interval and point.interval[1] > self.axis.high:
+            ends.append("high")
+        return ends
+
+    @property
+    def _points(self) -> list[Point]:
+        return [point for row in self.rows for point in row.points]
 
 
-def _draw_log_scale(axes: Axes) -> None:
-    axes.set_xscale("log")
-    low, high = axes.get_xlim()
-    axes.set_xlim(low / 1.3, high * 1.3)
-    ticks: tuple[float, ...]  # in each power of ten
-    if high / low < 4:
-        ticks = (1, 1.5, 2, 3, 5, 7)
-    elif high / low < 300:
-        ticks = (1, 2, 5)
-    else:
-        ticks = (1,)
-    axes.xaxis.set_major_locator(LogLocator(subs=ticks, numticks=20))
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    axes.xaxis.set_minor_formatter(NullFormatter())
+def chart(
+    title: str,
+    rows: Sequence[Row],
+    *,
+    guides: Sequence[Guide] = (),
+    unit: str = "",
+    is_log: bool = True,
+) -> Chart:
+    """A chart whose axis fits its rows. `unit` follows each tick, so it must be short."""
+    values = [guide.value for guide in guides]
+    values += [value for row in rows for point in row.points for value in _must_fit(point)]
+    is_log = is_log and all(value > 0 for value in values)
+    return Chart(title, rows, guides, Axis.around(values, is_log=is_log, unit=unit))
+
+
+def short_names(names: Sequence[str]) -> list[str]:
+    """Stacks' names without the settings that all of them share, which tell none apart."""
+    split = [name.split(",") for name in names]
+    if len(set(names)) < 2:
+        return list(names)
+    shared = set.intersection(*(set(parts[1:]) for parts in split))
+    short = []
+    for first, *settings in split:
+        own = [setting for setting in settings if setting not in shared]
+        short.append(",".join([first, *(["…"] if shared else []), *own]))
+    return short
+
+
+def _must_fit(point: Point) -> Iterator[float]:
+    """A vague interval would squeeze all the others, so it may be cut."""
+    yield point.value
+    if point.interval and not point.is_vague:
+        yield from point.interval

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 
 from envmatrix.analysis.changes import changes
 from envmatrix.model.diagnosis import Diagnosis
 from envmatrix.model.measurement import AS_IS, CONTROL, Case
 from envmatrix.model.record import PinChanges, RunRecord
 from envmatrix.model.registry import RecordedStack
-from envmatrix.model.results import Breakdown, Estimate, Finding, Share, Table, Timing
-from envmatrix.report import diagnosis, findings, intervals, layout
+from envmatrix.model.results import Bisection, Breakdown, Estimate, Finding, Share, Table, Timing
+from envmatrix.report import amount_charts, diagnosis, findings, intervals, layout, verdict_chart
+from envmatrix.report.charts import Chart
 from envmatrix.report.metrics import as_it_is, words_of
 
 _OPS_SHOWN = 10
 _ROWS_UNFOLDED = 12
+_CAVEAT = "Measured on a CPU"  # how that note starts, in the results of every release
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,17 @@ class Grid:
     head: Sequence[str]
     rows: Sequence[Sequence[Cell]]
 
+    def has_numbers(self, column: int) -> bool:
+        return any(row[column].is_number for row in self.rows)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """The chart that a page opens with, and how to read it."""
+
+    chart: Chart
+    caption: str
+
 
 @dataclass(frozen=True)
 class Section:
@@ -46,10 +59,10 @@ class Section:
     title: str
     _: KW_ONLY
     paragraphs: Sequence[str] = ()
+    charts: Sequence[Chart] = ()  # a section that has them is left out of Markdown
     grid: Grid | None = None
     bullets: Sequence[str] = ()
     tag: str | None = None  # a finding's kind or severity, beside the title
-    has_charts: bool = False
     is_detail: bool = False  # folded away at first
 
 
@@ -66,6 +79,8 @@ def sections(record: RunRecord) -> Iterator[Section]:
         yield from _problems(result)
         breakdowns += result.breakdowns
         not_checked += diagnosis.not_checked(result)
+    if isinstance(result, Bisection):
+        yield from _ratios(result)
     if table.timings:
         yield from _measurements(table)
     yield from map(_ops, breakdowns)
@@ -74,8 +89,21 @@ def sections(record: RunRecord) -> Iterator[Section]:
     yield _stacks(table)
     if not_checked:
         yield Section("Not checked", bullets=not_checked)
-    if table.notes:
-        yield Section("Notes", bullets=table.notes)
+    if notes := [note for note in table.notes if note not in caveats(record)]:
+        yield Section("Notes", bullets=notes)
+
+
+def caveats(record: RunRecord) -> list[str]:
+    """The notes that limit the whole answer, and so stand beside it."""
+    return [note for note in record.table.notes if note.startswith(_CAVEAT)]
+
+
+def picture(record: RunRecord) -> Picture | None:
+    """Only a search has a verdict to draw."""
+    result = record.result
+    if isinstance(result, Bisection) and (chart := verdict_chart.of_bisection(result)):
+        return Picture(chart, verdict_chart.caption(result))
+    return None
 
 
 def setting(record: RunRecord) -> str:
@@ -220,10 +248,38 @@ def _stacks(table: Table) -> Section:
     return Section("Stacks", grid=Grid(["Stack", "Framework", "Python", "CUDA", "cuDNN"], rows))
 
 
+def _ratios(result: Bisection) -> Iterator[Section]:
+    """Every comparison, where the verdict's chart has room for one workload a row."""
+    table = result.table
+    words = words_of(table)
+    upgrades = verdict_chart.upgrades(result)
+    if words.verb or not upgrades:
+        return
+    ratios = {(u.before, u.after, u.case.workload): u.ratio for u in upgrades}
+    rows = [
+        [
+            *_cells(table.stacks[after].name, table.stacks[before].name),
+            *(_ratio(ratios.get((before, after, workload))) for workload in table.workloads),
+        ]
+        for before, after in dict.fromkeys((u.before, u.after) for u in upgrades)
+    ]
+    amount = words.amount.capitalize() + layout.in_precision(table.precision)
+    grid = Grid(["Stack", "Against", *table.workloads], rows)
+    yield Section(f"{amount} against the stack before, in figures", grid=grid, is_detail=True)
+
+
+def _ratio(ratio: Estimate | None) -> Cell:
+    if not ratio:
+        return _number("-")
+    remark = intervals.of_ratio(ratio.interval) if ratio.interval else None
+    return Cell(f"{layout.figure(ratio.value)}x", remark=remark, is_number=True)
+
+
 def _measurements(table: Table) -> Iterator[Section]:
     words = words_of(table)
     title = words.amount.capitalize()
-    yield Section(f"{title} by stack", has_charts=True)
+    if charts := list(amount_charts.of_table(table)):
+        yield Section(f"{title} by stack", charts=charts)
     if any(timing.speedup for timing in table.timings):
         gain = f"{words.gain.capitalize()} of {table.precision} over {CONTROL}"
         yield Section(gain, grid=_heat_map(table))
@@ -253,12 +309,7 @@ def _heat_map(table: Table) -> Grid:
 def _gain(timing: Timing | None) -> Cell:
     if timing and timing.speedup:
         gain = timing.speedup
-        return Cell(
-            f"{layout.figure(gain.value)}x",
-            remark=intervals.of_ratio(gain.interval) if gain.interval else None,
-            is_number=True,
-            heat=heat(gain.value, gain.interval),
-        )
+        return replace(_ratio(gain), heat=heat(gain.value, gain.interval))
     return _number("fails" if timing and timing.failure else "-")
 
 

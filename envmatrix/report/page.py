@@ -25,13 +25,12 @@ def templates() -> Environment:
 
 def content(record: RunRecord) -> dict[str, object]:
     """What `report.html.j2` needs."""
-    from envmatrix.report.charts import charts  # matplotlib is slow to import
-
     return {
         "record": record,
         "setting": outline.setting(record),
+        "caveats": outline.caveats(record),
+        "picture": outline.picture(record),
         "sections": list(outline.sections(record)),
-        "charts": charts(record.table),
     }
 
 
@@ -43,11 +42,12 @@ def markdown(record: RunRecord) -> str:
     blocks = [
         f"**{plain(record.answer)}**",
         plain(outline.setting(record)),
+        *map(plain, outline.caveats(record)),
         "To reproduce it:",
         fenced(f"envmatrix {record.command}"),
     ]
     for section in outline.sections(record):
-        if not section.has_charts:
+        if not section.charts:
             blocks += _section(section)
     return layout.sections(*blocks) + "\n"
 
