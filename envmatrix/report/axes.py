@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-_MARGIN = 0.1  # of the range, on each side
+_MARGIN = 0.125  # of the range, on each side
 _LEAST_RATIO = 1.2  # of the two ends, so that noise does not fill a logarithmic axis
 _LETTER = 4.5  # percent of an axis that a letter of a tick takes, on a phone
 

@@ -8,12 +8,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
+from os.path import commonprefix
 from typing import Literal
 
 from envmatrix.report import intervals
 from envmatrix.report.axes import Axis
 
 Tone = Literal["plain", "muted", "bad", "good", "open"]
+
+_LONGEST_LABEL = 24
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,13 @@ class Row:
     link: str | None = None
     tag: str | None = None
     tone: Tone = "plain"  # of the tag, and of the row's background
+
+    def height_of(self, point: Point) -> float:
+        """In percent of the row. Each series has its own lane, so that none hides another."""
+        lanes = list(dict.fromkeys(one.series for one in self.points if not one.is_context))
+        if point.is_context:
+            return 50
+        return round(100 * (lanes.index(point.series) + 1) / (len(lanes) + 1), 1)
 
 
 @dataclass(frozen=True)
@@ -122,15 +132,18 @@ def chart(
 
 
 def short_names(names: Sequence[str]) -> list[str]:
-    """Stacks' names without the settings that all of them share, which tell none apart."""
-    split = [name.split(",") for name in names]
-    if len(set(names)) < 2:
+    """Stacks' names as labels. Long ones lose the start and the end that all of them share."""
+    if len(set(names)) < 2 or max(map(len, names)) <= _LONGEST_LABEL:
         return list(names)
-    shared = set.intersection(*(set(parts[1:]) for parts in split))
+    start = commonprefix(names)
+    end = commonprefix([name[::-1] for name in names])[::-1]
+    # A setting stays whole if there is a comma or a folder to cut at.
+    first = max(start.rfind(","), start.rfind("/"), 0) or max(start.rfind("="), 0)
+    _, comma, settings = end.partition(",")
     short = []
-    for first, *settings in split:
-        own = [setting for setting in settings if setting not in shared]
-        short.append(",".join([first, *(["…"] if shared else []), *own]))
+    for name in names:
+        own = name[first:].removesuffix(comma + settings)
+        short.append(f"{'…' if first else ''}{own}{',…' if comma else ''}")
     return short
 
 

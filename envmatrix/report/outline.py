@@ -73,8 +73,7 @@ def sections(record: RunRecord) -> Iterator[Section]:
     not_checked: list[str] = []
     if record.pin_changes:
         yield from _pin_changes(record.pin_changes)
-    for finding in record.findings:
-        yield from _finding(finding, table)
+    yield from _findings(record.findings, table)
     if isinstance(result, Diagnosis):
         yield from _problems(result)
         breakdowns += result.breakdowns
@@ -174,13 +173,23 @@ def _problems(result: Diagnosis) -> Iterator[Section]:
         )
 
 
-def _finding(finding: Finding, table: Table) -> Iterator[Section]:
+def _findings(found: Sequence[Finding], table: Table) -> Iterator[Section]:
+    """A broken import is the same finding for every workload, so it is told once."""
+    alike: dict[Finding, list[Finding]] = {}
+    for finding in found:
+        upgrade = replace(finding.upgrade, case=Case("", table.precision))
+        alike.setdefault(replace(finding, upgrade=upgrade), []).append(finding)
+    for same in alike.values():
+        yield from _finding(same[0], [one.upgrade.case.workload for one in same], table)
+
+
+def _finding(finding: Finding, workloads: Sequence[str], table: Table) -> Iterator[Section]:
     upgrade = finding.upgrade
     paragraphs = [" ".join(findings.sentences(finding, table))]
     if upgrade.failure and finding.kind != "numerics":  # that reason is one of the sentences
         paragraphs.append(upgrade.failure.reason)
     yield Section(
-        findings.title([upgrade.case.workload], upgrade, table),
+        findings.title(workloads, upgrade, table),
         paragraphs=paragraphs,
         grid=_causes(finding) if finding.causes else None,
         tag=finding.kind,

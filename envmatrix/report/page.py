@@ -7,20 +7,34 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from envmatrix.model.record import RunRecord
 from envmatrix.report import layout, outline
 
+_LONGEST_WORD = 20  # letters that always fit on a line
+
 
 @cache
 def templates() -> Environment:
-    return Environment(
+    environment = Environment(
         loader=PackageLoader("envmatrix.report"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["breakable"] = breakable
+    return environment
+
+
+def breakable(text: str) -> Markup:
+    """Text whose long words, such as stacks' names, wrap between their parts, never in a number."""
+    pieces = []
+    for word in re.split(r"(\s+)", text):
+        parts = re.split(r"(?<=[,=/:@])", word) if len(word) > _LONGEST_WORD else [word]
+        pieces.append(Markup("<wbr>").join(filter(None, parts)))
+    return Markup().join(pieces)
 
 
 def content(record: RunRecord) -> dict[str, object]:

@@ -96,11 +96,11 @@ class _Rows:
             rows = [self._row(shown, "plain")]
         else:
             return [Row(self._labels[stack], [], text=self._why_no_ratio(stack))]
-        named = {upgrade.case for upgrade in shown}
+        named = {(upgrade.case, upgrade.before) for upgrade in shown}
         others = [
-            Point(upgrade.ratio.value, tone="muted", series="other workloads", is_context=True)
+            Point(upgrade.ratio.value, tone="muted", series="other comparisons", is_context=True)
             for upgrade in compared
-            if upgrade.ratio and upgrade.case not in named
+            if upgrade.ratio and (upgrade.case, upgrade.before) not in named
         ]
         rows[0] = replace(rows[0], points=[*others, *rows[0].points])
         return rows
@@ -140,7 +140,9 @@ class _Rows:
         cases = [Case(workload, self._table.precision) for workload in self._table.workloads]
         timings = [self._table.timing(stack, case) for case in cases]
         if any(timing and timing.amount for timing in timings):
-            return "base"
+            verdict = self._result.verdict
+            every = (*verdict.upgrades, *(finding.upgrade for finding in verdict.findings))
+            return "base" if any(u.before == stack for u in every) else "not compared"
         return amount_charts.absence(next(filter(None, timings), None))
 
 

@@ -37,8 +37,9 @@ def test_the_page_stands_alone_and_shows_a_users_text_as_text(cli, bisected, bro
     assert re.search(r"It is (2\.9|3\.0)\dx slower \(", text)
     assert not browser.find_elements("css selector", "img, script, link, a")
     assert browser.execute_script("return performance.getEntriesByType('resource')") == []
-    (chart,) = browser.find_elements("tag name", "svg")
-    assert chart.size["height"] > 50
+    assert len(browser.find_elements("tag name", "figure")) == 3
+    (marked,) = browser.find_elements("css selector", "#verdict .row.bad")
+    assert marked.text.startswith("…,MY_STACK=b")
     heat = [
         c.value_of_css_property("background-color")
         for c in browser.find_elements("css selector", "td[style]")
