@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Literal
 
 from envmatrix.report import intervals
@@ -135,8 +135,8 @@ def short_names(names: Sequence[str]) -> list[str]:
     """Stacks' names as labels. Long ones lose the start and the end that all of them share."""
     if len(set(names)) < 2 or max(map(len, names)) <= _LONGEST_LABEL:
         return list(names)
-    start = commonprefix(names)
-    end = commonprefix([name[::-1] for name in names])[::-1]
+    start = _shared_start(names)
+    end = _shared_start([name[::-1] for name in names])[::-1]
     # A setting stays whole if there is a comma or a folder to cut at.
     first = max(start.rfind(","), start.rfind("/"), 0) or max(start.rfind("="), 0)
     _, comma, settings = end.partition(",")
@@ -145,6 +145,11 @@ def short_names(names: Sequence[str]) -> list[str]:
         own = name[first:].removesuffix(comma + settings)
         short.append(f"{'…' if first else ''}{own}{',…' if comma else ''}")
     return short
+
+
+def _shared_start(texts: Sequence[str]) -> str:
+    alike = takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))
+    return "".join(letters[0] for letters in alike)
 
 
 def _must_fit(point: Point) -> Iterator[float]:

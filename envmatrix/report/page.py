@@ -12,8 +12,6 @@ from markupsafe import Markup
 from envmatrix.model.record import RunRecord
 from envmatrix.report import layout, outline
 
-_LONGEST_WORD = 20  # letters that always fit on a line
-
 
 @cache
 def templates() -> Environment:
@@ -28,11 +26,14 @@ def templates() -> Environment:
     return environment
 
 
-def breakable(text: str) -> Markup:
-    """Text whose long words, such as stacks' names, wrap between their parts, never in a number."""
+def breakable(text: str, room: int = 26) -> Markup:
+    """Text whose long words, such as stacks' names, wrap between their parts, not in a number.
+
+    `room` is how many letters surely fit on a line, on a phone.
+    """
     pieces = []
     for word in re.split(r"(\s+)", text):
-        parts = re.split(r"(?<=[,=/:@])", word) if len(word) > _LONGEST_WORD else [word]
+        parts = re.split(r"(?<=[,=/:@])", word) if len(word) > room else [word]
         pieces.append(Markup("<wbr>").join(filter(None, parts)))
     return Markup().join(pieces)
 

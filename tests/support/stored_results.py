@@ -10,8 +10,8 @@ from envmatrix.analysis.judge import Criteria
 from envmatrix.analysis.search import Search
 from envmatrix.analysis.timings import cases_of, timings
 from envmatrix.measure import caveats
-from envmatrix.model.choices import BUILT_IN
 from envmatrix.measure.benchmark_options import BenchmarkOptions
+from envmatrix.model.choices import BUILT_IN
 from envmatrix.model.measurement import Measurement, Round
 from envmatrix.model.results import Bisection, Estimate
 from envmatrix.report import documents
@@ -22,7 +22,7 @@ RELEASES = ["tf2.9.3", "tf2.10.1", "tf2.11.1", "tf2.12.1", "tf2.13.1", "tf2.14.1
 
 
 def searched(factor, names=RELEASES, workloads=BUILT_IN, rounds=8, noise=0.02, **criteria):
-    """A bisect on a CPU. `factor` gives a stack's fp16 time over its fp32 time, or None to crash."""
+    """A bisect on a CPU. `factor` gives a stack's time in fp16 over fp32, or None to crash."""
     criteria = Criteria(tuple(workloads), **criteria)
     chance = random.Random(1)
 
@@ -36,14 +36,18 @@ def searched(factor, names=RELEASES, workloads=BUILT_IN, rounds=8, noise=0.02, *
     cases = [case for workload in workloads for case in cases_of(workload, "fp16")]
     evidence = Evidence(
         [
-            Round(tuple(measurement(number, case) for number in range(len(names)) for case in cases))
+            Round(
+                tuple(measurement(number, case) for number in range(len(names)) for case in cases)
+            )
             for _ in range(rounds)
         ],
         Gauge(),
     )
     search = Search(len(names), criteria)
     verdict, _ = search.assess(evidence)
-    stacks = {number: replace(made_up.stack(number), name=names[number]) for number in search.visited}
+    stacks = {
+        number: replace(made_up.stack(number), name=names[number]) for number in search.visited
+    }
     measured = tuple(timings(evidence, stacks, criteria.workloads, "fp16"))
     table = replace(
         made_up.table(),
