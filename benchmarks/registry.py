@@ -19,7 +19,8 @@ import requests
 from overhead import ENVMATRIX
 
 from envmatrix.model.progress import Silent
-from envmatrix.model.registry import Member, Push, Result, Version, fingerprint
+from envmatrix.model.recorded_stack import fingerprint
+from envmatrix.model.registry import Member, Push, Result, Version
 from envmatrix.registry import intake
 from envmatrix.registry.client import RegistryClient
 from envmatrix.server.database import Database
@@ -32,12 +33,14 @@ NAMES = [f"group{n % 20}/stack{n}" for n in range(1000)]
 
 def fill(database: Database) -> None:
     """Each name gets ten versions of a real pin's size, and each version ten results."""
-    tables, usual = DatabaseStorage(database), intake.recorded(intake.read_pin(PIN).lock.summary)
+    tables, usual = DatabaseStorage(database), intake.recorded(intake.read_pin(PIN).lock)
     for n, name in enumerate(NAMES * 10):
         stack = replace(usual, name=name, cudnn=f"8.{n % 10}.0", version=f"2.{n % 23}.{n // 23}")
+        stack = replace(stack, checksum=f"{n:016x}")
         results = [
             Result(
                 fingerprint=fingerprint(stack),
+                checksum=stack.checksum,
                 title="",
                 hardware=f"GPU {gpu}",
                 driver="535",
@@ -74,6 +77,8 @@ def requests_of(client: RegistryClient, address: str) -> None:
         ),
         "a page of a search": lambda: client.versions(f"cudnn=8.{chance.randrange(10)}"),
         "a search that finds nothing": lambda: client.versions("cudnn=7.6"),
+        "a page of a search for a GPU": lambda: client.versions("gpu"),
+        "a word that finds nothing": lambda: client.versions("A100"),
     }.items():
         print(f"{label}: {(found := latency(ask)):.1f} ms, or {found / floor:.1f}x /health")
 

@@ -29,6 +29,7 @@ class Stack(TypedDict):
     packages: dict[str, str | None]
     conda_packages: dict[str, CondaPackage]
     env: dict[str, str]
+    checksum: str | None
 
 
 class Excluded(Stack):

@@ -118,11 +118,13 @@ def pull(reference: str, output: Path | None, as_json: bool) -> None:
 def list_all(
     words: tuple[str, ...], everything: bool, runs: bool, driver: str | None, as_json: bool
 ) -> None:
-    """A search finds every version that has all its words: in its name, user, note or packages.
+    """A search finds every version that has all its terms, and says what matched. A term is a
+    release, a package, a tag, a GPU, `flagged`, a version, or a word of a name, a user or a note.
 
     \b
-    Example:
-      envmatrix registry list cudnn=8.1
+    Examples:
+      envmatrix registry list cudnn 8.1
+      envmatrix registry list stable A100
     """
     from envmatrix.report import registry as reporting
     from envmatrix.workflows.registry import browsing
@@ -132,14 +134,18 @@ def list_all(
         found = browsing.runs(_open(), search, driver)
         TERMINAL.show_parts(as_json, reporting.runs(found), runs=found)
     else:
-        versions = browsing.versions(_open(), search, everything=everything)
-        TERMINAL.show_parts(as_json, reporting.versions(versions), versions=versions)
+        page = browsing.versions(_open(), search, everything=everything)
+        text = reporting.versions(page)
+        TERMINAL.show_parts(
+            as_json, text, versions=page.versions, matches=page.matches, flagged=page.flagged
+        )
 
 
 @registry.command(short_help="Show a version, with its evidence and its history.")
 @click.argument("reference", metavar="NAME[@VERSION]")
+@click.option("--all", "everything", is_flag=True, help="The whole history, and not the last 50.")
 @flags.as_json
-def show(reference: str, as_json: bool) -> None:
+def show(reference: str, everything: bool, as_json: bool) -> None:
     """VERSION is a number or a tag, and by default the latest.
 
     \b
@@ -147,8 +153,9 @@ def show(reference: str, as_json: bool) -> None:
       envmatrix registry show vision/baseline@3
     """
     from envmatrix.report import registry as reporting
+    from envmatrix.workflows.registry import browsing
 
-    found = _open().show(reference)
+    found = browsing.details(_open(), reference, whole_history=everything)
     TERMINAL.show_parts(as_json, reporting.details(found), **vars(found))
 
 
@@ -180,7 +187,7 @@ def tag(as_json: bool, **given: object) -> None:
 @click.option("--reason", metavar="TEXT", help="Say why, in place of a verdict.")
 @click.option("--use", metavar="STACK", help="What to use instead (default: the verdict's remedy).")
 @click.option("--group", metavar="GROUP", help="Where the verdict is kept.")
-@click.option("--list", "listing", is_flag=True, help="Only list the flags.")
+@click.option("--list", "listing", is_flag=True, help="Only list the flags, and what they hit.")
 @click.option("--withdraw", type=click.IntRange(1, 10**9), metavar="ID", help="Take a flag back.")
 @flags.as_json
 def flag(listing: bool, withdraw: int | None, as_json: bool, **given: object) -> None:
@@ -197,14 +204,15 @@ def flag(listing: bool, withdraw: int | None, as_json: bool, **given: object) ->
     from envmatrix.workflows.registry import flagging
 
     if listing:
-        found = _open().flags()
-        TERMINAL.show_parts(as_json, reporting.flags(found), flags=found)
+        found = _open().flag_hits()
+        listed = [hits.flag for hits in found]
+        TERMINAL.show_parts(as_json, reporting.flags(found), flags=listed, hits=found)
     elif withdraw:
         withdrawn = _open().withdraw(withdraw)
         TERMINAL.show_parts(as_json, sharing.withdrawn(withdrawn), flag=withdrawn)
     else:
-        made = flagging.flag(_open(), flags.filled(FlagOptions, given))
-        TERMINAL.show_parts(as_json, reporting.flags([made]), flag=made)
+        made = flagging.flag(_open(), flags.filled(FlagOptions, given), TERMINAL)
+        TERMINAL.show_parts(as_json, reporting.flags([made]), **vars(made))
 
 
 @registry.command(short_help="Name the best-evidenced stack for this host's GPU.")

@@ -117,6 +117,7 @@ def _stack(stack: JsonObject) -> StackSummary:
             CondaBuild(name, own.optional_text("version") or "", own.optional_text("build") or "")
             for name, own in stack.named_objects("conda_packages")
         ),
+        checksum=stack.optional_text("checksum"),
     )
 
 
@@ -348,7 +349,8 @@ def _pin_changes(run: JsonObject) -> PinChanges:
         )
         for one in run.objects("held")
     )
-    return PinChanges(tuple(moved), tuple(held))
+    stack = run.optional_object("stack")
+    return PinChanges(tuple(moved), tuple(held), _stack(stack) if stack else None)
 
 
 def _diagnosis(run: JsonObject, table: Table) -> Diagnosis:

@@ -9,11 +9,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Literal, TypeVar
 
+from envmatrix.model.address import Address
 from envmatrix.model.image import Container
-from envmatrix.model.secrets import is_private
+from envmatrix.model.secrets import is_private, shown_value
 from envmatrix.model.stack import CondaBuild, Existing, ForeignImage, Pairs, StackSummary
 
 Device = Literal["cpu", "gpu"]
+DEVICES: tuple[Device, ...] = ("gpu", "cpu")
 
 FileKind = Literal["wheel", "sdist", "conda"]
 """A file's format, which says how it is fetched and installed, and not what it is for."""
@@ -157,6 +159,13 @@ class Source:
     def requirement(self) -> str:
         return f"-e {self.location}" if self.editable else f"{self.name} @ {self.location}"
 
+    @property
+    def origin(self) -> tuple[str | None, ...]:
+        """What its code is, on any host. A folder's path is one host's, and so tells nothing."""
+        address = Address.parse(self.location)
+        remote = None if address.path else address.url
+        return address.commit or address.sha256 or remote, address.subdirectory
+
 
 @dataclass(frozen=True)
 class CudaGroup:
@@ -195,6 +204,14 @@ class BaseLock(ABC):
     @abstractmethod
     def identity(self, device: Device) -> str:
         """What a measurement is of: the environment, and the variables set in it."""
+
+    @property
+    @abstractmethod
+    def checksum(self) -> str | None:
+        """What a lock shares with its pin, on any host and device, and with no other stack.
+
+        Results and registries store it, so it cannot change.
+        """
 
     def cuda_files(self, device: Device) -> tuple[LockedFile, ...]:
         return self.gpu.files if self.gpu and device == "gpu" else ()
@@ -272,6 +289,24 @@ class BaseLock(ABC):
                 CondaBuild(p.name, p.version, p.build) for p in self.conda_packages
             ),
             variables=self.variables,
+            checksum=self.checksum,
+        )
+
+    def _checksum(self, base: object) -> str:
+        files = {
+            (file.qualified_name, file.version, file.sha256)
+            for device in DEVICES
+            for file in self.all_files(device)
+        }
+        sources = [(source.name, source.version, source.origin) for source in sorted(self.sources)]
+        variables = [
+            (name, value if (name, value) in self.kept_variables else shown_value(name, value))
+            for name, value in sorted(self.variables)
+        ]
+        cuda = (self.gpu.cuda, self.gpu.cudnn) if self.gpu else None
+        release = (self.framework, self.version, self.python, cuda)
+        return digest(
+            release, sorted(self.versions.items()), sorted(files), sources, variables, base
         )
 
     def _key(self, device: Device, base: tuple[str, str] | None) -> str:
@@ -296,6 +331,10 @@ class ManagedLock(BaseLock):
 
     def identity(self, device: Device) -> str:
         return digest(self.key(device), (), self.variables)
+
+    @property
+    def checksum(self) -> str:
+        return self._checksum(base=None)
 
     def all_files(self, device: Device) -> tuple[LockedFile, ...]:
         return (*(self.conda_packages or self.interpreter), *self.files(device))
@@ -354,6 +393,11 @@ class ExistingLock(OverlayLock):
     def key(self, device: Device) -> str:
         return self._key(device, base=(self.existing.python, self.python))
 
+    @property
+    def checksum(self) -> None:
+        """Only the versions of what is installed there are known."""
+        return None
+
 
 @dataclass(frozen=True, kw_only=True)
 class ImageLock(OverlayLock):
@@ -364,6 +408,10 @@ class ImageLock(OverlayLock):
 
     def key(self, device: Device) -> str:
         return self._key(device, base=(self.image.reference, self.python))
+
+    @property
+    def checksum(self) -> str:
+        return self._checksum(base=self.image.reference)
 
 
 Lock = ManagedLock | ExistingLock | ImageLock

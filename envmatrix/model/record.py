@@ -8,6 +8,7 @@ from envmatrix.model.diagnosis import Diagnosis
 from envmatrix.model.measurement import Host
 from envmatrix.model.pin import Change
 from envmatrix.model.results import Bisection, Finding, Table
+from envmatrix.model.stack import StackSummary
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +27,7 @@ class PinChanges:
 
     moved: tuple[Change, ...]
     held: tuple[HeldRelease, ...]
+    stack: StackSummary | None = None  # that it ended with
 
 
 @dataclass(frozen=True, kw_only=True)

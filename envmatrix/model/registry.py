@@ -6,69 +6,18 @@ So a field may be added with a default, and is never renamed or removed.
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
-from string import ascii_lowercase
+from functools import lru_cache
 
-from envmatrix.model import versions
+from envmatrix.model import components
 from envmatrix.model.choices import Role
 from envmatrix.model.lock import digest
-from envmatrix.model.stack import StackSummary
+from envmatrix.model.pin import Change
+from envmatrix.model.recorded_stack import RecordedStack, fingerprint
 
 ROLES: tuple[Role, ...] = ("reader", "writer", "admin")
-
-
-@dataclass(frozen=True)
-class RecordedStack:
-    """A registry stores and serves a stack in this form."""
-
-    name: str
-    framework: str | None = None
-    version: str | None = None
-    python: str | None = None
-    cuda: str | None = None
-    cudnn: str | None = None
-    driver: str | None = None
-    packages: dict[str, str | None] = field(default_factory=dict)
-    env: dict[str, str] = field(default_factory=dict)
-
-    @staticmethod
-    def of(stack: StackSummary) -> RecordedStack:
-        """For a stack of a run's record, whose secrets are masked already."""
-        return RecordedStack(
-            name=stack.name,
-            framework=stack.framework,
-            version=stack.version,
-            python=stack.python,
-            cuda=stack.cuda,
-            cudnn=stack.cudnn,
-            driver=stack.driver,
-            packages={**_conda_components(stack), **dict(stack.packages)},
-            env=dict(stack.variables),
-        )
-
-    @property
-    def components(self) -> dict[str, str]:
-        own = {"python": self.python, "cuda": self.cuda, "cudnn": self.cudnn, "driver": self.driver}
-        every = {**self.packages, **self.env, **own, self.framework or "": self.version}
-        return {name: version for name, version in every.items() if name and version}
-
-
-def _conda_components(stack: StackSummary) -> dict[str, str]:
-    """A flag on keras 3.6.0 holds for conda's too, and another build makes another stack."""
-    found = {package.name: package.version for package in stack.conda_packages}
-    return found | {f"conda::{package.name}": package.build for package in stack.conda_packages}
-
-
-def fingerprint(stack: RecordedStack) -> str:
-    """A hash that a pin shares with each measurement of the same stack, on any host and device."""
-    return digest(sorted(pair for pair in stack.components.items() if pair[0] != "driver"))
-
-
-def title(stack: RecordedStack) -> str:
-    """A stack in a few words: tensorflow 2.10.1, CUDA 11.2.2, cuDNN 8.1.0.77."""
-    parts = {stack.framework: stack.version, "CUDA": stack.cuda, "cuDNN": stack.cudnn}
-    named = [f"{name} {version}" for name, version in parts.items() if name and version]
-    return ", ".join(named if stack.framework else [f"Python {stack.python}", *named])
+STABLE = "stable"  # the tag of the version that stands for its stack
 
 
 @dataclass(frozen=True)
@@ -136,8 +85,13 @@ class Pulled:
 
 @dataclass(frozen=True)
 class VersionPage:
+    """A page holds some of the versions of a list, a search or a history."""
+
     versions: tuple[Version, ...]
     next: str | None = None  # to pass as `after`
+    # These two are by each version's reference.
+    matches: dict[str, tuple[str, ...]] = field(default_factory=dict)  # what a search matched
+    flagged: dict[str, tuple[int, ...]] = field(default_factory=dict)  # the ids of its flags
 
 
 @dataclass(frozen=True)
@@ -166,6 +120,15 @@ class Result:
     low: float | None = None
     high: float | None = None
     run: str | None = None
+    checksum: str | None = None  # of the stack, if that is known
+    # Only a run tells the time of a step.
+    seconds: float | None = None
+    seconds_interval: tuple[float, float] | None = None
+    control_seconds: float | None = None  # in fp32
+
+    @property
+    def stack_key(self) -> str:
+        return self.checksum or self.fingerprint
 
     @property
     def key(self) -> str:
@@ -189,6 +152,11 @@ class Tally:
     failures: int
     speedup: float | None
     low: float | None
+    checksum: str | None = None
+
+    @property
+    def stack_key(self) -> str:
+        return self.checksum or self.fingerprint
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -203,6 +171,7 @@ class Run:
     hardware: str
     driver: str | None = None
     verdict: str | None = None
+    is_upgrade: bool = False
 
 
 @dataclass(frozen=True)
@@ -233,28 +202,46 @@ class Flag:
     use: str | None = None  # a stack to use instead
     run: str | None = None  # the id of the run that shows the fault
     hardware: str | None = None  # that the run was on
-    fingerprint: str | None = None  # of the stack, if the target is a version
+    # These two are of the stack, if the target is a version.
+    fingerprint: str | None = None
+    checksum: str | None = None
+
+    @property
+    def release(self) -> tuple[str, str]:
+        """The component and the version, if the target is a release."""
+        return _setting(self.target)
+
+    @property
+    def remedy(self) -> list[tuple[str, str]]:
+        """The settings of `use`, which may keep the release and add to it, as legacy Keras does."""
+        head, *settings = (self.use or "").split(",")
+        release = re.fullmatch(r"([a-z]+)([0-9][\w.+]*)(@.*)?", head) if settings else None
+        return list(map(_setting, (f"{release[1]}={release[2]}", *settings))) if release else []
 
     def hits(self, stack: RecordedStack) -> bool:
         """Whether the flag applies to a stack."""
+        if self.checksum and stack.checksum:
+            return self.checksum == stack.checksum
         if self.fingerprint:
             return self.fingerprint == fingerprint(stack)
-        return _has(stack, self.target) and not self._is_remedied_in(stack)
-
-    def _is_remedied_in(self, stack: RecordedStack) -> bool:
-        """A remedy may keep the flagged release and add settings, as legacy Keras does."""
-        head, *settings = (self.use or "").split(",")
-        if not settings:
+        if not stack.matching(*self.release):
             return False
-        release = f"{stack.framework}={head.lstrip(ascii_lowercase)}"
-        return all(_has(stack, setting) for setting in (release, *settings))
+        return not (self.remedy and all(stack.matching(*setting) for setting in self.remedy))
 
 
-def _has(stack: RecordedStack, setting: str) -> bool:
-    component, _, wanted = setting.partition("=")
-    found = stack.components.get(component, "")
-    is_same = wanted in (found, versions.exact(found))
-    return is_same or (versions.is_dotted(wanted) and versions.matches(wanted, found))
+@lru_cache(1024)
+def _setting(text: str) -> tuple[str, str]:
+    component, _, wanted = text.partition("=")
+    return components.meant(component), wanted.strip()
+
+
+@dataclass(frozen=True)
+class FlagHits:
+    """A flag hits `count` versions, of which the first are named."""
+
+    flag: Flag
+    versions: tuple[str, ...]
+    count: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -267,6 +254,20 @@ class Details:
     results: tuple[Result, ...]
     flags: tuple[Flag, ...]
     files: tuple[Member, ...]
+    history_next: str | None = None  # to pass as `after` for the rest of the history
+    flagged: dict[str, tuple[int, ...]] = field(default_factory=dict)  # in the history
+    hazards: tuple[str, ...] = ()  # what in its pin could run code
+
+
+@dataclass(frozen=True, kw_only=True)
+class VersionDiff:
+    """Two versions differ in these rows, which are those of `envmatrix diff`."""
+
+    before: Version
+    after: Version
+    changes: tuple[Change, ...]
+    flags: tuple[Flag, ...]  # that hit either
+    flagged: dict[str, tuple[int, ...]]  # their ids, by each version's reference
 
 
 @dataclass(frozen=True)

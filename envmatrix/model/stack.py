@@ -13,6 +13,7 @@ Pairs = tuple[tuple[str, str], ...]
 NIGHTLY = "nightly"
 LATEST = "latest"  # in place of an override's version
 REGISTRY = "registry:"
+EMPTY = "(empty)"  # shown for a variable that is set to nothing
 PREFIXES = {"tensorflow": "tf", "torch": "torch", "jax": "jax"}
 """The frameworks. An environment that has several counts as the first of them."""
 
@@ -181,6 +182,7 @@ class StackSummary:
     packages: Pairs = ()  # a version that is not known is empty
     variables: Pairs = ()
     conda_packages: tuple[CondaBuild, ...] = ()  # what they install is not among the `packages`
+    checksum: str | None = None  # its lock's; none if its files are not known
 
     def version_of(self, component: str) -> str | None:
         """The version of a package, or of `cuda` or `cudnn`. None if it is absent."""

@@ -12,6 +12,7 @@ from envmatrix.model.registry import (
     EventPage,
     Flag,
     Flagging,
+    FlagHits,
     Move,
     Pulled,
     Push,
@@ -19,6 +20,7 @@ from envmatrix.model.registry import (
     Recommendation,
     Run,
     RunPage,
+    VersionDiff,
     VersionPage,
 )
 
@@ -38,6 +40,11 @@ class Registry(Protocol):
     def pull(self, reference: str) -> Pulled: ...
 
     def show(self, reference: str) -> Details: ...
+
+    def history(self, name: str, after: str | None = None) -> VersionPage:
+        """A name's versions, newest first."""
+
+    def compare(self, before: str, after: str) -> VersionDiff: ...
 
     def versions(
         self, search: str, *, latest: bool = False, after: str | None = None
@@ -73,6 +80,9 @@ class Registry(Protocol):
         """Take a flag back."""
 
     def flags(self) -> tuple[Flag, ...]: ...
+
+    def flag_hits(self) -> tuple[FlagHits, ...]:
+        """Each flag, with the versions that it hits."""
 
     def audit(self, after: str | None) -> EventPage: ...
 

@@ -22,6 +22,7 @@ from envmatrix.model.registry import (
     EventPage,
     Flag,
     Flagging,
+    FlagHits,
     Move,
     Pulled,
     Push,
@@ -29,6 +30,7 @@ from envmatrix.model.registry import (
     Recommendation,
     Run,
     RunPage,
+    VersionDiff,
     VersionPage,
 )
 from envmatrix.registry import naming
@@ -70,6 +72,13 @@ class RegistryClient:
 
     def show(self, reference: str) -> Details:
         return self._request(Details, "GET", _path(reference))
+
+    def history(self, name: str, after: str | None = None) -> VersionPage:
+        path = f"stacks/{naming.name(name)}/versions"
+        return self._request(VersionPage, "GET", path, params={"after": after})
+
+    def compare(self, before: str, after: str) -> VersionDiff:
+        return self._request(VersionDiff, "GET", "diff", params={"before": before, "after": after})
 
     def versions(
         self, search: str, *, latest: bool = False, after: str | None = None
@@ -122,6 +131,9 @@ class RegistryClient:
 
     def flags(self) -> tuple[Flag, ...]:
         return self._request(tuple[Flag, ...], "GET", "flags")
+
+    def flag_hits(self) -> tuple[FlagHits, ...]:
+        return self._request(tuple[FlagHits, ...], "GET", "flag-hits")
 
     def audit(self, after: str | None) -> EventPage:
         return self._request(EventPage, "GET", "audit", params={"after": after})

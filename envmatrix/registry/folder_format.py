@@ -5,12 +5,17 @@
     groups/GROUP/stacks/NAME/versions/N.json    VersionFile
     groups/GROUP/stacks/NAME/files/N.json       MembersFile
     groups/GROUP/stacks/NAME/moves/N.json       Move
+    groups/GROUP/stacks/NAME/derived/N.json     DerivedVersion
     groups/GROUP/runs/ID.json                   RunFile
+    groups/GROUP/derived/ID.json                DerivedRun
     flags/N.json                                Flag
     withdrawn/N.json                            Event, of the withdrawal of flag N
     audit/TIME.json                             Event
 
 Each group's folder can have permissions of its own.
+
+A derived file adds what the first release did not store to a file that it wrote. Whoever first
+reads that file writes the derived one, if they may. It only saves time, and can be removed.
 
 The names of the fields below are the stored keys, as are those in `model/registry.py`. Other
 releases read and write the same folder, so a field may be added with a default, and never renamed.
@@ -24,6 +29,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from envmatrix.errors import Unavailable
+from envmatrix.model.recorded_stack import RecordedStack
 from envmatrix.model.registry import Event, Flag, Member, Move, Result, Run, Version
 from envmatrix.store import codec
 
@@ -61,9 +67,37 @@ class RunFile:
     run: Run
     document: str
     results: tuple[Result, ...]
+    stacks: tuple[RecordedStack, ...] | None = None  # of the results; the first release left none
 
 
-StoredRecord = RootFile | VersionFile | MembersFile | RunFile | Move | Flag | Event
+@dataclass(frozen=True)
+class DerivedVersion:
+    """These take the place of the same fields of a `VersionFile`."""
+
+    version: Version
+    results: tuple[Result, ...]
+
+
+@dataclass(frozen=True)
+class DerivedRun:
+    """These take the place of the same fields of a `RunFile`."""
+
+    run: Run
+    results: tuple[Result, ...]
+    stacks: tuple[RecordedStack, ...]
+
+
+StoredRecord = (
+    RootFile
+    | VersionFile
+    | MembersFile
+    | RunFile
+    | DerivedVersion
+    | DerivedRun
+    | Move
+    | Flag
+    | Event
+)
 R = TypeVar("R", bound=StoredRecord)
 
 

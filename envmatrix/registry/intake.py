@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,30 +15,39 @@ import tomli
 
 from envmatrix.errors import BadInput
 from envmatrix.formats import pins, run_records
-from envmatrix.model import units
+from envmatrix.formats.comparison import sides
+from envmatrix.model import components, units
 from envmatrix.model.diagnosis import Diagnosis
-from envmatrix.model.measurement import Case, has_control
+from envmatrix.model.lock import DEVICES, Lock
+from envmatrix.model.measurement import CONTROL, Case, has_control
 from envmatrix.model.pin import Pin
 from envmatrix.model.record import RunRecord
-from envmatrix.model.registry import RecordedStack, Result, fingerprint, title
-from envmatrix.model.results import Estimate
+from envmatrix.model.recorded_stack import RecordedStack, fingerprint, title
+from envmatrix.model.registry import Result
+from envmatrix.model.results import Estimate, Timing
 from envmatrix.model.secrets import is_credential, redact, shown_value
-from envmatrix.model.stack import StackSummary
 from envmatrix.registry import naming
+from envmatrix.registry.storage import RunContents
 
 MAX_PIN_BYTES = 1_000_000
 MAX_RUN_BYTES = 10_000_000
 
 _MAX_CELLS = 20_000
+_PROJECT = "/envmatrix-project"  # stands in for the folder of a pin that has none
 
 
-def read_pin(text: str, folder: Path = Path("/")) -> Pin:
+def read_pin(text: str, folder: Path = Path(_PROJECT)) -> Pin:
     """Read a pin of the registry's. Its relative paths start from `folder`."""
     if len(text) > MAX_PIN_BYTES:
         raise BadInput(f"the pin is over the limit of {units.size(MAX_PIN_BYTES)}")
     if re.search("[\0\ud800-\udfff]", text):
         raise BadInput("the pin is not plain text")
     return pins.loads(text, "the pin", folder)
+
+
+def with_relative_paths(text: str) -> str:
+    """A text about a pin that was read with no folder, with its paths as the pin has them."""
+    return text.replace(f"file://{_PROJECT}", ".").replace(_PROJECT, ".")
 
 
 def read_pushed_pin(text: str) -> Pin:
@@ -59,10 +69,20 @@ def content(text: str) -> str:
     return hashlib.sha256(normal_form.encode()).hexdigest()
 
 
-def recorded(stack: StackSummary) -> RecordedStack:
-    """A pin's stack, with its secrets masked. A driver is the host's, so it is left out."""
-    variables = {name: shown_value(name, value) for name, value in stack.variables}
-    return replace(RecordedStack.of(stack), driver=None, env=variables)
+def recorded(lock: Lock) -> RecordedStack:
+    """A lock's stack, with its secrets masked. A driver is the host's, so it is left out."""
+    stack = RecordedStack.of(lock.summary)
+    files = [(file.name, file.version) for device in DEVICES for file in lock.all_files(device)]
+    releases = [(components.normal(name), v) for name, v in (*files, *lock.provided.items())]
+    listed = {*stack.packages.items(), *stack.main_components.items()}
+    origins = sides.origins(source for source in lock.sources if source.origin[0])
+    return replace(
+        stack,
+        driver=None,
+        env={name: shown_value(name, value) for name, value in lock.variables},
+        supporting=dict(release for release in releases if release not in listed),
+        origins=origins,
+    )
 
 
 def of_pin(pin: Pin) -> Iterator[Result]:
@@ -70,6 +90,7 @@ def of_pin(pin: Pin) -> Iterator[Result]:
     evidence = pin.baseline
     if not evidence or evidence.before_update:
         return
+    stack = recorded(pin.lock)
     for gain in evidence.results:
         speedup = gain.estimate
         if not (speedup and speedup.interval):
@@ -78,7 +99,7 @@ def of_pin(pin: Pin) -> Iterator[Result]:
             if not 0 < end < 1e100:  # they are drawn and averaged as logarithms
                 raise BadInput(f"interval cannot be {end!r:.40}")
         yield _result(
-            recorded(pin.lock.summary),
+            stack,
             Case(gain.workload, evidence.precision),
             hardware=evidence.host.hardware,
             driver=evidence.host.driver,
@@ -111,27 +132,56 @@ def _check_size(record: RunRecord, text: str) -> None:
         raise BadInput(f"the run is over the limit of {limit}")
 
 
-def of_run(record: RunRecord, run: str) -> Iterator[Result]:
-    """The speed-ups of a run that have an interval, and its failures."""
+def of_run(record: RunRecord, run: str) -> RunContents:
+    """The speed-ups of a run that have an interval, its failures, and the stacks of both."""
     assert record.host
-    if record.table.metric != "time":
-        return
-    stacks = {number: RecordedStack.of(stack) for number, stack in record.table.stacks.items()}
-    for timing in record.table.timings:
+    table = record.table
+    stacks = {number: RecordedStack.of(stack) for number, stack in table.stacks.items()}
+    amounts = {(timing.stack, timing.case): timing.amount for timing in table.timings}
+    working = {timing.case for timing in table.timings if timing.amount}
+    results: dict[tuple[str, str], Result] = {}
+    measured = {}
+    # A workload that fails in fp32 as well has failed once, and is named by the other precision.
+    for timing in sorted(table.timings, key=lambda timing: timing.case.precision == CONTROL):
         stack = stacks[timing.stack]
-        # A stack that was never built, or had no host, says nothing of this GPU.
-        has_failed = timing.failure and not timing.amount and not timing.failure.untried
+        result_with = partial(
+            _result,
+            stack,
+            timing.case,
+            hardware=record.host.hardware,
+            driver=", ".join(timing.drivers) or record.host.driver,
+            rounds=timing.rounds,
+            run=run,
+        )
+        own = []
         has_interval = timing.speedup and timing.speedup.interval
-        if (has_failed or has_interval) and has_control(timing.case.precision) and stack.components:
-            yield _result(
-                stack,
-                timing.case,
-                hardware=record.host.hardware,
-                driver=", ".join(timing.drivers) or record.host.driver,
-                rounds=timing.rounds,
-                speedup=timing.speedup,
-                run=run,
-            )
+        if has_interval and table.metric == "time" and has_control(timing.case.precision):
+            control = amounts.get((timing.stack, Case(timing.case.workload, CONTROL)))
+            own.append(_with_times(result_with(speedup=timing.speedup), timing.amount, control))
+        # A user's command that fails in every stack is more likely at fault than they are.
+        is_fair_trial = has_control(timing.case.precision) or timing.case in working
+        if _has_failed(timing) and is_fair_trial:
+            own.append(result_with(speedup=None, rounds=0 if own else timing.rounds))
+        for result in own if stack.components else ():
+            results.setdefault((result.key, result.stack_key), result)
+            measured[timing.stack] = stack
+    return RunContents(tuple(results.values()), tuple(measured.values()))
+
+
+def _has_failed(timing: Timing) -> bool:
+    """A stack that was never built says nothing of this GPU, and one failure may be the host's."""
+    if not timing.failure or timing.failure.untried:
+        return False
+    return not timing.amount or bool(timing.launches and timing.launches.failed > 1)
+
+
+def _with_times(result: Result, step: Estimate | None, control: Estimate | None) -> Result:
+    return replace(
+        result,
+        seconds=step.value if step else None,
+        seconds_interval=step.interval if step else None,
+        control_seconds=control.value if control else None,
+    )
 
 
 def _result(
@@ -150,6 +200,7 @@ def _result(
     low, high = speedup.interval if speedup and speedup.interval else (None, None)
     return Result(
         fingerprint=fingerprint(stack),
+        checksum=naming.word(stack.checksum, "a checksum") if stack.checksum else None,
         title=checked(title(stack)),
         hardware=checked(hardware),
         driver=checked(driver or "") or None,

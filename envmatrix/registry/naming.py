@@ -1,19 +1,18 @@
-"""Names, references and searches. A name ends up in paths and addresses, so it has one shape."""
+"""Names and references. A name ends up in paths and addresses, so it has one shape."""
 
 from __future__ import annotations
 
 import re
 
 from envmatrix.errors import BadInput
-from envmatrix.model import versions
-from envmatrix.model.registry import Version
+from envmatrix.model import components
+from envmatrix.stacks.names import canonical
 
 LATEST = "latest"
 MAX_TEXT = 2000
 
 _WORD = r"[a-z0-9][a-z0-9._-]{0,63}"
 _WORD_HINT = "use letters, digits, dots and dashes, up to 64"
-_MAX_TERMS = 10
 
 
 def word(text: str, what: str) -> str:
@@ -60,31 +59,16 @@ def text(given: str, what: str) -> str:
     return line
 
 
-def search_text(version: Version) -> str:
-    """The text in which a search looks for its terms. The server stores it, so it cannot change.
-
-    Each release ends in a dot, so that 8.1 is found in 8.1.0 and not in 8.10.
-    """
-    parts = (
-        f"{name.replace('_', '-')}={found}." for name, found in version.stack.components.items()
-    )
-    words = (version.name, version.user, version.note, f"content={version.content}.", *parts)
-    return f" {' '.join(words)}".lower().replace("\0", "")
+def position(after: str | None) -> int:
+    if not re.fullmatch("[0-9]{1,9}", after or "0"):
+        raise BadInput("`after` must be the `next` of an earlier page")
+    return int(after or 0)
 
 
-def search_terms(search: str) -> tuple[str, ...]:
-    """What a version's `search_text` must contain to fit a search.
-
-    `cudnn=8.1`, `cuDNN 8.1` and `tf2.14` look for a release. Any other word is plain text.
-    """
-    joined = re.sub(r" ?==? ?|(?<=[a-z]) (?=\d+\.\d)", "=", text(search, "the search").lower())
-    found = []
-    for term in joined.split():
-        term = re.sub(r"^(tf|torch|jax|py)(?=\d+\.)", r"\1=", term)
-        component, equals, version = term.partition("=")
-        component = {"tf": "tensorflow", "py": "python"}.get(component, component)
-        is_release = equals and (versions.is_dotted(version) or component == "content")
-        found.append(f" {component.replace('_', '-')}={version}." if is_release else term)
-    if len(found) > _MAX_TERMS:
-        raise BadInput(f"the search is over the limit of {_MAX_TERMS} words")
-    return tuple(found)
+def release(target: str) -> str:
+    """Check a target such as TF==2.12, and give it in its normal form: tensorflow=2.12."""
+    component, _, version = target.partition("=")
+    version = version.lstrip("= ").removesuffix(".*")
+    if not re.fullmatch(r"[0-9][\w.!+]{0,63}", version, re.A):
+        raise BadInput(f"{version[:80]!r} is not a version", "write it like keras=3.6.0")
+    return f"{canonical(word(components.meant(component), 'a component'))}={version}"

@@ -5,7 +5,6 @@ from __future__ import annotations
 import datetime
 import hashlib
 import json
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,8 +13,11 @@ from typing import IO, Any
 
 from envmatrix.errors import BadInput, Forbidden, NotFound
 from envmatrix.formats.bundle import MEMBER
+from envmatrix.formats.comparison import rows
 from envmatrix.model.choices import Role
 from envmatrix.model.lock import ImageLock, Lock
+from envmatrix.model.pin import Change
+from envmatrix.model.recorded_stack import fingerprint, stack_keys
 from envmatrix.model.registry import (
     ROLES,
     Caller,
@@ -25,6 +27,7 @@ from envmatrix.model.registry import (
     EventPage,
     Flag,
     Flagging,
+    FlagHits,
     Member,
     Move,
     Pulled,
@@ -33,18 +36,18 @@ from envmatrix.model.registry import (
     Recommendation,
     Run,
     RunPage,
-    Tally,
     Version,
+    VersionDiff,
     VersionPage,
-    fingerprint,
 )
-from envmatrix.registry import intake, naming, recommendation, tags
+from envmatrix.registry import intake, naming, tags
 from envmatrix.registry.files import FileStore
-from envmatrix.registry.storage import RunQuery, Storage, VersionQuery
-from envmatrix.stacks.names import canonical
+from envmatrix.registry.finder import PAGE_SIZE, Finder
+from envmatrix.registry.hazards import hazards
+from envmatrix.registry.overview import Overview
+from envmatrix.registry.storage import RunQuery, Storage
 
-PAGE_SIZE = 50
-
+_MAX_RESULTS_SHOWN = 200
 _MAX_FILES = 5000
 
 
@@ -60,6 +63,8 @@ class RegistryRules:
         self._storage = storage
         self._files = files
         self._caller = caller
+        self._finder = Finder(storage, caller.groups)
+        self.overview = Overview(storage, caller.groups)
 
     def whoami(self) -> Caller:
         return self._caller
@@ -80,7 +85,7 @@ class RegistryRules:
             content=intake.content(text),
             user=self._caller.user,
             time=timestamp(),
-            stack=replace(intake.recorded(lock.summary), name=name),
+            stack=replace(intake.recorded(lock), name=name),
             note=naming.text(push.note, "the note"),
             minimum_driver=lock.gpu.minimum_driver if lock.gpu else None,
             images=tuple(images),
@@ -88,7 +93,7 @@ class RegistryRules:
         files_by_name = {file.name: file for file in push.files}
         results = list(intake.of_pin(pin))
         pushed = self._storage.add_version(draft, text, results, list(files_by_name.values()))
-        return replace(pushed, version=self._with_tags([pushed.version])[0])
+        return replace(pushed, version=self._finder.with_tags([pushed.version])[0])
 
     def pull(self, reference: str) -> Pulled:
         name, wanted = naming.reference(reference)
@@ -112,40 +117,45 @@ class RegistryRules:
         raise NotFound(f"{name} has no version {wanted}", f"it has {known}")
 
     def show(self, reference: str) -> Details:
-        version = self.pull(reference).version
-        history = self._storage.versions(
-            VersionQuery(groups=None, limit=PAGE_SIZE, name=version.name)
-        )
-        results = self._storage.results(
-            self._caller.groups, fingerprint(version.stack), limit=4 * PAGE_SIZE
-        )
+        pulled = self.pull(reference)
+        version = pulled.version
+        history = self._finder.history(version.name, None)
+        results = self._storage.results(self._caller.groups, stack_keys(version.stack))
         return Details(
             version=version,
-            history=self._with_tags(history),
-            moves=tuple(reversed(self._moves(version.name)[-PAGE_SIZE:])),
-            results=tuple(results),
+            history=history.versions,
+            history_next=history.next,
+            flagged=history.flagged,
+            moves=tuple(reversed(self._moves(version.name))),
+            results=tuple(results[::-1][:_MAX_RESULTS_SHOWN]),
             flags=tuple(flag for flag in self.flags() if flag.hits(version.stack)),
             files=tuple(self._storage.members(version.name, version.number)),
+            hazards=_hazards(pulled.pin),
         )
+
+    def history(self, name: str, after: str | None = None) -> VersionPage:
+        name = naming.name(name)
+        self.pull(name)  # it must exist, and the caller must be allowed to read it
+        return self._finder.history(name, after)
 
     def versions(
         self, search: str, *, latest: bool = False, after: str | None = None
     ) -> VersionPage:
-        last_shown = None
-        if after:
-            name, number = naming.reference(after)
-            last_shown = (name, _position(number))
-        query = VersionQuery(
-            groups=self._caller.groups,
-            limit=PAGE_SIZE + 1,  # one more tells whether a page follows
-            terms=naming.search_terms(search),
-            latest=latest,
-            after=last_shown,
+        return self._finder.search(search, latest=latest, after=after)
+
+    def compare(self, before: str, after: str) -> VersionDiff:
+        old = self.pull(before)
+        new = self.pull(after)
+        changes = rows.between(intake.read_pin(old.pin), intake.read_pin(new.pin)).changes
+        flagged = self._finder.flagged([old.version, new.version])
+        ids = {id for own in flagged.values() for id in own}
+        return VersionDiff(
+            before=old.version,
+            after=new.version,
+            changes=tuple(map(_with_relative_paths, changes)),
+            flags=tuple(flag for flag in self.flags() if flag.id in ids),
+            flagged=flagged,
         )
-        found = self._storage.versions(query)
-        page = found[:PAGE_SIZE]
-        following = page[-1].reference if len(found) > PAGE_SIZE else None
-        return VersionPage(self._with_tags(page), following)
 
     def tag(self, name: str, tag: str, number: int | None) -> Move:
         name = naming.name(name)
@@ -208,48 +218,44 @@ class RegistryRules:
             hardware=naming.text(record.host.hardware, "the hardware"),
             driver=naming.text(record.host.driver or "", "the driver") or None,
             verdict=naming.word(record.verdict, "a verdict") if record.verdict else None,
+            is_upgrade=record.pin_changes is not None,
         )
-        return self._storage.add_run(run, text, list(intake.of_run(record, run.id)))
+        return self._storage.add_run(run, text, intake.of_run(record, run.id))
 
     def runs(self, hardware: str | None, driver: str | None, after: str | None) -> RunPage:
         query = RunQuery(
             groups=self._caller.groups,
             hardware=naming.text(hardware or "", "the search"),
             driver=naming.text(driver or "", "the search"),
-            skip=_position(after),
+            skip=naming.position(after),
             limit=PAGE_SIZE + 1,
         )
         found = self._storage.runs(query)
         return RunPage(tuple(found[:PAGE_SIZE]), _following(query.skip, len(found)))
 
     def run(self, id: str) -> dict[str, Any]:
-        _, document = self._run(id)
-        return dict(json.loads(document))
+        found = self._storage.run(self.run_facts(id).id)
+        assert found
+        return dict(json.loads(found[1]))
 
-    def tallies(self) -> list[Tally]:
-        return self._storage.tallies(self._caller.groups, None)
+    def run_facts(self, id: str) -> Run:
+        found = self._storage.run_facts(naming.word(id, "a run's id"))
+        if not found:
+            raise NotFound(f"the registry has no run {id}")
+        self._require("reader", found.group)
+        return found
 
-    def with_fingerprint(self, fingerprint: str) -> tuple[Version, ...]:
-        """The versions, under any name, that pin one and the same stack."""
-        query = VersionQuery(groups=self._caller.groups, limit=PAGE_SIZE, fingerprint=fingerprint)
-        return self._with_tags(self._storage.versions(query))
+    def revision(self) -> int:
+        """A number that every change raises."""
+        return self._storage.revision()
 
     def recommend(self, hardware: str, driver: str | None) -> Recommendation:
-        groups = self._caller.groups
-        pinned = self._storage.pinned_fingerprints(groups)
-        tallies = self._storage.tallies(groups, naming.text(hardware, "the hardware"))
-        known = [tally for tally in tallies if tally.fingerprint in pinned]
-        return recommendation.recommend(known, driver, self.with_fingerprint, self.flags())
+        return self.overview.recommend(naming.text(hardware, "the hardware"), driver)
 
     def flag(self, flagging: Flagging) -> Flag:
         self._require("writer")
-        if "=" in flagging.target:
-            target = _flagged_release(flagging.target)
-            flagged_stack = None
-        else:
-            version = self.pull(flagging.target).version
-            target = version.reference
-            flagged_stack = fingerprint(version.stack)
+        version = None if "=" in flagging.target else self.pull(flagging.target).version
+        target = version.reference if version else naming.release(flagging.target)
         reason = naming.text(flagging.reason, "the reason")
         if not reason:
             raise BadInput("a flag needs a reason")
@@ -261,8 +267,9 @@ class RegistryRules:
             time=timestamp(),
             use=None if flagging.use is None else naming.text(flagging.use, "what to use"),
             run=flagging.run,
-            hardware=self._run(flagging.run)[0].hardware if flagging.run else None,
-            fingerprint=flagged_stack,
+            hardware=self.run_facts(flagging.run).hardware if flagging.run else None,
+            fingerprint=fingerprint(version.stack) if version else None,
+            checksum=version.stack.checksum if version else None,
         )
         return self._storage.add_flag(draft)
 
@@ -277,13 +284,14 @@ class RegistryRules:
         return flag
 
     def flags(self) -> tuple[Flag, ...]:
-        """A release's flag is for the whole lab, and a version's for those who may read it."""
-        flags = self._storage.flags()
-        return tuple(flag for flag in flags if not flag.fingerprint or self._may_see(flag.target))
+        return self._finder.flags()
+
+    def flag_hits(self) -> tuple[FlagHits, ...]:
+        return tuple(map(self._finder.flag_hits, self.flags()))
 
     def audit(self, after: str | None) -> EventPage:
         self._require("admin")
-        skip = _position(after)
+        skip = naming.position(after)
         found = self._storage.events(skip, PAGE_SIZE + 1)
         return EventPage(tuple(found[:PAGE_SIZE]), _following(skip, len(found)))
 
@@ -327,37 +335,24 @@ class RegistryRules:
             if self._files.size(file.sha256) != file.size:
                 raise BadInput(f"{file.name} has not been uploaded", "push again")
 
-    def _run(self, id: str) -> tuple[Run, str]:
-        found = self._storage.run(naming.word(id, "a run's id"))
-        if not found:
-            raise NotFound(f"the registry has no run {id}")
-        self._require("reader", found[0].group)
-        return found
-
     def _moves(self, name: str) -> list[Move]:
         return self._storage.moves([name])[name]
-
-    def _with_tags(self, found: Sequence[Version]) -> tuple[Version, ...]:
-        moves = self._storage.moves({version.name for version in found})
-        return tuple(tags.attach(version, tags.current(moves[version.name])) for version in found)
 
     def _event(self, action: str, subject: str) -> Event:
         return Event(timestamp(), self._caller.user, action, subject)
 
 
-def _flagged_release(target: str) -> str:
-    """Check a target such as Keras==3.6.0, and give it in its normal form: keras=3.6.0."""
-    component, _, release = target.partition("=")
-    release = release.lstrip("=")
-    if not re.fullmatch(r"[0-9][\w.!+]{0,63}", release, re.A):
-        raise BadInput(f"{release[:80]!r} is not a version", "write it like keras=3.6.0")
-    return f"{canonical(naming.word(component, 'a component'))}={release}"
+def _hazards(pin: str) -> tuple[str, ...]:
+    try:
+        return tuple(map(intake.with_relative_paths, hazards(intake.read_pin(pin))))
+    except BadInput as error:  # another release may have written it into a folder
+        return (f"It could not be checked for what may run code, since {error.message}.",)
 
 
-def _position(after: str | None) -> int:
-    if not re.fullmatch("[0-9]{1,9}", after or "0"):
-        raise BadInput("`after` must be the `next` of an earlier page")
-    return int(after or 0)
+def _with_relative_paths(change: Change) -> Change:
+    before = change.before and intake.with_relative_paths(change.before)
+    after = change.after and intake.with_relative_paths(change.after)
+    return replace(change, before=before, after=after)
 
 
 def _following(skip: int, count: int) -> str | None:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
+from envmatrix.model.recorded_stack import RecordedStack
 from envmatrix.model.registry import (
     Event,
     Flag,
@@ -18,6 +19,9 @@ from envmatrix.model.registry import (
     Tally,
     Version,
 )
+from envmatrix.registry.conditions import EVERY, Condition, Keyword
+
+T = TypeVar("T")
 
 Groups = tuple[str, ...] | None
 """The groups that the caller may see, or None for all."""
@@ -30,8 +34,7 @@ class VersionQuery:
     groups: Groups
     limit: int
     name: str | None = None
-    fingerprint: str | None = None
-    terms: tuple[str, ...] = ()  # each must be in the version's `naming.search_text`
+    condition: Condition = EVERY
     latest: bool = False  # only the newest of each name
     after: tuple[str, int] | None = None  # the name and number that the page before ended with
 
@@ -41,10 +44,37 @@ class RunQuery:
     """A query selects pushed runs, which come newest first."""
 
     groups: Groups
-    hardware: str  # any part of its name, in any case
-    driver: str  # the start of its version
-    skip: int
     limit: int
+    skip: int = 0
+    hardware: str = ""  # any part of its name, in any case
+    driver: str = ""  # the start of its version
+    upgrades: bool = False  # only those
+
+
+class Entry(NamedTuple):
+    """An entry is the little of a version that it takes to rank thousands of them."""
+
+    name: str
+    number: int
+    fingerprint: str
+    checksum: str | None
+    minimum_driver: str | None
+
+    @property
+    def reference(self) -> str:
+        return f"{self.name}@{self.number}"
+
+    @property
+    def stack_keys(self) -> set[str]:
+        return {self.fingerprint, self.checksum or self.fingerprint}
+
+
+@dataclass(frozen=True)
+class RunContents:
+    """The contents of a run are its results, and the stacks that those are of."""
+
+    results: tuple[Result, ...]
+    stacks: tuple[RecordedStack, ...]
 
 
 class Storage(Protocol):
@@ -63,6 +93,12 @@ class Storage(Protocol):
 
     def versions(self, query: VersionQuery) -> list[Version]: ...
 
+    def entries(self, groups: Groups, condition: Condition) -> list[Entry]:
+        """All the versions that meet a condition, in the order that they were pushed."""
+
+    def has_keyword(self, keyword: Keyword) -> bool:
+        """Whether any version meets this condition."""
+
     def members(self, name: str, number: int) -> list[Member]: ...
 
     def referenced_hashes(self) -> set[str]:
@@ -74,19 +110,31 @@ class Storage(Protocol):
     def add_move(self, name: str, decide: Callable[[list[Move]], Move]) -> Move:
         """Nothing comes between the moves that `decide` is given and the one that it makes."""
 
-    def add_run(self, run: Run, document: str, results: Sequence[Result]) -> Run: ...
+    def add_run(self, run: Run, document: str, contents: RunContents) -> Run: ...
 
     def run(self, id: str) -> tuple[Run, str] | None:
         """A run, and the text of its document."""
 
+    def run_facts(self, id: str) -> Run | None: ...
+
     def runs(self, query: RunQuery) -> list[Run]: ...
 
-    def results(self, groups: Groups, fingerprint: str, limit: int) -> list[Result]: ...
+    def run_stacks(self) -> dict[str, RecordedStack]:
+        """The stacks of the runs' results, by their `stack_key`."""
 
-    def tallies(self, groups: Groups, hardware: str | None) -> list[Tally]: ...
+    def results(self, groups: Groups, stack_keys: Collection[str]) -> list[Result]:
+        """The results of these stacks, oldest first, and as `evidence.distinct` counts them."""
 
-    def pinned_fingerprints(self, groups: Groups) -> set[str]:
-        """The fingerprints that some version has."""
+    def tallies(
+        self,
+        groups: Groups,
+        *,
+        hardware: str | None = None,
+        stack_keys: Collection[str] | None = None,
+    ) -> list[Tally]: ...
+
+    def hardware(self, groups: Groups) -> list[str]:
+        """The models of GPU and CPU that have results."""
 
     def add_flag(self, draft: Flag) -> Flag:
         """Give the draft its id."""
@@ -99,6 +147,12 @@ class Storage(Protocol):
 
     def events(self, skip: int, limit: int) -> list[Event]:
         """The audit log, newest first."""
+
+    def revision(self) -> int:
+        """A number that every change raises."""
+
+    def remembered(self, question: Hashable, answer: Callable[[], T]) -> T:
+        """The answer, which may be one that was given before, if nothing has changed since."""
 
 
 def event_of(change: Version | Run | Flag) -> Event:

@@ -203,6 +203,7 @@ def stack(summary: StackSummary) -> results.Stack:
             for package in summary.conda_packages
         },
         "env": {name: shown_value(name, value) for name, value in summary.variables},
+        "checksum": summary.checksum,
     }
 
 

@@ -10,7 +10,7 @@ from envmatrix.analysis.changes import changes
 from envmatrix.model.diagnosis import Diagnosis
 from envmatrix.model.measurement import AS_IS, CONTROL, Case
 from envmatrix.model.record import PinChanges, RunRecord
-from envmatrix.model.registry import RecordedStack
+from envmatrix.model.recorded_stack import RecordedStack
 from envmatrix.model.results import Bisection, Breakdown, Estimate, Finding, Share, Table, Timing
 from envmatrix.report import amount_charts, diagnosis, findings, intervals, layout, verdict_chart
 from envmatrix.report.charts import Chart

@@ -7,24 +7,26 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from envmatrix.model import units
+from envmatrix.model.recorded_stack import RecordedStack, title
 from envmatrix.model.registry import (
     Details,
     Event,
     Flag,
+    FlagHits,
     Move,
     Recommendation,
-    RecordedStack,
     Result,
     Run,
     Tally,
     Version,
-    title,
+    VersionPage,
 )
 from envmatrix.model.stack import PREFIXES
 from envmatrix.model.versions import series
 from envmatrix.report import documents, intervals, layout, suggestions
 
 _PASSED_OVER_SHOWN = 5
+_HITS_SHOWN = 3
 
 
 def document(**parts: object) -> documents.Document:
@@ -50,20 +52,35 @@ def flagged(flag: Flag) -> str:
     return f"{text} `envmatrix registry recommend` names another."
 
 
-def flags(found: Sequence[Flag]) -> str:
-    if not found:
-        return "Nothing is flagged."
-    return "\n".join(layout.paragraph(flagged(flag), f"{flag.id}. ") for flag in found)
+def flags(found: Sequence[FlagHits]) -> str:
+    paragraphs = (
+        layout.paragraph(f"{flagged(hits.flag)} {_reach(hits)}", f"{hits.flag.id}. ")
+        for hits in found
+    )
+    return "\n".join(paragraphs) or "Nothing is flagged."
 
 
-def versions(found: Sequence[Version]) -> str:
-    if not found:
+def _reach(hits: FlagHits) -> str:
+    if not hits.count:
+        return "It hits no version in the registry."
+    named = ", ".join(hits.versions[:_HITS_SHOWN])
+    if hits.count <= _HITS_SHOWN:
+        return f"It hits {named}."
+    search = f"`envmatrix registry list flag={hits.flag.id}`"
+    return f"It hits {named} and {hits.count - _HITS_SHOWN} more, which {search} shows."
+
+
+def versions(page: VersionPage) -> str:
+    if not page.versions:
         return "No version fits."
-    rows = [["version", "stack", "by", "on"]]
-    for version in found:
+    rows = [["version", "stack", "by", "on", "matched" if page.matches else ""]]
+    for version in page.versions:
         name = " ".join([version.reference, *version.tags])
-        rows.append([name, _short_name(version.stack), version.user, _day(version.time)])
-    return layout.columns(rows, left=4)
+        if version.reference in page.flagged:
+            name += " (flagged)"
+        matched = ", ".join(page.matches.get(version.reference, ()))
+        rows.append([name, _short_name(version.stack), version.user, _day(version.time), matched])
+    return layout.columns(rows, left=5)
 
 
 def runs(found: Sequence[Run]) -> str:
@@ -97,15 +114,24 @@ def details(found: Details) -> str:
         name += f" ({', '.join(version.tags)})"
     answer = f"{name} is {title(version.stack)}, pushed by {version.user} on {_day(version.time)}."
     moves = (f"{_day(move.time)} {move.user}: {moved(version.name, move)}" for move in found.moves)
+    warnings = [*(f"{flagged(flag)} (flag {flag.id})" for flag in found.flags), *found.hazards]
     return layout.sections(
         layout.paragraph(answer),
-        "\n".join(layout.paragraph(flagged(flag), "warning: ", "  ") for flag in found.flags),
+        "\n".join(layout.paragraph(warning, "warning: ", "  ") for warning in warnings),
         layout.bullets(_facts(found)),
         *_speedups(found.results),
-        versions(found.history) if len(found.history) > 1 else "",
+        _history(found) if len(found.history) > 1 else "",
         "\n".join(moves),
         _next_command(version),
     )
+
+
+def _history(found: Details) -> str:
+    table = versions(VersionPage(found.history, flagged=found.flagged))
+    if not found.history_next:
+        return table
+    older = layout.counted(found.history[-1].number - 1, "older version")
+    return f"{table}\nAnd {older}: envmatrix registry show {found.version.reference} --all"
 
 
 def _facts(found: Details) -> Iterator[str]:

@@ -17,6 +17,7 @@ from envmatrix.model.registry import (
     EventPage,
     Flag,
     Flagging,
+    FlagHits,
     Move,
     Pulled,
     Push,
@@ -24,6 +25,7 @@ from envmatrix.model.registry import (
     Recommendation,
     Run,
     RunPage,
+    VersionDiff,
     VersionPage,
 )
 from envmatrix.registry.rules import RegistryRules
@@ -80,6 +82,18 @@ def push(registry: Registry, group: str, name: str, body: Push, response: Respon
     pushed = registry.push(f"{group}/{name}", body)
     response.status_code = 201 if pushed.is_new else 200
     return pushed
+
+
+@router.get(f"{_STACK}/versions")
+def history(registry: Registry, group: str, name: str, after: str | None = None) -> VersionPage:
+    """One page of a name's versions, newest first."""
+    return registry.history(f"{group}/{name}", after)
+
+
+@router.get("/diff")
+def compare(registry: Registry, before: str, after: str) -> VersionDiff:
+    """The rows of `envmatrix diff` for two versions, each written like vision/baseline@3."""
+    return registry.compare(before, after)
 
 
 @router.get(_VERSION)
@@ -153,6 +167,12 @@ def recommend(registry: Registry, hardware: str, driver: str | None = None) -> R
 @router.get("/flags")
 def list_flags(registry: Registry) -> tuple[Flag, ...]:
     return registry.flags()
+
+
+@router.get("/flag-hits")
+def flag_hits(registry: Registry) -> tuple[FlagHits, ...]:
+    """Each flag, with the first versions that it hits. A search for flag=ID finds them all."""
+    return registry.flag_hits()
 
 
 @router.post("/flags", status_code=201)

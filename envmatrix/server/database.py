@@ -14,10 +14,10 @@ from alembic.config import Config
 from alembic.util import CommandError
 from filelock import FileLock
 from sqlalchemy import Connection, exc
-from sqlalchemy.dialects import postgresql, sqlite
 
 from envmatrix.errors import BadInput, Unavailable
 from envmatrix.registry.files import FileStore
+from envmatrix.server import indexing
 
 _EXAMPLE = "write it like postgresql://user@host/envmatrix, or leave it out for SQLite"
 _SQLITE_OPTIONS: dict[str, Any] = {"timeout": 60, "isolation_level": None}
@@ -47,6 +47,7 @@ class Database:
         self._writer = threading.Lock() if self.is_sqlite else nullcontext()
 
     def migrate(self, revision: str = "head") -> None:
+        """It is one transaction, so the tables stay as they were if it is cut off."""
         config = Config()
         config.set_main_option("script_location", "envmatrix.server:migrations")
         with FileLock(self.folder / "migrating.lock"), self.writing() as connection:
@@ -55,6 +56,8 @@ class Database:
                 command.upgrade(config, revision)
             except CommandError:
                 raise Unavailable("these tables are from a later envmatrix", "upgrade it") from None
+            if revision == "head":
+                indexing.catch_up(connection)
 
     @contextmanager
     def reading(self, *, is_snapshot: bool = False) -> Iterator[Connection]:
@@ -74,10 +77,6 @@ class Database:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
-
-    def insert_new(self, table: sqlalchemy.Table) -> Any:
-        """An INSERT that passes over the rows that are there already."""
-        return (sqlite if self.is_sqlite else postgresql).insert(table).on_conflict_do_nothing()
 
     def close(self) -> None:
         self._engine.dispose()

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from envmatrix.model.registry import Tally, Version
-from envmatrix.registry.rules import PAGE_SIZE, RegistryRules
+from envmatrix.registry.finder import PAGE_SIZE
+from envmatrix.registry.rules import RegistryRules
 from envmatrix.report import intervals, layout, outline
 
 _MAX_COLUMNS = 12
@@ -41,33 +42,30 @@ class HardwareGrid:
 
 
 def build(registry: RegistryRules, skip: int) -> HardwareGrid:
-    stack_rounds: Counter[tuple[str, str]] = Counter()
+    stacks = sorted(
+        registry.overview.measured(), key=lambda stack: -sum(t.rounds for t in stack.tallies)
+    )
     column_rounds: Counter[GridColumn] = Counter()
-    tallies = {}
-    for tally in registry.tallies():
-        column = GridColumn(tally.hardware, tally.driver or "")
-        stack_rounds[tally.title, tally.fingerprint] += tally.rounds
-        column_rounds[column] += tally.rounds
-        tallies[tally.fingerprint, column] = tally
+    for stack in stacks:
+        for tally in stack.tallies:
+            column_rounds[GridColumn(tally.hardware, tally.driver or "")] += tally.rounds
     columns = sorted(column for column, _ in column_rounds.most_common(_MAX_COLUMNS))
-    flags = registry.flags()
     end = skip + PAGE_SIZE
     rows = []
-    for (title, fingerprint), _ in stack_rounds.most_common(end)[skip:]:
-        pinned = registry.with_fingerprint(fingerprint)
-        version = max(pinned, key=lambda version: (bool(version.tags), version.time), default=None)
+    for stack in stacks[skip:end]:
+        tallies = {GridColumn(t.hardware, t.driver or ""): t for t in stack.tallies}
         row = GridRow(
-            title=title,
-            version=version,
-            is_flagged=version is not None and any(flag.hits(version.stack) for flag in flags),
-            cells=[_cell(tallies.get((fingerprint, column))) for column in columns],
+            title=stack.title,
+            version=registry.pull(stack.reference).version if stack.reference else None,
+            is_flagged=bool(stack.flags),
+            cells=[_cell(tallies.get(column)) for column in columns],
         )
         rows.append(row)
     return HardwareGrid(
         columns=columns,
         rows=rows,
         hidden_columns=len(column_rounds) - len(columns),
-        following=end if len(stack_rounds) > end else None,
+        following=end if len(stacks) > end else None,
     )
 
 

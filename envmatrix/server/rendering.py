@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
 from envmatrix.model import units
-from envmatrix.model.registry import title
+from envmatrix.model.recorded_stack import title
 from envmatrix.report import outline, page
 
 

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import json
 import math
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import asdict, replace
-from functools import cache
-from typing import Any, TypeVar
+from collections.abc import Callable, Collection, Hashable, Sequence
+from dataclasses import replace
+from typing import Any
 
-from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, Connection, Executable, Row, Table, func, or_, select, true
+from sqlalchemy import Connection, Executable, Row, func, or_, select
 
+from envmatrix.model.recorded_stack import RecordedStack
 from envmatrix.model.registry import (
     Event,
     Flag,
@@ -23,39 +21,29 @@ from envmatrix.model.registry import (
     Run,
     Tally,
     Version,
-    fingerprint,
 )
-from envmatrix.registry import naming, storage
-from envmatrix.registry.storage import Groups, RunQuery, VersionQuery
+from envmatrix.registry import conditions, evidence, storage
+from envmatrix.registry.conditions import Condition, Keyword
+from envmatrix.registry.storage import Entry, Groups, RunContents, RunQuery, T, VersionQuery
+from envmatrix.server import filters, rows
 from envmatrix.server.database import Database
+from envmatrix.server.filters import within
+from envmatrix.server.rows import from_json, insert_event, insert_new, to_json
 from envmatrix.server.tables import (
     events,
     flags,
+    keywords,
     members,
     moves,
     pins,
     results,
+    run_stacks,
     runs,
     stacks,
     versions,
 )
 
-T = TypeVar("T")
-
-_adapter: Any = cache(TypeAdapter)
-
-
-def to_json(value: Any) -> str:
-    return json.dumps(asdict(value))
-
-
-def from_json(kind: type[T], record: str) -> T:
-    found: T = _adapter(kind).validate_json(record)
-    return found
-
-
-def insert_event(connection: Connection, event: Event) -> None:
-    connection.execute(events.insert().values(record=to_json(event)))
+_MAX_ANSWERS = 5000
 
 
 class DatabaseStorage:
@@ -63,12 +51,13 @@ class DatabaseStorage:
 
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._answers: tuple[int, dict[Hashable, Any]] = (0, {})  # with the revision they are of
 
     def add_version(
         self, draft: Version, pin: str, results: Sequence[Result], files: Sequence[Member]
     ) -> Pushed:
         with self._database.writing() as connection:
-            connection.execute(self._database.insert_new(stacks).values(name=draft.name, latest=0))
+            connection.execute(insert_new(connection, stacks).values(name=draft.name, latest=0))
             latest = self._lock(connection, draft.name)
             same_content = connection.execute(
                 select(pins.c.version, pins.c.record)
@@ -80,7 +69,7 @@ class DatabaseStorage:
                 row_id = same_content.version
             else:
                 version = replace(draft, number=latest + 1)
-                row_id = self._insert_version(connection, version, pin, results)
+                row_id = _insert_version(connection, version, pin, results)
             if added := _insert_members(connection, row_id, files):
                 insert_event(connection, storage.event_of_files(draft, version, added))
         return Pushed(version, is_new=not same_content)
@@ -95,13 +84,11 @@ class DatabaseStorage:
     def versions(self, query: VersionQuery) -> list[Version]:
         column = versions.c
         chosen = select(column.id, column.name, column.number)
-        chosen = chosen.where(_within(versions, query.groups))
-        for term in query.terms:
-            chosen = chosen.where(column.haystack.contains(term, autoescape=True))
+        chosen = chosen.where(
+            within(versions, query.groups), filters.meets(query.condition, query.groups)
+        )
         if query.name:
             chosen = chosen.where(column.name == query.name)
-        if query.fingerprint:
-            chosen = chosen.where(column.fingerprint == query.fingerprint)
         if query.after:
             name, number = query.after
             chosen = chosen.where(
@@ -112,6 +99,20 @@ class DatabaseStorage:
         page = chosen.order_by(column.name, column.number.desc()).limit(query.limit).subquery()
         found = select(pins.c.record).join(page, page.c.id == pins.c.version)
         return self._records(Version, found.order_by(page.c.name, page.c.number.desc()))
+
+    def entries(self, groups: Groups, condition: Condition) -> list[Entry]:
+        query = select(*versions.c["name", "number", "fingerprint", "checksum", "minimum_driver"])
+        query = query.where(within(versions, groups), filters.meets(condition, groups))
+        found = self._rows(query.order_by(versions.c.id))
+        return [
+            Entry(name, number, fingerprint, checksum or None, minimum_driver)
+            for name, number, fingerprint, checksum, minimum_driver in found
+        ]
+
+    def has_keyword(self, keyword: Keyword) -> bool:
+        query = select(keywords.c.word).where(filters.starts_with(*keyword.prefixes))
+        # Without an order, PostgreSQL would scan the table in the hope of an early hit.
+        return bool(self._rows(query.order_by(keywords.c.word).limit(1)))
 
     def members(self, name: str, number: int) -> list[Member]:
         query = select(members.c.name, members.c.sha256, members.c.size).join(versions)
@@ -133,22 +134,24 @@ class DatabaseStorage:
             earlier = select(moves.c.record).where(moves.c.name == name).order_by(moves.c.id)
             move = decide([from_json(Move, record) for record in connection.scalars(earlier)])
             connection.execute(moves.insert().values(name=name, record=to_json(move)))
+            _move_keyword(connection, name, move)
             insert_event(connection, storage.event_of_move(name, move))
         return move
 
-    def add_run(self, run: Run, document: str, results: Sequence[Result]) -> Run:
-        insert = self._database.insert_new(runs).values(
-            key=run.id,
-            group_name=run.group,
-            hardware=run.hardware.lower(),
-            driver=run.driver or "",
-            record=to_json(run),
-            document=document,
-        )
+    def add_run(self, run: Run, document: str, contents: RunContents) -> Run:
         with self._database.writing() as connection:
+            insert = insert_new(connection, runs).values(
+                key=run.id,
+                group_name=run.group,
+                hardware=run.hardware.lower(),
+                driver=run.driver or "",
+                is_upgrade=run.is_upgrade,
+                record=to_json(run),
+                document=document,
+            )
             is_new = connection.scalar(insert.returning(runs.c.id)) is not None
             if is_new:
-                self._insert_results(connection, run.group, results)
+                rows.insert_run_contents(connection, run.group, contents)
                 insert_event(connection, storage.event_of(run))
         return self._records(Run, select(runs.c.record).where(runs.c.key == run.id))[0]
 
@@ -156,34 +159,51 @@ class DatabaseStorage:
         found = self._rows(select(runs.c.record, runs.c.document).where(runs.c.key == id))
         return (from_json(Run, found[0].record), found[0].document) if found else None
 
+    def run_facts(self, id: str) -> Run | None:
+        return next(iter(self._records(Run, select(runs.c.record).where(runs.c.key == id))), None)
+
     def runs(self, query: RunQuery) -> list[Run]:
         chosen = select(runs.c.record).where(
-            _within(runs, query.groups),
+            within(runs, query.groups),
             runs.c.hardware.contains(query.hardware.lower(), autoescape=True),
             runs.c.driver.startswith(query.driver, autoescape=True),
         )
+        if query.upgrades:
+            chosen = chosen.where(runs.c.is_upgrade)
         page = chosen.order_by(runs.c.id.desc()).offset(query.skip).limit(query.limit)
         return self._records(Run, page)
 
-    def results(self, groups: Groups, fingerprint: str, limit: int) -> list[Result]:
-        query = select(results.c.record).where(
-            _within(results, groups), results.c.fingerprint == fingerprint
-        )
-        found = self._records(Result, query.order_by(results.c.id.desc()).limit(limit))
-        by_key = {result.key: result for result in found}  # two groups may hold the same result
-        return list(by_key.values())
+    def run_stacks(self) -> dict[str, RecordedStack]:
+        found = self._rows(select(run_stacks))
+        return {row.stack_key: from_json(RecordedStack, row.record) for row in found}
 
-    def tallies(self, groups: Groups, hardware: str | None) -> list[Tally]:
-        identity = results.c["key", "fingerprint", "title", "hardware", "driver", "rounds"]
+    def results(self, groups: Groups, stack_keys: Collection[str]) -> list[Result]:
+        """Those of other stacks with the same fingerprint may tell which stack a run was of."""
+        is_related = or_(results.c.stack_key.in_(stack_keys), results.c.fingerprint.in_(stack_keys))
+        query = select(results.c.record).where(within(results, groups), is_related)
+        found = evidence.distinct(self._records(Result, query.order_by(results.c.id)))
+        return [result for result in found if result.stack_key in stack_keys]
+
+    def tallies(
+        self,
+        groups: Groups,
+        *,
+        hardware: str | None = None,
+        stack_keys: Collection[str] | None = None,
+    ) -> list[Tally]:
+        identity = results.c["key", "stack_key", "fingerprint", "title", "hardware", "driver"]
         chosen = select(
             *identity,
+            func.min(results.c.rounds).label("rounds"),
             func.min(results.c.log_speedup).label("log_speedup"),
             func.min(results.c.log_low).label("log_low"),
-        ).where(_within(results, groups))
-        if hardware:
+        ).where(filters.is_counted(groups))
+        if hardware is not None:
             chosen = chosen.where(results.c.hardware == hardware)
-        distinct = chosen.group_by(*identity).subquery()  # two groups may hold the same result
-        alike = distinct.c["fingerprint", "title", "hardware", "driver"]
+        if stack_keys is not None:
+            chosen = chosen.where(results.c.stack_key.in_(stack_keys))
+        distinct = chosen.group_by(*identity).subquery()  # runs and pins may hold the same result
+        alike = distinct.c["stack_key", "fingerprint", "title", "hardware", "driver"]
         query = select(
             *alike,
             func.count().label("results"),
@@ -194,9 +214,9 @@ class DatabaseStorage:
         ).group_by(*alike)
         return [_tally(row) for row in self._rows(query)]
 
-    def pinned_fingerprints(self, groups: Groups) -> set[str]:
-        query = select(versions.c.fingerprint).where(_within(versions, groups)).distinct()
-        return {row.fingerprint for row in self._rows(query)}
+    def hardware(self, groups: Groups) -> list[str]:
+        query = select(results.c.hardware).where(within(results, groups)).distinct()
+        return sorted(row.hardware for row in self._rows(query))
 
     def add_flag(self, draft: Flag) -> Flag:
         with self._database.writing() as connection:
@@ -224,52 +244,25 @@ class DatabaseStorage:
         query = select(events.c.record).order_by(events.c.id.desc()).offset(skip).limit(limit)
         return self._records(Event, query)
 
+    def revision(self) -> int:
+        """The events are counted, since PostgreSQL may commit their ids out of order."""
+        return int(self._rows(select(func.count()).select_from(events))[0][0])
+
+    def remembered(self, question: Hashable, answer: Callable[[], T]) -> T:
+        revision = self.revision()
+        known_revision, answers = self._answers
+        if revision != known_revision or len(answers) > _MAX_ANSWERS:
+            answers = {}
+            self._answers = (revision, answers)
+        if question not in answers:
+            answers[question] = answer()
+        found: T = answers[question]
+        return found
+
     def _lock(self, connection: Connection, name: str) -> int:
         """Lock a name's row, so that its writers take turns. Returns its latest number."""
         query = select(stacks.c.latest).where(stacks.c.name == name).with_for_update(key_share=True)
         return int(connection.execute(query).scalar_one())
-
-    def _insert_version(
-        self, connection: Connection, version: Version, pin: str, results: Sequence[Result]
-    ) -> int:
-        """Returns the id of its row."""
-        group = version.name.partition("/")[0]
-        connection.execute(
-            stacks.update().where(stacks.c.name == version.name).values(latest=version.number)
-        )
-        insert = versions.insert().values(
-            name=version.name,
-            number=version.number,
-            group_name=group,
-            content=version.content,
-            fingerprint=fingerprint(version.stack),
-            haystack=naming.search_text(version),
-        )
-        row_id: int = connection.execute(insert.returning(versions.c.id)).scalar_one()
-        connection.execute(pins.insert().values(version=row_id, record=to_json(version), pin=pin))
-        self._insert_results(connection, group, results)
-        insert_event(connection, storage.event_of(version))
-        return row_id
-
-    def _insert_results(self, connection: Connection, group: str, found: Sequence[Result]) -> None:
-        rows = [
-            {
-                "key": result.key,
-                "group_name": group,
-                "fingerprint": result.fingerprint,
-                "title": result.title,
-                "hardware": result.hardware,
-                "driver": result.driver,
-                "rounds": result.rounds,
-                "log_speedup": math.log(result.speedup) if result.speedup else None,
-                "log_low": math.log(result.low) if result.low else None,
-                "record": to_json(result),
-            }
-            # Two writers that inserted in different orders could deadlock.
-            for result in sorted(found, key=lambda result: result.key)
-        ]
-        if rows:
-            connection.execute(self._database.insert_new(results), rows)
 
     def _rows(self, query: Executable) -> Sequence[Any]:
         with self._database.reading() as connection:
@@ -279,23 +272,59 @@ class DatabaseStorage:
         return [from_json(kind, row.record) for row in self._rows(query)]
 
 
+def _insert_version(
+    connection: Connection, version: Version, pin: str, results: Sequence[Result]
+) -> int:
+    """Returns the id of its row."""
+    group = version.name.partition("/")[0]
+    connection.execute(
+        stacks.update().where(stacks.c.name == version.name).values(latest=version.number)
+    )
+    insert = versions.insert().values(
+        name=version.name,
+        number=version.number,
+        group_name=group,
+        content=version.content,
+        **rows.derived_columns(version),
+    )
+    row_id: int = connection.execute(insert.returning(versions.c.id)).scalar_one()
+    connection.execute(pins.insert().values(version=row_id, record=to_json(version), pin=pin))
+    rows.insert_keywords(connection, row_id, version)
+    rows.insert_results(connection, group, results)
+    insert_event(connection, storage.event_of(version))
+    return row_id
+
+
+def _move_keyword(connection: Connection, name: str, move: Move) -> None:
+    """A tag is a keyword of the version that it points at."""
+    word = conditions.fact("tag", move.tag)
+    of_name = select(versions.c.id).where(versions.c.name == name)
+    connection.execute(
+        keywords.delete().where(keywords.c.word == word, keywords.c.version.in_(of_name))
+    )
+    if move.number:
+        row_id = connection.scalar(of_name.where(versions.c.number == move.number))
+        connection.execute(keywords.insert().values(word=word, version=row_id))
+
+
 def _insert_members(connection: Connection, row_id: int, files: Sequence[Member]) -> int:
     """Add the files that a version does not have yet. Returns how many those are."""
     present = set(connection.scalars(select(members.c.name).where(members.c.version == row_id)))
-    rows = [
+    added = [
         {"version": row_id, "name": file.name, "sha256": file.sha256, "size": file.size}
         for file in files
         if file.name not in present
     ]
-    if rows:
-        connection.execute(members.insert(), rows)
-    return len(rows)
+    if added:
+        connection.execute(members.insert(), added)
+    return len(added)
 
 
 def _tally(row: Row[Any]) -> Tally:
     """The mean of logarithms gives a geometric mean."""
     return Tally(
         fingerprint=row.fingerprint,
+        checksum=None if row.stack_key == row.fingerprint else row.stack_key,
         title=row.title,
         hardware=row.hardware,
         driver=row.driver,
@@ -305,7 +334,3 @@ def _tally(row: Row[Any]) -> Tally:
         speedup=None if row.log_speedup is None else math.exp(row.log_speedup),
         low=None if row.log_low is None else math.exp(row.log_low),
     )
-
-
-def _within(table: Table, groups: Groups) -> ColumnElement[bool]:
-    return true() if groups is None else table.c.group_name.in_(groups)

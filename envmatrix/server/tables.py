@@ -33,7 +33,9 @@ versions = Table(
     Column("group_name", Text, nullable=False),
     Column("content", Text, nullable=False),
     Column("fingerprint", Text, nullable=False, index=True),
-    Column("haystack", Text, nullable=False),  # `naming.search_text`
+    Column("haystack", Text, nullable=False),  # `conditions.haystack`
+    Column("checksum", Text, index=True),  # empty if not known, and null until it was derived
+    Column("minimum_driver", Text),
     Index("ix_versions_number", "name", "number", unique=True),
     Index("ix_versions_content", "name", "content", unique=True),
 )
@@ -44,6 +46,14 @@ pins = Table(
     Column("version", Integer, ForeignKey("versions.id"), primary_key=True),
     Column("record", Text, nullable=False),
     Column("pin", Text, nullable=False),
+)
+# A version's `conditions.keywords`. They sort by their bytes, so that a prefix is a range.
+keywords = Table(
+    "keywords",
+    METADATA,
+    Column("word", Text().with_variant(Text(collation="C"), "postgresql"), primary_key=True),
+    Column("version", Integer, ForeignKey("versions.id"), primary_key=True),
+    sqlite_with_rowid=False,
 )
 members = Table(
     "members",
@@ -70,6 +80,14 @@ runs = Table(
     Column("driver", Text, nullable=False),
     Column("record", Text, nullable=False),
     Column("document", Text, nullable=False),
+    Column("is_upgrade", Boolean),  # null until its contents were derived
+)
+# What a flag needs to know of a stack that was measured, and perhaps never pinned.
+run_stacks = Table(
+    "run_stacks",
+    METADATA,
+    Column("stack_key", Text, primary_key=True),
+    Column("record", Text, nullable=False),
 )
 results = Table(
     "results",
@@ -85,7 +103,9 @@ results = Table(
     Column("log_speedup", Double),
     Column("log_low", Double),
     Column("record", Text, nullable=False),
-    Index("ix_results_key", "key", "group_name", unique=True),
+    Column("stack_key", Text, nullable=False, server_default="", index=True),
+    Column("run", Text, nullable=False, server_default=""),  # empty for a pin's evidence
+    Index("ix_results_key", "key", "group_name", "stack_key", "run", unique=True),
 )
 flags = Table(
     "flags",

@@ -17,7 +17,7 @@ from envmatrix.model.registry import Caller, Event
 from envmatrix.registry import naming
 from envmatrix.registry.rules import timestamp
 from envmatrix.server.database import Database
-from envmatrix.server.storage import from_json, insert_event, to_json
+from envmatrix.server.rows import from_json, insert_event, to_json
 from envmatrix.server.tables import tokens
 
 _MAX_SECONDS = 100 * 365 * 86400

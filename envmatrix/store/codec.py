@@ -27,8 +27,9 @@ def restore(kind: type[T], data: Any) -> T:
 
 
 def _restore(kind: Any, data: Any, key: str) -> Any:
-    origin = typing.get_origin(kind)
-    arguments = typing.get_args(kind)
+    if kind is str and isinstance(data, str):  # most values are, so this is worth a short cut
+        return data
+    origin, arguments = _parts(kind)
     if origin in (types.UnionType, typing.Union):  # only `X | None` is stored
         return None if data is None else _restore(arguments[0], data, key)
     if kind is datetime.date and isinstance(data, str):
@@ -47,6 +48,11 @@ def _restore(kind: Any, data: Any, key: str) -> Any:
     if origin is tuple:
         return tuple(_restore(arguments[0], item, key) for item in data)
     return data
+
+
+@cache
+def _parts(kind: Any) -> tuple[Any, tuple[Any, ...]]:
+    return typing.get_origin(kind), typing.get_args(kind)
 
 
 def _restore_dataclass(kind: Any, data: Any, key: str) -> Any:

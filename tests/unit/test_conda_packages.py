@@ -13,6 +13,7 @@ from support.paths import FORMATS
 
 from envmatrix.errors import BadInput
 from envmatrix.formats import pins
+from envmatrix.formats.comparison import rows as comparison
 from envmatrix.formats.listings import reader
 from envmatrix.formats.listings.contents import interpret
 from envmatrix.locking.conda.between import CondaEnd, component_of
@@ -25,7 +26,6 @@ from envmatrix.sources import channel
 from envmatrix.sources.user_settings import package_indexes
 from envmatrix.stacks import requirements
 from envmatrix.store import locks
-from envmatrix.workflows.pins import diff
 
 PIN = FORMATS / "pin-2-conda.lock"
 TEXT = PIN.read_text()
@@ -217,7 +217,7 @@ def test_diff_tells_builds_apart_and_condas_from_the_wheel():
     after = lock(
         package("libblas-3.9-1_openblas"), package("git-2.4-h_0"), wheels=(wheel("numpy", "1.26"),)
     )
-    changes = diff.between(Pin(before), Pin(after)).changes
+    changes = comparison.between(Pin(before), Pin(after)).changes
     assert [(c.component, c.before, c.after, bool(c.matters)) for c in changes] == [
         ("conda::libblas", "3.9 1_mkl", "3.9 1_openblas", True),
         ("numpy", "1.26 h_0", "1.26 from PyPI", True),

@@ -11,7 +11,8 @@ from support.registries import pin
 
 from envmatrix.errors import BadInput
 from envmatrix.model.measurement import Case
-from envmatrix.model.registry import Flag, RecordedStack
+from envmatrix.model.recorded_stack import RecordedStack
+from envmatrix.model.registry import Flag
 from envmatrix.model.results import Finding, Upgrade
 from envmatrix.model.stack import StackSummary
 from envmatrix.registry import intake, naming

@@ -9,12 +9,13 @@ from pathlib import Path
 
 from envmatrix.errors import BadInput
 from envmatrix.formats import comments, pins
+from envmatrix.formats.comparison import rows
 from envmatrix.model.pin import DEFAULT_PIN, Baseline, Pin, Pinned
 from envmatrix.model.progress import Progress
 from envmatrix.model.stack import Stack
 from envmatrix.options import PinOptions
 from envmatrix.store.home import Home
-from envmatrix.workflows.pins import diff, files, strict
+from envmatrix.workflows.pins import files, strict
 from envmatrix.workflows.pins.portable import PinMaker
 from envmatrix.workflows.setup.stacks import StackReader, pin_named
 from envmatrix.workflows.setup.toolchain import Toolchain
@@ -68,6 +69,7 @@ def pin_stack(
     with files.editing(file, toolchain.progress) as check_unchanged:
         made = maker.of_stack(stack, update=update, without=without)
         commented = Path(stack.saved.path) if update and stack.saved else None
+        toolchain.flags.warn([made.lock])
         check_unchanged()
         return write(home, made, file, maker.notes, comments_from=commented)
 
@@ -77,6 +79,7 @@ def _pin_last_good(toolchain: Toolchain, file: Path, keep_env: Sequence[str]) ->
     home = toolchain.build_cache.home
     maker = PinMaker(toolchain.resolver, home, file.absolute().parent, keep_env)
     made = maker.of_last_good()
+    toolchain.flags.warn([made.lock])
     with files.editing(file, toolchain.progress):
         return write(home, made, file, maker.notes)
 
@@ -94,7 +97,7 @@ def write(
     if file.exists():
         with suppress(BadInput):  # one that cannot be read is replaced all the same, and is kept
             earlier = pins.read(file)
-            changes = diff.between(earlier, made).changes
+            changes = rows.between(earlier, made).changes
             notes = [*_weakened(earlier.baseline, made.baseline), *notes]
     kept = files.replace(home, file, text.encode())
     return Pinned(

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Protocol, TypeVar
 
 from envmatrix.host import machine
 from envmatrix.host.gpu import find_gpu
 from envmatrix.model.progress import Progress
-from envmatrix.model.registry import Event, Run, Version
+from envmatrix.model.registry import Details, Event, Run, VersionPage
 from envmatrix.model.sharing import Recommended
 from envmatrix.registry.base import Registry
 from envmatrix.workflows.registry.access import open_registry
@@ -24,11 +25,18 @@ class _Page(Protocol):
 P = TypeVar("P", bound=_Page)
 
 
-def versions(registry: Registry, search: str, *, everything: bool) -> list[Version]:
+def versions(registry: Registry, search: str, *, everything: bool) -> VersionPage:
     """With no search, only the latest version of each name is listed, unless `everything` is."""
     only_latest = not (everything or search)
-    pages = _pages(lambda after: registry.versions(search, latest=only_latest, after=after))
-    return [version for page in pages for version in page.versions]
+    return _joined(_pages(lambda after: registry.versions(search, latest=only_latest, after=after)))
+
+
+def details(registry: Registry, reference: str, *, whole_history: bool) -> Details:
+    found = registry.show(reference)
+    if not (whole_history and found.history_next):
+        return found
+    history = _joined(_pages(lambda after: registry.history(found.version.name, after)))
+    return replace(found, history=history.versions, history_next=None, flagged=history.flagged)
 
 
 def runs(registry: Registry, hardware: str, driver: str | None) -> list[Run]:
@@ -50,6 +58,15 @@ def recommend(hardware: str | None, driver: str | None, progress: Progress) -> R
         hardware = host.hardware
         driver = driver or host.driver
     return Recommended(hardware, driver, open_registry(progress).recommend(hardware, driver))
+
+
+def _joined(pages: Iterable[VersionPage]) -> VersionPage:
+    every = list(pages)
+    return VersionPage(
+        tuple(version for page in every for version in page.versions),
+        matches={key: texts for page in every for key, texts in page.matches.items()},
+        flagged={key: ids for page in every for key, ids in page.flagged.items()},
+    )
 
 
 def _pages(fetch: Callable[[str | None], P]) -> Iterator[P]:

@@ -3,24 +3,45 @@
 from __future__ import annotations
 
 from envmatrix.errors import BadInput
-from envmatrix.model import versions
-from envmatrix.model.registry import Flag, Flagging, RecordedStack, fingerprint
+from envmatrix.model import components, versions
+from envmatrix.model.progress import Progress
+from envmatrix.model.recorded_stack import RecordedStack, fingerprint
+from envmatrix.model.registry import Flagging, FlagHits
 from envmatrix.model.results import Finding, Table
 from envmatrix.options import FlagOptions
 from envmatrix.registry import naming
 from envmatrix.registry.base import Registry
-from envmatrix.stacks.names import canonical, parse_stack
+from envmatrix.stacks import catalogue
+from envmatrix.stacks.names import parse_stack
 from envmatrix.store.home import Home
 from envmatrix.workflows import past_runs
+from envmatrix.workflows.registry import advice
 
 _DEFAULT_GROUP = "lab"
 
 
-def flag(registry: Registry, options: FlagOptions) -> Flag:
+def flag(registry: Registry, options: FlagOptions, progress: Progress) -> FlagHits:
+    """A flag that hits no version is kept, as someone may yet build that release."""
+    made = registry.flag(_flagging(registry, options))
+    if options.use and advice.is_local(options.use):
+        progress.warning(
+            f"{options.use} is on this machine, and others may not have it; "
+            "push its pin, and give --use registry:GROUP/NAME"
+        )
+    hits = next(hits for hits in registry.flag_hits() if hits.flag.id == made.id)
+    if not hits.count:
+        progress.warning(
+            f"no version in the registry has {made.target}. Whoever builds it is warned all the "
+            f"same. If it is mistyped: envmatrix registry flag --withdraw {made.id}"
+        )
+    return hits
+
+
+def _flagging(registry: Registry, options: FlagOptions) -> Flagging:
     """With no reason, a bisect gives it, and what to use. With no target, that is its cause."""
     target = _target(options.target) if options.target else None
     if target and options.reason and not options.run:
-        return registry.flag(Flagging(target, options.reason, options.use))
+        return Flagging(target, options.reason, options.use)
     run = past_runs.find(Home.default(), options.run, "bisect")
     record = past_runs.record(run)
     table = record.table
@@ -36,10 +57,9 @@ def flag(registry: Registry, options: FlagOptions) -> Flag:
         )
     use = options.use
     if finding and not use:
-        working = (remedy.stack for remedy in finding.remedies if remedy.is_pinnable)
-        use = next(working, table.stacks[finding.upgrade.before]).name
+        use = advice.instead_of(registry, target, finding, table)
     evidence = registry.add_run(options.group or _group(registry, target), past_runs.document(run))
-    return registry.flag(Flagging(target, options.reason or evidence.answer, use, evidence.id))
+    return Flagging(target, options.reason or evidence.answer, use, evidence.id)
 
 
 def _target(text: str) -> str:
@@ -47,8 +67,7 @@ def _target(text: str) -> str:
     if "/" in text:
         return text
     if "=" in text and "," not in text:
-        component, _, version = text.partition("=")
-        return f"{canonical(component.strip())}={version.lstrip('= ')}"
+        return naming.release(text)
     stack = parse_stack(text)
     if not stack.framework or stack.overrides or stack.variables or stack.cuda or stack.cudnn:
         raise BadInput(
@@ -86,7 +105,7 @@ def _blamed(finding: Finding, table: Table) -> str | None:
         latest = last.components.get(component, bad)
         stays_bad = finding.recovered is None and latest != bad and versions.matches(series, latest)
         is_all_bad = stays_bad and not versions.matches(series, good or "")
-        return f"{component}={series if is_all_bad else bad}"
+        return f"{components.meant(component)}={series if is_all_bad else bad}"
     return None
 
 
@@ -95,11 +114,23 @@ def _is_about(registry: Registry, target: str, finding: Finding, table: Table) -
     before, after = _ends(finding, table)
     component, is_release, wanted = target.partition("=")
     if not is_release:
-        return fingerprint(registry.pull(target).version.stack) == fingerprint(after)
+        pinned = registry.pull(target).version.stack
+        if after.checksum and pinned.checksum:
+            return after.checksum == pinned.checksum
+        return fingerprint(pinned) == fingerprint(after)
     if finding.causes:
-        bad = {cause.component: cause.after for cause in finding.causes}.get(component)
+        blamed = (c for c in finding.causes if component in _names(c.component, after))
+        bad = next((cause.after for cause in blamed), None)
     elif before.components.get(component) != after.components.get(component):
         bad = after.components.get(component)
     else:
         return False
     return bool(bad and (bad == wanted or versions.matches(wanted, bad)))
+
+
+def _names(cause: str, stack: RecordedStack) -> set[str]:
+    """The names by which a flag may call a cause: tensorflow-cpu is the framework too."""
+    names = components.short_names(components.meant(cause))
+    if stack.framework and cause in catalogue.framework(stack.framework).aliases:
+        names.add(stack.framework)
+    return names

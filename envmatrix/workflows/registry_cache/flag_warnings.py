@@ -35,7 +35,7 @@ class FlagWarnings:
         from envmatrix.report.registry import flagged
 
         for lock in locks:
-            stack = intake.recorded(lock.summary)
+            stack = intake.recorded(lock)
             for flag in self._flags:
                 warning = f"{lock.name}: {flagged(flag)}"
                 if flag.hits(stack) and warning not in self._given:

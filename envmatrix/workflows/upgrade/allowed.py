@@ -12,12 +12,13 @@ from envmatrix.host.gpu import find_gpu
 from envmatrix.locking.newest import NewestReleases
 from envmatrix.measure import host_fit
 from envmatrix.measure.testbed import Testbed
-from envmatrix.model import versions
+from envmatrix.model import components, versions
 from envmatrix.model.lock import Lock, ManagedLock
 from envmatrix.model.pin import Hold
-from envmatrix.model.registry import Flag, RecordedStack
+from envmatrix.model.registry import Flag
 from envmatrix.model.stack import Stack
 from envmatrix.model.upgrading import PassedOver
+from envmatrix.registry import intake
 from envmatrix.stacks import builds, catalogue
 
 
@@ -96,20 +97,22 @@ class AllowedLocks:
         framework = self.framework or ""
         if framework in moved and (limit := host_fit.of_lock(self._host, lock, None)):
             yield PassedOver(framework, moved[framework], limit.reason)
-        stack = RecordedStack.of(lock.summary)
+        stack = intake.recorded(lock)
         for flag in self._flags:
-            name = self._brought_by(flag, moved)
+            name = self._brought_by(flag, lock, moved)
             if name in moved and flag.hits(stack):
                 yield PassedOver(name, moved[name], f"the lab flagged {flag.target}: {flag.reason}")
 
-    def _brought_by(self, flag: Flag, moved: Mapping[str, str]) -> str:
+    def _brought_by(self, flag: Flag, lock: ManagedLock, moved: Mapping[str, str]) -> str:
         """The package whose move would bring what is flagged."""
         if flag.fingerprint:  # of a whole stack, which it takes one package to avoid
             return next(iter(moved), "")
-        component = flag.target.partition("=")[0]
-        if component in ("cuda", "cudnn", self.pinned.framework):
+        component, _ = flag.release
+        names = components.long_names(component)
+        is_cudas = any(file.name in names for file in lock.cuda_files("gpu"))
+        if is_cudas or component in ("cuda", "cudnn", self.pinned.framework):
             return self.framework or ""
-        return component
+        return next((name for name in names if name in moved), component)
 
 
 def _with_own_gpu(testbed: Testbed, pinned: ManagedLock) -> Testbed:
