@@ -114,13 +114,13 @@ class Docker:
     def build(self, recipe: Recipe, layers: Sequence[Layer], context: Path) -> Image:
         have = recipe.layers[: -len(layers)]
         parent = self._parents[have[-1].key] if have else recipe.base.id
-        contexts.describe(context / "Dockerfile", recipe, parent, layers)
+        contexts.describe(context / "Dockerfile", recipe, parent, layers, is_streamed=True)
         doing = f"build {recipe.title}"
         intermediates = []
         try:
             with explained(doing):
                 for event in self._api.build(
-                    fileobj=contexts.stream(context),  # type: ignore[arg-type]
+                    fileobj=contexts.stream(context, layers),  # type: ignore[arg-type]
                     custom_context=True,
                     tag=_tag(recipe),
                     forcerm=True,
