@@ -19,6 +19,12 @@ def benchmark_step(model: Any, inputs: Any, loss_of: Any, *, scaled: bool) -> Ca
     # The optimizers of 2.11 to 2.15 compile themselves on a GPU unless told not to.
     plain = {"jit_compile": False} if "jit_compile" in inspect.signature(sgd).parameters else {}
     optimizer = sgd(learning_rate=LEARNING_RATE, **plain)
+    weights = model.trainable_variables
+    # A function that creates variables is traced twice, and its first graph is thrown away.
+    if hasattr(optimizer, "_create_all_weights"):
+        optimizer._create_all_weights(weights)
+    elif hasattr(optimizer, "build"):
+        optimizer.build(weights)
     if scaled:
         mixed = tf.keras.mixed_precision
         if hasattr(mixed, "LossScaleOptimizer"):
@@ -26,7 +32,8 @@ def benchmark_step(model: Any, inputs: Any, loss_of: Any, *, scaled: bool) -> Ca
         else:
             optimizer = mixed.experimental.LossScaleOptimizer(optimizer, "dynamic")
     keras_2 = hasattr(optimizer, "get_scaled_loss")
-    weights = model.trainable_variables
+    if scaled and not keras_2:
+        optimizer.build(weights)
 
     def step() -> Any:
         with tf.GradientTape() as tape:
