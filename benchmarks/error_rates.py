@@ -99,14 +99,18 @@ def control(rng: random.Random) -> Tally:
     }
 
 
-def packages(rng: random.Random, count: int, cost: Callable[[int], float]) -> Tally:
+def packages(
+    rng: random.Random, count: int, cost: Callable[[int], float], threshold: float = 0.2
+) -> Tally:
     """`cost` is the step time with that many of the guilty packages swapped."""
     guilty = frozenset(rng.sample(PACKAGES, count))
 
     def time(swaps: Swaps) -> float:
         return cost(len(swaps & guilty))
 
-    culprits, hybrids = find_causes(time, dict.fromkeys(PACKAGES, ()), recorded(rng), BUILT_IN)
+    culprits, hybrids = find_causes(
+        time, dict.fromkeys(PACKAGES, ()), recorded(rng), BUILT_IN, threshold=threshold
+    )
     position = naive([time(frozenset(PACKAGES[:n])) for n in range(len(PACKAGES) + 1)], rng)
     return {
         "right": {culprit.unit for culprit in culprits} == {frozenset([name]) for name in guilty},
@@ -209,6 +213,7 @@ CASES: dict[str, Callable[[random.Random], Tally]] = {
     "one bad release": lambda rng: releases(rng, "spike"),
     "one step in fp32 alone": control,
     "one cause": lambda rng: packages(rng, 1, lambda n: STEP**n),
+    "one cause of 10%, at 5%": lambda rng: packages(rng, 1, lambda n: 1.1**n, threshold=0.05),
     "two causes": lambda rng: packages(rng, 2, lambda n: STEP**n),
     "two small causes": lambda rng: packages(rng, 2, lambda n: STEP ** (n / 2)),
     "two that interact": lambda rng: packages(rng, 2, lambda n: STEP if n == 2 else 1),

@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from simulation import Noise, SimulatedLab
+from simulation import Noise, SimulatedLab, turns_taken
 
 from envmatrix.analysis.evidence import Evidence, Gauge
 from envmatrix.analysis.judge import Criteria
@@ -53,13 +53,14 @@ class WholeRunLab(SimulatedLab):
     ) -> None:
         self.evidence = Evidence(gauge=Gauge(metric=criteria.metric))
         self.question = criteria
+        self.seconds = 0.0  # it has no budget
         self.followed_launches = 0
         self._course = course
         self._noise = noise
         self._rng = rng
         self._machine_stalls = machine_stalls
 
-    def ask(self, *requests: RoundRequest) -> None:
+    def ask(self, *requests: RoundRequest, threshold: float | None = None) -> None:
         alone = requests[0].alone
         is_followed: dict[Case, dict[int, bool]] = {}
         for request in requests:
@@ -71,15 +72,17 @@ class WholeRunLab(SimulatedLab):
                 stacks = is_followed.setdefault(case, {})
                 for stack in request.stacks:
                     stacks[stack] = stacks.get(stack, False) or is_long or request.is_long
+        noise = {case: self._noise(case, len(stacks)) for case, stacks in is_followed.items()}
+        taken = {case: len(turns_taken(own, threshold)[0]) for case, own in noise.items()}
         measured = [
-            self._measured(stack, case, turns, is_followed=stacks[stack])
+            self._measured(stack, case, turns, taken[case], is_followed=stacks[stack])
             for case, stacks in is_followed.items()
-            for stack, turns in zip(stacks, self._noise(case, len(stacks)), strict=True)
+            for stack, turns in zip(stacks, noise[case], strict=True)
         ]
         self.evidence.add(Round(tuple(measured), alone))
 
     def _measured(
-        self, stack: int, case: Case, turns: list[float], *, is_followed: bool
+        self, stack: int, case: Case, turns: list[float], taken: int, *, is_followed: bool
     ) -> Measurement:
         course = self._course(stack)
         times = [STEP_SECONDS * course.slowdown(step) for step in range(1, STEPS + 1)]
@@ -88,7 +91,7 @@ class WholeRunLab(SimulatedLab):
         return Measurement(
             stack,
             case,
-            tuple(bursts),
+            tuple(bursts)[:taken],
             score=course.score(),
             trace=self._trace(course, times, turns) if is_followed else None,
         )

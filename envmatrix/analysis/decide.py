@@ -22,6 +22,8 @@ _FAILED_ROUNDS = 3  # so many rounds that a failure spoiled count as one
 
 _PATIENCE = 6  # rounds after which a change that is just under the threshold is let go
 _GRACE = 0.05
+_USUAL_THRESHOLD = 0.2
+_FINEST_THRESHOLD = 0.05  # a finer one gets no more rounds than this
 
 Decision = Literal["found", "cleared", "open"]
 
@@ -39,8 +41,13 @@ def decide(change: Contrast | None, threshold: float, comparisons: int) -> Decis
         is_real = change.mean > change.margin(tail)
         # A real but small change must not be talked up by one lucky round.
         return "found" if is_real and change.mean - margin > limit / 2 else "open"
-    ceiling = math.log1p(threshold + _GRACE) if change.rounds >= _PATIENCE else limit
-    return "cleared" if change.mean + margin < ceiling else "open"
+    grace = _GRACE / fineness(threshold) if change.rounds >= _PATIENCE else 0
+    return "cleared" if change.mean + margin < math.log1p(threshold + grace) else "open"
+
+
+def fineness(threshold: float) -> float:
+    """How many times finer than the usual one a threshold is. Limits on rounds grow by as much."""
+    return max(_USUAL_THRESHOLD / max(threshold, _FINEST_THRESHOLD), 1)
 
 
 def rounds_spent(evidence: Evidence, case: Case, first: int, second: int, *, alone: bool) -> int:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 
 from envmatrix.analysis.contrast import Contrast
 from envmatrix.analysis.decide import (
+    FEWEST_ROUNDS,
     MOST_ROUNDS,
     Decision,
     Standing,
     decide,
+    fineness,
     rounds_spent,
     standing,
 )
@@ -150,6 +153,15 @@ class Judge:
         )
         request = None
         rounds = rounds_spent(self._evidence, case, before, after, alone=alone)
-        if decision == "open" and rounds < MOST_ROUNDS:
-            request = RoundRequest((before, after), case.workload, alone=alone)
+        if decision == "open" and rounds < MOST_ROUNDS * fineness(self._criteria.threshold):
+            precisions = () if self._needs_control(change) else (case.precision,)
+            request = RoundRequest(
+                (before, after), case.workload, alone=alone, precisions=precisions
+            )
         return Judgement(upgrade=upgrade, decision=decision, change=change, request=request)
+
+    def _needs_control(self, change: Contrast | None) -> bool:
+        """fp32 runs in an upgrade's first rounds, and then only beside what may be a finding."""
+        if not change or change.rounds < FEWEST_ROUNDS:
+            return True
+        return change.mean >= math.log1p(change.threshold or self._criteria.threshold)

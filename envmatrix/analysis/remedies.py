@@ -8,7 +8,14 @@ from dataclasses import dataclass
 
 from envmatrix.analysis import failures, numerics
 from envmatrix.analysis.contrast import Contrast
-from envmatrix.analysis.decide import FEWEST_ROUNDS, MOST_LAUNCHES, decide, rounds_spent, standing
+from envmatrix.analysis.decide import (
+    FEWEST_ROUNDS,
+    MOST_LAUNCHES,
+    decide,
+    fineness,
+    rounds_spent,
+    standing,
+)
 from envmatrix.analysis.evidence import Evidence
 from envmatrix.analysis.judge import Criteria
 from envmatrix.analysis.symptom import RoundSource
@@ -90,7 +97,7 @@ def outcome(
     # What the finding was about must be shown to be gone. Anything else must only not be seen.
     works = _is_within(ratio, criteria.threshold, by_estimate=is_last and not upgrade.ratio)
     if works is None and _is_within(ratio, criteria.threshold, by_estimate=True):
-        is_last = spent >= _MOST_HOPEFUL_ROUNDS
+        is_last = spent >= _MOST_HOPEFUL_ROUNDS * fineness(criteria.threshold)
     step_time = None
     if works and criteria.metric != "time":
         step_time = _step_time(evidence, upgrade, stack, case, alone=alone)

@@ -242,7 +242,9 @@ class _Review:
         ends = (judged.upgrade.before, judged.upgrade.after)
         alone = judged.request.alone if judged.request else self._criteria.alone
         if self._evidence.shared_rounds(case, *ends, alone=alone) < self._note_rounds:
-            self.requests.append(RoundRequest(ends, case.workload, alone=alone))
+            self.requests.append(
+                RoundRequest(ends, case.workload, alone=alone, precisions=(case.precision,))
+            )
 
     def _neighbours(self, case: Case, failures: FailureReview) -> list[Judgement]:
         """Each stack against the last one before it that runs."""

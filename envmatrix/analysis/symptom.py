@@ -10,7 +10,7 @@ from typing import Protocol
 
 from envmatrix.analysis import failures, numerics
 from envmatrix.analysis.contrast import Contrast
-from envmatrix.analysis.decide import FEWEST_ROUNDS, MOST_LAUNCHES, rounds_spent, standing
+from envmatrix.analysis.decide import FEWEST_ROUNDS, MOST_LAUNCHES, fineness, rounds_spent, standing
 from envmatrix.analysis.evidence import Evidence
 from envmatrix.analysis.judge import Criteria, Judge
 from envmatrix.model.measurement import RoundRequest
@@ -99,7 +99,7 @@ class Symptom:
         while True:
             ratios = [evidence.contrast(self._case, *pair, alone=alone) for pair in pairs]
             rounds = min(rounds_spent(evidence, self._case, *pair, alone=alone) for pair in pairs)
-            is_last = rounds >= _MOST_ROUNDS
+            is_last = rounds >= _MOST_ROUNDS * fineness(self._criteria.threshold)
             shares = [self._share(ratio, is_last=is_last) for ratio in ratios]
             if None in shares and not is_last:
                 self._ask(stacks, alone=alone)

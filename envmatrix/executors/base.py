@@ -39,4 +39,7 @@ class Executor(Protocol):
     ) -> Iterator[tuple[int, Round]]:
         """Each round as it ends, with its plan's position. `run` is the name for `resume`."""
 
+    def release(self, keep: Collection[int] = ()) -> None:
+        """End the processes that earlier rounds have left for later ones, but for these stacks'."""
+
     def inspect(self, plan: InspectionPlan, on_progress: ProgressCallback) -> Inspection: ...

@@ -16,6 +16,7 @@ from envmatrix.model.inspection import Inspection, InspectionPlan
 from envmatrix.model.measurement import Round, RoundPlan
 from envmatrix.model.progress import Progress
 from envmatrix.rounds import inspector, memory, turns
+from envmatrix.rounds.fork_servers import ForkServers
 from envmatrix.rounds.progress import ProgressCallback
 
 
@@ -28,6 +29,7 @@ class LocalExecutor:
     def __init__(self, progress: Progress, *, on_cpu: bool = False) -> None:
         self._progress = progress
         self._on_cpu = on_cpu
+        self._servers = ForkServers()
 
     def site(self) -> Site:
         gpu = None if self._on_cpu else find_gpu()
@@ -50,13 +52,18 @@ class LocalExecutor:
         self, run: str, plans: Sequence[RoundPlan], on_progress: ProgressCallback
     ) -> Iterator[tuple[int, Round]]:
         for position, plan in enumerate(plans):
-            yield position, self.run_round(plan, on_progress)
+            yield position, self.run_round(plan, on_progress, self._servers)
 
-    def run_round(self, plan: RoundPlan, on_progress: ProgressCallback) -> Round:
+    def release(self, keep: Collection[int] = ()) -> None:
+        self._servers.release(keep)
+
+    def run_round(
+        self, plan: RoundPlan, on_progress: ProgressCallback, servers: ForkServers | None = None
+    ) -> Round:
         """The round's `seconds` are those for which it had the device, without the wait for it."""
         with device_turn(plan.gpu, self._progress):
             started = time.monotonic()
-            measured = turns.run_round(plan, on_progress)
+            measured = turns.run_round(plan, on_progress, servers)
             return replace(measured, seconds=time.monotonic() - started)
 
     def inspect(self, plan: InspectionPlan, on_progress: ProgressCallback) -> Inspection:

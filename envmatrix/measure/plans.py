@@ -39,7 +39,11 @@ class Planner:
         return self._folder.log(number, self._pool.locks[number].name)
 
     def round(
-        self, scheduled: ScheduledRound, built: Mapping[int, Environment], following: Following
+        self,
+        scheduled: ScheduledRound,
+        built: Mapping[int, Environment],
+        following: Following,
+        threshold: float | None,
     ) -> RoundPlan:
         """The stacks that are not `built` are left out."""
         benchmark = self._benchmark
@@ -69,6 +73,7 @@ class Planner:
             minimum_cuda=self._minimum_cuda(worker.stack for worker in workers),
             long_look=following.look,
             seed_offset=random.randrange(1, _SEEDS) if benchmark.metric == "score" else 0,
+            threshold=threshold,
         )
 
     def inspection(

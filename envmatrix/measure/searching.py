@@ -61,7 +61,11 @@ def run_search(session: Session, search: Search) -> Searched:
         rounds_of[worker_key(first.workload)] += 1
         done = len(session.evidence.sightings(first.stacks[-1], benchmark.cases_for(first)[-1]))
         try:
-            session.ask(*requests, rounds_after=max(FEWEST_ROUNDS - done - 1, 0))
+            session.ask(
+                *requests,
+                rounds_after=max(FEWEST_ROUNDS - done - 1, 0),
+                threshold=search.criteria.threshold,
+            )
         except OutOfBudget:
             # A long look that is cut short is only a note.
             is_cut_short = not all(request.is_long for request in requests)

@@ -76,6 +76,7 @@ def open_session(
                 shutil.rmtree(folder.path, ignore_errors=True)
                 raise
     finally:
+        testbed.executor.release()
         pool.release()
 
 
@@ -143,11 +144,18 @@ class Session:
         finally:
             self._progress.purpose = ""
 
-    def ask(self, *requests: RoundRequest, rounds_after: int = 0, exactly: bool = False) -> None:
+    def ask(
+        self,
+        *requests: RoundRequest,
+        rounds_after: int = 0,
+        exactly: bool = False,
+        threshold: float | None = None,
+    ) -> None:
         """Run one round for the first request, and for all others that can share it.
 
         A cluster gets all the requests at once, and the `rounds_after` that are sure to follow.
         Jobs that would stand idle run a few more, unless `exactly` these are wanted.
+        Given the `threshold` that is sought, a case's turns end once they are exact enough for it.
         """
         self._check_budget()
         self.pool.resolve(stack for request in requests for stack in request.stacks)
@@ -163,10 +171,11 @@ class Session:
             return
         if self._executor.is_parallel:
             spare = 0 if exactly else min(self._executor.width // len(runnable), _MOST_SPARE_ROUNDS)
-            self._run(runnable * max(1 + rounds_after, spare), built, requests, rounds_left=0)
+            runnable *= max(1 + rounds_after, spare)
+            rounds_left = 0.0
         else:
-            rounds_in_all = (1 + rounds_after) * self._rounds_to_serve(requests, runnable[0])
-            self._run(runnable, built, requests, rounds_left=rounds_in_all - 1)
+            rounds_left = (1 + rounds_after) * self._rounds_to_serve(requests, runnable[0]) - 1
+        self._run(runnable, built, requests, rounds_left, threshold)
 
     def measure(self, stacks: Sequence[int], workloads: Sequence[str], rounds: int) -> None:
         """Ask until each stack has had so many rounds of each workload, or is known to fail.
@@ -230,6 +239,7 @@ class Session:
     def _build(self, scheduled: Iterable[ScheduledRound]) -> dict[int, Environment]:
         pool = self.pool
         stacks = dict.fromkeys(stack for one in scheduled for stack in one.cases)
+        self._executor.release(keep=stacks)
         built = pool.build([stack for stack in stacks if stack not in pool.failures])
         for stack in built:
             self.log.folder.add_stack(stack, pool.identity(pool.locks[stack]), pool.summary(stack))
@@ -251,10 +261,13 @@ class Session:
         built: Mapping[int, Environment],
         requests: Sequence[RoundRequest],
         rounds_left: float,
+        threshold: float | None,
     ) -> None:
         followings = [self.long_look.following(one, requests) for one in scheduled]
         plans = [
-            placing.with_placing(self.planner.round(one, built, following), self.evidence)
+            placing.with_placing(
+                self.planner.round(one, built, following, threshold), self.evidence
+            )
             for one, following in zip(scheduled, followings, strict=True)
         ]
         number = self.log.rounds + 1

@@ -343,6 +343,7 @@ class RoundPlan:
     long_look: LongLook | None = None
     seed_offset: int = 0  # added to the user's own seeds
     minimum_cuda: str | None = None  # that its host's driver must support
+    threshold: float | None = None  # the smallest change that is sought; it sizes the turns
 
     def workload(self, name: str) -> Workload:
         return next(workload for workload in self.workloads if workload.name == name)

@@ -10,6 +10,8 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+_guard: int | None = None  # its process
+
 
 def start(requests: int, replies: int) -> None:
     """Fork a process that kills the worker and its children once nobody holds their input.
@@ -17,12 +19,14 @@ def start(requests: int, replies: int) -> None:
     The worker cannot watch for that itself: it may be hung, or stopped between turns. Nor does it
     ever exit in good order, so the temporary files that AutoGraph writes are removed here too.
     """
+    global _guard
     group = os.getpgrp()
     if group != os.getpid():
         return
     scratch = tempfile.mkdtemp(prefix="envmatrix-")
     tempfile.tempdir = scratch
-    if os.fork():
+    _guard = os.fork()
+    if _guard:
         return
     try:
         os.setpgid(0, 0)
@@ -32,17 +36,23 @@ def start(requests: int, replies: int) -> None:
         hang_up.poll()
         with suppress(ProcessLookupError):
             os.killpg(group, signal.SIGKILL)
-        _kill_strays()
+        kill_children()
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
         os._exit(0)
 
 
-def _kill_strays() -> None:
-    """Daemons, and the ranks of a launcher such as torchrun, have sessions of their own."""
+def kill_children() -> None:
+    """Kill every process that has come from the worker, but for this one and the guard.
+
+    Daemons, and the ranks of a launcher such as torchrun, have sessions of their own.
+    """
     mark = b"ENVMATRIX_WORKER=" + os.environb[b"ENVMATRIX_WORKER"]
     for process in Path("/proc").glob("[0-9]*"):
+        pid = int(process.name)
+        if pid in (os.getpid(), _guard):
+            continue
         with suppress(OSError):
-            variables = (process / "environ").read_bytes().split(b"\0")
-            if mark in variables and int(process.name) != os.getpid():
-                os.kill(int(process.name), signal.SIGKILL)
+            is_in_group = os.getpgid(pid) == os.getpid()
+            if is_in_group or mark in (process / "environ").read_bytes().split(b"\0"):
+                os.kill(pid, signal.SIGKILL)

@@ -17,7 +17,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import cuda_context, guard, keeper, libraries
+from . import cuda_context, forking, guard, keeper, libraries
 from .case import BuiltCase, CaseName
 from .commands import running
 from .framework import FrameworkAdapter
@@ -48,6 +48,8 @@ class Server:
         self._inspected: dict[CaseName, Checks] = {}
         self._peak_before_reset = 0
         self._steps_before_reset: int | None = None
+        self._to_original: int | None = None  # a pipe, if this is a copy
+        self.pid = os.getpid()  # of the process that answers
         self.script: Relay | None = None  # once there is one, its own process answers
 
     # The stack itself.
@@ -68,6 +70,18 @@ class Server:
             "gpus": self._framework.gpus(),
             "import_seconds": time.perf_counter() - started,
         }
+
+    def fork(self) -> dict[str, Any]:
+        if not forking.is_safe():
+            return {"is_copy": False}
+        self._to_original = forking.fork()
+        self.pid = os.getpid()
+        # The original only comes here after `leave`, and so answers that request.
+        return {} if self._to_original is None else {"is_copy": True}
+
+    def leave(self) -> dict[str, Any]:
+        assert self._to_original is not None
+        forking.leave(self._to_original)
 
     def list_libraries(self) -> dict[str, Any]:
         return libraries.loaded()
@@ -194,10 +208,9 @@ def main() -> None:
     with suppress(OSError):  # when memory runs out, the kernel is to kill us, and nobody else
         Path("/proc/self/oom_score_adj").write_text("1000")
     server = Server()
-    own_pid = os.getpid()
     for line in requests:
         reply = answer(server, json.loads(line))
-        if os.getpid() != own_pid:  # the workload has forked, and let its child return
+        if os.getpid() != server.pid:  # the workload has forked, and let its child return
             break
         for stream in (sys.stdout, sys.stderr):
             with suppress(OSError, ValueError):  # the workload has closed it, or the disk is full

@@ -96,6 +96,27 @@ class StartFramework(WorkerRequest[StartReply]):
 
 
 @dataclass(frozen=True)
+class ForkReply:
+    is_copy: bool  # if not, the worker could not be copied, and goes on itself
+
+
+@dataclass(frozen=True)
+class Fork(WorkerRequest[ForkReply]):
+    """Let a copy of the worker answer from now on."""
+
+    method = "fork"
+    reply_type = ForkReply
+
+
+@dataclass(frozen=True)
+class Leave(WorkerRequest[EmptyReply]):
+    """End the copy and all that it has started. The original is as it was before `Fork`."""
+
+    method = "leave"
+    reply_type = EmptyReply
+
+
+@dataclass(frozen=True)
 class LibrariesReply:
     cuda: str | None
     cudnn: str | None

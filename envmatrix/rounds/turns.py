@@ -13,12 +13,14 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, replace
 
+from envmatrix.analysis import bursts
 from envmatrix.host import machine
 from envmatrix.host.sampling import GpuSampler
 from envmatrix.model.choices import TIMED_METRICS
 from envmatrix.model.measurement import Case, Measurement, Round, RoundPlan, WorkerSpec
 from envmatrix.rounds import following, memory
 from envmatrix.rounds.commands import run_command
+from envmatrix.rounds.fork_servers import ForkServers
 from envmatrix.rounds.progress import ProgressCallback
 from envmatrix.rounds.script_driver import LoopSearch, ScriptDriver
 from envmatrix.rounds.worker_driver import WorkerDriver
@@ -26,11 +28,12 @@ from envmatrix.rounds.worker_driver import WorkerDriver
 
 @dataclass(frozen=True, kw_only=True)
 class _Pace:
-    """A pace says how long a worker's turn is, and how many it gets for each case."""
+    """A pace says how long a worker's turn is, and the most that it gets for each case."""
 
     burst: float  # the seconds that are timed
     lead_in: float  # the seconds before those
     passes: int
+    enough_error: float = 0  # a case gets no more turns once its standard error is under this
 
 
 _CPU_PACE = _Pace(burst=0.025, lead_in=0.002, passes=10)
@@ -40,14 +43,18 @@ _FEWEST_PASSES = 3
 _SECONDS_PER_CASE = 5.0  # for each worker: long steps get fewer passes
 
 
-def run_round(plan: RoundPlan, on_progress: ProgressCallback) -> Round:
+def run_round(
+    plan: RoundPlan, on_progress: ProgressCallback, servers: ForkServers | None = None
+) -> Round:
+    """With `servers`, workers that take turns may be copies, and leave their servers there."""
     sampler = GpuSampler(plan.gpu)
     is_sequential = plan.alone or _needs_process_per_case(plan)
     try:
         if is_sequential:
             measurements = _measure_in_sequence(plan, on_progress, sampler)
         else:
-            measurements = _measure_together(plan, plan.workers, on_progress, sampler, LoopSearch())
+            drivers = _drivers(plan, plan.workers, LoopSearch(), servers)
+            measurements = _measure_together(plan, drivers, on_progress, sampler)
     finally:
         conditions = sampler.finish()
     alone = is_sequential or len(plan.workers) == 1
@@ -89,7 +96,8 @@ def _measure_in_sequence(
             with sampler.sampling(workers=2):  # the command, and the worker that started it
                 measurements = [run_command(plan, spec, command)]
         else:
-            measurements = _measure_together(plan, [spec], on_own_progress, sampler, search)
+            drivers = _drivers(plan, [spec], search)
+            measurements = _measure_together(plan, drivers, on_own_progress, sampler)
         for measurement in measurements:
             key = (measurement.stack, measurement.case)
             merged[key] = _merge(merged.get(key), measurement)
@@ -130,18 +138,16 @@ def _merge(earlier: Measurement | None, later: Measurement) -> Measurement:
 
 def _measure_together(
     plan: RoundPlan,
-    specs: Sequence[WorkerSpec],
+    drivers: Sequence[WorkerDriver],
     on_progress: ProgressCallback,
     sampler: GpuSampler,
-    search: LoopSearch,
 ) -> list[Measurement]:
     """All the workers are alive at once, and take turns."""
     cores = machine.cores()
-    drivers = _drivers(plan, specs, search)
     # On a GPU they warm up one at a time, or autotuning would time its rivals too.
     at_once = 1 if plan.gpu else len(cores)
     pace = _pace(plan)
-    turns = sum(len(spec.cases) for spec in specs) * pace.passes
+    turns = sum(len(driver.spec.cases) for driver in drivers) * pace.passes
     turns_seconds = turns * (pace.burst + pace.lead_in)
     started = time.monotonic()
     with ThreadPoolExecutor(at_once) as pool:
@@ -159,7 +165,12 @@ def _measure_together(
                     expected = warm_up_seconds + (elapsed - warm_up_seconds) / share
                     on_progress("taking turns", elapsed / expected)
                 following.take_long_look(drivers, plan, on_progress, time.monotonic() - started)
-            return [measurement for driver in drivers for measurement in driver.finish()]
+            measurements = [measurement for driver in drivers for measurement in driver.finish()]
+            # How often a failure comes is counted in launches that have nothing in common.
+            if not any(measurement.failure for measurement in measurements):
+                for driver in drivers:
+                    driver.give_server_back()
+            return measurements
         finally:
             for driver in drivers:
                 driver.stop()
@@ -169,7 +180,10 @@ def _measure_together(
 
 
 def _drivers(
-    plan: RoundPlan, specs: Sequence[WorkerSpec], search: LoopSearch
+    plan: RoundPlan,
+    specs: Sequence[WorkerSpec],
+    search: LoopSearch,
+    servers: ForkServers | None = None,
 ) -> list[WorkerDriver]:
     """A script is launched once for each of its cases. It shares a round with no other workload."""
     if _has_script(plan):
@@ -178,7 +192,10 @@ def _drivers(
     if _has_script(plan):
         return [ScriptDriver(spec, plan, gpu_memory=gpu_memory, search=search) for spec in specs]
     cores = machine.cores()[-plan.threads :] if plan.threads and not plan.gpu else []
-    return [WorkerDriver(spec, plan, gpu_memory=gpu_memory, cores=cores) for spec in specs]
+    return [
+        WorkerDriver(spec, plan, gpu_memory=gpu_memory, cores=cores, servers=servers)
+        for spec in specs
+    ]
 
 
 def _has_script(plan: RoundPlan) -> bool:
@@ -192,7 +209,9 @@ def _for_one_case(spec: WorkerSpec, case: Case) -> WorkerSpec:
 def _pace(plan: RoundPlan) -> _Pace:
     pace = _GPU_PACE if plan.gpu else _CPU_PACE
     if _has_script(plan):
-        pace = _SCRIPT_PACE
+        pace = _SCRIPT_PACE  # its turns cost little beside its launch
+    elif plan.threshold and plan.metric == "time" and not plan.alone:
+        pace = replace(pace, enough_error=bursts.enough_error(plan.threshold))
     return pace if plan.metric in ("time", "memory") else replace(pace, passes=0)
 
 
@@ -204,6 +223,9 @@ def _take_turns(drivers: Sequence[WorkerDriver], pace: _Pace, seed: int) -> Iter
         for case in spent:
             measuring = [driver for driver in drivers if driver.is_measuring(case)]
             if done >= _FEWEST_PASSES and spent[case] >= _SECONDS_PER_CASE * len(measuring):
+                continue
+            turns = [driver.result(case).seconds for driver in measuring]
+            if bursts.are_enough(turns, pace.enough_error):
                 continue
             started = time.monotonic()
             for driver in shuffler.sample(measuring, len(measuring)):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +20,7 @@ from envmatrix.model.measurement import (
     WorkerSpec,
 )
 from envmatrix.rounds import protocol, runtime
+from envmatrix.rounds.fork_servers import ForkServer, ForkServers
 from envmatrix.rounds.protocol import Reply, WorkerRequest
 from envmatrix.rounds.worker import Worker, WorkerFailure
 
@@ -31,9 +32,18 @@ class WorkerDriver:
     """
 
     def __init__(
-        self, spec: WorkerSpec, plan: RoundPlan, *, gpu_memory: int | None, cores: Sequence[int]
+        self,
+        spec: WorkerSpec,
+        plan: RoundPlan,
+        *,
+        gpu_memory: int | None,
+        cores: Sequence[int],
+        servers: ForkServers | None = None,
     ) -> None:
-        """The worker may take `gpu_memory` bytes, and is timed on `cores` if any are given."""
+        """The worker may take `gpu_memory` bytes, and is timed on `cores` if any are given.
+
+        With `servers`, it may be a copy of one of them.
+        """
         self.spec = spec
         self._plan = plan
         self._gpu_memory = gpu_memory
@@ -44,6 +54,8 @@ class WorkerDriver:
         }
         self._runtime: Runtime | None = None
         self._worker: Worker | None = None
+        self._servers = servers
+        self._server: ForkServer | None = None  # of which the worker is a copy
         self._has_affinity = False
         self._is_stopped = False
         self._is_lost = False  # the worker died in the long look, and is not started again
@@ -133,6 +145,14 @@ class WorkerDriver:
         results = [replace(result, runtime=self._runtime) for result in self._results.values()]
         return [self._with_placement(result) for result in results]
 
+    def give_server_back(self) -> None:
+        """End the copy, and leave its server for a later round."""
+        if self._servers and self._server:
+            with suppress(WorkerFailure):
+                self._ask(protocol.Leave(), self._plan.timeout)
+                self._worker = None
+                self._servers.give_back(self.spec.stack, self._server)
+
     def stop(self) -> None:
         """Kill the worker, and start no other. Any thread may call this."""
         with self._starting:
@@ -159,29 +179,62 @@ class WorkerDriver:
 
     def _start(self) -> None:
         plan = self._plan
-        with self._starting:
-            self.close()
-            self._worker = Worker(
-                self.spec.environment,
-                log=self.spec.log,
-                folder=plan.folder,
-                variables=runtime.worker_variables(plan.gpu, plan.threads)
-                | runtime.memory_variables(plan.gpu, self._gpu_memory),
-                shared=[Path(workload.path).parent for workload in plan.workloads if workload.path],
-            )
-            self._has_affinity = False
-            if self._is_stopped:
-                self._worker.kill()
+        if not self._copy_idle_server():
+            self._import_framework()
+        if plan.seed_offset:
+            self._ask(protocol.OffsetSeeds(plan.seed_offset), plan.timeout)
+
+    def _copy_idle_server(self) -> bool:
+        server = self._servers.take(self.spec, self._plan) if self._servers else None
+        if not server:
+            return False
+        self._replace_worker(lambda: server.worker)
+        self._runtime = server.runtime
+        with suppress(WorkerFailure):  # that it was killed while idle says nothing of the stack
+            self._copy(server)
+        return self._server is not None
+
+    def _import_framework(self) -> None:
+        plan = self._plan
+        worker = self._replace_worker(self._new_worker)
         self._runtime = runtime.start(
-            self._worker,
+            worker,
             self.spec.framework,
             plan.gpu,
             timeout=self.spec.startup_timeout,
             threads=plan.threads,
             memory=self._gpu_memory,
         )
-        if plan.seed_offset:
-            self._ask(protocol.OffsetSeeds(plan.seed_offset), plan.timeout)
+        if self._servers and (
+            server := self._servers.admit(self.spec, plan, worker, self._runtime)
+        ):
+            self._copy(server)
+
+    def _copy(self, server: ForkServer) -> None:
+        if self._ask(protocol.Fork(), self._plan.timeout).is_copy:
+            server.copies += 1
+            self._server = server
+
+    def _new_worker(self) -> Worker:
+        plan = self._plan
+        return Worker(
+            self.spec.environment,
+            log=self.spec.log,
+            folder=plan.folder,
+            variables=runtime.worker_variables(plan.gpu, plan.threads)
+            | runtime.memory_variables(plan.gpu, self._gpu_memory),
+            shared=[Path(workload.path).parent for workload in plan.workloads if workload.path],
+        )
+
+    def _replace_worker(self, make: Callable[[], Worker]) -> Worker:
+        with self._starting:
+            self.close()
+            self._server = None
+            self._worker = make()
+            self._has_affinity = False
+            if self._is_stopped:
+                self._worker.kill()
+            return self._worker
 
     def _build(self, case: Case) -> bool:
         """Tells whether the worker is still alive afterwards."""

@@ -94,6 +94,9 @@ class Executor:
         self.spoil = lambda plan, measured: measured
         self._site = site
 
+    def release(self, keep=()):
+        self.kept = set(keep)
+
     def sites(self, drivers):
         return [self._site]
 

@@ -2,6 +2,7 @@
 
 import math
 import random
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -9,6 +10,8 @@ from hypothesis import strategies as st
 from simulation import SimulatedLab, lognormal
 
 from envmatrix.analysis.bursts import levels
+from envmatrix.analysis.contrast import Contrast
+from envmatrix.analysis.decide import decide
 from envmatrix.analysis.evidence import Evidence
 from envmatrix.analysis.judge import Criteria
 from envmatrix.model.measurement import Case, Failure, Measurement, Round
@@ -43,6 +46,37 @@ def test_a_bad_release_between_good_ends_is_found():
     assert finding.upgrade.ratio.interval[0] < 2 < finding.upgrade.ratio.interval[1]
     assert (finding.precision_specific, finding.recovered, verdict.last_good) == (True, 3, 1)
     assert [(upgrade.kind, upgrade.after) for upgrade in verdict.asides] == [("faster", 3)]
+
+
+def test_rounds_for_a_note_run_only_the_precision_that_it_is_about():
+    control = Case("a", "fp32")
+    verdict, _, evidence = search(
+        lambda s, case, _: 1.4 if case == control and s > 2 else 1, noise=0.04
+    )
+    assert [(upgrade.case, upgrade.after) for upgrade in verdict.asides] == [(control, 3)]
+    assert len(evidence.sightings(3, control)) > len(evidence.sightings(3, FP16))
+
+
+def test_the_control_runs_beside_a_finding_for_as_long_as_that_is_open():
+    _, _, evidence = search(fp16(1, 1, 1, 1.4, 1.4, 1.4))
+    assert len(evidence.sightings(3, Case("a", "fp32"))) == len(evidence.sightings(3, FP16)) > 2
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_fine_threshold_finds_a_small_slowdown_through_much_noise(seed):
+    verdict, *_ = search(fp16(1, 1, 1, 1.1, 1.1, 1.1), noise=0.05, seed=seed, threshold=0.05)
+    assert spans(verdict) == [("slower", 2, 3)]
+
+
+@pytest.mark.parametrize(("threshold", "most"), [(0.5, 0.55), (0.2, 0.25), (0.05, 0.0625)])
+def test_the_grace_of_an_all_clear_shrinks_with_a_fine_threshold(threshold, most):
+    def decision(upper_end):
+        change = Contrast(0, error=1, freedom=7, rounds=6)
+        change = replace(change, error=math.log1p(upper_end) / change.margin())
+        return decide(change, threshold, comparisons=1)
+
+    assert decision(most - 0.001) == "cleared"
+    assert decision(most + 0.001) == "open"
 
 
 def test_every_upgrade_is_reported():

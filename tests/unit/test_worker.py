@@ -5,7 +5,9 @@ import inspect
 import sys
 from contextlib import closing
 
+import psutil
 import pytest
+from support.waiting import wait_for
 
 from envmatrix.model.lock import Environment
 from envmatrix.model.measurement import Case
@@ -69,3 +71,54 @@ def make_step(precision): return lambda: 0.5
 """
     build(worker, tmp_path, source)
     assert "envmatrix/probe/" not in (tmp_path / "found").read_text()
+
+
+COUNTS_ITS_BUILDS = """
+import builtins, os, subprocess
+builtins.builds = getattr(builtins, "builds", 0) + 1
+child = subprocess.Popen(["sleep", "600"], {how})
+open("seen", "a").write(f"{{builtins.builds}} {{os.getpid()}} {{child.pid}}\\n")
+def make_step(precision): return lambda: 0.5
+"""
+
+
+def is_alive(pid):
+    return psutil.pid_exists(pid) and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+
+
+@pytest.mark.parametrize("how", ["start_new_session=True", "env={}"])
+def test_a_copy_leaves_neither_state_nor_a_process_for_the_next(worker, tmp_path, how):
+    for _ in range(2):
+        assert worker.ask(protocol.Fork(), 60).is_copy
+        build(worker, tmp_path, COUNTS_ITS_BUILDS.format(how=how))
+        worker.ask(protocol.Leave(), 60)
+    rows = (tmp_path / "seen").read_text().splitlines()
+    builds, copies, children = zip(*(map(int, row.split()) for row in rows), strict=True)
+    assert builds == (1, 1)
+    assert len(set(copies)) == 2
+    wait_for(lambda: not any(map(is_alive, (*copies, *children))))
+
+
+@pytest.mark.parametrize(
+    ("fault", "kind", "reason"),
+    [
+        ("os._exit(0)", "crash", "exited with status 0"),
+        ("os._exit(7)", "crash", "exited with status 7"),
+        ("os.kill(os.getpid(), 11)", "crash", "signal 11"),
+        ("os.kill(os.getpid(), 9)", "memory", "signal 9"),
+    ],
+)
+def test_a_copys_death_reads_as_the_workers_own(worker, tmp_path, fault, kind, reason):
+    worker.ask(protocol.Fork(), 60)
+    with pytest.raises(WorkerFailure) as raised:
+        build(worker, tmp_path, f"import os\n{fault}")
+    assert raised.value.fatal
+    assert raised.value.failure.kind == kind
+    assert reason in raised.value.failure.reason
+
+
+def test_a_worker_that_has_threads_is_not_copied(worker, tmp_path):
+    thread = "threading.Thread(target=time.sleep, args=[600], daemon=True).start()"
+    build(worker, tmp_path, f"import threading, time\n{thread}\nmake_step = lambda p: int")
+    assert not worker.ask(protocol.Fork(), 60).is_copy
+    assert worker.ask(protocol.WarmUp(CASE), 60).steps > 0

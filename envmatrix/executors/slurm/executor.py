@@ -140,6 +140,9 @@ class SlurmExecutor:
             if result.round:
                 yield result.round
 
+    def release(self, keep: Collection[int] = ()) -> None:
+        """A job serves any run, so it keeps no process from one round to the next."""
+
     def run_rounds(
         self, run: str, plans: Sequence[RoundPlan], on_progress: ProgressCallback
     ) -> Iterator[tuple[int, Round]]:
