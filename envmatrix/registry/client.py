@@ -133,7 +133,16 @@ class RegistryClient:
         return self._request(tuple[Flag, ...], "GET", "flags")
 
     def flag_hits(self) -> tuple[FlagHits, ...]:
-        return self._request(tuple[FlagHits, ...], "GET", "flag-hits")
+        with suppress(NotFound):
+            return self._request(tuple[FlagHits, ...], "GET", "flag-hits")
+        # A server of the first release has no such route.
+        page = self.versions("")
+        every = list(page.versions)
+        while page.next:
+            page = self.versions("", after=page.next)
+            every += page.versions
+        hit = {flag: [v.reference for v in every if flag.hits(v.stack)] for flag in self.flags()}
+        return tuple(FlagHits(flag, tuple(found), len(found)) for flag, found in hit.items())
 
     def audit(self, after: str | None) -> EventPage:
         return self._request(EventPage, "GET", "audit", params={"after": after})

@@ -3,7 +3,7 @@
 A version is found by its keywords, which are tested by how they start, and by the phrases of its
 name, user and note. A server stores both, so changing either takes a migration.
 
-    keras=3.6.0.;        a release
+    +keras=3.6.0.;       a release
     $tf-xla-flags=HASH;  a variable
     #tag=stable;         anything else
 """
@@ -89,17 +89,18 @@ def has_hash(kind: str, start: str) -> Keyword:
 
 
 def has_component(component: str) -> Keyword:
-    return Keyword((f"{component}=",))
+    return Keyword((_release(component, ""),))
 
 
 def has_family(component: str) -> Keyword:
     """A package or a variable has this name, or a longer one such as opencv-python for opencv."""
-    return Keyword(tuple(f"{mark}{component}{end}" for mark in ("", "$") for end in "=-"))
+    return Keyword(tuple(f"{mark}{component}{end}" for mark in "+$" for end in "=-"))
 
 
 def has_setting(component: str, wanted: str) -> Keyword:
     """This holds where `RecordedStack.matching` finds something."""
-    return Keyword((f"{component}={components.wanted_key(wanted)}", _variable(component, wanted)))
+    release = _release(component, components.wanted_key(wanted))
+    return Keyword((release, _variable(component, wanted)))
 
 
 def is_stack(stack: RecordedStack) -> Keyword:
@@ -143,18 +144,22 @@ def _of_stack(stack: RecordedStack) -> Iterator[str]:
     if stack.checksum:
         yield fact("checksum", stack.checksum)
     for name, origin in stack.origins.items():
-        yield f"{name}=;"  # a source may have no version
+        yield _release(name, ";")  # a source may have no version
         if found := commit(origin):
             yield fact("commit", found)
     for name, value in stack.env.items():
         yield _variable(components.normal(name), value)
     main = stack.main_components
     for name, version in main.items():
-        yield f"{name}={components.release_key(version)}"
+        yield _release(name, components.release_key(version))
     for name, release in (*stack.packages.items(), *stack.supporting.items()):
         if release and "::" not in name:
             for short in components.short_names(name) - main.keys():
-                yield f"{short}={components.release_key(release)}"
+                yield _release(short, components.release_key(release))
+
+
+def _release(component: str, key: str) -> str:
+    return f"+{component}={key}"
 
 
 def _variable(name: str, value: str) -> str:

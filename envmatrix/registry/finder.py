@@ -50,19 +50,23 @@ class Finder:
         every = {v.reference: tuple(f.id for f in flags if f.hits(v.stack)) for v in found}
         return {reference: ids for reference, ids in every.items() if ids}
 
-    def references_hit(self, flag: Flag) -> list[str]:
-        """All the versions that a flag hits, by name and then newest first."""
+    def all_hits(self) -> dict[Flag, list[str]]:
+        """Each flag, with all the versions that it hits, by name and then newest first."""
 
-        def find() -> list[str]:
+        def hit_by(flag: Flag) -> list[str]:
             entries = self._storage.entries(self._groups, conditions.is_hit_by(flag))
             entries.sort(key=lambda entry: (entry.name, -entry.number))
             return [entry.reference for entry in entries]
 
-        return self._storage.remembered(("hits", self._groups, flag.id), find)
+        return self._storage.remembered(
+            ("hits", self._groups), lambda: {flag: hit_by(flag) for flag in self.flags()}
+        )
 
-    def flag_hits(self, flag: Flag) -> FlagHits:
-        references = self.references_hit(flag)
-        return FlagHits(flag, tuple(references[:PAGE_SIZE]), len(references))
+    def flag_hits(self) -> tuple[FlagHits, ...]:
+        return tuple(
+            FlagHits(flag, tuple(references[:PAGE_SIZE]), len(references))
+            for flag, references in self.all_hits().items()
+        )
 
     def has_component(self, component: str) -> bool:
         return self._storage.has_keyword(conditions.has_component(component))

@@ -70,11 +70,9 @@ class Overview:
 
     def recent(self, limit: int = 5) -> Recent:
         def find() -> Recent:
-            flags = self._finder.flags()[::-1][:limit]
+            flags = self._finder.flag_hits()[::-1][:limit]
             runs = self._storage.runs(RunQuery(groups=self._groups, limit=limit, upgrades=True))
-            return Recent(
-                tuple(map(self._finder.flag_hits, flags)), tuple(map(self._upgrade, runs))
-            )
+            return Recent(flags, tuple(map(self._upgrade, runs)))
 
         return self._remembered(("recent", limit), find)
 
@@ -90,8 +88,8 @@ class Overview:
                 copies.setdefault(entry.checksum or entry.fingerprint, []).append(entry)
         tagged = self._tags({entry.name for entry in entries})
         flagged: dict[str, list[Flag]] = {}
-        for flag in self._finder.flags():
-            for reference in self._finder.references_hit(flag):
+        for flag, references in self._finder.all_hits().items():
+            for reference in references:
                 flagged.setdefault(reference, []).append(flag)
         for alike in copies.values():
             entry = _representative(alike, tagged)

@@ -287,7 +287,7 @@ class RegistryRules:
         return self._finder.flags()
 
     def flag_hits(self) -> tuple[FlagHits, ...]:
-        return tuple(map(self._finder.flag_hits, self.flags()))
+        return self._finder.flag_hits()
 
     def audit(self, after: str | None) -> EventPage:
         self._require("admin")

@@ -16,6 +16,7 @@ from filelock import FileLock
 from sqlalchemy import Connection, exc
 
 from envmatrix.errors import BadInput, Unavailable
+from envmatrix.model.progress import Progress, Silent
 from envmatrix.registry.files import FileStore
 from envmatrix.server import indexing
 
@@ -46,7 +47,7 @@ class Database:
         # SQLite's own waiting is by polling, in which a writer can starve.
         self._writer = threading.Lock() if self.is_sqlite else nullcontext()
 
-    def migrate(self, revision: str = "head") -> None:
+    def migrate(self, revision: str = "head", progress: Progress | None = None) -> None:
         """It is one transaction, so the tables stay as they were if it is cut off."""
         config = Config()
         config.set_main_option("script_location", "envmatrix.server:migrations")
@@ -57,7 +58,7 @@ class Database:
             except CommandError:
                 raise Unavailable("these tables are from a later envmatrix", "upgrade it") from None
             if revision == "head":
-                indexing.catch_up(connection)
+                indexing.catch_up(connection, progress or Silent())
 
     @contextmanager
     def reading(self, *, is_snapshot: bool = False) -> Iterator[Connection]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from sqlalchemy import Connection, select
 
+from envmatrix.model.progress import Progress
 from envmatrix.model.registry import Flag, Move, Result, Run, Version
 from envmatrix.registry import backfill, naming, tags
 from envmatrix.server import rows
@@ -13,13 +14,16 @@ from envmatrix.server.rows import from_json, to_json
 from envmatrix.server.tables import flags, moves, pins, results, runs, versions
 
 
-def catch_up(connection: Connection) -> None:
+def catch_up(connection: Connection, progress: Progress) -> None:
     """Nothing is left to do unless the tables were just migrated or restored."""
     incomplete = select(versions.c.id).where(versions.c.checksum.is_(None))
     old_versions = sorted(connection.scalars(incomplete))
     old_runs = sorted(connection.scalars(select(runs.c.id).where(runs.c.is_upgrade.is_(None))))
     if not (old_versions or old_runs):
         return
+    progress.notice(
+        f"Migrating the database, once. Versions: {len(old_versions):,}. Runs: {len(old_runs):,}."
+    )
     old_results = _take_old_results(connection)
     derived: set[tuple[str, str]] = set()
     for row_id in old_versions:

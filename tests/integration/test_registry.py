@@ -54,6 +54,12 @@ def test_a_search_tells_8_1_from_8_10_and_follows_the_pages(cli, lab, group):
     assert found(cli, group, "cudnn=8.10") == [f"{group}/many@{n}" for n in range(53, 0, -1)]
     assert [v.number for v in registry.versions(f"{group} tf2.1").versions] == [2]
     assert len(registry.versions(f"{group} %_s").versions) == 1
+    shown = registry.show(f"{group}/many@2")
+    rest = registry.history(f"{group}/many", shown.history_next)
+    assert [v.number for v in (*shown.history, *rest.versions)] == list(range(53, 0, -1))
+    assert rest.next is None
+    assert "And 3 older versions" in cli("registry", "show", f"{group}/many").stdout
+    assert len(registry_json(cli, "show", f"{group}/many", "--all")["history"]) == 53
     assert [name for name in found(cli) if group in name] == [f"{group}/many@53", f"{group}/old@1"]
 
 
@@ -195,6 +201,32 @@ def test_a_bisects_cause_is_flagged_with_its_verdict(cli, labs, index, workload)
     assert labs("sqlite").open().run(flag["run"])["verdict"] == "regression"
     assert "because of culprit 2.0" in cli("build", "py3.10,culprit=2.0").stderr
     assert "flagged" not in cli("build", "py3.10,culprit=1.0").stderr
+
+
+def test_a_flag_from_a_bisect_of_files_gives_advice_that_others_can_type(
+    cli, index, workload, tmp_path
+):
+    (tmp_path / "lab").mkdir()
+    cli.environ["ENVMATRIX_REGISTRY"] = str(tmp_path / "lab")
+    for name, version in (("old.lock", "1.0"), ("new.lock", "2.0")):
+        index.add("culprit", version)
+        cli("pin", f"py3.10,culprit={version}", "-o", name)
+    work = workload(
+        "import culprit\nif culprit.__version__ == '2.0' and precision == 'fp16':\n    spend(0.02)"
+    )
+    cli("bisect", "--from", "old.lock", "--to", "new.lock", *work)
+    done = cli("registry", "flag")
+    assert "Use py3.10,culprit=1.0.0 instead." in " ".join(done.stdout.split())
+    assert "no version in the registry has culprit=2.0" in done.stderr
+    assert "was flagged" in cli("pin", "py3.10,culprit=2.0").stderr
+
+    cli("registry", "push", "lab/good", "old.lock")
+    cli("registry", "push", "lab/bad", "new.lock")
+    flagged = registry_json(cli, "flag", "lab/bad")
+    assert flagged["flag"]["use"] == "registry:lab/good@1"
+    assert flagged["versions"] == ["lab/bad@1"]
+    shown = registry_json(cli, "show", "lab/good")
+    assert [r["checksum"] for r in shown["results"]] == [shown["version"]["stack"]["checksum"]]
 
 
 def test_a_registry_that_is_down_or_hangs_blocks_no_local_work(cli, pinned, tmp_path, request):

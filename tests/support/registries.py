@@ -7,17 +7,22 @@ import os
 import shutil
 import subprocess
 import tempfile
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from envmatrix.model.progress import Silent
-from envmatrix.model.registry import Flagging, Member, Push
+from envmatrix.model.registry import Caller, Flagging, Member, Push
 from envmatrix.registry.connection import connection
+from envmatrix.registry.rules import RegistryRules
+from envmatrix.server import backup
 from envmatrix.server.database import Database
+from envmatrix.server.storage import DatabaseStorage
 from envmatrix.server.tokens import TokenStore
 from support.cli import Cli
 from support.host import unavailable
 
 DATABASES = ["sqlite", "postgresql"]
+KINDS = ["folder", *DATABASES]
 DATA = b"a wheel"
 SHA256 = hashlib.sha256(DATA).hexdigest()
 WHEEL = Member("lib-1.0-py3-none-any.whl", SHA256, len(DATA))
@@ -49,6 +54,12 @@ def pin(version="2.10.1", cudnn="8.1.0.77", package="lib", more="", sha256="1" *
     return PIN.format(
         version=version, cudnn=cudnn, package=package, more=more, sha256=sha256, zeros="0" * 64
     )
+
+
+def from_git(commit):
+    """The `more` of a pin that has a package from a repository."""
+    address = 'url = "https://example.org/tool"\nvcs = "git"'
+    return f'[sources.tool]\nversion = "1.0"\n{address}\ncommit = "{commit}"'
 
 
 def push(registry, name, note="", files=(), **different):
@@ -85,6 +96,14 @@ def run(version, hardware, speedup, rounds=3, driver="535.1", package="lib", **m
     }
     head = {"format": 1, "run": "r", "command": f"run tf{version}", "answer": "Measured 1 stack."}
     return head | {"host": host, "precision": "fp16", "stacks": [stack], "results": [result]} | more
+
+
+def run_of(version, hardware, speedup, **more):
+    """As `run`, but of one version's very stack, as this release records it."""
+    document = run(version.stack.version, hardware, speedup, **more)
+    stack = version.stack
+    document["stacks"][0] |= {"packages": stack.packages, "checksum": stack.checksum}
+    return document
 
 
 class Postgres:
@@ -176,6 +195,25 @@ class LabRegistry:
             self.database.close()
             if self.process and self.process.returncode is None:
                 self.kill()
+
+
+@contextmanager
+def in_process(kind, folder, request):
+    """The rules on a storage of one `kind`, with no server in between. It may hold old records."""
+    if kind == "folder":
+        folder.mkdir(exist_ok=True)
+        yield connection(str(folder), None).open(Silent())
+        return
+    url = request.getfixturevalue("postgres").database() if kind == "postgresql" else None
+    with closing(Database(url, folder)) as database:
+        if (folder / "backup.tar").exists():
+            backup.restore(database, folder / "backup.tar")
+        database.migrate()
+        yield RegistryRules(DatabaseStorage(database), database.files, Caller("ann", "admin"))
+
+
+def references(registry, search):
+    return [version.reference for version in registry.versions(search).versions]
 
 
 def registry_json(cli, *arguments, **settings):

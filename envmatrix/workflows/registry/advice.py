@@ -69,6 +69,9 @@ def _spelled_out(stack: StackSummary, target: str, finding: Finding) -> str | No
 def _settings(stack: StackSummary, target: str, finding: Finding) -> Iterator[str]:
     """The versions of what was blamed or was set by name, and the variables."""
     known = {package.name: package.version for package in stack.conda_packages}
+    for cause in finding.causes:
+        if "::" in cause.component:  # it is no Python project, so a name cannot ask for it
+            known.pop(cause.component.rpartition("::")[2], None)
     known |= dict(stack.packages)
     known |= {"python": stack.python or "", "cuda": stack.cuda or "", "cudnn": stack.cudnn or ""}
     blamed = [name for cause in finding.causes for name in (cause.component, *cause.inseparable)]

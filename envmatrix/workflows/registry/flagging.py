@@ -28,12 +28,13 @@ def flag(registry: Registry, options: FlagOptions, progress: Progress) -> FlagHi
             f"{options.use} is on this machine, and others may not have it; "
             "push its pin, and give --use registry:GROUP/NAME"
         )
-    hits = next(hits for hits in registry.flag_hits() if hits.flag.id == made.id)
+    own = (hits for hits in registry.flag_hits() if hits.flag.id == made.id)
+    hits = next(own, FlagHits(made, (), 0))
     if not hits.count:
-        progress.warning(
-            f"no version in the registry has {made.target}. Whoever builds it is warned all the "
-            f"same. If it is mistyped: envmatrix registry flag --withdraw {made.id}"
-        )
+        warning = f"no version in the registry has {made.target}; whoever builds it will be warned"
+        if options.target:
+            warning += f". If it is mistyped: envmatrix registry flag --withdraw {made.id}"
+        progress.warning(warning)
     return hits
 
 

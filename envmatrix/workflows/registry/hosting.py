@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def serve(options: ServeOptions, progress: Progress, reveal: Callable[[str], None]) -> None:
     """Serve until interrupted. On the first start, `reveal` is given an admin's token."""
     database = _open_database(options)
-    database.migrate()
+    database.migrate(progress=progress)
     from envmatrix.server import app
 
     server = app.ServerOptions(
