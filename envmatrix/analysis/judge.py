@@ -126,6 +126,12 @@ class Judge:
         own = judged.change.threshold if judged.change else None
         return own or self._criteria.threshold
 
+    def looks_harmless(self, change: Contrast | None) -> bool:
+        """Whether a change has had its first rounds, and its estimate is under the threshold."""
+        if not change or change.rounds < FEWEST_ROUNDS:
+            return False
+        return change.mean < math.log1p(change.threshold or self._criteria.threshold)
+
     def is_reversal(self, judged: Judgement) -> bool:
         """Whether the upgrade would be a finding in the other direction."""
         if not judged.change:
@@ -154,14 +160,9 @@ class Judge:
         request = None
         rounds = rounds_spent(self._evidence, case, before, after, alone=alone)
         if decision == "open" and rounds < MOST_ROUNDS * fineness(self._criteria.threshold):
-            precisions = () if self._needs_control(change) else (case.precision,)
+            # fp32 runs in an upgrade's first rounds, and then only beside what may be a finding.
+            precisions = (case.precision,) if self.looks_harmless(change) else ()
             request = RoundRequest(
                 (before, after), case.workload, alone=alone, precisions=precisions
             )
         return Judgement(upgrade=upgrade, decision=decision, change=change, request=request)
-
-    def _needs_control(self, change: Contrast | None) -> bool:
-        """fp32 runs in an upgrade's first rounds, and then only beside what may be a finding."""
-        if not change or change.rounds < FEWEST_ROUNDS:
-            return True
-        return change.mean >= math.log1p(change.threshold or self._criteria.threshold)

@@ -28,8 +28,10 @@ _HURRIED_NOTE_ROUNDS = 3
 class Search:
     """A search asks for rounds until every upgrade is decided. Stacks are numbered in order."""
 
-    def __init__(self, length: int, criteria: Criteria) -> None:
+    def __init__(self, length: int, criteria: Criteria, *, seeks_causes: bool = False) -> None:
+        """If it `seeks_causes`, its findings will need rounds of their own afterwards."""
         self.criteria = criteria
+        self._seeks_causes = seeks_causes
         count = min(length, SHORT_RANGE)
         self.visited = sorted({round(i * (length - 1) / (count - 1)) for i in range(count)})
         self._range: Sequence[int] = range(length)
@@ -51,7 +53,10 @@ class Search:
     def assess(
         self, evidence: Evidence, *, hurried: bool = False
     ) -> tuple[Verdict, list[RoundRequest]]:
-        """The verdict so far, and the rounds that could still change it or its notes."""
+        """The verdict so far, and the rounds that could still change it or its notes.
+
+        If `hurried`, notes get fewer rounds, and a finding's cause comes before clearing the rest.
+        """
         note_rounds = _HURRIED_NOTE_ROUNDS if hurried else _NOTE_ROUNDS
         while True:
             review = _Review(evidence, self.criteria, self.visited, note_rounds)
@@ -68,6 +73,8 @@ class Search:
             *review.requests,
             *long_look.requests(evidence, self.criteria, self.visited, verdict),
         ]
+        if not (hurried and self._seeks_causes and verdict.findings):
+            requests += review.requests_to_clear
         # The earliest first, so that stacks which do not all fit in one round are taken in order.
         requests.sort(key=lambda request: (request.alone, request.stacks))
         return verdict, list(dict.fromkeys(requests))
@@ -95,6 +102,7 @@ class _Review:
     ) -> None:
         self.findings: list[Finding] = []
         self.requests: list[RoundRequest] = []
+        self.requests_to_clear: list[RoundRequest] = []  # for upgrades that look harmless
         self._evidence = evidence
         self._criteria = criteria
         self._path = path
@@ -183,7 +191,9 @@ class _Review:
         drifts = list(self._drifts(case, neighbours)) if are_decided else []
         for judged in neighbours + drifts:
             self._judged.append(judged)
-            if judged.request:
+            if judged.request and self._judge.looks_harmless(judged.change):
+                self.requests_to_clear.append(judged.request)
+            elif judged.request:
                 self.requests.append(judged.request)
             elif judged.decision == "found":
                 self.findings.append(self._finding(judged.upgrade, gradual=judged in drifts))

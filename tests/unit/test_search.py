@@ -14,6 +14,7 @@ from envmatrix.analysis.contrast import Contrast
 from envmatrix.analysis.decide import decide
 from envmatrix.analysis.evidence import Evidence
 from envmatrix.analysis.judge import Criteria
+from envmatrix.analysis.search import Search
 from envmatrix.model.measurement import Case, Failure, Measurement, Round
 
 FP16 = Case("a", "fp16")
@@ -77,6 +78,23 @@ def test_the_grace_of_an_all_clear_shrinks_with_a_fine_threshold(threshold, most
 
     assert decision(most - 0.001) == "cleared"
     assert decision(most + 0.001) == "open"
+
+
+@pytest.mark.parametrize(
+    ("slowdown", "seeks_causes", "hurried", "goes_on"),
+    [(9, True, True, False), (9, True, False, True), (9, False, True, True), (1, True, True, True)],
+)
+def test_late_in_the_budget_a_findings_cause_comes_before_clearing_the_rest(
+    slowdown, seeks_causes, hurried, goes_on
+):
+    evidence = Evidence()
+    for luck in (0.8, 1.25) * 3:
+        times = (1, luck, slowdown * luck)
+        evidence.add(Round(tuple(Measurement(n, FP16, (t,)) for n, t in enumerate(times))))
+    found = Search(3, Criteria(("a",)), seeks_causes=seeks_causes)
+    verdict, requests = found.assess(evidence, hurried=hurried)
+    assert (0, 1) in [(upgrade.before, upgrade.after) for upgrade in verdict.undecided]
+    assert bool(requests) == goes_on
 
 
 def test_every_upgrade_is_reported():

@@ -15,7 +15,9 @@ from envmatrix.workflows.bisect.device import StepComparison
 from envmatrix.workflows.bisect.release_range import ReleaseRange
 from envmatrix.workflows.bisect.remedies import RemedyTrials
 
-_OUT_OF_BUDGET = "The budget ended before every cause and remedy was tried."
+_OUT_OF_BUDGET = (
+    "The budget ended before every cause and remedy was tried. A larger --budget gives them time."
+)
 
 
 class RootCauseSearch:

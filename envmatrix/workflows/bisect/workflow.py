@@ -87,7 +87,7 @@ def _bisect(
         confirm_alone=bool(testbed.gpu),
     )
     count = len(releases.stacks)
-    search = Search(count, criteria)
+    search = Search(count, criteria, seeks_causes=not options.no_causes)
     if options.every_patch:
         search.visited = list(range(count))
     is_of_drivers = testbed.is_cluster and drivers.differ(releases.stacks, benchmark)
