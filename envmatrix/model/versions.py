@@ -7,8 +7,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 _DOTTED = re.compile(r"[0-9]{1,9}(\.[0-9]{1,9}){0,4}")
+_REMEMBERED = 4096  # a large matrix reads the same few versions a million times
 
 
 def is_dotted(text: str) -> bool:
@@ -20,12 +22,14 @@ def is_outsized(text: str) -> bool:
     return re.search(r"(?<!\d)\d{200}", text) is not None
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def numbers(version: str) -> tuple[int, ...]:
     """The leading numbers: (2, 15, 0) for 2.15.0.post1."""
     found = _DOTTED.match(version)
     return tuple(int(part) for part in found[0].split(".")) if found else ()
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def series(version: str) -> str:
     """Major and minor: 2.10 for 2.10.1."""
     return ".".join(map(str, numbers(version)[:2]))

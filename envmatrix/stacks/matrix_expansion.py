@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, reduce
 
 from envmatrix.errors import BadInput, Impossible
 from envmatrix.model import versions
@@ -25,14 +26,7 @@ class Expansion:
 
 def expand(matrix: Matrix) -> Expansion:
     """Cross the axes, apply `exclude` and then `include`, and leave out what cannot work."""
-    kept = []
-    excluded = []
-    for entry in _combinations(matrix):
-        if rule := _excluding_rule(entry, matrix.exclude):
-            excluded.append(Exclusion(rules.as_asked(_stack(entry)), f"excluded at {rule.place}"))
-        else:
-            kept.append(entry)
-    kept, added = _include(matrix, kept)
+    kept, added, excluded = _apply_rules(matrix)
 
     # Two entries may come to the same versions under different names. The first is kept.
     distinct: dict[tuple[StackSummary, Dependencies], Stack] = {}
@@ -66,11 +60,62 @@ def _combinations(matrix: Matrix) -> list[MatrixEntry]:
     ]
 
 
-def _excluding_rule(entry: MatrixEntry, exclude: list[MatrixEntry]) -> MatrixEntry | None:
-    if not exclude:
-        return None
-    known = _full_versions(entry)
-    return next((rule for rule in exclude if _agrees(rule, known)), None)
+def _apply_rules(matrix: Matrix) -> tuple[list[MatrixEntry], list[MatrixEntry], list[Exclusion]]:
+    """The combinations that stay, the entries that are stacks of their own, and the exclusions.
+
+    As in GitHub Actions, an entry of `include` extends each combination whose axes it does not
+    contradict, and is a stack of its own if there is none.
+    """
+    axes = set(matrix.axes)
+    if axes & PREFIXES.keys():  # another framework contradicts a combination's own
+        axes.update(PREFIXES)
+    exclude = _Rules(matrix.exclude, AXES)
+    include = _Rules(matrix.include, axes)
+    kept = []
+    excluded = []
+    used: set[int] = set()
+    for entry in _combinations(matrix):
+        known = _full_versions(entry) if matrix.exclude or matrix.include else {}
+        if excluding := exclude.fitting(known):
+            reason = f"excluded at {matrix.exclude[min(excluding)].place}"
+            excluded.append(Exclusion(rules.as_asked(_stack(entry)), reason))
+        elif extending := include.fitting(known):
+            rule = include.merged(extending)
+            kept.append(_extended(entry, replace(rule, values=rule.values | entry.values)))
+            used |= extending
+        else:
+            kept.append(entry)
+    unused = [rule for number, rule in enumerate(matrix.include) if number not in used]
+    return kept, [_extended(matrix.shared, rule) for rule in unused], excluded
+
+
+class _Rules:
+    """The entries of `include` or `exclude`, by number.
+
+    Each version is held against them once, and not once for every combination that has it.
+    """
+
+    def __init__(self, entries: Sequence[MatrixEntry], axes: Collection[str]) -> None:
+        self._entries = entries
+        self._axes = {axis for entry in entries for axis in entry.values if axis in axes}
+        self._allowing = cache(self._find_allowing)
+        self.merged = cache(self._merge)
+
+    def fitting(self, known: dict[str, str]) -> frozenset[int]:
+        """The entries whose every version on these axes is among the known ones."""
+        every = frozenset(range(len(self._entries)))
+        return every.intersection(*(self._allowing(axis, known.get(axis)) for axis in self._axes))
+
+    def _find_allowing(self, axis: str, version: str | None) -> frozenset[int]:
+        return frozenset(
+            number
+            for number, entry in enumerate(self._entries)
+            if axis not in entry.values or (version and _same(entry.values[axis].text, version))
+        )
+
+    def _merge(self, numbers: frozenset[int]) -> MatrixEntry:
+        """One entry that does what these do in their order."""
+        return reduce(_extended, (self._entries[number] for number in sorted(numbers)))
 
 
 def _full_versions(entry: MatrixEntry) -> dict[str, str]:
@@ -86,42 +131,8 @@ def _full_versions(entry: MatrixEntry) -> dict[str, str]:
     return {axis: version for axis, version in found.items() if version}
 
 
-def _agrees(rule: MatrixEntry, known: dict[str, str], axes: Collection[str] = AXES) -> bool:
-    """Whether every version that a rule gives on these axes is among the known ones."""
-    return all(
-        axis in known and _same(value.text, known[axis])
-        for axis, value in rule.values.items()
-        if axis in axes
-    )
-
-
 def _same(wanted: str, version: str) -> bool:
     return versions.matches(wanted, version) if versions.is_dotted(wanted) else wanted == version
-
-
-def _include(
-    matrix: Matrix, kept: list[MatrixEntry]
-) -> tuple[list[MatrixEntry], list[MatrixEntry]]:
-    """The combinations with `include` applied, and the entries that are stacks of their own.
-
-    As in GitHub Actions, an entry extends each combination whose axes it does not contradict, and
-    is a stack of its own if there is none.
-    """
-    if not matrix.include:
-        return kept, []
-    known = [_full_versions(entry) for entry in kept]
-    axes = set(matrix.axes)
-    if axes & PREFIXES.keys():  # another framework contradicts a combination's own
-        axes.update(PREFIXES)
-    added = []
-    for rule in matrix.include:
-        fitting = [i for i, values in enumerate(known) if _agrees(rule, values, axes)]
-        for i in fitting:
-            on_axes = {key: kept[i].values[key] for key in matrix.axes}
-            kept[i] = _extended(kept[i], replace(rule, values=rule.values | on_axes))
-        if not fitting:
-            added.append(_extended(matrix.shared, rule))
-    return kept, added
 
 
 def _extended(entry: MatrixEntry, rule: MatrixEntry) -> MatrixEntry:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import datetime
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from envmatrix.errors import BadInput, Impossible
 from envmatrix.model import versions
@@ -62,9 +64,13 @@ def catalogued(stack: Stack) -> Release | None:
     """The release that a stack names, if the catalogue has it."""
     if not stack.framework or not stack.version or stack.version == NIGHTLY:
         return None
-    known = catalogue.framework(stack.framework)
-    release = known.matching(builds.public(stack.version), stack.date)
-    return builds.of_release(release, builds.local(stack.version)) if release else None
+    return _release(stack.framework, stack.version, stack.date)
+
+
+@lru_cache(maxsize=1024)  # a matrix asks for each of its releases thousands of times
+def _release(framework: str, version: str, date: datetime.date | None) -> Release | None:
+    release = catalogue.framework(framework).matching(builds.public(version), date)
+    return builds.of_release(release, builds.local(version)) if release else None
 
 
 def as_built(lock: AnyLock) -> AnyLock:
