@@ -92,15 +92,13 @@ def _has_outgrown_cuda(base: ManagedLock, lock: ManagedLock) -> bool:
 def _cuda(
     components: ComponentResolver, base: ManagedLock, lock: ManagedLock, stack: Stack
 ) -> CudaGroup | None:
-    release = components.release(Stack(lock.framework, lock.version))
     cuda = stack.cuda
     cudnn = stack.cudnn
     if base.gpu and lock.version == base.version:
         cuda = cuda or base.gpu.cuda
         cudnn = cudnn or base.gpu.cudnn
-    asked = Stack(python=lock.python, cuda=cuda or None, cudnn=cudnn or None)
-    parts = rules.settle(asked, release).gpu
-    return components.cuda(parts) if parts else None
+    asked = Stack(lock.framework, lock.version, python=lock.python)
+    return components.cuda_for(replace(asked, cuda=cuda or None, cudnn=cudnn or None))
 
 
 def _with_packages(

@@ -100,6 +100,12 @@ class ComponentResolver:
         found = self.cache.get(cache_entries.CUDA, key, lambda: self._resolve_cuda(parts))
         return replace(found, cuda=parts.cuda)
 
+    def cuda_for(self, stack: Stack) -> CudaGroup | None:
+        """The CUDA and cuDNN that a stack names, or else those of its framework's release."""
+        release = self.release(Stack(stack.framework, stack.version))
+        parts = rules.settle(replace(stack, framework=None, version=None), release).gpu
+        return self.cuda(parts) if parts else None
+
     def packages(
         self, python: str, pins: _Pins, beside: _Pins | None = None
     ) -> tuple[LockedFile, ...]:

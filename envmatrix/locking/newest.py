@@ -234,9 +234,8 @@ class NewestReleases:
         """The CUDA that a release of the framework was built against."""
         if not self._base.gpu or decides_cuda(self._base):
             return self._base.gpu
-        release = self._components.release(Stack(self._base.framework, version))
-        parts = rules.settle(Stack(python=self._base.python), release).gpu
-        return self._components.cuda(parts) if parts else None
+        stack = Stack(self._base.framework, version, python=self._base.python)
+        return self._components.cuda_for(stack)
 
     def _fits(self, name: str, file: IndexFile) -> bool:
         python = self._base.python

@@ -175,10 +175,11 @@ class _Upgrader:
         if safe is not None:
             with suppress(OutOfBudget):  # a workload that ended the search early has had few
                 session.measure([safe], session.benchmark.names, FEWEST_ROUNDS)
-            result = self._taking(session, safe, search, result)
+            held = conclusion.still_held(search.held.values(), session.pool.locks[safe])
+            result = self._taking(session, safe, held, result)
             if check_unchanged:
                 check_unchanged()
-                result = self._written(session, safe, search, result)
+                result = self._written(session, safe, held, result)
         measured = conclusion.as_bisection(session, criteria, search)
         result = replace(result, measured=measured)
         baselines.record(session)
@@ -187,11 +188,10 @@ class _Upgrader:
         return result
 
     def _taking(
-        self, session: Session, safe: int, search: SafeSetSearch, result: Upgraded
+        self, session: Session, safe: int, held: Sequence[Held], result: Upgraded
     ) -> Upgraded:
         taken = session.pool.locks[safe]
         moved = conclusion.moved(self._pinned, taken)
-        held = conclusion.still_held(search.held.values(), taken)
         standing = {one.hold.component for one in held}
         return replace(
             result,
@@ -205,7 +205,7 @@ class _Upgrader:
         )
 
     def _written(
-        self, session: Session, safe: int, search: SafeSetSearch, result: Upgraded
+        self, session: Session, safe: int, held: Sequence[Held], result: Upgraded
     ) -> Upgraded:
         file = Path(self._saved.path)
         folder = file.absolute().parent
@@ -215,7 +215,7 @@ class _Upgrader:
         made = maker.next_version(
             self._pin, folder, taken, [evidence] if evidence else [], was_compared=True
         )
-        holds = tuple(one.hold for one in conclusion.still_held(search.held.values(), taken))
+        holds = tuple(one.hold for one in held)
         pinned = write(self._home, replace(made, holds=holds), file, maker.notes, file)
         return replace(result, is_written=True, notes=(*result.notes, *pinned.notes))
 
