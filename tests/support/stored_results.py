@@ -116,6 +116,15 @@ def of_metric(metric, amounts):
     return replace(result, table=replace(result.table, metric=metric, timings=measured))
 
 
+def wide_interval():
+    """The first upgrade's interval reaches far beyond all the other figures."""
+    result = searched(lambda number, _: 1, RELEASES[:3], ["dense"])
+    first, *others = result.verdict.upgrades
+    wide = replace(first, ratio=Estimate(3, (1.1, 80), 2))
+    verdict = replace(result.verdict, answer="inconclusive", undecided=(wide,))
+    return replace(result, verdict=replace(verdict, upgrades=(wide, *others)))
+
+
 def upgraded():
     document = documents.bisection(made_up.bisection())
     reason = "dense in fp16 is 3.00x slower than in tf2.9.0 (2.70 to 3.30)"
@@ -139,7 +148,7 @@ def stored(document):
 
 def every_kind():
     bisects = (regression, all_clear, fix, broken_import, gradual, noisy, long_path, drivers)
-    found = {make.__name__: documents.bisection(make()) for make in bisects}
+    found = {make.__name__: documents.bisection(make()) for make in (*bisects, wide_interval)}
     found |= {
         "memory": documents.bisection(made_up.bisection(metric="memory")),
         "leak": documents.bisection(of_metric("leak", (-300, 52000))),
