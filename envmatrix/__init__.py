@@ -15,12 +15,13 @@ __all__ = [
     "pin",
     "reduce",
     "run",
+    "selftest",
     "sync",
     "upgrade",
 ]
 
 if TYPE_CHECKING:
-    from envmatrix.api import bisect, pin, reduce, run, sync, upgrade
+    from envmatrix.api import bisect, pin, reduce, run, selftest, sync, upgrade
 else:
 
     def __getattr__(name: str) -> object:

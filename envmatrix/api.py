@@ -34,6 +34,7 @@ from envmatrix.options import (
     PinOptions,
     ReduceOptions,
     RunOptions,
+    SelftestOptions,
     SyncOptions,
     UpgradeOptions,
 )
@@ -229,6 +230,25 @@ def reduce(
         others = {"whole_workload": whole_workload, "max_disk": max_disk}
         result = workflow.reduce(_filled(ReduceOptions, "reduce", {**keywords, **others}), _Log())
     return _as_printed(reduction.document(result))
+
+
+def selftest(
+    stack: Text | None = None,
+    output: Text | None = None,
+    *,
+    only: Texts = (),
+    budget: str | None = None,
+    device: DeviceChoice | None = None,
+) -> results.Selftest:
+    """Try envmatrix itself on this host, with commands whose right answers are known."""
+    from envmatrix.report import selftest as report
+    from envmatrix.workflows.selftest import workflow
+
+    keywords = {"output": output, "only": only, "budget": budget, "device": device}
+    with _os_errors_explained():
+        filled = _filled(SelftestOptions, "selftest", keywords, stack=_stack_name(stack))
+        result = workflow.selftest(filled, _Log())
+    return _as_printed(report.document(result))
 
 
 class _Log:

@@ -328,6 +328,8 @@ class UpgradeOptions(MeasuringOptions):
             raise BadInput("give --dry-run or --push, not both")
         if self.matrix or self.packages or self.requirements or self.editable:
             raise BadInput("upgrade only moves what the pin has", "add to it with `pin --update`")
+        if self.conda or self.refresh:
+            raise BadInput("upgrade starts from the pin's lock", "leave conda and refresh out")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,7 +3,7 @@
 Later releases may add keys, and keep these.
 """
 
-from typing import Literal
+from typing import Any, Literal
 
 from typing_extensions import NotRequired, TypedDict
 
@@ -459,3 +459,42 @@ class Diagnosis(TypedDict):
     passed: list[Passed]
     harmless: list[Harmless]
     ops: list[Ops]
+
+
+class TriedGpu(Gpu):
+    kind: Literal["card", "MIG instance"]
+    free_memory: int
+    total_memory: int | None
+    exclusive: bool
+    cuda: str | None  # the newest that its driver supports
+
+
+class Trial(TypedDict):
+    name: str
+    title: str
+    command: str
+    outcome: Literal["passed", "failed", "unfinished"]
+    problems: list[str]
+    seconds: float
+    exit_code: int | None
+    output: dict[str, str]
+    result: dict[str, Any] | None  # what its command printed
+
+
+class Selftest(TypedDict):
+    """The result of `selftest`."""
+
+    format: Literal[1]
+    answer: str
+    ok: bool
+    envmatrix: str
+    stack: str
+    python: str
+    frameworks: dict[str, str]
+    device: _Device
+    gpu: TriedGpu | None
+    host: Host
+    env: dict[str, str]
+    seconds: float
+    notes: list[str]
+    trials: list[Trial]

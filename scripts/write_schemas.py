@@ -20,6 +20,7 @@ RESULTS = {
     "doctor": results.Diagnosis,
     "pin": results.Pinned,
     "reduce": results.Reduced,
+    "selftest": results.Selftest,
     "sync": results.Synced,
     "upgrade": results.Upgraded,
 }

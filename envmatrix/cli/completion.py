@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from envmatrix.errors import BadInput
+from envmatrix.errors import BadInput, EnvmatrixError
 from envmatrix.model.choices import WORKLOAD_GROUPS, WORKLOAD_NAMES
 
 if TYPE_CHECKING:
@@ -61,13 +61,38 @@ def matrices(_: click.Context, __: click.Parameter, typed: str) -> list[Completi
     return _offered(ready_matrices(), typed)
 
 
+def runs(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
+    return [run.name for run in _run_folders(typed)]
+
+
 def searches(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
     """The runs that looked for findings."""
     from envmatrix.store import subjects
+
+    return [run.name for run in _run_folders(typed) if subjects.are_kept(run)]
+
+
+def packages(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
+    """The packages of the pin that the command would change."""
+    from envmatrix.formats import pins
+    from envmatrix.model.pin import DEFAULT_PIN
+
+    named = context.params.get("pin") or context.params.get("output")
+    try:
+        names = pins.read(Path(named or DEFAULT_PIN)).lock.versions
+    except (EnvmatrixError, OSError):  # the command itself will say what is wrong
+        return []
+    return sorted(name for name in names if name.startswith(typed))
+
+
+def variables(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
+    return sorted(name for name in os.environ if name.startswith(typed))
+
+
+def _run_folders(typed: str) -> list[Path]:
     from envmatrix.store.home import Home
 
-    runs = sorted(Home.default().runs.glob("*"))
-    return [run.name for run in runs if run.name.startswith(typed) and subjects.are_kept(run)]
+    return sorted(run for run in Home.default().runs.glob("*") if run.name.startswith(typed))
 
 
 def _offered(names: Iterable[str], typed: str) -> list[CompletionItem]:

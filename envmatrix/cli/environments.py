@@ -5,6 +5,7 @@ from __future__ import annotations
 import click
 
 from envmatrix.cli import completion, flags
+from envmatrix.cli.help import GroupedCommand
 from envmatrix.cli.terminal import TERMINAL
 from envmatrix.errors import UNAVAILABLE
 from envmatrix.model import defaults
@@ -28,7 +29,7 @@ def matrix(file: str, as_json: bool) -> None:
     TERMINAL.show(list_matrix(file), as_json, documents.listing, stacks.listing)
 
 
-@click.command(short_help="Build stacks, and check that they load.")
+@click.command(cls=GroupedCommand, short_help="Build stacks, and check that they load.")
 @flags.stack("stacks", metavar="[STACK]...", nargs=-1)
 @flags.matrix
 @click.option(
@@ -55,7 +56,7 @@ def build(as_json: bool, **given: object) -> int:
     return UNAVAILABLE if any(built.failure for built in result) else 0
 
 
-@click.command("exec", short_help="Run a command inside a stack.")
+@click.command("exec", cls=GroupedCommand, short_help="Run a command inside a stack.")
 @flags.stack("stack")
 @click.argument("command", metavar="-- COMMAND...", nargs=-1, required=True, type=flags.FILE)
 @flags.stack_options
@@ -69,7 +70,7 @@ def execute(**given: object) -> None:
     _execute(given)
 
 
-@click.command(short_help="Start a shell inside a stack.")
+@click.command(cls=GroupedCommand, short_help="Start a shell inside a stack.")
 @flags.stack("stack")
 @flags.stack_options
 def shell(**given: object) -> None:

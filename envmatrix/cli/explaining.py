@@ -91,7 +91,7 @@ def _ask_consent(files: Sequence[str]) -> bool:
 
 
 @click.command(short_help="Write a run, a bisect or a diagnosis as one page.")
-@click.argument("run", metavar="[RUN]", required=False)
+@click.argument("run", metavar="[RUN]", required=False, shell_complete=completion.runs)
 @flags.output("FILE.html (default: envmatrix-RUN.html), FILE.md, or - for Markdown on stdout.")
 @flags.as_json
 def report(run: str | None, output: Path | None, as_json: bool) -> None:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar, get_args
 import click
 
 from envmatrix.cli import completion
+from envmatrix.cli.help import GroupedCommand
 from envmatrix.errors import BadInput
 from envmatrix.model import defaults
 from envmatrix.model.choices import (
@@ -32,7 +33,7 @@ FILE = click.Path(readable=False)  # so that Tab offers files
 PATH = click.Path(path_type=Path, readable=False)
 
 
-class MeasuringCommand(click.Command):
+class MeasuringCommand(GroupedCommand):
     """This command takes what follows `--` as the program to time, and not as more stacks."""
 
     def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
@@ -154,6 +155,7 @@ backend_options = all_of(
     click.option(
         "--mount",
         "mounts",
+        type=FILE,
         metavar="PATH[:ro]",
         multiple=True,
         help="Let containers see a folder, at the same path.",
@@ -163,6 +165,7 @@ backend_options = all_of(
         metavar="NAME",
         multiple=True,
         help="Pass one of your variables into containers.",
+        shell_complete=completion.variables,
     ),
     # Released, so it stays. It is not shown, since in `verify` it names a folder.
     click.option("--env", "pass_env", multiple=True, hidden=True),

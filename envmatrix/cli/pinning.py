@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import click
 
-from envmatrix.cli import flags
+from envmatrix.cli import completion, flags
+from envmatrix.cli.help import GroupedCommand
 from envmatrix.cli.terminal import TERMINAL
 from envmatrix.errors import FAULT, INCONCLUSIVE, BadInput
 from envmatrix.model.choices import ExportFormat
 
 
-@click.command(short_help="Save a stack as a file that rebuilds it exactly.")
+@click.command(cls=GroupedCommand, short_help="Save a stack as a file that rebuilds it exactly.")
 @flags.stack("stack", metavar="[STACK]", required=False)
 @click.option("--last-good", is_flag=True, help="Pin the last good stack of the last bisect.")
 @click.option(
@@ -21,12 +22,14 @@ from envmatrix.model.choices import ExportFormat
     metavar="PACKAGE",
     multiple=True,
     help="With --update, take this package out, and what only it needed.",
+    shell_complete=completion.packages,
 )
 @click.option(
     "--keep-env",
     metavar="NAME",
     multiple=True,
     help="Store this variable's value, from the stack or else from your shell.",
+    shell_complete=completion.variables,
 )
 @flags.strict
 @flags.output("Where to write it (default: envmatrix.lock).")
@@ -107,7 +110,9 @@ def verify(pin: str | None, environment: str | None, as_json: bool) -> int:
     return FAULT if result.drift else 0
 
 
-@click.command(short_help="Tell whether a pin is still as fast as its evidence says.")
+@click.command(
+    cls=GroupedCommand, short_help="Tell whether a pin is still as fast as its evidence says."
+)
 @flags.pin
 @flags.stack("--stack", help="Hold this stack to the pin's evidence.")
 @click.option(
@@ -161,7 +166,10 @@ def diff(names: tuple[str, str], as_json: bool) -> None:
     TERMINAL.show(result, as_json, pin_documents.comparison, pins.comparison)
 
 
-@click.command(short_help="Write a stack for pip, uv, conda, Lmod or Docker, or as a bundle.")
+@click.command(
+    cls=GroupedCommand,
+    short_help="Write a stack for pip, uv, conda, Lmod or Docker, or as a bundle.",
+)
 @flags.stack("stack")
 @click.option("--format", type=flags.one_of(ExportFormat), required=True)
 @flags.output("Where to write it (default: stdout, envmatrix-image/ or envmatrix-bundle.tar).")
@@ -191,7 +199,9 @@ def export(as_json: bool, **given: object) -> None:
         TERMINAL.print(export.to_text(options, TERMINAL).rstrip("\n"))
 
 
-@click.command("import", short_help="Read an old pip or conda listing, and pin it.")
+@click.command(
+    "import", cls=GroupedCommand, short_help="Read an old pip or conda listing, and pin it."
+)
 @click.argument("file", type=flags.FILE)
 @flags.output("Look its packages up, and write a pin.")
 @click.option("--revisions", is_flag=True, help="List a conda environment's earlier states.")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from envmatrix.cli import flags, serving
+from envmatrix.cli import completion, flags, serving
 from envmatrix.cli.terminal import TERMINAL
 from envmatrix.errors import INCONCLUSIVE
 
@@ -42,11 +42,18 @@ def _ask_for_token() -> str:
 
 
 def _run(help: str) -> Callable[[flags.F], flags.F]:
-    return click.option("--run", metavar="[RUN]", is_flag=False, flag_value="", help=help)
+    return click.option(
+        "--run",
+        metavar="[RUN]",
+        is_flag=False,
+        flag_value="",
+        help=help,
+        shell_complete=completion.runs,
+    )
 
 
 @registry.command(short_help="Check a registry and a token, and remember them.")
-@click.argument("address", metavar="URL|FOLDER")
+@click.argument("address", type=flags.FILE, metavar="URL|FOLDER")
 @flags.as_json
 def login(address: str, as_json: bool) -> None:
     """The token is read from ENVMATRIX_TOKEN or from stdin, so that it is in no shell's history.
@@ -185,7 +192,7 @@ def tag(as_json: bool, **given: object) -> None:
 @click.argument("target", required=False)
 @_run("The bisect that is its evidence (default: the last).")
 @click.option("--reason", metavar="TEXT", help="Say why, in place of a verdict.")
-@click.option("--use", metavar="STACK", help="What to use instead (default: the verdict's remedy).")
+@flags.stack("--use", help="What to use instead (default: the verdict's remedy).")
 @click.option("--group", metavar="GROUP", help="Where the verdict is kept.")
 @click.option("--list", "listing", is_flag=True, help="Only list the flags, and what they hit.")
 @click.option("--withdraw", type=click.IntRange(1, 10**9), metavar="ID", help="Take a flag back.")

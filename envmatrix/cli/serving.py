@@ -73,7 +73,8 @@ def token() -> None:
 @click.option("--group", "groups", metavar="GROUP", multiple=True, help="Limit it to these groups.")
 @click.option("--expires", metavar="TIME", help="How long it lasts, such as 90d.")
 @_database_options
-def create(**given: object) -> None:
+@flags.as_json
+def create(as_json: bool, **given: object) -> None:
     """Only its hash is kept, so it cannot be shown again. Give the server's --data and --database.
 
     \b
@@ -83,7 +84,8 @@ def create(**given: object) -> None:
     from envmatrix.options import TokenOptions
     from envmatrix.workflows.registry import hosting
 
-    TERMINAL.print(hosting.create_token(flags.filled(TokenOptions, given), TERMINAL))
+    secret = hosting.create_token(flags.filled(TokenOptions, given), TERMINAL)
+    TERMINAL.show_parts(as_json, secret, token=secret)
 
 
 @token.command("list", short_help="List the tokens, without their secrets.")
@@ -136,7 +138,8 @@ def _show(found: list[Token], as_json: bool) -> None:
 @click.command(short_help="Write the server's database and files to one file.")
 @click.argument("file", type=flags.PATH)
 @_database_options
-def backup(file: Path, **given: object) -> None:
+@flags.as_json
+def backup(file: Path, as_json: bool, **given: object) -> None:
     """It is of one moment, even while the server runs.
 
     \b
@@ -147,13 +150,16 @@ def backup(file: Path, **given: object) -> None:
     from envmatrix.workflows.registry import hosting
 
     folder = hosting.back_up(flags.filled(DatabaseOptions, given), file)
-    TERMINAL.print(f"Backed up {folder} to {file} ({units.size(file.stat().st_size)}).")
+    size = file.stat().st_size
+    text = f"Backed up {folder} to {file} ({units.size(size)})."
+    TERMINAL.show_parts(as_json, text, file=str(file), folder=str(folder), size=size)
 
 
 @click.command(short_help="Fill a new database from a backup.")
 @click.argument("file", type=flags.PATH)
 @_database_options
-def restore(file: Path, **given: object) -> None:
+@flags.as_json
+def restore(file: Path, as_json: bool, **given: object) -> None:
     """A backup of either database restores into either, which is also how to move to PostgreSQL.
 
     \b
@@ -164,7 +170,8 @@ def restore(file: Path, **given: object) -> None:
     from envmatrix.workflows.registry import hosting
 
     folder = hosting.restore(flags.filled(DatabaseOptions, given), file)
-    TERMINAL.print(f"Restored {file} into {folder}.")
+    text = f"Restored {file} into {folder}."
+    TERMINAL.show_parts(as_json, text, file=str(file), folder=str(folder))
 
 
 COMMANDS = (serve, token, backup, restore)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import click
 
-from envmatrix.cli import flags
+from envmatrix.cli import completion, flags
 from envmatrix.cli.measuring import undecided_code
 from envmatrix.cli.terminal import TERMINAL
 from envmatrix.errors import FAULT
@@ -14,7 +14,7 @@ from envmatrix.model import defaults
 @click.command(
     cls=flags.MeasuringCommand, short_help="Move a pin to the newest releases that are no worse."
 )
-@click.argument("names", metavar="[PACKAGE]...", nargs=-1)
+@click.argument("names", metavar="[PACKAGE]...", nargs=-1, shell_complete=completion.packages)
 @click.option("--pin", type=flags.FILE, metavar="FILE", help="The pin (default: envmatrix.lock).")
 @click.option("--dry-run", is_flag=True, help="Measure, but leave the pin as it is.")
 @click.option(

@@ -8,15 +8,16 @@ import platform
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from envmatrix import results
 from envmatrix.model import units
 from envmatrix.model.masking import Mask
+from envmatrix.model.measurement import Gpu
 from envmatrix.model.secrets import MASK, is_credential
 from envmatrix.model.selftest import Selftest, TrialResult
-from envmatrix.report import layout
+from envmatrix.report import documents, layout
 from envmatrix.report.anonymous import anonymous
 
 _Entry = Mapping[str, Any]
@@ -26,13 +27,8 @@ _LOADED = ("framework", "cuda", "cudnn", "foreign")
 _FIGURES = ("seconds", "speedup", "peak_bytes", "warmup_seconds", "device", "dtype", "rounds")
 
 
-def document(result: Selftest) -> dict[str, Any]:
-    gpu = None
-    if result.gpu:
-        kind = "MIG instance" if result.gpu.selector.startswith("MIG-") else "card"
-        gpu = asdict(result.gpu) | {"kind": kind}
-        del gpu["selector"]
-    found = {
+def document(result: Selftest) -> results.Selftest:
+    found: results.Selftest = {
         "format": 1,
         "answer": _answer(result),
         "ok": len(result.with_outcome("passed")) == len(result.trials),
@@ -41,19 +37,19 @@ def document(result: Selftest) -> dict[str, Any]:
         "python": result.python,
         "frameworks": dict(result.frameworks),
         "device": "gpu" if result.gpu else "cpu",
-        "gpu": gpu,
-        "host": asdict(result.host),
+        "gpu": _gpu(result.gpu) if result.gpu else None,
+        "host": documents.host(result.host),
         "env": {n: MASK if is_credential(n, value) else value for n, value in result.variables},
         "seconds": result.seconds,
         "notes": list(result.notes),
         "trials": [_trial(trial) for trial in result.trials],
     }
-    cleaned: dict[str, Any] = anonymous(Mask(os.environ).document(found))
+    cleaned: results.Selftest = anonymous(Mask(os.environ).document(found))
     return cleaned
 
 
 def markdown(result: Selftest) -> str:
-    whole = document(result)
+    whole: _Entry = document(result)
     rows = ["| Trial | What it tries | Result | Seconds |", "|-|-|-|-|"]
     for trial in whole["trials"]:
         cells = (trial["name"], trial["title"], trial["outcome"], f"{trial['seconds']:.0f}")
@@ -105,7 +101,21 @@ def _answer(result: Selftest) -> str:
     return text
 
 
-def _trial(trial: TrialResult) -> dict[str, Any]:
+def _gpu(gpu: Gpu) -> results.TriedGpu:
+    """Without its selector, which may be a serial number."""
+    return {
+        "name": gpu.name,
+        "capability": gpu.capability,
+        "free_memory": gpu.free_memory,
+        "driver": gpu.driver,
+        "exclusive": gpu.exclusive,
+        "total_memory": gpu.total_memory,
+        "cuda": gpu.cuda,
+        "kind": "MIG instance" if gpu.selector.startswith("MIG-") else "card",
+    }
+
+
+def _trial(trial: TrialResult) -> results.Trial:
     printed = dict(trial.document or {})
     if "hosts" in printed:
         printed["hosts"] = [host | {"name": "host"} for host in printed["hosts"]]

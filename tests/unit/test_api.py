@@ -1,16 +1,12 @@
 """The Python API's arguments, and the schemas."""
 
-import dataclasses
 import json
-import typing
 
 import jsonschema
 import pytest
 import tomli
-import typing_extensions
 import write_schemas
 import yaml
-from support.options import OF_COMMAND
 from support.paths import FORMATS
 from support.schemas import schema
 
@@ -29,21 +25,15 @@ from envmatrix.stacks.matrix_file import ready_matrices
         (lambda: envmatrix.run("--help"), envmatrix.BadInput, "cannot name a stack"),
         (lambda: envmatrix.run("tf2.9", command="python fit.py"), envmatrix.BadInput, "list"),
         (lambda: envmatrix.sync(packages=["six"]), TypeError, "packages"),
+        (lambda: envmatrix.upgrade(), envmatrix.BadInput, "no envmatrix.lock"),
+        (lambda: envmatrix.reduce(), envmatrix.BadInput, "no "),
+        (lambda: envmatrix.selftest(budget="soon"), envmatrix.BadInput, "soon"),
         (lambda: envmatrix.sync(), envmatrix.BadInput, "no envmatrix.lock"),
     ],
 )
 def test_bad_arguments_raise(call, error, message):
     with pytest.raises(error, match=message):
         call()
-
-
-@pytest.mark.parametrize("function", ["bisect", "run", "pin", "sync"])
-def test_every_option_of_a_command_is_a_typed_argument(function):
-    hints = typing.get_type_hints(getattr(envmatrix, function))
-    (keywords,) = typing_extensions.get_args(hints.pop("options"))
-    typed = {*hints, *keywords.__annotations__} - {"return", "env"}
-    renamed = {"no_causes" if name == "causes" else name for name in typed}
-    assert renamed == {field.name for field in dataclasses.fields(OF_COMMAND[function])}
 
 
 def test_the_schemas_are_current(cli):

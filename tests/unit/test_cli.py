@@ -1,37 +1,53 @@
 """The command's help, and what it imports at start-up."""
 
-import dataclasses
+import re
 import subprocess
 import sys
 
+import click
 import pytest
 from click.testing import CliRunner
-from support.options import OF_COMMAND
+from support.options import COMMANDS, OF_COMMAND, fields_of
 
 from envmatrix.cli import envmatrix
 
 
-def commands(group):
-    for name, command in getattr(group, "commands", {}).items():
-        yield name
-        yield from (f"{name} {inner}" for inner in commands(command))
-
-
-@pytest.mark.parametrize("command", list(commands(envmatrix)))
-def test_each_help_has_an_example_and_fits_the_terminal(command):
+def help_of(command):
     words = [*command.split(), "--help"]
-    text = CliRunner().invoke(envmatrix, words, prog_name="envmatrix", terminal_width=78).output
+    return CliRunner().invoke(envmatrix, words, prog_name="envmatrix", terminal_width=78).output
+
+
+def flags_by_heading(command):
+    sections = re.findall(r"^(\S.*):\n((?:  .*\n)+)", help_of(command), re.M)
+    return {title: re.findall(r"^  (?:-\w, )?(--[\w-]+)", text, re.M) for title, text in sections}
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_help_has_an_example_and_fits_the_terminal(command):
+    text = help_of(command)
     assert f"  envmatrix {command}" in text
     assert max(map(len, text.splitlines())) <= 80
 
 
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_help_has_every_option_once_and_no_long_list(command):
+    lists = flags_by_heading(command).values()
+    options = [one for one in COMMANDS[command].params if isinstance(one, click.Option)]
+    shown = [option.opts[-1] for option in options if not option.hidden]
+    assert sorted(flag for flags in lists for flag in flags) == sorted([*shown, "--help"])
+    assert max(map(len, lists)) <= 13
+
+
+def test_the_help_of_bisect_starts_with_what_most_need():
+    heading, flags = next(iter(flags_by_heading("bisect").items()))
+    assert heading == "Common options"
+    assert flags[:3] == ["--from", "--to", "--workload"]
+
+
 @pytest.mark.parametrize("name", OF_COMMAND)
 def test_a_command_has_a_flag_for_each_of_its_typed_options(name):
-    command = envmatrix
-    for word in name.split():
-        command = command.commands[word]
-    flags = {parameter.name for parameter in command.params} - {"as_json"}
-    fields = {field.name for field in dataclasses.fields(OF_COMMAND[name])}
+    flags = {parameter.name for parameter in COMMANDS[name].params} - {"as_json"}
+    fields = fields_of(name)
     assert flags - {"command"} == fields - {"command"}
 
 
