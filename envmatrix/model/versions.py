@@ -50,6 +50,11 @@ def at_least(version: str, floor: str) -> bool:
 
 def newest(wanted: str, versions: Iterable[str]) -> str | None:
     """The newest of the versions that match `wanted`."""
+    return _newest(wanted, tuple(versions))
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _newest(wanted: str, versions: tuple[str, ...]) -> str | None:
     return max((v for v in versions if matches(wanted, v)), key=numbers, default=None)
 
 

@@ -71,7 +71,7 @@ class Axis:
             for leads in ((1, 3), (1, 2, 5), (1, 1.5, 2, 3, 5, 7)):
                 yield [lead * 10.0**power for power in powers for lead in leads]
         magnitude = 10 ** math.floor(math.log10(self.high - self.low))
-        for share in (2, 1, 0.5, 0.2, 0.1, 0.25, 0.4):
+        for share in (5, 2, 1, 0.5, 0.2, 0.25, 0.4):
             step = magnitude * share
             counts = range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
             yield [count * step for count in counts]

@@ -18,10 +18,9 @@ _RECENT_RUNS = 10
 def listing(result: MatrixStacks) -> str:
     rows = [["stack", "python", "cuda", "cudnn"]]
     rows += ([s.name, s.python or "?", s.cuda or "?", s.cudnn or "?"] for s in result.stacks)
-    left_out = [
-        f"{exclusion.stack.name}\n{layout.paragraph(exclusion.reason, '  ')}"
-        for exclusion in result.excluded
-    ]
+    reasons = {exclusion.reason for exclusion in result.excluded}  # thousands may share a few
+    wrapped = {reason: layout.paragraph(reason, "  ") for reason in reasons}
+    left_out = [f"{one.stack.name}\n{wrapped[one.reason]}" for one in result.excluded]
     count = layout.counted(len(result.stacks), "stack")
     answer = f"{result.name} has {count}"
     if left_out:
