@@ -1,6 +1,7 @@
 """A server's backup restores to the same content."""
 
 import gzip
+import json
 
 import pytest
 from support.paths import FORMATS
@@ -48,3 +49,16 @@ def test_a_backup_of_format_1_still_restores(own, tmp_path):
     assert len(runs) == 1
     assert shown.version.tags == ("stable",)
     assert len(shown.flags) == 1
+
+
+def test_the_commands_of_a_registrys_host_print_json(cli):
+    def printed(*words):
+        return json.loads(cli("registry", *words, "--json").stdout)
+
+    made = printed("token", "create", "ada", "--role", "admin", "--data", "first")
+    assert made["format"] == 1
+    assert len(made["token"]) > 20
+    saved = printed("backup", "saved.tar", "--data", "first")
+    assert saved["size"] == (cli.folder / saved["file"]).stat().st_size
+    restored = printed("restore", "saved.tar", "--data", "second")
+    assert (cli.folder / restored["folder"]).samefile(cli.folder / "second")

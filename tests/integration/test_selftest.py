@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+import envmatrix
+
 PATIENT = ("--budget", "60m")  # so that a busy machine finishes too
 
 
@@ -20,6 +22,13 @@ def test_with_no_gpu_it_says_so_and_finds_a_real_cause_on_the_cpu(cli, plain):
     assert "The trials run on the CPU, and say nothing of a GPU." in report
     assert "because of env.PYTHONTRACEMALLOC" in report
     assert [path.name for path in cli.folder.iterdir()] == ["envmatrix-selftest.md"]
+
+
+@pytest.mark.usefixtures("here")
+def test_a_script_gets_the_document_that_the_command_prints(cli, plain):
+    found = envmatrix.selftest(plain, "trials.md", only="hosts", device="cpu")
+    assert [(trial["name"], trial["outcome"]) for trial in found["trials"]] == [("hosts", "passed")]
+    assert found["answer"] in (cli.folder / "trials.md").read_text()
 
 
 def test_a_failed_trial_exits_1_and_its_report_has_the_workers_log(cli):
