@@ -45,10 +45,7 @@ def test_the_blocks_of_a_page_run(real, request, page):
     script = "".join(blocks(page, "sh"))
     # "The last run" must be this test's own, so the others share only its cache.
     shared, real.home = real.home, real.folder / "home"
-    (real.home / "state").mkdir(parents=True)
-    for name in ("cache", "state/claims", "state/resolved"):
-        (shared / name).mkdir(parents=True, exist_ok=True)
-        (real.home / name).symlink_to(shared / name)
+    real.share_cache(shared)
     (lab := real.folder / "lab").mkdir()
     real.environ |= {"ENVMATRIX_HOME": str(real.home), "CUDA_VISIBLE_DEVICES": "", "LAB": str(lab)}
     real.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from functools import cache
+from pathlib import Path
 
 import write_schemas
 from pydantic import TypeAdapter
@@ -55,11 +56,32 @@ class Cli:
         done = self("exec", stack, *options, "--", "python", "-c", code, **variables)
         return done.stdout.strip()
 
+    def paste(self, script, stdin=""):
+        """Run commands in a shell that has `envmatrix` on its path. All of them must succeed."""
+        path = f"{Path(sys.executable).parent}:{self.environ['PATH']}"
+        done = subprocess.run(
+            ["bash", "-ec", script],
+            cwd=self.folder,
+            env=self.environ | {"PATH": path},
+            input=stdin,
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done
+
     def write(self, name, text):
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
         return path
+
+    def share_cache(self, other_home):
+        """Use another home's packages and locks, and none of its runs."""
+        (self.home / "state").mkdir(parents=True)
+        for name in ("cache", "state/claims", "state/resolved"):
+            (other_home / name).mkdir(parents=True, exist_ok=True)
+            (self.home / name).symlink_to(other_home / name)
 
     def use_index(self, url):
         self.environ = {k: v for k, v in self.environ.items() if not k.startswith(("PIP_", "UV_"))}
