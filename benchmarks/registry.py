@@ -17,6 +17,7 @@ from pathlib import Path
 
 import requests
 from overhead import ENVMATRIX
+from registry_pages import pages
 
 from envmatrix.model.progress import Silent
 from envmatrix.model.recorded_stack import fingerprint
@@ -114,9 +115,11 @@ def main(url: str | None = None) -> None:
         with subprocess.Popen(command, text=True, **pipes) as server:
             try:
                 address = next(line for line in server.stderr if "Serving" in line).split()[-1]
-                client = RegistryClient(address, server.stdout.readline().strip(), Silent())
+                token = server.stdout.readline().strip()
+                client = RegistryClient(address, token, Silent())
                 requests_of(client, address)
                 large_file(client, Path(folder), server.pid)
+                pages(client, address, token)
             finally:
                 server.kill()
 

@@ -14,7 +14,8 @@ from fastapi import FastAPI
 from envmatrix.errors import BadInput, Unavailable
 from envmatrix.model.progress import Progress
 from envmatrix.registry.client import is_unencrypted
-from envmatrix.server import api, error_responses, pages
+from envmatrix.server import api, error_responses, login, pages
+from envmatrix.server.cache import PageCache
 from envmatrix.server.database import Database
 from envmatrix.server.middleware import AccessMiddleware, Authenticator
 from envmatrix.server.storage import DatabaseStorage
@@ -37,9 +38,11 @@ def application(database: Database, *, is_open: bool) -> FastAPI:
     app = FastAPI(title="envmatrix registry", version="1", docs_url=None, redoc_url=None)
     app.state.storage = DatabaseStorage(database)
     app.state.files = database.files
+    app.state.cache = PageCache()
     app.state.authenticator = Authenticator(TokenStore(database), is_open=is_open)
     app.add_middleware(AccessMiddleware, authenticator=app.state.authenticator)
     app.include_router(api.router)
+    app.include_router(login.router)
     app.include_router(pages.router)
     for kind in error_responses.HANDLED:
         app.add_exception_handler(kind, error_responses.respond)

@@ -15,7 +15,7 @@ from envmatrix.errors import EnvmatrixError
 from envmatrix.model import units
 from envmatrix.model.registry import Caller
 from envmatrix.registry import files, intake
-from envmatrix.server.error_responses import respond
+from envmatrix.server.error_responses import NO_TOKEN, respond
 from envmatrix.server.tokens import TokenStore
 
 COOKIE = "envmatrix_token"
@@ -25,6 +25,7 @@ _MAX_PUBLIC_BYTES = 4096
 _MAX_FAILURES = 10  # from one address, within the window
 _WINDOW_SECONDS = 60
 _MAX_ADDRESSES = 10_000
+_DROP_COOKIE = f"{COOKIE}=; Max-Age=0; Path=/"
 _SECURITY_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
     "form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
@@ -39,15 +40,32 @@ class Authenticator:
 
     def __init__(self, tokens: TokenStore, *, is_open: bool) -> None:
         self._tokens = tokens
-        self._is_open = is_open
+        self.is_open = is_open
         self._failures: OrderedDict[str, deque[float]] = OrderedDict()
+
+    async def identify(self, request: Request) -> Caller:
+        """The caller behind a request. A cookie that no longer works counts as none."""
+        if header := request.headers.get("authorization"):
+            return await self.authenticate(request, header.partition(" ")[2].strip())
+        # The cookie opens only pages, which change nothing. So no other site can act with it.
+        if request.scope["path"].startswith("/api/") or COOKIE not in request.cookies:
+            return await self.authenticate(request, None)
+        try:
+            caller = await self.authenticate(request, request.cookies[COOKIE])
+        except HTTPException:
+            request.state.has_stale_cookie = True
+            if not self.is_open:
+                raise
+            return await self.authenticate(request, None)
+        request.state.is_logged_in = True
+        return caller
 
     async def authenticate(self, request: Request, secret: str | None) -> Caller:
         """A valid token always passes: a whole lab may share the address of one login node."""
         if secret is None:
-            if self._is_open:
+            if self.is_open:
                 return Caller("anyone", "reader")
-            raise HTTPException(401, "this registry needs a token")
+            raise HTTPException(401, NO_TOKEN)
         token = await run_in_threadpool(self._tokens.find, secret)
         if token and token.state == "valid":
             return token.caller
@@ -94,14 +112,15 @@ class AccessMiddleware:
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_SECURITY_HEADERS)
+                headers = MutableHeaders(scope=message)
+                headers.update(_SECURITY_HEADERS)
+                if getattr(request.state, "has_stale_cookie", False):
+                    headers.append("Set-Cookie", _DROP_COOKIE)
             await send(message)
 
         try:
             if scope["path"] not in _PUBLIC_PATHS:
-                request.state.caller = await self._authenticator.authenticate(
-                    request, _secret(request)
-                )
+                request.state.caller = await self._authenticator.identify(request)
             if int(request.headers.get("content-length", 0)) > limit:
                 raise too_large
         except (HTTPException, EnvmatrixError) as error:
@@ -115,10 +134,3 @@ def _body_limit(scope: Scope) -> int:
     if scope["path"] in _PUBLIC_PATHS:
         return _MAX_PUBLIC_BYTES
     return intake.MAX_RUN_BYTES
-
-
-def _secret(request: Request) -> str | None:
-    """The cookie opens only pages, which change nothing. So no other site can act with it."""
-    if header := request.headers.get("authorization"):
-        return header.partition(" ")[2].strip()
-    return None if request.scope["path"].startswith("/api/") else request.cookies.get(COOKIE)

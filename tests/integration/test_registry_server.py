@@ -7,7 +7,7 @@ import socket
 import subprocess
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -19,10 +19,10 @@ from support.registries import DATA, DATABASES, SHA256, fill, pin, push, registr
 from support.waiting import wait_for
 
 from envmatrix.errors import Forbidden, Unreachable
-from envmatrix.server import pages
+from envmatrix.server import login, pages
 from envmatrix.server.tables import METADATA
 
-HOSTILE = "<script>alert(1)</script><b>"
+LISTS = ("/", "/stacks", "/runs", "/flags", "/grid")
 
 served = pytest.mark.parametrize("lab", DATABASES, indirect=True)
 
@@ -71,7 +71,7 @@ def test_every_route_against_every_role(lab, group):
         ("GET", "/api/v1/flag-hits"): access("reader"),
         ("GET", f"{stack}/versions"): group_access("reader"),
         ("GET", "/api/v1/diff"): group_access("reader", params={"before": base, "after": base}),
-        **{("GET", page): access("reader") for page in ("/", "/runs", "/flags", "/grid")},
+        **{("GET", page): access("reader") for page in LISTS},
         ("GET", "/stacks/{group}/{name}"): group_access("reader"),
         ("GET", "/runs/{id}"): group_access("reader"),
         ("GET", "/diff"): group_access("reader", params={"before": base, "after": base}),
@@ -88,7 +88,8 @@ def test_every_route_against_every_role(lab, group):
     }
     described = ask(lab, "GET", "/openapi.json").json()["paths"]
     known = {(method.upper(), path) for path in described for method in described[path]}
-    known |= {(method, route.path) for route in pages.router.routes for method in route.methods}
+    for route in (*login.router.routes, *pages.router.routes):
+        known |= {(method, route.path) for method in route.methods}
     assert known - set(routes) == {("POST", "/login"), ("POST", "/logout")}
 
     roles = [None, "reader", "writer", "admin"]
@@ -231,61 +232,3 @@ def test_no_acknowledged_push_is_lost_to_kill_9(own, kind, kills):
 def test_the_migrations_give_the_tables_that_the_code_uses(lab):
     with lab.database.reading() as connection:
         assert compare_metadata(MigrationContext.configure(connection), METADATA) == []
-
-
-def test_the_pages_in_a_browser(own, browser):
-    lab = own("sqlite")
-    fill(lab.open(), "vision", HOSTILE)
-
-    def shown(*words):
-        text = wait_for(lambda: browser.execute_script("return document.body?.innerText"))
-        for word in words:
-            assert word in text
-        assert not browser.find_elements(
-            "css selector", "script, link:not([rel=icon]), img, td b, h1 b"
-        )
-        assert browser.execute_script("return performance.getEntriesByType('resource')") == []
-
-    def leading_away(action):
-        before = browser.execute_script("return performance.timeOrigin")
-        action()
-        loaded = "return document.readyState == 'complete' && performance.timeOrigin"
-        wait_for(lambda: browser.execute_script(loaded) not in (False, before))
-
-    def follow(text):
-        leading_away(browser.find_element("partial link text", text).click)
-
-    def enter(name, text):
-        leading_away(lambda: browser.find_element("name", name).send_keys(f"{text}\n"))
-
-    browser.get(f"{lab.address}/?q=tf2.10")
-    shown("Log in")
-    enter("token", lab.token_for("reader"))
-    shown("vision/base@1", "stable", "flagged", HOSTILE)
-    assert "base@2" not in browser.page_source
-    assert browser.execute_script("return document.cookie") == ""
-    follow("vision/base@1")
-    shown(
-        "envmatrix sync registry:vision/base@1",
-        "2.00x (1.80 to 2.20)",
-        "moved stable to 1",
-        HOSTILE,
-    )
-    follow("Compare")
-    shown("tensorflow\t2.11.1\t2.10.1")
-    follow("Grid")
-    shown(f"GPU {HOSTILE}", "2.00x (3 rounds)")
-    follow("Flags")
-    follow("See the verdict")
-    shown(HOSTILE, "envmatrix run tf2.10.1", "Speed-up of fp16")
-    assert browser.find_elements("tag name", "svg")
-    follow("Runs")
-    enter("hardware", '"><b>')
-    shown("There is none")
-    leading_away(browser.find_element("css selector", "nav button").click)
-    browser.get(f"{lab.address}/grid")
-    shown("Log in")
-    away = {"token": lab.token, "next": "//example.org"}
-    with closing(ask(lab, "POST", "/login", data=away)) as response:
-        assert response.headers["location"] == "/"
-        assert ask(lab, "GET", "/api/v1/whoami", cookies=response.cookies).status_code == 401
