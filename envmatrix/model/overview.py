@@ -22,8 +22,8 @@ class MeasuredStack:
 
 
 @dataclass(frozen=True)
-class Candidate:
-    """A candidate is a stack with its evidence on one model of GPU."""
+class RankedStack:
+    """A ranked stack comes with its evidence on one model of GPU."""
 
     stack: MeasuredStack
     evidence: tuple[Tally, ...]  # one for each driver
@@ -40,7 +40,7 @@ class GpuAdvice:
 
 
 @dataclass(frozen=True)
-class Point:
+class TrendPoint:
     """A point is one result of the version with this number."""
 
     number: int
@@ -52,7 +52,7 @@ class Trend:
     """A trend holds the results of one name's versions on one model of GPU, oldest first."""
 
     hardware: str
-    points: tuple[Point, ...]
+    points: tuple[TrendPoint, ...]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from envmatrix.model.recorded_stack import stack_keys
 from envmatrix.model.registry import Flag, FlagHits, Version, VersionPage
 from envmatrix.registry import conditions, naming, tags
-from envmatrix.registry.search import Hit, Search
+from envmatrix.registry.search import Hit, VersionSearch
 from envmatrix.registry.storage import Groups, Storage, VersionQuery
 
 PAGE_SIZE = 50
@@ -22,7 +22,7 @@ class Finder:
         self._groups = groups
 
     def search(self, text: str, *, latest: bool, after: str | None) -> VersionPage:
-        search = Search(text, self)
+        search = VersionSearch(text, self)
         query = self._query(after)
         page = self._page(
             replace(query, condition=search.condition, latest=latest or search.wants_latest)

@@ -29,7 +29,7 @@ from envmatrix.registry import conditions, evidence, naming, storage, tags
 from envmatrix.registry.conditions import AllOf, AnyOf, Condition, Keyword, MeasuredOn, Not, Phrase
 from envmatrix.registry.folder_format import MembersFile, RootFile, RunFile, VersionFile
 from envmatrix.registry.folder_records import FolderRecords, create, numbers, visible_names
-from envmatrix.registry.storage import Entry, Groups, RunContents, RunQuery, T, VersionQuery
+from envmatrix.registry.storage import Groups, RunContents, RunQuery, T, VersionEntry, VersionQuery
 
 
 class FolderStorage:
@@ -84,11 +84,11 @@ class FolderStorage:
         meets = self._test(query.groups, query.condition)
         return list(itertools.islice(filter(meets, self._candidates(query)), query.limit))
 
-    def entries(self, groups: Groups, condition: Condition) -> list[Entry]:
+    def entries(self, groups: Groups, condition: Condition) -> list[VersionEntry]:
         every = (file.version for file in self._version_files(groups))
         found = sorted(filter(self._test(groups, condition), every), key=lambda one: one.time)
         return [
-            Entry(v.name, v.number, fingerprint(v.stack), v.stack.checksum, v.minimum_driver)
+            VersionEntry(v.name, v.number, fingerprint(v.stack), v.stack.checksum, v.minimum_driver)
             for v in found
         ]
 

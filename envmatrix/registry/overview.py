@@ -8,12 +8,19 @@ from typing import TypeVar
 
 from envmatrix.formats import run_records
 from envmatrix.model import versions
-from envmatrix.model.overview import GpuAdvice, MeasuredStack, Point, PushedUpgrade, Recent, Trend
+from envmatrix.model.overview import (
+    GpuAdvice,
+    MeasuredStack,
+    PushedUpgrade,
+    Recent,
+    Trend,
+    TrendPoint,
+)
 from envmatrix.model.recorded_stack import RecordedStack
 from envmatrix.model.registry import STABLE, Flag, Recommendation, Run, Tally
 from envmatrix.registry import conditions, evidence, naming, recommendation, tags
 from envmatrix.registry.finder import Finder
-from envmatrix.registry.storage import Entry, Groups, RunQuery, Storage
+from envmatrix.registry.storage import Groups, RunQuery, Storage, VersionEntry
 
 T = TypeVar("T")
 
@@ -59,10 +66,10 @@ class Overview:
         for entry in self._storage.entries(self._groups, of_name):
             for key in entry.stack_keys:
                 numbers.setdefault(key, []).append(entry.number)
-        points: dict[str, list[Point]] = {}
+        points: dict[str, list[TrendPoint]] = {}
         for result in self._storage.results(self._groups, numbers.keys()):
             own = points.setdefault(result.hardware, [])
-            own += [Point(number, result) for number in numbers[result.stack_key]]
+            own += [TrendPoint(number, result) for number in numbers[result.stack_key]]
         return tuple(
             Trend(hardware, tuple(sorted(points[hardware], key=lambda point: point.number)))
             for hardware in sorted(points)
@@ -80,9 +87,9 @@ class Overview:
         return self._storage.remembered((question, self._groups), answer)
 
     def _pinned(
-        self, entries: Sequence[Entry], tallies: dict[str, list[Tally]]
+        self, entries: Sequence[VersionEntry], tallies: dict[str, list[Tally]]
     ) -> Iterator[MeasuredStack]:
-        copies: dict[str, list[Entry]] = {}
+        copies: dict[str, list[VersionEntry]] = {}
         for entry in entries:
             if entry.stack_keys & tallies.keys():
                 copies.setdefault(entry.checksum or entry.fingerprint, []).append(entry)
@@ -179,7 +186,7 @@ def _by_stack(tallies: Iterable[Tally]) -> dict[str, list[Tally]]:
     return found
 
 
-def _representative(copies: Sequence[Entry], tagged: dict[str, list[str]]) -> Entry:
+def _representative(copies: Sequence[VersionEntry], tagged: dict[str, list[str]]) -> VersionEntry:
     """Of one stack's versions: the first that is stable, or the last with a tag, or the last."""
     with_tags = [entry for entry in copies if entry.reference in tagged]
     stable = (entry for entry in with_tags if STABLE in tagged[entry.reference])

@@ -5,21 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from envmatrix.model import versions
-from envmatrix.model.overview import Candidate, MeasuredStack
+from envmatrix.model.overview import MeasuredStack, RankedStack
 from envmatrix.model.registry import STABLE, Tally
 
 
-def ranked(stacks: Iterable[MeasuredStack], hardware: str, driver: str | None) -> list[Candidate]:
+def ranked(stacks: Iterable[MeasuredStack], hardware: str, driver: str | None) -> list[RankedStack]:
     """The stacks that were measured there, with the best evidence first, fit to use or not."""
     found = []
     for stack in stacks:
         if evidence := tuple(tally for tally in stack.tallies if tally.hardware == hardware):
-            found.append(Candidate(stack, evidence, _objection(stack, evidence, driver)))
+            found.append(RankedStack(stack, evidence, _objection(stack, evidence, driver)))
     found.sort(key=lambda candidate: candidate.stack.reference or "")
     return sorted(found, key=lambda candidate: _rank(candidate, driver), reverse=True)
 
 
-def _rank(candidate: Candidate, driver: str | None) -> tuple[bool, bool, int, float, bool]:
+def _rank(candidate: RankedStack, driver: str | None) -> tuple[bool, bool, int, float, bool]:
     """First a proven gain, then a trial on this driver's branch, and then the most rounds.
 
     Stacks are timed on different workloads, so the largest speed-up would only reward an easy one.

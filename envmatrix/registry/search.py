@@ -40,14 +40,14 @@ class Hit:
 
 
 @dataclass(frozen=True)
-class Meaning:
+class TermMeaning:
     """A term has one or more meanings, and a version must fit one of them."""
 
     condition: Condition
     explain: Callable[[Hit], Sequence[str]]  # empty if the version does not fit
 
 
-class Search:
+class VersionSearch:
     """A search finds the versions that fit all its terms."""
 
     def __init__(self, text: str, known: Known) -> None:
@@ -77,14 +77,14 @@ class Search:
         component = components.meant(word)
         return component in (*_MAIN, "keras") or self._known.has_component(component)
 
-    def _meanings(self, term: str) -> Iterator[Meaning]:
+    def _meanings(self, term: str) -> Iterator[TermMeaning]:
         key, equals, value = term.partition("=")
         if flag := re.fullmatch("flag[=:]([0-9]{1,9})", term):
             yield from (_flagged(one) for one in self._known.flags() if one.id == int(flag[1]))
         elif term == "flagged":
             yield from map(_flagged, self._known.flags())
         elif equals and key in ("content", "checksum"):
-            yield Meaning(conditions.has_hash(key, value), lambda _: [key])
+            yield TermMeaning(conditions.has_hash(key, value), lambda _: [key])
         elif equals and key == "tag":
             yield _tagged(value)
         elif equals:
@@ -96,13 +96,13 @@ class Search:
         else:
             yield from self._word(term)
 
-    def _setting(self, term: str, key: str, value: str) -> Iterator[Meaning]:
+    def _setting(self, term: str, key: str, value: str) -> Iterator[TermMeaning]:
         release = _RELEASE.fullmatch(value)
         yield _has(components.meant(key), release[1] if release else value)
         if not self._is_component(key):  # a note may say batch=64
             yield _phrase(term)
 
-    def _version(self, name: str, which: str) -> Meaning:
+    def _version(self, name: str, which: str) -> TermMeaning:
         parts = [conditions.has_fact("name", name)]
         if which == naming.LATEST:
             self.wants_latest = True
@@ -115,9 +115,9 @@ class Search:
             is_chosen = which in (naming.LATEST, str(version.number), *version.tags)
             return [f"{version.name}@{which}"] if is_named and is_chosen else []
 
-        return Meaning(AllOf(tuple(parts)), explain)
+        return TermMeaning(AllOf(tuple(parts)), explain)
 
-    def _word(self, word: str) -> Iterator[Meaning]:
+    def _word(self, word: str) -> Iterator[TermMeaning]:
         yield _tagged(word)
         if release := self._glued_release(word):
             yield _has(*release)
@@ -133,7 +133,7 @@ class Search:
         models = tuple(name for name in self._known.hardware() if needle in conditions.spaced(name))
         if models:
             self.wants_hardware = True
-            yield Meaning(
+            yield TermMeaning(
                 MeasuredOn(models),
                 lambda hit: [f"measured on {name}" for name in models if name in hit.hardware],
             )
@@ -163,12 +163,12 @@ def _words(search: str) -> list[str]:
     return list(filter(None, words))
 
 
-def _has(component: str, wanted: str) -> Meaning:
+def _has(component: str, wanted: str) -> TermMeaning:
     condition = conditions.has_setting(component, wanted)
-    return Meaning(condition, lambda hit: hit.version.stack.matching(component, wanted))
+    return TermMeaning(condition, lambda hit: hit.version.stack.matching(component, wanted))
 
 
-def _family(component: str) -> Meaning:
+def _family(component: str) -> TermMeaning:
     def is_related(name: str) -> bool:
         return f"{name}-".startswith(f"{component}-")
 
@@ -183,22 +183,22 @@ def _family(component: str) -> Meaning:
             and any(map(is_related, components.short_names(components.normal(name))))
         ]
 
-    return Meaning(conditions.has_family(component), explain)
+    return TermMeaning(conditions.has_family(component), explain)
 
 
-def _tagged(tag: str) -> Meaning:
+def _tagged(tag: str) -> TermMeaning:
     condition = conditions.has_fact("tag", tag)
-    return Meaning(condition, lambda hit: [f"tag {tag}"] if tag in hit.version.tags else [])
+    return TermMeaning(condition, lambda hit: [f"tag {tag}"] if tag in hit.version.tags else [])
 
 
-def _flagged(flag: Flag) -> Meaning:
+def _flagged(flag: Flag) -> TermMeaning:
     condition = conditions.is_hit_by(flag)
-    return Meaning(
+    return TermMeaning(
         condition, lambda hit: [f"flag {flag.id}"] if flag.hits(hit.version.stack) else []
     )
 
 
-def _commit(start: str) -> Meaning:
+def _commit(start: str) -> TermMeaning:
     def explain(hit: Hit) -> list[str]:
         return [
             f"{name} ({origin})"
@@ -206,10 +206,10 @@ def _commit(start: str) -> Meaning:
             if (conditions.commit(origin) or "").startswith(start)
         ]
 
-    return Meaning(conditions.has_hash("commit", start), explain)
+    return TermMeaning(conditions.has_hash("commit", start), explain)
 
 
-def _phrase(text: str) -> Meaning:
+def _phrase(text: str) -> TermMeaning:
     phrase = conditions.has_phrase(text)
 
     def explain(hit: Hit) -> list[str]:
@@ -217,4 +217,4 @@ def _phrase(text: str) -> Meaning:
         fields = {"name": version.name, "user": version.user, "note": version.note}
         return [key for key, value in fields.items() if phrase.needle in conditions.spaced(value)]
 
-    return Meaning(phrase, explain)
+    return TermMeaning(phrase, explain)

@@ -51,7 +51,7 @@ class RunQuery:
     upgrades: bool = False  # only those
 
 
-class Entry(NamedTuple):
+class VersionEntry(NamedTuple):
     """An entry is the little of a version that it takes to rank thousands of them."""
 
     name: str
@@ -93,7 +93,7 @@ class Storage(Protocol):
 
     def versions(self, query: VersionQuery) -> list[Version]: ...
 
-    def entries(self, groups: Groups, condition: Condition) -> list[Entry]:
+    def entries(self, groups: Groups, condition: Condition) -> list[VersionEntry]:
         """All the versions that meet a condition, in the order that they were pushed."""
 
     def has_keyword(self, keyword: Keyword) -> bool:

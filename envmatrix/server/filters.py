@@ -26,10 +26,11 @@ def meets(condition: Condition, groups: Groups) -> ColumnElement[bool]:
         case Phrase(needle):
             return versions.c.haystack.contains(needle, autoescape=True)
         case MeasuredOn(hardware):
-            keys = select(results.c.stack_key).where(
-                results.c.hardware.in_(hardware), is_counted(groups)
+            return exists().where(
+                results.c.stack_key.in_([versions.c.checksum, versions.c.fingerprint]),
+                results.c.hardware.in_(hardware),
+                is_counted(groups),
             )
-            return or_(versions.c.checksum.in_(keys), versions.c.fingerprint.in_(keys))
         case AnyOf(parts):
             return or_(false(), *(meets(part, groups) for part in parts))
         case AllOf(parts):

@@ -24,7 +24,7 @@ from envmatrix.model.registry import (
 )
 from envmatrix.registry import conditions, evidence, storage
 from envmatrix.registry.conditions import Condition, Keyword
-from envmatrix.registry.storage import Entry, Groups, RunContents, RunQuery, T, VersionQuery
+from envmatrix.registry.storage import Groups, RunContents, RunQuery, T, VersionEntry, VersionQuery
 from envmatrix.server import filters, rows
 from envmatrix.server.database import Database
 from envmatrix.server.filters import within
@@ -100,12 +100,12 @@ class DatabaseStorage:
         found = select(pins.c.record).join(page, page.c.id == pins.c.version)
         return self._records(Version, found.order_by(page.c.name, page.c.number.desc()))
 
-    def entries(self, groups: Groups, condition: Condition) -> list[Entry]:
+    def entries(self, groups: Groups, condition: Condition) -> list[VersionEntry]:
         query = select(*versions.c["name", "number", "fingerprint", "checksum", "minimum_driver"])
         query = query.where(within(versions, groups), filters.meets(condition, groups))
         found = self._rows(query.order_by(versions.c.id))
         return [
-            Entry(name, number, fingerprint, checksum or None, minimum_driver)
+            VersionEntry(name, number, fingerprint, checksum or None, minimum_driver)
             for name, number, fingerprint, checksum, minimum_driver in found
         ]
 

@@ -103,8 +103,9 @@ results = Table(
     Column("log_speedup", Double),
     Column("log_low", Double),
     Column("record", Text, nullable=False),
-    Column("stack_key", Text, nullable=False, server_default="", index=True),
+    Column("stack_key", Text, nullable=False, server_default=""),
     Column("run", Text, nullable=False, server_default=""),  # empty for a pin's evidence
+    Index("ix_results_stack_key", "stack_key", "hardware"),
     Index("ix_results_key", "key", "group_name", "stack_key", "run", unique=True),
 )
 flags = Table(

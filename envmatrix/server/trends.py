@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from envmatrix.model.measurement import CONTROL
-from envmatrix.model.overview import Point, Trend
+from envmatrix.model.overview import Trend, TrendPoint
 from envmatrix.model.registry import Result, Version, VersionPage
 from envmatrix.report import charts, layout
 
@@ -58,15 +58,15 @@ def build(trends: Sequence[Trend], history: VersionPage, gpu: str, workload: str
     return built
 
 
-def _by_workload(points: Sequence[Point]) -> dict[str, list[Point]]:
-    found: dict[str, list[Point]] = {}
+def _by_workload(points: Sequence[TrendPoint]) -> dict[str, list[TrendPoint]]:
+    found: dict[str, list[TrendPoint]] = {}
     for point in points:
         name = point.result.workload + layout.in_precision(point.result.precision)
         found.setdefault(name, []).append(point)
     return found
 
 
-def _most_changed(by_workload: Mapping[str, list[Point]]) -> str:
+def _most_changed(by_workload: Mapping[str, list[TrendPoint]]) -> str:
     """Of the workloads that the most versions have, the one whose step time varies most."""
 
     def interest(name: str) -> tuple[int, float]:
@@ -77,7 +77,9 @@ def _most_changed(by_workload: Mapping[str, list[Point]]) -> str:
     return max(sorted(by_workload), key=interest)
 
 
-def _charts(points: Sequence[Point], history: VersionPage, failing: set[int]) -> list[charts.Chart]:
+def _charts(
+    points: Sequence[TrendPoint], history: VersionPage, failing: set[int]
+) -> list[charts.Chart]:
     """A version has one row for each driver, since a driver can change a time too.
 
     `failing` has the numbers of the versions in which any workload has failed on this GPU.

@@ -28,7 +28,7 @@ def upgrade() -> None:
     )
     op.add_column("results", Column("stack_key", Text, nullable=False, server_default=""))
     op.add_column("results", Column("run", Text, nullable=False, server_default=""))
-    op.create_index("ix_results_stack_key", "results", ["stack_key"])
+    op.create_index("ix_results_stack_key", "results", ["stack_key", "hardware"])
     op.drop_index("ix_results_key", "results")
     op.create_index(
         "ix_results_key", "results", ["key", "group_name", "stack_key", "run"], unique=True
