@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from envmatrix.model.measurement import AS_IS, CONTROL, Case
 from envmatrix.model.results import Table, Timing
@@ -14,21 +15,28 @@ _MOST_STACKS = 40  # beyond these, the heat map is the picture
 _MOST_WORKLOADS = 16
 
 
+class _RowSubject(NamedTuple):
+    """What a row of a chart is about."""
+
+    stack: int
+    workload: str
+    label: str
+
+
 def of_table(table: Table) -> Iterator[Chart]:
-    if len(table.tried) > _MOST_STACKS:
+    """A workload's charts have a row for each stack. A lone stack's have one for each workload."""
+    timed = list(dict.fromkeys(timing.case.workload for timing in table.timings if timing.amount))
+    if not timed or len(table.tried) > _MOST_STACKS:
         return
-    words = words_of(table)
     names = charts.short_names([table.stacks[stack].name for stack in table.tried])
     labels = dict(zip(table.tried, names, strict=True))
-    timed = list(dict.fromkeys(timing.case.workload for timing in table.timings if timing.amount))
+    if len(labels) == 1:
+        subjects = [_RowSubject(table.tried[0], workload, workload) for workload in table.workloads]
+        yield from _amounts_and_gains(table, names[0], subjects)
+        return
     for workload in timed[:_MOST_WORKLOADS]:
-        rows = [_amount_row(table, stack, workload, label) for stack, label in labels.items()]
-        yield charts.chart(f"{workload}: {words.axis}", rows, is_log=not words.verb)
-        case = Case(workload, table.precision)
-        rows = [_gain_row(table.timing(stack, case), label) for stack, label in labels.items()]
-        if any(row.points for row in rows):
-            title = f"{workload}: {words.gain} of {table.precision} over {CONTROL}"
-            yield charts.chart(title, rows, guides=[Guide(1)], unit="x")
+        subjects = [_RowSubject(stack, workload, label) for stack, label in labels.items()]
+        yield from _amounts_and_gains(table, workload, subjects)
 
 
 def absence(timing: Timing | None) -> str:
@@ -37,8 +45,19 @@ def absence(timing: Timing | None) -> str:
     return "fails" if failure and not (failure.untried or failure.is_host_limit) else "not measured"
 
 
-def _amount_row(table: Table, stack: int, workload: str, label: str) -> Row:
+def _amounts_and_gains(table: Table, name: str, subjects: Sequence[_RowSubject]) -> Iterator[Chart]:
+    words = words_of(table)
+    rows = [_amount_row(table, subject) for subject in subjects]
+    yield charts.chart(f"{name}: {words.axis}", rows, is_log=not words.verb)
+    rows = [_gain_row(table, subject) for subject in subjects]
+    if any(row.points for row in rows):
+        title = f"{name}: {words.gain} of {table.precision} over {CONTROL}"
+        yield charts.chart(title, rows, guides=[Guide(1)], unit="x")
+
+
+def _amount_row(table: Table, subject: _RowSubject) -> Row:
     """It has a point for each precision, and the figure of the one that was asked for."""
+    stack, workload, label = subject
     words = words_of(table)
     points = []
     for precision in dict.fromkeys((CONTROL, table.precision)):
@@ -60,7 +79,9 @@ def _amount_row(table: Table, stack: int, workload: str, label: str) -> Row:
     return Row(label, points, text=f"{layout.figure(own.amount.value * words.scale)} {words.unit}")
 
 
-def _gain_row(timing: Timing | None, label: str) -> Row:
+def _gain_row(table: Table, subject: _RowSubject) -> Row:
+    stack, workload, label = subject
+    timing = table.timing(stack, Case(workload, table.precision))
     if not (timing and timing.speedup):
         return Row(label, [], text="-" if timing and timing.amount else absence(timing))
     gain = timing.speedup

@@ -18,6 +18,7 @@ from envmatrix.report.metrics import as_it_is, words_of
 
 _OPS_SHOWN = 10
 _ROWS_UNFOLDED = 12
+_LONGEST_HEADLINE = 120
 _CAVEAT = "Measured on a CPU"  # how that note starts, in the results of every release
 
 
@@ -105,6 +106,14 @@ def picture(record: RunRecord) -> Picture | None:
     return None
 
 
+def headline(answer: str) -> tuple[str, str]:
+    """The answer in two parts. Of a long one, only the first sentence is set in large type."""
+    if len(answer) <= _LONGEST_HEADLINE:
+        return answer, ""
+    first, stop, rest = answer.partition(". ")
+    return first + stop.rstrip(), rest
+
+
 def setting(record: RunRecord) -> str:
     """When and where the run was, and how long."""
     parts = []
@@ -116,7 +125,9 @@ def setting(record: RunRecord) -> str:
             parts.append(f"driver {host.driver}")
         parts.append(f"Linux {host.kernel}")
     if record.table.rounds:
-        parts += [layout.counted(record.table.rounds, "round"), "95% intervals"]
+        parts.append(layout.counted(record.table.rounds, "round"))
+    if record.table.rounds > 1:
+        parts.append("95% intervals")
     return " · ".join(parts)
 
 
@@ -288,7 +299,7 @@ def _measurements(table: Table) -> Iterator[Section]:
     words = words_of(table)
     title = words.amount.capitalize()
     if charts := list(amount_charts.of_table(table)):
-        yield Section(f"{title} by stack", charts=charts)
+        yield Section(f"{title} by stack" if len(table.tried) > 1 else title, charts=charts)
     if any(timing.speedup for timing in table.timings):
         gain = f"{words.gain.capitalize()} of {table.precision} over {CONTROL}"
         yield Section(gain, grid=_heat_map(table))

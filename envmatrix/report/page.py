@@ -42,6 +42,7 @@ def content(record: RunRecord) -> dict[str, object]:
     """What `report.html.j2` needs."""
     return {
         "record": record,
+        "headline": outline.headline(record.answer),
         "setting": outline.setting(record),
         "caveats": outline.caveats(record),
         "picture": outline.picture(record),

@@ -94,6 +94,8 @@ class _Rows:
         elif compared:
             shown = [max(compared, key=self._size)]
             rows = [self._row(shown, "plain")]
+            if self._spans_finding(shown[0]):  # or it would pass for a finding that was missed
+                rows = [replace(rows[0], tag="spans the finding")]
         else:
             return [Row(self._labels[stack], [], text=self._why_no_ratio(stack))]
         named = {(upgrade.case, upgrade.before) for upgrade in shown}
@@ -129,6 +131,17 @@ class _Rows:
         if alike[0].before != self._previous.get(alike[0].after):
             parts.append(f"against {self._labels[alike[0].before]}")
         return ", ".join(parts)
+
+    def _spans_finding(self, upgrade: Upgrade) -> bool:
+        """Whether a finding was narrowed from this upgrade to a release inside it."""
+        order = list(self._table.stacks)
+        inside = order[order.index(upgrade.before) : order.index(upgrade.after)]
+        found = (finding.upgrade for finding in self._result.verdict.findings)
+        return any(
+            one.case == upgrade.case and one.before in inside and one.after in inside
+            for one in found
+            if one.ratio and upgrade.ratio and intervals.side(upgrade.ratio.interval)
+        )
 
     def _size(self, upgrade: Upgrade) -> float:
         """How far an upgrade goes in the sought direction."""

@@ -1,13 +1,15 @@
 """What the charts of a report hold, apart from how a browser draws them."""
 
 import random
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
+from support import results
 from support import stored_results as made_up
 
 from envmatrix.formats import run_records
-from envmatrix.report import charts, documents, outline, page, verdict_chart
+from envmatrix.report import amount_charts, charts, documents, outline, page, verdict_chart
 from envmatrix.report.axes import Axis
 
 
@@ -63,6 +65,21 @@ def test_a_gradual_finding_names_the_release_that_it_starts_from():
     assert marked(drawn(made_up.gradual())) == [("tf2.14.1", "against tf2.9.3", "finding")]
 
 
+def test_the_upgrade_that_a_finding_was_narrowed_from_says_so():
+    result = made_up.searched(lambda number, _: 3 if number else 1, made_up.RELEASES[:3], ["dense"])
+    (finding,) = result.verdict.findings
+    wide = replace(finding.upgrade, after=2)
+    chart = drawn(replace(result, verdict=replace(result.verdict, upgrades=(wide,))))
+    assert marked(chart)[1] == ("tf2.11.1", "against tf2.9.3", "spans the finding")
+
+
+def test_a_long_answer_has_only_its_first_sentence_as_a_headline():
+    result = replace(made_up.all_clear(), unmeasured=("tf2.10.0",))
+    first, rest = outline.headline(record_of(result).answer)
+    assert first.endswith("slower in fp16.")
+    assert rest == "Not measured, so a fault only there would be missed: tf2.10.0."
+
+
 def test_what_is_undecided_is_not_drawn_as_cleared():
     assert {row.tag for row in drawn(made_up.noisy()).rows[1:]} == {"undecided"}
 
@@ -75,6 +92,12 @@ def test_a_score_has_no_threshold_to_draw():
 
 def test_a_search_that_compared_nothing_has_no_picture():
     assert drawn(made_up.searched(lambda number, workload: None)) is None
+
+
+def test_a_lone_stack_has_a_row_for_each_workload():
+    times, gains = amount_charts.of_table(results.table(count=1))
+    assert times.title == "tf2.9.0: ms a step"
+    assert [row.label for row in gains.rows] == ["dense", "conv"]
 
 
 def test_markdown_has_the_cpu_caveat_once_and_before_the_evidence():
