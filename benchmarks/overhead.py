@@ -83,6 +83,8 @@ def main_job(label: str, home: str) -> None:
 
 
 def main() -> None:
+    # An installed envmatrix has its bytecode. Without it, every start would time the compiler.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     built = subprocess.check_output([ENVMATRIX, "build", "tf2.14", "--json"])
     python = json.loads(built)["builds"][0]["python"]
     side_by_side("--help", [ENVMATRIX, "--help"], [sys.executable, "-c", ""])
