@@ -30,9 +30,9 @@ def _of_loop(workload: Workload, timings: Sequence[Timing]) -> Iterator[str]:
         yield f"{workload.name} took no training step, so it was timed by its model's calls."
     elif loops:
         yield (
-            f"{workload.name} was timed at the steps of its {loops}, with its data loading. It "
-            "saved no model through its framework, and was stopped before any write after its "
-            "loop. Other files that it writes before or within its loop, it has written."
+            f"{workload.name} was timed at the steps of its {loops}, with its data loading. The "
+            "framework's saves were skipped, and it was stopped before it wrote anything after "
+            "its loop. Any other file that it writes before or within its loop was written."
         )
     if ends := [steps for facts, steps in seen if facts and facts.has_ended]:
         yield f"{workload.name} ends after {layout.counted(max(ends), 'step')}."

@@ -30,9 +30,10 @@ def render(result: Bisection, options: Sequence[str] = ()) -> str:
     if words.verb:
         changes = _grid(result, amount, _amount_cells(result))
     else:
-        changes = _grid(
-            result, f"{amount}, as a multiple of the stack before", _ratio_cells(result)
-        )
+        title = f"{amount}, as a multiple of the stack before"
+        if any(upgrade.kind and upgrade.ratio for upgrade in _shown_upgrades(result)):
+            title += " (* is a finding)"
+        changes = _grid(result, title, _ratio_cells(result))
     return layout.sections(
         layout.paragraph(answer(result)),
         layout.bullets(_details(result)),
@@ -198,11 +199,16 @@ def _remedies(finding: Finding, table: Table, options: Sequence[str]) -> str:
     return "\n".join(lines)
 
 
+def _shown_upgrades(result: Bisection) -> list[Upgrade]:
+    """The table shows the precision that was asked for, and not the control."""
+    return [u for u in result.verdict.upgrades if u.case.precision == result.table.precision]
+
+
 def _ratio_cells(result: Bisection) -> _CellText | None:
     """None if there is no ratio to show."""
     table = result.table
-    upgrades = {(upgrade.after, upgrade.case): upgrade for upgrade in result.verdict.upgrades}
-    if not any(u.ratio for u in upgrades.values() if u.case.precision == table.precision):
+    upgrades = {(upgrade.after, upgrade.case): upgrade for upgrade in _shown_upgrades(result)}
+    if not any(upgrade.ratio for upgrade in upgrades.values()):
         return None
 
     def cell(stack: int, workload: str) -> str:

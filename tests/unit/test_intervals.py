@@ -94,3 +94,11 @@ def test_every_form_of_a_noisy_run_holds_back_and_its_json_does_not():
         assert "too noisy for an interval" in text
         assert re.findall(r"x (?:slower|faster)|\d to 1275", text) == []
     assert document["findings"][0]["interval"] == list(noisy.interval)
+
+
+def test_a_table_explains_its_star_only_if_it_has_one():
+    result = made_up.bisection()
+    assert "(* is a finding)" in verdict.render(result)
+    upgrades = tuple(replace(upgrade, kind=None) for upgrade in result.verdict.upgrades)
+    cleared = replace(result.verdict, answer="none", findings=(), upgrades=upgrades)
+    assert "*" not in verdict.render(replace(result, verdict=cleared))

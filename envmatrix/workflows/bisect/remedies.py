@@ -198,7 +198,7 @@ def _tensorflow_settings(
         yield _Candidate("Legacy Keras", legacy, precision)
     if (2, 11) <= versions.numbers(bad.version or "")[:2] <= (2, 15) and not has_keras_3:
         legacy = _with_variable(stack, "ENVMATRIX_LEGACY_OPTIMIZERS", "1")
-        edit = "take the optimizer from tf.keras.optimizers.legacy, and not by its name"
+        edit = "replace the optimizer with the same class from tf.keras.optimizers.legacy"
         yield _Candidate("The legacy optimizer", legacy, precision, edit)
     if uses_xla:
         without_xla = _with_variable(stack, "TF_XLA_FLAGS", None)
