@@ -101,6 +101,16 @@ def test_a_package_stays_though_another_index_has_its_release_for_another_python
         assert triples(updated["changes"]) == [("aaa", "2.0", "1.0")]
 
 
+@pytest.mark.full
+def test_the_last_good_release_is_found_though_the_newest_cannot_run_in_the_pin(project):
+    project.pin("aaa", "bbb")
+    project.publish("aaa", "2.0", GOOD + "\nNEW = True")
+    for version, code in (("1.1", GOOD), ("1.2", SLOW), ("2.0", "from aaa import NEW\n" + SLOW)):
+        project.publish("bbb", version, code)
+    assert triples(project.upgrade(code=1)["held"]) == [("bbb", "1.1", "1.2")]
+    assert project.versions == {"aaa": "2.0", "bbb": "1.1"}
+
+
 def test_a_bad_release_is_held_until_it_is_fixed(cli, project):
     project.pin("aaa", "bbb")
     project.publish("aaa", "2.0")

@@ -87,7 +87,12 @@ class HoldSearch:
         @cache
         def stack_at(position: int) -> int:
             release = releases[position]
-            return self._stack(partners | {name: release} if position and release else partners)
+            stack = self._stack(partners | {name: release} if position and release else partners)
+            # The newest release may not run beside the pin's old packages, and no other could be
+            # judged against it. The stack in which it was found to be bad then stands in.
+            if position == len(releases) - 1 and not self._symptom.runs(stack):
+                return self._finding.upgrade.after
+            return stack
 
         good, bad = narrowest_span(self._symptom, len(releases), stack_at)
         cause = replace(cause, before=releases[good], after=releases[bad])
