@@ -1,4 +1,4 @@
-"""Every `sh` and API block in the docs runs on real stacks, and the GPU trial reports."""
+"""The tutorial, and every `sh` and API block in the docs, run on real stacks."""
 
 import os
 import shutil
@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.docs import PAGES, blocks
+from support.docs import PAGES, TUTORIAL, blocks, transcript
 from support.paths import ROOT
 
 MODEL = """
@@ -35,46 +35,92 @@ for _ in range(20):
     print("100 images/s")
 model.fit(numpy.ones((9999, 1)), numpy.ones(9999), batch_size=1, epochs=9)
 """
+# What the tutorial shows of each command that does not depend on the machine or the day.
+TUTORIAL_ANSWERS = {
+    "bisect": [
+        "Regression in tf2.11.0: train.py is",
+        "because of tensorflow 2.11.0",
+        "replace the optimizer with the same class from tf.keras.optimizers.legacy",
+    ],
+    "reduce": ["Reduced to a verified script: SGD's update of Embedding"],
+    "pin": ["Pinned tensorflow 2.10.1"],
+    "upgrade": ["tensorflow at 2.10.1", "With tensorflow 2.11.0, train.py is"],
+}
+
+
+@pytest.fixture
+def reader(real):
+    """A reader of the docs has `envmatrix` on the PATH, no GPU, and no runs but their own."""
+    # "The last run" must be this test's own, so the others share only its cache.
+    shared, real.home = real.home, real.folder / "home"
+    real.share_cache(shared)
+    real.environ |= {"ENVMATRIX_HOME": str(real.home), "CUDA_VISIBLE_DEVICES": ""}
+    real.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    return real
+
+
+def run(reader, *program, code=0):
+    done = subprocess.run(
+        program, cwd=reader.folder, env=reader.environ, capture_output=True, text=True
+    )
+    assert done.returncode == code, done.stdout + done.stderr
+    return done.stdout
+
+
+def unwrapped(text):
+    return " ".join(text.split())
+
+
+@pytest.mark.full
+def test_the_tutorial_gives_the_answers_that_it_shows(reader):
+    shutil.copy(ROOT / "examples" / "train.py", reader.folder)
+    unchecked = dict(TUTORIAL_ANSWERS)
+    for command, shown in transcript(TUTORIAL):
+        subcommand = command.split()[1]
+        # A busy machine needs more rounds, and a hold is exit code 1.
+        budget = " --budget 90m" if subcommand in ("bisect", "reduce", "upgrade") else ""
+        code = 1 if subcommand == "upgrade" else 0
+        printed = run(reader, "bash", "-ec", command + budget, code=code)
+        for phrase in unchecked.pop(subcommand, ()):
+            assert phrase in unwrapped(shown)
+            assert phrase in unwrapped(printed)
+    assert not unchecked
+    assert "because of tensorflow 2.11.0" in (reader.folder / "report.html").read_text()
+    assert "tensorflow-2.10.1" in (reader.folder / "envmatrix.lock").read_text()
+    shutil.rmtree(reader.folder)
 
 
 @pytest.mark.full
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "sh")], ids=lambda page: page.name
 )
-def test_the_blocks_of_a_page_run(real, request, page):
+def test_the_blocks_of_a_page_run(reader, request, page):
     script = "".join(blocks(page, "sh"))
-    # "The last run" must be this test's own, so the others share only its cache.
-    shared, real.home = real.home, real.folder / "home"
-    real.share_cache(shared)
-    (lab := real.folder / "lab").mkdir()
-    real.environ |= {"ENVMATRIX_HOME": str(real.home), "CUDA_VISIBLE_DEVICES": "", "LAB": str(lab)}
-    real.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    real.write("model.py", MODEL)
-    real.write("train.py", SLOWED if page.name == "README.md" else TRAIN)
-    real.write(
+    (lab := reader.folder / "lab").mkdir()
+    reader.environ["LAB"] = str(lab)
+    reader.write("model.py", MODEL)
+    reader.write("train.py", SLOWED if page.name == "README.md" else TRAIN)
+    reader.write(
         "job.out", "W tensorflow/compiler/tf2tensorrt: TF-TRT Warning: Could not find TensorRT"
     )
-    real.write("old-freeze.txt", "keras==3.2.1\ntensorflow==2.16.1\n")
-    shutil.copytree(ROOT / "docs" / "examples", real.folder / "docs" / "examples")
+    reader.write("old-freeze.txt", "keras==3.2.1\ntensorflow==2.16.1\n")
+    shutil.copytree(ROOT / "docs" / "examples", reader.folder / "docs" / "examples")
     if "current" in script:
-        python = real.json("build", "tf2.16.1,keras=3.3.3")["builds"][0]["python"]
-        real.environ["VIRTUAL_ENV"] = str(Path(python).parent.parent)
-        real.environ["PATH"] = f"{Path(python).parent}:{real.environ['PATH']}"
+        python = reader.json("build", "tf2.16.1,keras=3.3.3")["builds"][0]["python"]
+        reader.environ["VIRTUAL_ENV"] = str(Path(python).parent.parent)
+        reader.environ["PATH"] = f"{Path(python).parent}:{reader.environ['PATH']}"
     if "--backend docker" in script:
         host = request.getfixturevalue("engine").host
-        real.environ |= {"DOCKER_HOST": host, "ENVMATRIX_BASE": "base:test"}
+        reader.environ |= {"DOCKER_HOST": host, "ENVMATRIX_BASE": "base:test"}
     if "--executor slurm" in script:
-        real.environ |= request.getfixturevalue("cluster").variables
+        reader.environ |= request.getfixturevalue("cluster").variables
     if "registry login" not in script:
-        real.environ["ENVMATRIX_REGISTRY"] = str(lab)
-    programs = [["bash", "-ec", script]]
-    programs += [[sys.executable, "-c", c] for c in blocks(page, "python") if "envmatrix." in c]
-    for program in programs:
-        done = subprocess.run(
-            program, cwd=real.folder, env=real.environ, capture_output=True, text=True
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
+        reader.environ["ENVMATRIX_REGISTRY"] = str(lab)
+    run(reader, "bash", "-ec", script)
+    for example in blocks(page, "python"):
+        if "envmatrix." in example:
+            run(reader, sys.executable, "-c", example)
     if page.name == "README.md":
-        assert "because of keras 3.3.0" in (real.folder / "report.html").read_text()
-        assert "keras-3.2.1" in (real.folder / "envmatrix.lock").read_text()
-    shutil.rmtree(real.folder)
+        assert "because of keras 3.3.0" in (reader.folder / "report.html").read_text()
+        assert "keras-3.2.1" in (reader.folder / "envmatrix.lock").read_text()
+    shutil.rmtree(reader.folder)

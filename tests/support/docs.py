@@ -8,6 +8,7 @@ from envmatrix.cli import envmatrix
 from support.paths import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+TUTORIAL = ROOT / "docs" / "tutorial.md"
 
 
 def blocks(page, kind):
@@ -21,3 +22,9 @@ def parse(words):
     while isinstance(command, click.Group):
         command = command.commands[words.pop(0)]
     command.make_context(None, words, context)
+
+
+def transcript(page):
+    """Each command of a page's `console` blocks, with the output that is shown under it."""
+    text = "".join(blocks(page, "console"))
+    return re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text, re.M)

@@ -4,7 +4,7 @@ import re
 import shlex
 
 import pytest
-from support.docs import PAGES, blocks, parse
+from support.docs import PAGES, TUTORIAL, blocks, parse, transcript
 from support.paths import ROOT
 
 from envmatrix.workflows.setup import settings
@@ -32,6 +32,19 @@ def test_each_command_parses_and_each_link_leads_somewhere(page):
         assert anchor in [
             re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles
         ]
+
+
+def test_the_readme_lists_every_page():
+    readme, *pages = PAGES
+    for page in pages:
+        assert f"](docs/{page.name})" in readme.read_text()
+
+
+def test_the_readme_shows_the_bisect_that_the_tutorial_runs():
+    ((command, shown),) = transcript(ROOT / "README.md")
+    in_tutorial = dict(transcript(TUTORIAL))[command]
+    for line in shown.splitlines():
+        assert line in in_tutorial.splitlines()
 
 
 def test_each_file_and_name_on_the_architecture_page_exists():
