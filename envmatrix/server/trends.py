@@ -10,7 +10,7 @@ from envmatrix.model.overview import Trend, TrendPoint
 from envmatrix.model.registry import Result, Version, VersionPage
 from envmatrix.report import charts, layout
 
-_ROWS_UNFOLDED = 16  # of all GPUs together
+_VERSIONS_UNFOLDED = 8  # of all GPUs together
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,12 +33,9 @@ def build(trends: Sequence[Trend], history: VersionPage, gpu: str, workload: str
         for trend in trends
         if (points := [point for point in trend.points if point.number in numbers])
     }
-    rows = {
-        hardware: len({(point.number, point.result.driver) for point in points})
-        for hardware, points in on_page.items()
-    }
-    is_long = sum(rows.values()) > _ROWS_UNFOLDED
-    unfolded = gpu if gpu in rows else max(rows, key=rows.__getitem__, default=None)
+    versions = {name: len({point.number for point in points}) for name, points in on_page.items()}
+    is_long = sum(versions.values()) > _VERSIONS_UNFOLDED
+    unfolded = gpu if gpu in versions else max(versions, key=versions.__getitem__, default=None)
     built = []
     for hardware, points in on_page.items():
         by_workload = _by_workload(points)
@@ -48,7 +45,7 @@ def build(trends: Sequence[Trend], history: VersionPage, gpu: str, workload: str
         failing = {point.number for point in points if not point.result.speedup}
         trend = GpuTrend(
             hardware=hardware,
-            versions=len({point.number for point in points}),
+            versions=versions[hardware],
             workloads=sorted(by_workload),
             workload=shown,
             charts=_charts(by_workload[shown], history, failing),
@@ -92,16 +89,16 @@ def _charts(
         for result in _best_by_driver(own):
             is_flagged = bool(history.flagged.get(version.reference))
             row = _row(version, result, is_flagged=is_flagged, has_failed=version.number in failing)
-            if has_drivers and result.driver:
-                row = replace(row, detail=f"driver {result.driver}")
+            if has_drivers:
+                row = replace(row, detail=result.driver)
             times.append(_with_time(row, result))
             speedups.append(_with_speedup(row, result))
+    by_driver = ", by driver" if has_drivers else ""
     found = []
     if any(row.points for row in times):
-        found.append(charts.chart("Step time, in ms", times))
-    found.append(
-        charts.chart(f"Speed-up over {CONTROL}", speedups, unit="x", guides=[charts.Guide(1)])
-    )
+        found.append(charts.chart(f"Step time in ms{by_driver}", times))
+    title = f"Speed-up over {CONTROL}{by_driver}"
+    found.append(charts.chart(title, speedups, unit="x", guides=[charts.Guide(1)]))
     return found
 
 

@@ -3,7 +3,6 @@
 import re
 import shutil
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 import requests
@@ -175,12 +174,14 @@ def test_every_page_of_a_registry_of_the_first_release_opens(own, tmp_path):
 
 
 @pytest.mark.full
-def test_an_empty_registrys_commands_give_it_something_to_recommend(browser, own, real):
+def test_an_empty_registrys_commands_give_it_a_stack_to_recommend(browser, own, real, on_null_gpu):
     server = own("sqlite")
-    python = Path(real.json("build", "tf2.16", "--device", "cpu")["builds"][0]["python"])
+    (environment,) = on_null_gpu("tf2.16")
     member = Cli(real.folder / "home", real.folder)
     member.share_cache(real.home)
-    member.environ["VIRTUAL_ENV"] = str(python.parents[1])
+    member.environ = real.environ | {"ENVMATRIX_HOME": str(member.home)}
+    member.environ |= {"VIRTUAL_ENV": environment}
+    member.environ |= {"STANDIN_CLOCK": "made-up", "STANDIN_COSTS": "*=5000"}
     with closing(Tab(browser, server.address, LAPTOP)) as tab:
         log_in(tab, server, "/")
         script = "\n".join(tab.copy(block) for block in tab.all(".card pre"))

@@ -91,13 +91,14 @@ def test_a_newcomer_gets_from_an_empty_home_to_a_working_environment(tab, lab, t
 def test_the_first_page_gives_each_gpu_what_the_command_recommends(tab, lab):
     tab.open("/")
     assert tab.texts(".card h2") == sorted([A100, *OTHER_GPUS])
+    registry = lab.server.open()
     for gpu in (A100, *OTHER_GPUS):
-        best = lab.server.open().recommend(gpu, DRIVER).version
+        best = registry.recommend(gpu, DRIVER).version
         assert tab.text(f"{card(tab, gpu)} .answer a") == best.reference
     advice = tab.text(card(tab, A100))
     assert "Use vision/baseline@1 stable" in advice
     assert re.search(rf"(2\.9|3\.0)\dx \(at least .*\) in 4 rounds, with driver {DRIVER}", advice)
-    assert "Passed over: vision/baseline@3, as kernels=2.0 is flagged" in advice
+    assert "vision/baseline@3, as kernels=2.0 is flagged" in advice
 
 
 def test_the_first_page_shows_new_flags_and_what_an_upgrade_found(tab):
@@ -112,7 +113,6 @@ def test_the_first_page_shows_new_flags_and_what_an_upgrade_found(tab):
 
 @pytest.mark.parametrize("gpu", ["", A100], ids=["all", "A100"])
 def test_the_grid_marks_flagged_and_failing_stacks_and_puts_them_last(tab, gpu):
-    """These two have the largest speed-ups, and the flagged one has the most rounds."""
     tab.open(f"/grid?gpu={gpu}")
     rows = tab.texts("tbody tr")
     assert rows[0].startswith("vision/baseline@1 stable")
@@ -142,10 +142,10 @@ def test_an_environments_page_charts_its_versions_on_each_gpu(tab):
     tab.open("/stacks/vision/baseline@1")
     assert tab.texts(".trend summary :first-child") == [A100, *OTHER_GPUS]
     times, speedups = "#gpu-1 figure:first-child", "#gpu-1 figure:last-child"
-    assert tab.texts(f"{times} .name") == ["@1", "@2 partly fails", "@3 flagged", "@4"]
-    assert figures(times) == pytest.approx([10, 10, 20, 10], rel=0.02)
-    assert figures(speedups) == pytest.approx([3, 4, 6, 3], rel=0.02)
-    first, second, third, _ = (dot.rect["x"] for dot in tab.all(f"{speedups} circle"))
+    assert tab.texts(f"{times} .name") == ["@1", "@2 partly fails", "@3 flagged"]
+    assert figures(times) == pytest.approx([10, 10, 20], rel=0.02)
+    assert figures(speedups) == pytest.approx([3, 4, 6], rel=0.02)
+    first, second, third = (dot.rect["x"] for dot in tab.all(f"{speedups} circle"))
     assert first < second < third
     tab.follow("attention.py")
     assert tab.texts("#gpu-1 .words") == ["@2 fails"]
@@ -249,7 +249,7 @@ def test_a_pin_that_can_run_code_says_so_beside_its_command(tab):
 
 
 def test_every_page_fits_the_screen_in_both_themes_and_shows_text_as_text(tab, lab):
-    runs = lab.server.open().runs(A100, None, None).runs
+    runs = lab.server.open().runs(None, None, None).runs
     paths = [
         *("/", "/stacks", "/stacks?q=vision", "/grid", "/runs", "/flags", "/nowhere"),
         *("/stacks/vision/baseline@1", "/stacks/lab/tensorflow@2", "/stacks/twins/commit"),

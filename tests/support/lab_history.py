@@ -50,8 +50,10 @@ def measure_and_share(cli, index, null_gpu):
 
     1  good, and tagged stable. nlp/copy@1 is a later copy with another tag
     2  has a workload that fails
-    3  has the regression, which flag 1 is for. It has the most rounds
+    3  has the regression, which flag 1 is for
     4  is version 1 after `upgrade --push`, which took loader 2.0, and put flag 2 on codec 2.0
+
+    On the A100, versions 2 and 3 have the largest speed-ups, and version 3 has the most rounds.
     """
     for release, launches in _LAUNCHES.items():
         index.add("kernels", release, code=f"LAUNCHES = {launches}")
@@ -71,13 +73,15 @@ def measure_and_share(cli, index, null_gpu):
     _measure(cli, stack("2.0"), "--rounds", 5)
 
     cli.write("old-freeze.txt", "kernels==1.0\ncodec==1.0\nloader==1.0\n")
-    cli("bisect", "--from", "old-freeze.txt", "--to", stack("2.0"), *_TRAIN)
+    # These two take as many rounds as they need, which must not change the ranks on the A100.
+    elsewhere = {"STANDIN_NAME": OTHER_GPUS[0]}
+    cli("bisect", "--from", "old-freeze.txt", "--to", stack("2.0"), *_TRAIN, **elsewhere)
     cli("registry", "flag")
 
     index.add("loader", "2.0")
     index.add("codec", "2.0", code="def decode(): raise ValueError('a damaged frame')")
     cli("registry", "pull", "vision/baseline@stable")
-    cli("upgrade", "loader", "codec", *_TRAIN, "--push", "vision/baseline", code=1)
+    cli("upgrade", "loader", "codec", *_TRAIN, "--push", "vision/baseline", code=1, **elsewhere)
 
 
 def measure_on_other_gpus(cli):

@@ -1,5 +1,6 @@
 """Running many commands in a row, without importing envmatrix anew for each."""
 
+import gc
 import importlib
 import json
 import os
@@ -53,6 +54,7 @@ def _serve():
 
     for name in _SLOW_IMPORTS:
         importlib.import_module(name)
+    gc.freeze()  # or each command would copy these objects, only to collect them as it exits
     for line in sys.stdin:
         arguments, environ = json.loads(line)
         with TemporaryFile("w+") as out, TemporaryFile("w+") as err:
