@@ -23,6 +23,7 @@ def templates() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters["breakable"] = breakable
+    environment.filters["to_paste"] = _to_paste
     return environment
 
 
@@ -36,6 +37,11 @@ def breakable(text: str, room: int = 26) -> Markup:
         parts = re.split(r"(?<=[,=/:@])", word) if len(word) > room else [word]
         pieces.append(Markup("<wbr>").join(filter(None, parts)))
     return Markup().join(pieces)
+
+
+def _to_paste(command: str) -> Markup:
+    """A command whose options do not wrap at their hyphens."""
+    return Markup(re.sub(r"--[a-z-]+", r'<span class="whole">\g<0></span>', breakable(command)))
 
 
 def content(record: RunRecord) -> dict[str, object]:

@@ -55,7 +55,6 @@ def _templates() -> Environment:
         "sentence": _sentence,
         "size": units.size,
         "stack_title": title,
-        "to_paste": _to_paste,
         "with_code": _with_code,
     }
     return templates
@@ -68,11 +67,6 @@ def _day(time: str) -> str:
 def _sentence(message: str) -> str:
     """An error's message with a capital, unless it starts with a name such as vision/base."""
     return re.sub(r"^[a-z](?=[a-z]* )", lambda first: first[0].upper(), message)
-
-
-def _to_paste(command: str) -> Markup:
-    """A command whose options do not wrap at their hyphens."""
-    return Markup(re.sub(r"--[a-z-]+", r'<span class="whole">\g<0></span>', html.escape(command)))
 
 
 def _with_code(hint: str) -> Markup:
