@@ -76,8 +76,7 @@ def agrees(evidence: Evidence, criteria: Criteria, case: Case, before: int, afte
         return sum(failed_before) > 1
     if any(evidence.late_failures(after, case)):
         return False
-    excesses = evidence.excess("whole-run", case, before, after)
-    excess = contrast.sample(excesses)
+    excess = contrast.sample(evidence.excess("whole-run", case, before, after))
     if not excess:  # more rounds would give no more steps
         return len(failed_before) >= FEWEST_ROUNDS
     views = (evidence.by("time"), evidence.by("whole-run"))
@@ -85,9 +84,6 @@ def agrees(evidence: Evidence, criteria: Criteria, case: Case, before: int, afte
         return True
     if _looks_different(evidence, case, before, after):
         return False
-    # Two rounds give a very wide interval, even if neither shows any difference.
-    if excess.rounds >= FEWEST_ROUNDS and max(map(abs, excesses)) < evidence.gauge.tolerance / 2:
-        return True
     return abs(excess.mean) + excess.margin() < math.log1p(criteria.threshold)
 
 
