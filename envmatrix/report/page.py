@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from envmatrix.model.record import RunRecord
 from envmatrix.report import layout, outline
@@ -41,7 +41,8 @@ def breakable(text: str, room: int = 26) -> Markup:
 
 def _to_paste(command: str) -> Markup:
     """A command whose options do not wrap at their hyphens."""
-    return Markup(re.sub(r"--[a-z-]+", r'<span class="whole">\g<0></span>', breakable(command)))
+    html = str(escape(command))  # or `re` would escape the tags too
+    return Markup(re.sub(r"--[a-z-]+", r'<span class="whole">\g<0></span>', html))
 
 
 def content(record: RunRecord) -> dict[str, object]:
