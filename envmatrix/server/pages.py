@@ -22,10 +22,10 @@ _Skip = Annotated[int, Query(ge=0, lt=10**9)]
 
 
 @router.get("/")
-def home(registry: Registry, request: Request) -> Response:
+def home(registry: Registry, request: Request, q: str = "", after: str | None = None) -> Response:
     """What to use on each GPU, and what changed lately."""
     if request.query_params.keys() & {"q", "after"}:  # the first release had its search here
-        return RedirectResponse(f"/stacks?{request.url.query}")
+        return stacks(registry, request, q, after)
     advice = registry.overview.recommendations()
     by_gpu = {gpu: list(own) for gpu, own in groupby(advice, lambda one: one.hardware)}
     chosen = {one.recommendation.version.reference for one in advice if one.recommendation.version}
