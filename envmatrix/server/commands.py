@@ -31,6 +31,5 @@ def measure(version: Version) -> str:
 
 
 def bisect(before: Version, after: Version) -> str:
-    workload = "" if after.stack.framework else " --workload train.py"
-    ends = f"--from registry:{before.reference} --to registry:{after.reference}"
-    return f"envmatrix bisect {ends}{workload}"
+    command = f"envmatrix bisect --from registry:{before.reference} --to registry:{after.reference}"
+    return command if after.stack.framework else f"{command} --workload train.py"

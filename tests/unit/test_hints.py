@@ -92,6 +92,7 @@ def test_a_suggested_command_is_accepted(line, monkeypatch):
     filled = flags.filled
     monkeypatch.setattr(flags, "filled", check_only)
     line = line.replace(f"diff {VALUE}", f"diff {VALUE} {VALUE}")  # one value holds both stacks
+    line = line.replace(f"--withdraw {VALUE}", "--withdraw N")  # a flag's id
     words = shlex.split(re.sub(r"\bN\b", "100", line))
     with suppress(click.exceptions.Exit):  # as after --help
         parse([*words])
