@@ -75,3 +75,11 @@ def test_the_probe_has_no_type_alias_that_fails_before_python_3_9():
         nodes = [node for value in values for node in ast.walk(value)]
         subscripted = {ast.unparse(node.value) for node in nodes if isinstance(node, ast.Subscript)}
         assert not subscripted & generics, path
+
+
+def test_the_wheel_has_every_package():
+    """The tests run on an editable install, which finds a package that is not listed too."""
+    settings = tomli.loads((ROOT / "pyproject.toml").read_text())
+    folders = {path.parent.relative_to(ROOT) for path in PACKAGE.rglob("*.py")}
+    packages = {".".join(folder.parts) for folder in folders}
+    assert packages - set(settings["tool"]["setuptools"]["packages"]) == set()
