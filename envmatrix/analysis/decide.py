@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from envmatrix.analysis.contrast import Contrast
-from envmatrix.analysis.evidence import Evidence
+from envmatrix.analysis.evidence import USUAL_THRESHOLD, Evidence
 from envmatrix.model.measurement import Case, Failure
 
 FALSE_FINDINGS = 0.01
@@ -22,7 +22,6 @@ _FAILED_ROUNDS = 3  # so many rounds that a failure spoiled count as one
 
 _PATIENCE = 6  # rounds after which a change that is just under the threshold is let go
 _GRACE = 0.05
-_USUAL_THRESHOLD = 0.2
 _FINEST_THRESHOLD = 0.05  # a finer one gets no more rounds than this
 
 Decision = Literal["found", "cleared", "open"]
@@ -47,7 +46,7 @@ def decide(change: Contrast | None, threshold: float, comparisons: int) -> Decis
 
 def fineness(threshold: float) -> float:
     """How many times finer than the usual one a threshold is. Limits on rounds grow by as much."""
-    return max(_USUAL_THRESHOLD / max(threshold, _FINEST_THRESHOLD), 1)
+    return max(USUAL_THRESHOLD / max(threshold, _FINEST_THRESHOLD), 1)
 
 
 def rounds_spent(evidence: Evidence, case: Case, first: int, second: int, *, alone: bool) -> int:

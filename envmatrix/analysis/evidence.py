@@ -15,7 +15,7 @@ from envmatrix.analysis.readings import WHOLE_RUN, OfRounds, Reading, WholeRun
 from envmatrix.model.choices import Better, Metric
 from envmatrix.model.measurement import Case, Measurement, Round
 
-_USUAL_THRESHOLD = 0.2
+USUAL_THRESHOLD = 0.2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +29,7 @@ class Gauge:
     @property
     def tolerance(self) -> float:
         """How far the long look and the bursts may differ, as a log, and still agree."""
-        return math.log1p((self.threshold or _USUAL_THRESHOLD) / 2)
+        return math.log1p((self.threshold or USUAL_THRESHOLD) / 2)
 
 
 @dataclass(frozen=True)
