@@ -71,7 +71,35 @@ class LongLookBudget:
     def affords(self, request: RoundRequest) -> bool:
         return not request.is_long or self.has_time or self._is_always_long(request.workload)
 
-    def following(self, scheduled: ScheduledRound, requests: Sequence[RoundRequest]) -> Following:
+    def followings(
+        self, batch: Sequence[ScheduledRound], requests: Sequence[RoundRequest]
+    ) -> list[Following]:
+        """Rounds that are sent off together, as to a cluster, share the rest of the allowance.
+
+        One for which less than half its share is left goes without the long look.
+        """
+        followings = []
+        unreserved = self._remaining
+        for scheduled in batch:
+            following = self._following(scheduled, requests)
+            share = self._optional_seconds(following)
+            if share and unreserved < share / 2:
+                followings.append(Following())
+            else:
+                followings.append(following)
+                unreserved -= share
+        return followings
+
+    def _optional_seconds(self, following: Following) -> float:
+        """The most that a long look takes, or 0 if its round cannot do without it."""
+        look = following.look
+        if look is None or look.seconds is None or following.is_sole_purpose:
+            return 0
+        if any(self._is_always_long(case.workload) for _, case in following.cases):
+            return 0
+        return look.seconds * len(following.cases)
+
+    def _following(self, scheduled: ScheduledRound, requests: Sequence[RoundRequest]) -> Following:
         benchmark = self._benchmark
         present = {(stack, case) for stack, own in scheduled.cases.items() for case in own}
         if benchmark.metric in ("leak", "score"):

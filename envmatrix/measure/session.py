@@ -267,7 +267,7 @@ class Session:
         rounds_left: float,
         threshold: float | None,
     ) -> None:
-        followings = [self.long_look.following(one, requests) for one in scheduled]
+        followings = self.long_look.followings(scheduled, requests)
         plans = [
             placing.with_placing(
                 self.planner.round(one, built, following, threshold), self.evidence

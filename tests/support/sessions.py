@@ -161,12 +161,13 @@ class Surroundings:
         pool.resolve(range(len(names)))
         return Scheduler(pool, BenchmarkOptions(workloads, metric=metric), self.workers)
 
-    def session(self, *names, budget=math.inf, precision="fp16"):
+    def session(self, *names, budget=math.inf, precision="fp16", benchmark=None, allowance=None):
         return open_session(
             self._testbed,
             [parse_stack(name) for name in names],
-            BenchmarkOptions((DENSE,), precision=precision),
+            benchmark or BenchmarkOptions((DENSE,), precision=precision),
             command_line="run",
             question="run",
             budget=budget,
+            long_allowance=allowance,
         )
