@@ -6,6 +6,7 @@ import inspect
 import queue
 import threading
 import time
+import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -66,7 +67,9 @@ class PendingWork:
     def _awaited(self, result: Any) -> Any:
         import asyncio
 
-        self._loop = self._loop or asyncio.new_event_loop()
+        if self._loop is None:
+            self._loop = asyncio.new_event_loop()
+            weakref.finalize(self, self._loop.close)
         return self._loop.run_until_complete(result)
 
 

@@ -1,11 +1,13 @@
 """A step that only starts its work: each is waited for before its time is taken."""
 
+import asyncio
 import sys
 
 import pytest
 
 from envmatrix.probe.case import BuiltCase, CaseName
 from envmatrix.probe.framework import FrameworkAdapter
+from envmatrix.probe.pending import PendingWork
 from envmatrix.probe.training import Unsupported
 
 HEAD = """
@@ -78,6 +80,17 @@ def test_the_work_of_every_step_is_done_when_its_time_is_taken(case_of, source):
 @pytest.mark.parametrize("source", [FUTURE, COROUTINE])
 def test_the_loss_is_what_the_work_gives(case_of, source):
     assert case_of(source).loss() == 0.5
+
+
+def test_an_event_loop_serves_every_step_and_is_closed_after_the_last():
+    async def running_loop():
+        return asyncio.get_running_loop()
+
+    step = PendingWork().tracked(running_loop)
+    loop = step()
+    assert step() is loop
+    del step
+    assert loop.is_closed()
 
 
 def test_a_burst_ends_on_time_though_its_first_steps_promised_millions(case_of):
