@@ -13,6 +13,7 @@ import tomli
 from support import scripts
 from support.engines import BASE, Engine, Registry
 from support.folders import PACKAGES, VERSIONS
+from support.frameworks import full
 from support.indexes import project, sdist
 from support.waiting import wait_for
 
@@ -72,7 +73,7 @@ def test_an_image_holds_the_lock_and_sees_what_it_is_given(cli, index, app, tmp_
     assert tomli.loads(pin)["env_from_host"] == ["DB_PASS", "HF_TOKEN", "MY_THING"]
 
 
-@BOTH
+@pytest.mark.parametrize("images", ["docker", full("apptainer")], indirect=True)
 def test_a_bisect_in_containers_finds_the_cause(cli, app, workload):
     work = workload("import lib\nif lib.__version__ == '2.0':\n    spend(0.02)")
     ends = ("--from", f"{APP},lib=1.0", "--to", f"{APP},lib=2.0")
@@ -106,6 +107,7 @@ def test_no_container_outlives_envmatrix(request, cli, app, workload, number):
             wait_for(lambda engine=engine: not engine.containers(), 0 if number == 2 else 120)
 
 
+@pytest.mark.full
 @DOCKER
 def test_waiting_workers_are_stopped_in_their_containers(cli, app, workload):
     cli.write("count.sh", "while :; do echo >> ticks-$1; sleep 0.01; done")
@@ -257,6 +259,7 @@ def test_only_the_chosen_gpu_is_asked_for(cli, app, engine, standins):
     assert engine(*alone, "python", "-c", code) == "None"
 
 
+@pytest.mark.full
 @DOCKER
 def test_each_fault_of_the_engine_has_its_own_remedy(cli, app, base_root, standins, workload):
     nowhere = {"DOCKER_HOST": f"unix://{cli.folder}/none", "PATH": "/nowhere"}

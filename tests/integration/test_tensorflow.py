@@ -172,6 +172,7 @@ def test_a_broken_import_is_a_finding_with_its_reason(real):
     assert causes(finding) == [("TF_USE_LEGACY_KERAS", None, "1")]
 
 
+@pytest.mark.full
 def test_the_users_pins_on_the_framework_give_way(real):
     real.write("r.txt", "tensorflow-gpu==2.9.1\nkeras==2.9.0\ntensorflow-text==2.9.0\ntqdm\n")
     done = real("build", "tf2.15", "-r", "r.txt", "--json", *CPU)
@@ -185,6 +186,7 @@ def test_the_users_pins_on_the_framework_give_way(real):
     assert done.stderr.count("gives way") == 3
 
 
+@pytest.mark.full
 def test_an_index_without_dates_gives_the_same_packages(real):
     dated = real.json("build", "tf2.15", *CPU)["stacks"]
     upstream = Index(package_indexes())
